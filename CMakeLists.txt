@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(Pantile VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# With no build type the compiler is optimised and keeps its assertions.
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2 -g1)
+endif()
+# Folded constants must not depend on whether the build machine fuses a multiply with an add.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+
+set(PANTILE_LLVM_VERSION 19 CACHE STRING "Major version of the LLVM to build against")
+find_program(PANTILE_LLVM_CONFIG llvm-config-${PANTILE_LLVM_VERSION} REQUIRED)
+foreach(folder bindir includedir libdir)
+  execute_process(COMMAND ${PANTILE_LLVM_CONFIG} --${folder} OUTPUT_VARIABLE llvm_${folder}
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+
+add_subdirectory(tools)
+add_subdirectory(test)

@@ -1,0 +1,2 @@
+set(PANTILE_PYTHON python3 CACHE STRING "Python with the packages of tools/setup/requirements.txt")
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -1,0 +1,34 @@
+# ruff: noqa: F821 - lit supplies `config` and `lit_config`.
+import os
+from pathlib import Path
+
+import lit.formats
+
+source = Path(config.source_root)
+build = Path(config.build_root)
+
+config.name = "Pantile"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(source / "test")
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), config.llvm_bin, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
+config.environment["OMP_NUM_THREADS"] = "1"
+
+shared = source.parent / "shared"
+if shared.is_dir():
+    config.available_features.add("shared")
+if lit_config.params.get("long"):
+    config.available_features.add("long")
+
+config.substitutions += [
+    ("%shared", str(shared)),
+    ("%root", str(source)),
+    ("%build", str(build)),
+    ("%python", config.python),
+]

@@ -25,5 +25,6 @@ foreach(folder bindir includedir libdir)
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
 
+add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -1,0 +1,15 @@
+# A folder's sources are whatever it holds.
+function(pantile_glob variable)
+  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+find_library(PANTILE_LLVM_LIBRARY LLVM-${PANTILE_LLVM_VERSION} PATHS ${llvm_libdir} REQUIRED)
+
+pantile_glob(sources support graph ops import target passes plan codegen compile)
+add_library(pantile_compiler STATIC ${sources})
+set_target_properties(pantile_compiler PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(pantile_compiler PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(pantile_compiler SYSTEM PUBLIC ${llvm_includedir})
+target_link_libraries(pantile_compiler PUBLIC ${PANTILE_LLVM_LIBRARY} m)

@@ -1,0 +1,84 @@
+/* Building LLVM IR: kernels say what is computed, and the builder owns blocks and phis. Positions
+ * and counts are i32. */
+#ifndef PT_CODEGEN_BUILDER_H
+#define PT_CODEGEN_BUILDER_H
+
+#include "target/target.h"
+
+#include <llvm-c/Core.h>
+
+typedef struct pt_builder {
+  pt_context *ctx;
+  const pt_machine *machine;
+  LLVMContextRef llvm;
+  LLVMModuleRef module;
+  LLVMBuilderRef ir;
+  LLVMTypeRef i1, i8, i16, i32, i64, f32, ptr, void_type;
+  pt_map kernels; /* by their text, so that layers of one shape share a function */
+} pt_builder;
+
+/* What a target may change in the generic loops. */
+typedef struct pt_codegen_hooks {
+  /* Its own instructions for `e`, given the operands' values; NULL to leave it to LLVM. */
+  LLVMValueRef (*operation)(pt_builder *b, const pt_expr *e, LLVMValueRef *operands);
+} pt_codegen_hooks;
+
+/* Adds to `module`, which stays the caller's. The builder ends with the context. */
+pt_builder *pt_builder_create(pt_context *ctx, const pt_machine *machine, LLVMModuleRef module);
+
+/* An internal function for the machine's processor, with the builder at its entry. */
+LLVMValueRef pt_function_begin(pt_builder *b, const char *name, LLVMTypeRef type);
+void pt_add_attribute(pt_builder *b, LLVMValueRef function, unsigned index, const char *name);
+
+/* Half floats are i16. `lanes` above 1 makes a vector. */
+LLVMTypeRef pt_llvm_type(pt_builder *b, pt_type type, int lanes);
+LLVMValueRef pt_i32(pt_builder *b, int64_t value);
+LLVMValueRef pt_splat(pt_builder *b, LLVMValueRef scalar, int lanes);
+
+/* On i32. */
+LLVMValueRef pt_build_affine(pt_builder *b, LLVMValueRef x, int64_t scale, int64_t offset);
+LLVMValueRef pt_build_add(pt_builder *b, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef pt_build_sub(pt_builder *b, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef pt_build_min(pt_builder *b, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef pt_build_max(pt_builder *b, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef pt_build_less(pt_builder *b, LLVMValueRef x, LLVMValueRef y);
+
+/* The pointer, moved by a signed number of bytes. */
+LLVMValueRef pt_build_offset(pt_builder *b, LLVMValueRef pointer, LLVMValueRef bytes);
+LLVMValueRef pt_build_load(pt_builder *b, LLVMTypeRef type, LLVMValueRef pointer, int alignment);
+void pt_build_store(pt_builder *b, LLVMValueRef value, LLVMValueRef pointer, int alignment);
+
+/* Any intrinsic, by its name without type suffixes; `types` are its overloaded ones. */
+LLVMValueRef pt_build_intrinsic(pt_builder *b, const char *name, LLVMTypeRef *types, int type_count,
+                                LLVMValueRef *arguments, int argument_count);
+
+/* A mutable value that crosses loops and branches. It ends up in a register. */
+typedef struct {
+  LLVMValueRef address;
+  LLVMTypeRef type;
+} pt_local;
+
+pt_local pt_local_create(pt_builder *b, LLVMValueRef initial);
+LLVMValueRef pt_local_get(pt_builder *b, pt_local local);
+void pt_local_set(pt_builder *b, pt_local local, LLVMValueRef value);
+
+/* for (index = begin; index < end; index += step). LLVM neither unrolls nor vectorizes it. */
+typedef struct {
+  LLVMValueRef index, end;
+  int64_t step;
+  LLVMBasicBlockRef body, after;
+} pt_loop;
+
+pt_loop pt_loop_begin(pt_builder *b, const char *name, LLVMValueRef begin, LLVMValueRef end,
+                      int64_t step);
+void pt_loop_end(pt_builder *b, const pt_loop *loop);
+
+typedef struct {
+  LLVMBasicBlockRef otherwise, after;
+} pt_branch;
+
+pt_branch pt_if(pt_builder *b, LLVMValueRef condition);
+void pt_else(pt_builder *b, pt_branch *branch); /* optional */
+void pt_end_if(pt_builder *b, pt_branch *branch);
+
+#endif

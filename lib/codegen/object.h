@@ -1,0 +1,28 @@
+/* From a module to optimised IR, assembly or an object. */
+#ifndef PT_CODEGEN_OBJECT_H
+#define PT_CODEGEN_OBJECT_H
+
+#include "support/file.h"
+#include "target/target.h"
+
+#include <llvm-c/TargetMachine.h>
+
+/* An empty module and a back end for the machine. Both end with the context. */
+typedef struct {
+  pt_context *ctx;
+  const pt_machine *machine;
+  LLVMModuleRef module;
+  LLVMTargetMachineRef target_machine;
+} pt_backend;
+
+pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
+                             bool position_independent);
+
+void pt_backend_optimize(const pt_backend *backend);
+
+typedef enum { PT_FORM_LLVM, PT_FORM_BITCODE, PT_FORM_ASSEMBLY, PT_FORM_OBJECT } pt_form;
+
+/* Assembly and objects consume the module: ask for only one of them. */
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form);
+
+#endif

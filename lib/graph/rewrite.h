@@ -1,0 +1,19 @@
+/* How a pass changes a graph, in time proportional to its size. */
+#ifndef PT_GRAPH_REWRITE_H
+#define PT_GRAPH_REWRITE_H
+
+#include "graph/graph.h"
+
+/* Returns a tensor of the same type and shape to stand for the node's output, or NULL to keep it.
+ * The rule builds what it needs with the usual constructors, and looks back through `producer`. */
+typedef pt_tensor *pt_rewrite_rule(pt_node *node, void *user);
+
+/* Offers each node to `rule` in order, once it reads the replacements of earlier ones. New nodes
+ * take the origin of the node at hand and are not offered. A replacement inherits the uses of what
+ * it replaces, and its source and quantization if it has none. Sweeps before and after. */
+void pt_rewrite(pt_graph *graph, pt_rewrite_rule *rule, void *user);
+
+/* Drops the nodes that nothing needs, and sets every use_count. */
+void pt_sweep(pt_graph *graph);
+
+#endif

@@ -1,0 +1,25 @@
+/* Walking and rewriting expressions. Each shared part is visited once. */
+#ifndef PT_GRAPH_TRAVERSE_H
+#define PT_GRAPH_TRAVERSE_H
+
+#include "graph/expr.h"
+
+/* Every part of `root`, operands before their users. pt_free the items when done. */
+pt_expr_list pt_expr_parts(pt_expr *root);
+
+/* Bottom up: `rule` sees each part after its operands were transformed, and returns what replaces
+ * it, of the same type, or the part itself. */
+typedef pt_expr *pt_expr_rule(pt_expr *e, void *user);
+pt_expr *pt_transform(pt_expr *root, pt_expr_rule *rule, void *user);
+
+/* `root` with `replacement` wherever it has `part`. */
+pt_expr *pt_replace(pt_expr *root, pt_expr *part, pt_expr *replacement);
+
+/* Replaces free variables, all at once; a NULL slot stays. Counters are renamed where they would
+ * capture a variable of a replacement. */
+pt_expr *pt_substitute(pt_expr *root, pt_expr *const values[PT_SLOT_COUNT]);
+
+/* A node's rule for the element at `index`: substitutes the axes. */
+pt_expr *pt_at(pt_expr *rule, pt_index index);
+
+#endif

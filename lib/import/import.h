@@ -1,0 +1,53 @@
+/* A model file to a Graph. Formats, opsets and exporters' quirks end here. */
+#ifndef PT_IMPORT_IMPORT_H
+#define PT_IMPORT_IMPORT_H
+
+#include "graph/graph.h"
+#include "support/file.h"
+
+/* A tensor outside any graph: the content of a .npy or .pb file, or the result of a run. */
+typedef struct {
+  const char *name; /* may be NULL */
+  pt_type type;
+  pt_shape shape;
+  const void *data;
+} pt_array;
+
+typedef PT_LIST(pt_array) pt_array_list;
+
+typedef struct {
+  const char *name; /* NULL: the input in this entry's position */
+  pt_shape shape;
+} pt_shape_binding;
+
+typedef struct {
+  const char *name;
+  int64_t size;
+} pt_dim_binding;
+
+typedef struct {
+  PT_LIST(pt_shape_binding) shapes; /* --shape */
+  PT_LIST(pt_dim_binding) dims;     /* --dim */
+  pt_array_list constants;          /* --const: inputs bound by name */
+  PT_LIST(const char *) outputs;    /* --outputs */
+  /* The data that the model is about to get, by name or else by position. It settles dimensions
+   * that are still dynamic, and is otherwise ignored. */
+  pt_array_list samples;
+} pt_import_options;
+
+typedef struct {
+  pt_bytes bytes;
+  const char *folder; /* where external data may lie; NULL forbids it */
+  const char *name;
+} pt_model_file;
+
+/* Tells the format by the content. Reports every unsupported node before it fails. Tensors of the
+ * model carry their names, and the files that were read are added to `dependencies`. */
+typedef PT_LIST(const char *) pt_path_list;
+pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options,
+                    pt_path_list *dependencies);
+
+/* A serialized ONNX TensorProto, as test cases hold them. */
+pt_array pt_read_tensor_proto(pt_context *ctx, pt_bytes bytes);
+
+#endif

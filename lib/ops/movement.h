@@ -1,0 +1,30 @@
+/* Operators that only move elements. Axes are already non-negative; each function checks the rest
+ * of its arguments and fails with the numbers. The result keeps a per-tensor quantization. */
+#ifndef PT_OPS_MOVEMENT_H
+#define PT_OPS_MOVEMENT_H
+
+#include "graph/graph.h"
+
+/* Axis i of the result is axis order[i] of x. */
+pt_tensor *pt_transpose(pt_tensor *x, const int *order);
+pt_tensor *pt_expand(pt_tensor *x, pt_shape shape);
+/* result[i] = x[start + i * step] on each axis; `step` may be NULL, for ones. */
+pt_tensor *pt_slice(pt_tensor *x, const int64_t *start, const int64_t *step, pt_shape shape);
+pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis);
+/* Negative indices count from the end. The first `batch_rank` axes are common to both. */
+pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank);
+pt_tensor *pt_gather_nd(pt_tensor *x, pt_tensor *indices, int batch_rank);
+
+typedef enum {
+  PT_PAD_CONSTANT,
+  PT_PAD_EDGE,
+  PT_PAD_REFLECT,
+  PT_PAD_SYMMETRIC,
+  PT_PAD_WRAP
+} pt_pad_mode;
+
+/* Negative amounts crop. `value` serves PT_PAD_CONSTANT. */
+pt_tensor *pt_pad(pt_tensor *x, const int64_t *before, const int64_t *after, pt_pad_mode mode,
+                  pt_expr *value);
+
+#endif

@@ -1,0 +1,71 @@
+/* What the planner knows of the code for one node.
+ *
+ * A kernel computes any box of the node's output. It addresses its operands by their coordinates in
+ * the whole tensor, through a base that the caller has shifted to suit the part at hand. So a whole
+ * layer, an L1 tile and a few rows in a line buffer are the same code with other bounds. Tensors
+ * are dense and unpadded: a kernel that wants padding, widening or another order stages a little of
+ * its input in its scratch. Every core calls it with the same box, and it takes its own share. */
+#ifndef PT_TARGET_KERNEL_H
+#define PT_TARGET_KERNEL_H
+
+#include "target/target.h"
+
+/* Tensors, tile buffers and each core's scratch start at a multiple of this. */
+enum { PT_ALIGNMENT = 4 };
+
+/* The indices of one dimension that the outputs `first` to `last` on `axis` need:
+ *   (first / divisor) * scale + low   to   (last / divisor) * scale + high,
+ * both clamped into the tensor. With an axis of -1 they are low to high, whatever the box. */
+typedef struct {
+  int axis;
+  int64_t divisor, scale, low, high;
+} pt_access;
+
+typedef struct {
+  pt_tensor *tensor;
+  pt_access access[PT_MAX_RANK];
+  int slack_bytes; /* it may read, and ignore, this much beyond the last element it needs */
+} pt_operand;
+
+struct pt_frame;
+
+struct pt_kernel {
+  const char *name; /* for plans and profiles: "conv 4x4 direct" */
+  const pt_node *node;
+  /* The output, then what it reads. Packed weights stand here in place of the node's own. */
+  PT_LIST(pt_operand) operands;
+  /* A box starts at a multiple of this on each axis, and ends at one or with the tensor. */
+  int64_t step[PT_MAX_RANK];
+  int64_t scratch_bytes; /* for each core */
+  /* It reads operands[1] only at the position that it is about to write, as an Add does. True for
+   * every operand whose access equals the output's. */
+  bool in_place;
+  /* It reaches each element about once, and may do so outside L1 when no tile fits. */
+  bool can_run_far;
+
+  /* Estimated time for a box of these extents, on all of the machine's cores. */
+  int64_t (*cycles)(const pt_kernel *kernel, const pt_machine *machine, const int64_t *extents);
+  /* Builds the body; NULL for the generic loops. */
+  void (*emit)(struct pt_frame *frame);
+  const void *detail; /* the emitter's own */
+};
+
+/* The target's tuned kernel if it has one, else the generic one. Not for a VIEW. */
+pt_kernel *pt_choose_kernel(const pt_machine *machine, const pt_node *node);
+
+/* Right for any node. Its operands' accesses come from the node's rule. */
+pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node);
+
+/* How `rule`, over the axes of a node's output, reads `tensor`. */
+pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor);
+/* The output of a node, as its own operand. */
+pt_operand pt_output_operand(pt_tensor *output);
+
+typedef struct {
+  int64_t begin, end;
+} pt_interval;
+
+/* What the outputs in `box` need of dimension `dim`. */
+pt_interval pt_operand_interval(const pt_operand *operand, int dim, const pt_interval *box);
+
+#endif

@@ -1,0 +1,66 @@
+/* What a machine is, without LLVM. Each folder of targets/ defines some. */
+#ifndef PT_TARGET_TARGET_H
+#define PT_TARGET_TARGET_H
+
+#include "graph/graph.h"
+
+typedef struct pt_kernel pt_kernel;
+typedef struct pt_machine pt_machine;
+
+/* In LLVM's spelling. */
+typedef struct {
+  const char *triple, *cpu, *features;
+  const char *abi; /* NULL: the triple's own */
+} pt_processor;
+
+/* Bytes. 0 where there is no such memory, or no limit. */
+typedef struct {
+  int64_t l1;  /* fast memory that tiles are copied into; 0: kernels work in the arena */
+  int64_t l2;  /* code, constants and arena together */
+  int64_t ram; /* the arena alone */
+  int64_t l3_ram, l3_flash;
+} pt_budgets;
+
+typedef struct {
+  int start_cycles, row_cycles, bytes_per_cycle;
+} pt_copy_cost;
+
+typedef struct pt_target {
+  const char *name, *summary;
+  pt_processor processor;
+  const char *fpu, *float_abi; /* as `pantile targets` lists them */
+
+  int cores, max_cores;
+  pt_budgets budgets; /* the defaults */
+  pt_budgets sizes;   /* what the chip has, which no budget may exceed */
+  int main_stack_bytes, worker_stack_bytes;
+  pt_copy_cost l1_copy, l3_copy;
+
+  int vector_bytes;                      /* of the vectors that generic loops use; 0 for none */
+  bool has_f32, has_f64, has_vector_f32; /* in hardware */
+  bool allows_unaligned;
+
+  /* A tuned kernel for the node, or NULL for the generic loops. */
+  pt_kernel *(*choose_kernel)(const pt_machine *machine, const pt_node *node);
+  const struct pt_codegen_hooks *codegen; /* may be NULL */
+  const struct pt_board *board;           /* how `run` executes an object */
+} pt_target;
+
+typedef struct {
+  const pt_target *const *items;
+  int count;
+} pt_target_list;
+
+typedef enum { PT_OPTIMIZE_SPEED, PT_OPTIMIZE_SIZE, PT_OPTIMIZE_NOTHING } pt_optimization;
+
+/* A target as one compilation uses it. `target` is a copy, changed by flags such as -mcpu. */
+struct pt_machine {
+  pt_target target;
+  pt_budgets budgets;
+  int cores;
+  pt_optimization optimization;
+  bool least_ram;    /* --optimize ram */
+  bool blocking_dma; /* --dma blocking */
+};
+
+#endif

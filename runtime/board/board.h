@@ -1,0 +1,23 @@
+/* What a board gives the harness that `pantile run` links with a model. */
+#ifndef PT_BOARD_H
+#define PT_BOARD_H
+
+#include <pantile/model.h>
+
+/* The harness. The board calls it on the core that runs models, and exits with its result. */
+int pt_harness_main(const pantile_model *model);
+
+/* All the memory that is left over, aligned to PANTILE_ALIGNMENT. L1 may be empty. */
+pantile_region pt_board_ram(void);
+pantile_region pt_board_l1(void);
+void *pt_board_port(void);
+
+/* Time one call: stop gives the board's own ticks since start. */
+void pt_board_timer_start(void);
+uint64_t pt_board_timer_stop(void);
+
+/* One semihosting call, with ARM's numbers and parameter blocks: open, read, write and close on
+ * files of the working directory. */
+intptr_t pt_board_semihost(uintptr_t operation, const uintptr_t *parameters);
+
+#endif

@@ -12,6 +12,13 @@ pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type,
                        int64_t high);
 pt_tensor *pt_dequantize(pt_tensor *x, pt_quantization quantization, pt_type type);
 
+/* ADD, SUB, MUL, MIN or MAX on integers of any two types, without wrapping: in 32 bits where the
+ * ranges allow, else in 64. */
+pt_expr *pt_exact(pt_opcode op, pt_expr *a, pt_expr *b);
+
+/* A constant, folded, in the narrowest type that holds its elements. */
+pt_tensor *pt_narrowest(pt_tensor *integers);
+
 /* An integer tensor and the zero point to take from it: a scalar, or for weights also one for each
  * output channel. NULL means 0. It need not be constant. */
 typedef struct {

@@ -81,7 +81,7 @@ typedef struct pt_expr {
   uint32_t variables; /* a bit for each slot that is free in here */
   int id;             /* in order of creation */
   int depth;
-  bool reduces; /* contains a reduction */
+  bool loads, reduces; /* contains a load, a reduction */
 
   /* From here on, the identity. */
   pt_tensor *tensor;   /* LOAD */
@@ -116,7 +116,8 @@ pt_expr *pt_position(pt_graph *graph, int64_t value); /* a PT_INDEX */
 pt_expr *pt_like(const pt_expr *model, double value); /* of the model's type */
 bool pt_is_number(const pt_expr *e, long double value);
 
-/* Variables of type PT_INDEX, counting from 0. Nested reductions take different `which`. */
+/* Variables of type PT_INDEX, counting from 0; one with a single value is that constant. Nested
+ * reductions take different `which`. */
 pt_expr *pt_axis(pt_graph *graph, int axis, int64_t extent);
 pt_index pt_axes(pt_graph *graph, pt_shape shape);
 pt_expr *pt_counter(pt_graph *graph, int which, int64_t extent);
@@ -125,6 +126,9 @@ pt_expr *pt_variable(pt_graph *graph, int slot, pt_type type, int64_t first, int
 /* An element. Indices of any integer type are clamped into the tensor, an empty tensor reads as 0,
  * and f16 and bf16 are widened to f32: there is no arithmetic on them. */
 pt_expr *pt_load(pt_tensor *tensor, pt_index index);
+/* The same in the tensor's own type, as a LOAD is. */
+pt_expr *pt_load_stored(pt_tensor *tensor, pt_index index);
+pt_index pt_load_index(const pt_expr *load);
 /* Aligns the last axes, as NumPy does; dimensions of 1 stretch. */
 pt_expr *pt_load_broadcast(pt_tensor *tensor, pt_index index);
 /* Whether the index lies inside the shape: with pt_select, that makes padding. */

@@ -16,4 +16,11 @@ void pt_rewrite(pt_graph *graph, pt_rewrite_rule *rule, void *user);
 /* Drops the nodes that nothing needs, and sets every use_count. */
 void pt_sweep(pt_graph *graph);
 
+/* Between sweeps, use counts follow the nodes as they come and go. They guide choices, and may be a
+ * little off: nothing's correctness rests on them. */
+void pt_drop_uses(pt_tensor *tensor, int count);
+
+/* `e`, reading `replacement` wherever it read `tensor`. */
+pt_expr *pt_redirect_loads(pt_expr *e, pt_tensor *tensor, pt_tensor *replacement);
+
 #endif

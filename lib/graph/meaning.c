@@ -1,0 +1,62 @@
+/* What a node computes, as one rule, and how much work that is. */
+#include "graph/graph.h"
+#include "graph/traverse.h"
+
+static pt_expr *convolution_sum(const pt_node *node) {
+  pt_graph *graph = node->output->graph;
+  const pt_conv *conv = &node->conv;
+  const int64_t *filter = conv->weights->shape.dims;
+  pt_type type = conv->sum->type;
+  pt_index out = pt_axes(graph, node->output->shape), in = out;
+  pt_index tap = PT_AT(out.at[3], pt_counter(graph, 0, filter[1]), pt_counter(graph, 1, filter[2]),
+                       pt_counter(graph, 2, filter[3]));
+  for (int i = 0; i < 2; i++)
+    in.at[1 + i] = pt_add(pt_affine(out.at[1 + i], conv->stride[i], -conv->pad[i]),
+                          pt_with(PT_OP_MUL, tap.at[1 + i], conv->dilation[i]));
+  pt_expr *group = pt_with(PT_OP_DIV, out.at[3], filter[0] / conv->groups);
+  in.at[3] = pt_add(pt_with(PT_OP_MUL, group, filter[3]), tap.at[3]);
+
+  pt_expr *sample =
+      pt_select(pt_inside(graph, node->input->shape, in), pt_cast(type, pt_load(node->input, in)),
+                pt_integer(graph, type, conv->pad_value));
+  pt_expr *sum = pt_mul(sample, pt_cast(type, pt_load(conv->weights, tap)));
+  for (int i = 3; i >= 1; i--)
+    sum = pt_reduce(PT_OP_REDUCE_SUM, tap.at[i], sum);
+  return sum;
+}
+
+pt_expr *pt_node_rule(const pt_node *node) {
+  assert(node->kind != PT_NODE_UPDATE);
+  pt_graph *graph = node->output->graph;
+  pt_shape shape = node->output->shape;
+  if (node->kind == PT_NODE_VIEW) {
+    pt_expr *position = pt_flatten_index(graph, shape, pt_axes(graph, shape));
+    return pt_load_stored(node->input, pt_unflatten_index(node->input->shape, position));
+  }
+  if (node->kind == PT_NODE_COMPUTE)
+    return node->value;
+  pt_expr *values[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = convolution_sum(node)};
+  return pt_substitute(node->value, values);
+}
+
+/* The terms of a sum of products of two loaded values, or 0 for anything else. */
+static int64_t product_terms(const pt_expr *e) {
+  if (e->op == PT_OP_REDUCE_SUM)
+    return (e->operands[0]->last - e->operands[0]->first + 1) * product_terms(e->operands[1]);
+  return e->op == PT_OP_MUL && e->operands[0] != e->operands[1] && e->operands[0]->loads &&
+         e->operands[1]->loads;
+}
+
+int64_t pt_node_macs(const pt_node *node) {
+  int64_t per_output = 0;
+  if (node->kind == PT_NODE_CONV) {
+    per_output = pt_tensor_count(node->conv.weights) / node->conv.weights->shape.dims[0];
+  } else if (node->kind == PT_NODE_COMPUTE && node->value->reduces) {
+    pt_expr_list parts = pt_expr_parts(node->value);
+    for (int i = 0; i < parts.count; i++)
+      if (parts.items[i]->op == PT_OP_REDUCE_SUM && !(parts.items[i]->variables >> PT_SLOT_COUNTER))
+        per_output += product_terms(parts.items[i]);
+    pt_free(node->output->graph->ctx, parts.items);
+  }
+  return per_output * pt_tensor_count(node->output);
+}

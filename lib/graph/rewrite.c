@@ -1,0 +1,144 @@
+#include "graph/rewrite.h"
+
+#include "graph/traverse.h"
+
+/* How far back the end of a use is followed. A sweep finds the rest. */
+enum { DROP_DEPTH = 8 };
+
+static bool is_attached(const pt_node *node) { return node->output->producer == node; }
+
+static void drop_uses(pt_tensor *tensor, int count, int depth) {
+  tensor->use_count -= count;
+  if (count > 0 && tensor->use_count == 0 && tensor->producer && depth > 0)
+    for (int i = 0; i < tensor->producer->reads.count; i++)
+      drop_uses(tensor->producer->reads.items[i], 1, depth - 1);
+}
+
+void pt_drop_uses(pt_tensor *tensor, int count) { drop_uses(tensor, count, DROP_DEPTH); }
+
+static void count_roots(pt_graph *graph, int before_factor, int added) {
+  for (int i = 0; i < graph->outputs.count + 2 * graph->states.count; i++) {
+    int state = i - graph->outputs.count;
+    pt_tensor *root = state < 0        ? graph->outputs.items[i].tensor
+                      : state % 2 == 0 ? graph->states.items[state / 2].next
+                                       : graph->states.items[state / 2].initial;
+    if (root)
+      root->use_count = root->use_count * before_factor + added;
+  }
+}
+
+void pt_sweep(pt_graph *graph) {
+  pt_node_list *nodes = &graph->nodes;
+  for (int i = 0; i < graph->inputs.count; i++)
+    graph->inputs.items[i].tensor->use_count = 0;
+  for (int i = 0; i < nodes->count; i++) {
+    nodes->items[i]->output->use_count = 0;
+    for (int k = 0; k < nodes->items[i]->reads.count; k++)
+      nodes->items[i]->reads.items[k]->use_count = 0;
+  }
+  count_roots(graph, 0, 0);
+  count_roots(graph, 1, 1);
+
+  for (int i = nodes->count - 1; i >= 0; i--) {
+    pt_node *node = nodes->items[i];
+    if (node->output->use_count == 0 || !is_attached(node))
+      nodes->items[i] = NULL;
+    else
+      for (int k = 0; k < node->reads.count; k++)
+        node->reads.items[k]->use_count++;
+  }
+  int kept = 0;
+  for (int i = 0; i < nodes->count; i++)
+    if (nodes->items[i])
+      nodes->items[kept++] = nodes->items[i];
+  nodes->count = kept;
+}
+
+static pt_expr *redirect_one(pt_expr *e, void *user) {
+  pt_tensor **pair = user;
+  return e->tensor == pair[0] ? pt_load_stored(pair[1], pt_load_index(e)) : e;
+}
+
+pt_expr *pt_redirect_loads(pt_expr *e, pt_tensor *tensor, pt_tensor *replacement) {
+  return pt_transform(e, redirect_one, (pt_tensor *[]){tensor, replacement});
+}
+
+static pt_tensor *current(pt_tensor *tensor) {
+  while (tensor && tensor->replacement)
+    tensor = tensor->replacement;
+  return tensor;
+}
+
+/* Also picks up what has become known of a tensor since the load was made. */
+static pt_expr *load_current(pt_expr *e, void *user) {
+  (void)user;
+  return e->op == PT_OP_LOAD ? pt_load_stored(current(e->tensor), pt_load_index(e)) : e;
+}
+
+static void redirect_rule(pt_expr **rule) {
+  if (*rule && (*rule)->loads)
+    *rule = pt_transform(*rule, load_current, NULL);
+}
+
+static void redirect_node(pt_node *node) {
+  node->input = current(node->input);
+  node->conv.weights = current(node->conv.weights);
+  node->role.input = current(node->role.input);
+  redirect_rule(&node->value);
+  redirect_rule(&node->update.condition);
+  for (int i = 0; i < node->update.target.rank; i++)
+    redirect_rule(&node->update.target.at[i]);
+  /* The uses moved when the tensors were replaced. */
+  for (int i = 0; i < node->reads.count; i++)
+    node->reads.items[i] = current(node->reads.items[i]);
+  pt_node_refresh(node);
+}
+
+static void replace(pt_tensor *old, pt_tensor *replacement, int uses) {
+  assert(old->type == replacement->type && pt_shape_equal(old->shape, replacement->shape));
+  old->replacement = replacement;
+  if (!replacement->source.name)
+    replacement->source = old->source;
+  if (replacement->quantization.count == 0)
+    replacement->quantization = old->quantization;
+  replacement->use_count += uses;
+  pt_drop_uses(old, uses);
+}
+
+static void offer(pt_graph *graph, pt_node *node, pt_rewrite_rule *rule, void *user) {
+  graph->ctx->origin = node->origin;
+  redirect_node(node);
+  int uses = node->output->use_count, place = graph->nodes.count;
+  PT_PUSH(graph->ctx, graph->nodes, node);
+  pt_tensor *replacement = rule(node, user);
+  if (replacement && replacement != node->output) {
+    replace(node->output, replacement, uses);
+  } else {
+    /* The rule may have made the node read something new. */
+    for (; place + 1 < graph->nodes.count; place++)
+      graph->nodes.items[place] = graph->nodes.items[place + 1];
+    graph->nodes.items[place] = node;
+  }
+}
+
+void pt_rewrite(pt_graph *graph, pt_rewrite_rule *rule, void *user) {
+  pt_sweep(graph);
+  pt_origin origin = graph->ctx->origin;
+  pt_node_list before = graph->nodes;
+  graph->nodes = (pt_node_list){0};
+  for (int i = 0; i < before.count; i++)
+    if (is_attached(before.items[i]))
+      offer(graph, before.items[i], rule, user);
+
+  for (int i = 0; i < graph->outputs.count; i++)
+    graph->outputs.items[i].tensor = current(graph->outputs.items[i].tensor);
+  for (int i = 0; i < graph->states.count; i++) {
+    graph->states.items[i].next = current(graph->states.items[i].next);
+    graph->states.items[i].initial = current(graph->states.items[i].initial);
+  }
+  for (int i = 0; i < before.count; i++)
+    before.items[i]->output->replacement = NULL;
+  pt_free(graph->ctx, before.items);
+  graph->ctx->origin = origin;
+  pt_sweep(graph);
+}

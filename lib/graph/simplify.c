@@ -1,0 +1,108 @@
+/* Identities that change no value, the sign of a zero apart. A constant operand is on the right
+ * wherever the operation commutes. */
+#include "graph/construct.h"
+#include "graph/linear.h"
+
+pt_expr *pt_simplify_unary(pt_opcode op, pt_expr *x) {
+  if (op == PT_OP_NEG && x->type == PT_INDEX)
+    return pt_with(PT_OP_MUL, x, -1);
+  if ((op == PT_OP_NEG || op == PT_OP_NOT) && x->op == op)
+    return x->operands[0];
+  if ((op == PT_OP_FLOOR || op == PT_OP_ROUND) && x->range.integral)
+    return x;
+  return op == PT_OP_ABS && x->range.low >= 0 ? x : NULL;
+}
+
+static bool is_right_identity(pt_opcode op, const pt_expr *b) {
+  switch (op) {
+  case PT_OP_ADD:
+  case PT_OP_SUB:
+  case PT_OP_OR:
+  case PT_OP_XOR:
+  case PT_OP_SHL:
+  case PT_OP_SHR:
+    return pt_is_number(b, 0);
+  case PT_OP_MUL:
+  case PT_OP_DIV:
+  case PT_OP_POW:
+    return pt_is_number(b, 1);
+  case PT_OP_AND:
+    return pt_is_number(b, pt_type_is_signed(b->type) ? -1 : pt_type_range(b->type).high);
+  case PT_OP_MIN:
+    return pt_is_number(b, pt_type_range(b->type).high);
+  case PT_OP_MAX:
+    return pt_is_number(b, pt_type_range(b->type).low);
+  default:
+    return false;
+  }
+}
+
+static pt_expr *simplify_extreme(pt_opcode op, pt_expr *a, pt_expr *b) {
+  if (a == b)
+    return a;
+  if (pt_range_is_finite(a->range) && pt_range_is_finite(b->range)) {
+    if (a->range.high <= b->range.low)
+      return op == PT_OP_MIN ? a : b;
+    if (b->range.high <= a->range.low)
+      return op == PT_OP_MIN ? b : a;
+  }
+  return NULL;
+}
+
+/* (x op c) op d is x op (c op d). */
+static pt_expr *merge_constants(pt_opcode op, pt_expr *a, pt_expr *b) {
+  if (a->op != op || b->op != PT_OP_CONSTANT || a->operands[1]->op != PT_OP_CONSTANT)
+    return NULL;
+  bool exact = op == PT_OP_MIN || op == PT_OP_MAX ||
+               (!pt_type_is_float(a->type) && (op == PT_OP_ADD || op == PT_OP_MUL));
+  return exact ? pt_binary(op, a->operands[0], pt_binary(op, a->operands[1], b)) : NULL;
+}
+
+pt_expr *pt_simplify_binary(pt_opcode op, pt_expr *a, pt_expr *b) {
+  if (is_right_identity(op, b))
+    return a;
+  pt_expr *simpler = NULL;
+  if (op == PT_OP_MIN || op == PT_OP_MAX)
+    simpler = simplify_extreme(op, a, b);
+  if (!simpler && a->type == PT_INDEX)
+    simpler = pt_linear_simplify(op, a, b);
+  if (simpler)
+    return simpler;
+
+  if ((op == PT_OP_AND || op == PT_OP_OR) && a == b)
+    return a;
+  if (op == PT_OP_POW && pt_is_number(b, 2))
+    return pt_mul(a, a);
+  if (op == PT_OP_SUB && b->op == PT_OP_CONSTANT && !pt_type_is_float(a->type) &&
+      pt_type_is_signed(a->type) && b->range.low > pt_type_range(a->type).low)
+    return pt_add(a, pt_neg(b));
+  return merge_constants(op, a, b);
+}
+
+/* Whether this cast leaves every value as it was. */
+static bool is_exact_cast(const pt_expr *cast) {
+  const pt_expr *x = cast->operands[0];
+  if (!pt_type_is_float(cast->type))
+    return x->range.integral && pt_range_fits(x->range, cast->type);
+  if (pt_type_is_float(x->type))
+    return pt_type_bits(cast->type) > pt_type_bits(x->type);
+  long double exact_up_to = cast->type == PT_F64   ? 0x1p53L
+                            : cast->type == PT_F32 ? 0x1p24L
+                                                   : 0x1p8L;
+  return x->range.low >= -exact_up_to && x->range.high <= exact_up_to;
+}
+
+pt_expr *pt_simplify_cast(pt_type type, pt_expr *x) {
+  if (x->op != PT_OP_CAST || !is_exact_cast(x))
+    return NULL;
+  pt_expr *inner = x->operands[0];
+  bool inner_is_float = pt_type_is_float(inner->type);
+  /* A half float is always read through f32. */
+  if (inner_is_float && pt_type_bits(inner->type) == 16 && type != inner->type)
+    return NULL;
+  /* From a float an integer saturates, and from an integer it wraps. */
+  if (!pt_type_is_float(type) && inner_is_float != pt_type_is_float(x->type) &&
+      !pt_range_fits(inner->range, type))
+    return NULL;
+  return pt_cast(type, inner);
+}

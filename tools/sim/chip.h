@@ -1,0 +1,366 @@
+/* The state of a simulated GAP8 and the functions through which its parts meet.
+ *
+ * Each core and each DMA engine is an actor with a clock of its own. A core runs ahead freely while
+ * it only touches its registers, and waits for its turn before anything that others can see. */
+#ifndef PT_SIM_CHIP_H
+#define PT_SIM_CHIP_H
+
+#include "instruction.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+enum {
+  L1_BASE = 0x10000000,
+  L1_BYTES = 64 << 10,
+  L1_BANKS = 16,
+  CONTROLLER_MEMORY_BASE = 0x1B000000,
+  CONTROLLER_MEMORY_BYTES = 16 << 10,
+  L2_BASE = 0x1C000000,
+  L2_BYTES = 512 << 10,
+  L2_LATENCY = 8,
+  UNWRITTEN_BYTE = 0x57, /* what memory holds at first, as on GVSoC */
+  LINE_BYTES = 16,
+  /* One more than L2 has, for the fetch that runs off its end. */
+  LINE_COUNT = L2_BYTES / LINE_BYTES + 1,
+  CODE_SLOTS = L2_BYTES / 2 + 2,
+};
+
+enum { CLUSTER_CORES = 8, CONTROLLER = 8, CORE_COUNT, ACTOR_DMA = CORE_COUNT, ACTOR_UDMA };
+enum { SOFTWARE_EVENT_COUNT = 8 };
+enum { EVENT_DMA = 8, EVENT_BARRIER = 16, EVENT_MUTEX = 17, EVENT_DISPATCH = 18, EVENT_SOC = 27 };
+
+/* What unfinished transfers do to a byte. */
+enum { MARK_SOURCE = 1, MARK_DESTINATION = 2 };
+
+typedef struct {
+  uint32_t base, size_bytes;
+  uint8_t *bytes, *marks;
+} pt_sim_memory;
+
+/* `size_bytes` in all, in rows that start `stride` apart. */
+typedef struct {
+  uint32_t address, size_bytes, row_bytes, stride;
+} pt_sim_span;
+
+/* A copy whose end the program has not yet seen. External memory is an empty span. */
+typedef struct {
+  pt_sim_span source, destination;
+  uint32_t owner; /* one bit: a DMA counter, or OWNER_UDMA */
+} pt_sim_transfer;
+enum { DMA_COUNTERS = 16, OWNER_UDMA = 1 << DMA_COUNTERS };
+
+enum { CACHE_WAYS = 4, CACHE_MOST_SETS = 64 };
+typedef struct {
+  uint64_t ready_at[LINE_COUNT];               /* UINT64_MAX while the line is absent */
+  uint32_t lines[CACHE_MOST_SETS][CACHE_WAYS]; /* the line's number plus one */
+  uint64_t refilled_at;
+  unsigned set_count;
+  uint8_t random;
+  bool is_enabled;
+} pt_sim_cache;
+
+typedef struct {
+  pt_sim_instruction *start, *end;
+  uint32_t count;
+  bool is_checked;
+} pt_sim_loop;
+
+typedef enum {
+  CORE_OFF,
+  CORE_RUNNING,
+  CORE_AWAITS_EVENT,
+  CORE_AWAITS_BARRIER,
+  CORE_AWAITS_DISPATCH,
+  CORE_AWAITS_MUTEX,
+  CORE_AWAITS_COUNTER,
+  CORE_AWAITS_INTERRUPT,
+} pt_sim_core_state;
+
+typedef struct {
+  uint32_t x[REGISTER_COUNT];
+  unsigned id;
+  pt_sim_core_state state;
+  pt_sim_instruction *instruction; /* the one being run, or the next */
+  uint64_t time, retired;
+  uint32_t fetch_stall; /* charged to `instruction` */
+  /* Set while `instruction` has yet to be fetched: the one before it, and that one's cycles. */
+  pt_sim_instruction *fetch_after;
+  uint32_t fetch_after_cycles;
+  pt_sim_loop loops[2];
+  pt_sim_cache *cache;
+  uint32_t boot_address, status_register, vector_base;
+  uint32_t checks_stack, stack_start, stack_end;
+  uint32_t events, event_mask, events_to_clear, wanted_event;
+  pt_sim_instruction *sleeps_at;
+  uint64_t asleep_since;
+  uint64_t words_dispatched; /* how many this core has taken or skipped */
+  uint32_t dma_words[4], dma_word_count, dma_counter;
+} pt_sim_core;
+
+enum { BARRIER_COUNT = 8, DISPATCH_DEPTH = 8 };
+typedef struct {
+  uint32_t members, arrived, woken;
+} pt_sim_barrier;
+
+typedef struct {
+  pt_sim_barrier barriers[BARRIER_COUNT];
+  struct {
+    uint32_t word, team;
+  } dispatched[DISPATCH_DEPTH];
+  uint64_t words_dispatched;
+  uint32_t team;
+  bool mutex_is_taken;
+} pt_sim_event_unit;
+
+/* A command, or one burst of it: `local` is in L1. */
+typedef struct {
+  uint32_t local, bytes_left, row_bytes, row_bytes_left;
+  uint8_t counter, cores_to_signal;
+  bool uses_l2;
+  uint64_t starts_at;
+} pt_sim_dma_job;
+
+enum { DMA_RING_SIZE = 16 };
+typedef struct {
+  pt_sim_dma_job jobs[DMA_RING_SIZE];
+  unsigned first, count;
+} pt_sim_dma_ring;
+
+typedef struct {
+  pt_sim_dma_ring commands, bursts;
+  uint64_t port_free_at[2];
+} pt_sim_dma_direction;
+
+typedef struct {
+  pt_sim_dma_direction outward, inward;
+  uint32_t bytes_pending[DMA_COUNTERS];
+  uint32_t allocated, busy, busy_with_2d; /* sets of counters */
+  bool is_scheduled;
+} pt_sim_dma;
+
+typedef struct {
+  uint32_t clock_gates, registers[0x48 / 4];
+  uint32_t channel; /* offset of the busy channel's registers */
+  uint64_t ends_at;
+  bool is_busy;
+  uint8_t *ram;
+  const uint8_t *flash;
+  size_t flash_bytes;
+} pt_sim_udma;
+
+enum { SOC_FIFO_DEPTH = 8 };
+typedef struct {
+  uint64_t enabled_events;
+  uint8_t fifo[SOC_FIFO_DEPTH];
+  unsigned fifo_count;
+  uint32_t power;
+  unsigned awaited_event; /* of the power-up's last step; 0 once the program has seen it */
+  bool isolation_is_lifted;
+} pt_sim_soc;
+
+typedef struct {
+  uint64_t elapsed, since;
+  bool is_running;
+} pt_sim_timer;
+
+typedef enum {
+  STALL_BRANCH,
+  STALL_BANK,
+  STALL_CACHE,
+  STALL_L2,
+  STALL_SLEEP,
+  STALL_OTHER,
+  STALL_KINDS
+} pt_sim_stall;
+
+/* What the cluster did while its timer last ran. */
+typedef struct {
+  uint64_t executed, stalls[STALL_KINDS];
+} pt_sim_counts;
+
+typedef struct {
+  const char *name;
+  uint32_t address, size_bytes;
+} pt_sim_symbol;
+
+typedef struct {
+  const char *program, *flash, *report, *profile;
+  uint64_t max_cycles;
+  bool profiles_addresses, is_lenient, forbids_queued_2d;
+} pt_sim_options;
+
+enum { WHEEL_CYCLES = 64, OPEN_FILES = 16 };
+typedef struct {
+  uint64_t now;
+  uint64_t due_cycles; /* bit t % 64: some actor is due at cycle t */
+  uint16_t due_actors[WHEEL_CYCLES];
+  uint64_t bank_free_at[L1_BANKS];
+  uint64_t cluster_bus_free_at, l2_free_at;
+  pt_sim_memory l1, l2, controller_memory;
+  pt_sim_core cores[CORE_COUNT];
+  pt_sim_instruction *code;            /* one slot for each half-word of L2 */
+  pt_sim_instruction **checked_starts; /* for a loop's last slot, the start it was checked with */
+  size_t code_end;                     /* no slot from here on is decoded */
+  pt_sim_counts *counts, *timed_counts;
+  pt_sim_transfer *transfers;
+  size_t transfer_count, transfer_capacity;
+  uint32_t transfer_owners;
+  pt_sim_event_unit event_unit;
+  pt_sim_dma dma;
+  pt_sim_udma udma;
+  pt_sim_soc soc;
+  pt_sim_timer cluster_timer, controller_timer;
+  uint64_t retired_before_timer;
+  pt_sim_symbol *symbols; /* sorted by address */
+  size_t symbol_count;
+  FILE *files[OPEN_FILES], *report;
+  pt_sim_options options;
+  pt_sim_cache cluster_cache, controller_cache;
+} pt_sim_chip;
+
+/* One load or store of a core. */
+typedef struct {
+  uint32_t address, value;
+  unsigned size_bytes, stall;
+  bool is_write;
+  bool must_repeat; /* the device was not ready, and nothing happened */
+} pt_sim_access;
+
+static inline uint64_t later(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+static inline uint32_t address_of(const pt_sim_chip *chip, const pt_sim_instruction *instruction) {
+  return L2_BASE + 2 * (uint32_t)(instruction - chip->code);
+}
+
+/* The last line that a fetch touches: it takes four bytes, even for a compressed instruction. */
+static inline size_t line_of(const pt_sim_chip *chip, const pt_sim_instruction *instruction) {
+  return (size_t)(instruction - chip->code + 1) / (LINE_BYTES / 2);
+}
+
+static inline void charge(pt_sim_chip *chip, const pt_sim_core *core,
+                          const pt_sim_instruction *instruction, pt_sim_stall kind,
+                          uint64_t cycles) {
+  if (core->id != CONTROLLER)
+    chip->counts[instruction - chip->code].stalls[kind] += cycles;
+}
+
+/* Books `cycles` on something that serves its users in turn; returns how long they wait. */
+static inline unsigned book(uint64_t *free_at, uint64_t time, unsigned cycles) {
+  uint64_t start = later(*free_at, time);
+  *free_at = start + cycles;
+  return (unsigned)(start - time);
+}
+
+static inline unsigned book_bank(pt_sim_chip *chip, uint32_t address, uint64_t time) {
+  return book(&chip->bank_free_at[address / 4 % L1_BANKS], time, 1);
+}
+
+/* An actor due beyond the wheel's reach gets an early turn, and must then ask again. */
+static inline void schedule(pt_sim_chip *chip, unsigned actor, uint64_t time) {
+  uint64_t last = chip->now + WHEEL_CYCLES - 1;
+  unsigned slot = (time < last ? time : last) % WHEEL_CYCLES;
+  chip->due_actors[slot] |= 1U << actor;
+  chip->due_cycles |= 1ULL << slot;
+}
+
+/* When the next scheduled actor is due; there must be one. */
+static inline uint64_t next_turn(const pt_sim_chip *chip) {
+  unsigned turn = chip->now % WHEEL_CYCLES;
+  uint64_t from_now = chip->due_cycles >> turn | chip->due_cycles << (-turn % WHEEL_CYCLES);
+  return chip->now + __builtin_ctzll(from_now);
+}
+
+/* chip.c */
+pt_sim_chip *pt_sim_create(const pt_sim_options *options);
+void pt_sim_start_core(pt_sim_chip *chip, pt_sim_core *core, uint32_t address);
+_Noreturn void pt_sim_run(pt_sim_chip *chip);
+
+/* stop.c: each ends the process. A fault names the core, its pc and the symbol there. */
+_Noreturn void pt_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *format,
+                            ...) __attribute__((format(printf, 3, 4)));
+_Noreturn void pt_sim_stuck(const pt_sim_chip *chip, const char *reason);
+_Noreturn void pt_sim_exit(pt_sim_chip *chip, int status);
+/* A fault only where the rules for silicon are enforced. */
+#define PT_SIM_REQUIRE(chip, core, condition, ...)                                                 \
+  do {                                                                                             \
+    if (!(condition) && !(chip)->options.is_lenient)                                               \
+      pt_sim_fault(chip, core, __VA_ARGS__);                                                       \
+  } while (0)
+void *pt_sim_allocate(size_t count, size_t item_bytes);
+
+/* elf.c */
+const uint8_t *pt_sim_map_file(const char *path, size_t *size_bytes);
+uint32_t pt_sim_load_program(pt_sim_chip *chip, const char *path);
+const pt_sim_symbol *pt_sim_symbol_at(const pt_sim_chip *chip, uint32_t address);
+
+/* execute.c: runs the core until it must wait for another actor. */
+void pt_sim_execute(pt_sim_chip *chip, pt_sim_core *core);
+
+/* control.c */
+pt_sim_instruction *pt_sim_code_at(pt_sim_chip *chip, const pt_sim_core *core, uint32_t address);
+void pt_sim_decode_slot(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_instruction *slot);
+_Noreturn void pt_sim_unknown_instruction(const pt_sim_chip *chip, const pt_sim_core *core);
+uint32_t pt_sim_csr(pt_sim_chip *chip, pt_sim_core *core, uint32_t operand);
+void pt_sim_move_stack(const pt_sim_chip *chip, pt_sim_core *core, uint32_t a, uint32_t b);
+void pt_sim_system(pt_sim_chip *chip, pt_sim_core *core);
+
+/* loop.c */
+void pt_sim_set_loop(pt_sim_chip *chip, pt_sim_core *core, uint32_t rs1);
+void pt_sim_check_loop(pt_sim_chip *chip, pt_sim_core *core, pt_sim_loop *loop);
+void pt_sim_check_jump(const pt_sim_chip *chip, const pt_sim_core *core,
+                       const pt_sim_instruction *target);
+
+/* cache.c */
+void pt_sim_flush_cache(pt_sim_cache *cache);
+unsigned pt_sim_fetch(pt_sim_chip *chip, const pt_sim_core *core,
+                      const pt_sim_instruction *previous, const pt_sim_instruction *next);
+
+/* memory.c */
+pt_sim_memory *pt_sim_memory_at(pt_sim_chip *chip, uint32_t address, uint64_t size_bytes);
+uint8_t *pt_sim_bytes(pt_sim_chip *chip, const pt_sim_core *core, uint32_t address,
+                      uint32_t size_bytes, bool is_write);
+unsigned pt_sim_book_l2(pt_sim_chip *chip, bool from_cluster, unsigned size_bytes);
+void pt_sim_access_bus(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access);
+_Noreturn void pt_sim_stray(const pt_sim_chip *chip, const pt_sim_core *core,
+                            const pt_sim_access *access);
+
+/* transfer.c */
+void pt_sim_begin_transfer(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_transfer transfer);
+void pt_sim_end_transfers(pt_sim_chip *chip, uint32_t owners);
+
+/* Devices take the register's offset, and return false if there is no such register. */
+bool pt_sim_access_event_unit(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
+                              pt_sim_access *access);
+bool pt_sim_access_dma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
+                       pt_sim_access *access);
+bool pt_sim_access_udma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
+                        pt_sim_access *access);
+bool pt_sim_access_timer(pt_sim_chip *chip, pt_sim_timer *timer, uint32_t offset,
+                         pt_sim_access *access);
+bool pt_sim_access_soc(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access);
+
+/* event_unit.c */
+void pt_sim_raise(pt_sim_chip *chip, unsigned event, uint32_t cores);
+bool pt_sim_raise_software_event(pt_sim_chip *chip, unsigned event, const pt_sim_access *access);
+void pt_sim_sleep(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_state state);
+void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency);
+
+/* dma.c, udma.c: one turn of each engine. */
+void pt_sim_step_dma(pt_sim_chip *chip);
+void pt_sim_step_udma(pt_sim_chip *chip);
+
+/* soc.c */
+void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event);
+void pt_sim_require_cluster(const pt_sim_chip *chip, const pt_sim_core *core);
+
+/* semihosting.c: serves the call in a0 and a1. */
+uint32_t pt_sim_semihost(pt_sim_chip *chip, const pt_sim_core *core);
+
+/* profile.c */
+void pt_sim_restart_counts(pt_sim_chip *chip);
+void pt_sim_keep_counts(pt_sim_chip *chip);
+void pt_sim_write_profile(pt_sim_chip *chip);
+
+#endif

@@ -1,0 +1,220 @@
+/* The cluster's DMA. A command is cut into bursts, one a cycle, and each direction has two ports
+ * that move a burst to or from L1 a word at a time, competing with the cores for the banks. */
+#include "chip.h"
+
+#include <string.h>
+
+enum { COMMAND_REGISTER = 0, STATUS_REGISTER = 4 };
+enum {
+  TO_L1 = 1 << 16,
+  INCREMENT = 1 << 17,
+  IS_2D = 1 << 18,
+  RAISES_EVENT = 1 << 19,
+  SIGNALS_ALL = 1 << 21,
+};
+enum {
+  BURST_BYTES = 256,
+  INWARD_BURSTS = 8,
+  OUTWARD_BURSTS = 1,
+  WAITING_PER_CORE = 2,
+  WAITING_PER_DIRECTION = 8,
+  QUEUE_LATENCY = 2,
+  FIELD_LIMIT = 1 << 15,
+};
+
+static uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
+static pt_sim_dma_job *front(pt_sim_dma_ring *ring) { return &ring->jobs[ring->first]; }
+
+static void push(pt_sim_dma_ring *ring, pt_sim_dma_job job) {
+  ring->jobs[(ring->first + ring->count++) % DMA_RING_SIZE] = job;
+}
+
+static void pop(pt_sim_dma_ring *ring) {
+  ring->first = (ring->first + 1) % DMA_RING_SIZE;
+  ring->count--;
+}
+
+static void finish_burst(pt_sim_chip *chip, const pt_sim_dma_job *burst) {
+  pt_sim_dma *dma = &chip->dma;
+  dma->bytes_pending[burst->counter] -= burst->row_bytes;
+  if (dma->bytes_pending[burst->counter])
+    return;
+  dma->busy &= ~(1U << burst->counter);
+  dma->busy_with_2d &= dma->busy;
+  pt_sim_raise(chip, EVENT_DMA, burst->cores_to_signal);
+}
+
+static void move_words(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
+  for (unsigned port = 0; port < 2 && direction->bursts.count; port++) {
+    if (direction->port_free_at[port] > chip->now)
+      continue;
+    pt_sim_dma_job *burst = front(&direction->bursts);
+    uint32_t size_bytes = smaller(4 - burst->local % 4, burst->bytes_left);
+    direction->port_free_at[port] = chip->now + book_bank(chip, burst->local, chip->now) + 1;
+    burst->local += size_bytes;
+    burst->bytes_left -= size_bytes;
+    if (burst->bytes_left)
+      continue;
+    if (direction == &chip->dma.outward && burst->uses_l2)
+      pt_sim_book_l2(chip, true, burst->row_bytes);
+    finish_burst(chip, burst);
+    pop(&direction->bursts);
+  }
+}
+
+static void start_burst(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
+  pt_sim_dma_job *command = front(&direction->commands), burst = *command;
+  uint32_t size_bytes = smaller(smaller(command->row_bytes_left, command->bytes_left), BURST_BYTES);
+  burst.bytes_left = burst.row_bytes = size_bytes;
+  push(&direction->bursts, burst);
+  if (direction == &chip->dma.inward && burst.uses_l2)
+    pt_sim_book_l2(chip, true, size_bytes);
+  command->local += size_bytes;
+  command->bytes_left -= size_bytes;
+  command->row_bytes_left -= size_bytes;
+  if (!command->row_bytes_left)
+    command->row_bytes_left = command->row_bytes;
+  if (!command->bytes_left)
+    pop(&direction->commands);
+}
+
+/* True while there is more to do. */
+static bool step_direction(pt_sim_chip *chip, pt_sim_dma_direction *direction,
+                           unsigned most_bursts) {
+  bool can_start = direction->commands.count && direction->bursts.count < most_bursts &&
+                   front(&direction->commands)->starts_at <= chip->now;
+  move_words(chip, direction);
+  if (can_start)
+    start_burst(chip, direction);
+  return direction->commands.count || direction->bursts.count;
+}
+
+void pt_sim_step_dma(pt_sim_chip *chip) {
+  pt_sim_dma *dma = &chip->dma;
+  dma->is_scheduled = step_direction(chip, &dma->inward, INWARD_BURSTS);
+  dma->is_scheduled |= step_direction(chip, &dma->outward, OUTWARD_BURSTS);
+  if (dma->is_scheduled)
+    schedule(chip, ACTOR_DMA, chip->now + 1);
+}
+
+static void check_command(const pt_sim_chip *chip, const pt_sim_core *core) {
+  uint32_t command = core->dma_words[0], size_bytes = bits(command, 0, 16);
+  uint32_t row_bytes = bits(core->dma_words[3], 0, 16), stride = core->dma_words[3] >> 16;
+  if (!bits(chip->dma.allocated, core->dma_counter, 1))
+    pt_sim_fault(chip, core, "a DMA command has no counter allocated");
+  if (!size_bytes || (command & IS_2D && !(row_bytes % FIELD_LIMIT)))
+    pt_sim_fault(chip, core, "a DMA command or its rows have 0 bytes");
+  if (core->dma_words[1] - L1_BASE + (uint64_t)size_bytes > L1_BYTES)
+    pt_sim_fault(chip, core, "stray DMA transfer: %u bytes at 0x%08x are not in L1", size_bytes,
+                 core->dma_words[1]);
+  PT_SIM_REQUIRE(chip, core, command & INCREMENT, "a DMA command does not set the increment bit");
+  if (command & IS_2D)
+    PT_SIM_REQUIRE(chip, core, row_bytes < FIELD_LIMIT && stride < FIELD_LIMIT,
+                   "a 2-D DMA command has rows of %u bytes and a stride of %u; each has 15 bits",
+                   row_bytes, stride);
+  else
+    PT_SIM_REQUIRE(chip, core, size_bytes < FIELD_LIMIT,
+                   "a 1-D DMA command copies %u bytes; split it below %d", size_bytes, FIELD_LIMIT);
+  bool queues_2d = chip->dma.busy_with_2d || (command & IS_2D && chip->dma.busy);
+  if (chip->options.forbids_queued_2d && queues_2d)
+    pt_sim_fault(chip, core, "a 2-D DMA command shares the queue with another command");
+}
+
+static void copy(pt_sim_chip *chip, const pt_sim_span *far, uint32_t local, bool to_l1) {
+  uint32_t address = far->address;
+  for (uint32_t done = 0; done < far->size_bytes; done += far->row_bytes, address += far->stride) {
+    uint32_t length = smaller(far->row_bytes, far->size_bytes - done);
+    pt_sim_memory *memory = pt_sim_memory_at(chip, address, length);
+    uint8_t *there = memory->bytes + (address - memory->base);
+    uint8_t *here = chip->l1.bytes + (local - L1_BASE) + done;
+    memcpy(to_l1 ? here : there, to_l1 ? there : here, length);
+  }
+}
+
+static void submit(pt_sim_chip *chip, const pt_sim_core *core) {
+  check_command(chip, core);
+  pt_sim_dma *dma = &chip->dma;
+  const uint32_t *words = core->dma_words;
+  uint32_t size_bytes = bits(words[0], 0, 16), owner = 1U << core->dma_counter;
+  bool to_l1 = words[0] & TO_L1;
+  pt_sim_span near = {words[1], size_bytes, size_bytes, 0}, far = near;
+  far.address = words[2];
+  if (words[0] & IS_2D) {
+    far.row_bytes = bits(words[3], 0, 15);
+    far.stride = bits(words[3], 16, 15);
+    dma->busy_with_2d |= owner;
+  }
+  pt_sim_begin_transfer(chip, core,
+                        (pt_sim_transfer){to_l1 ? far : near, to_l1 ? near : far, owner});
+  copy(chip, &far, near.address, to_l1);
+
+  uint8_t listeners = words[0] & SIGNALS_ALL ? 0xFF : 1U << core->id;
+  push(to_l1 ? &dma->inward.commands : &dma->outward.commands,
+       (pt_sim_dma_job){.local = near.address,
+                        .bytes_left = size_bytes,
+                        .row_bytes = far.row_bytes,
+                        .row_bytes_left = far.row_bytes,
+                        .counter = core->dma_counter,
+                        .cores_to_signal = words[0] & RAISES_EVENT ? listeners : 0,
+                        .uses_l2 = far.address >= L2_BASE,
+                        .starts_at = chip->now + QUEUE_LATENCY});
+  dma->bytes_pending[core->dma_counter] += size_bytes;
+  dma->busy |= owner;
+  if (!dma->is_scheduled)
+    schedule(chip, ACTOR_DMA, chip->now + 1);
+  dma->is_scheduled = true;
+}
+
+/* How many commands neither run nor fit in the direction's queue. */
+static unsigned overflow(const pt_sim_dma_direction *direction) {
+  unsigned room = 1 + WAITING_PER_DIRECTION;
+  return direction->commands.count > room ? direction->commands.count - room : 0;
+}
+
+static void write_command(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
+  if (overflow(&chip->dma.inward) + overflow(&chip->dma.outward) >= WAITING_PER_CORE) {
+    charge(chip, core, core->instruction, STALL_SLEEP, 1);
+    access->must_repeat = true;
+    return;
+  }
+  core->dma_words[core->dma_word_count++] = access->value;
+  if (core->dma_word_count == (core->dma_words[0] & IS_2D ? 4 : 3)) {
+    core->dma_word_count = 0;
+    submit(chip, core);
+  }
+}
+
+static void allocate_counter(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
+  unsigned counter = __builtin_ctz(~chip->dma.allocated);
+  if (counter == DMA_COUNTERS) {
+    pt_sim_sleep(chip, core, CORE_AWAITS_COUNTER);
+    access->must_repeat = true;
+    return;
+  }
+  chip->dma.allocated |= 1U << counter;
+  access->value = core->dma_counter = counter;
+}
+
+static void free_counters(pt_sim_chip *chip, const pt_sim_core *core, uint32_t counters) {
+  if (counters & ~chip->dma.allocated)
+    pt_sim_fault(chip, core, "DMA counters 0x%x are freed but not allocated", counters);
+  if (counters & chip->dma.busy)
+    pt_sim_fault(chip, core, "DMA counters 0x%x are freed before their transfers end", counters);
+  chip->dma.allocated &= ~counters;
+  for (pt_sim_core *waiter = chip->cores; waiter < chip->cores + CLUSTER_CORES; waiter++)
+    if (waiter->state == CORE_AWAITS_COUNTER)
+      pt_sim_wake(chip, waiter, 1);
+}
+
+bool pt_sim_access_dma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
+                       pt_sim_access *access) {
+  if (offset == COMMAND_REGISTER) {
+    (access->is_write ? write_command : allocate_counter)(chip, core, access);
+  } else if (offset == STATUS_REGISTER && access->is_write) {
+    free_counters(chip, core, access->value);
+  } else if (offset == STATUS_REGISTER) {
+    access->value = chip->dma.allocated << 16 | chip->dma.busy;
+    pt_sim_end_transfers(chip, bits(~chip->dma.busy, 0, DMA_COUNTERS));
+  }
+  return offset <= STATUS_REGISTER;
+}

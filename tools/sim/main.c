@@ -1,0 +1,97 @@
+/* pantile-sim: runs a bare-metal program on a simulated GAP8. */
+#include "chip.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_MAX_CYCLES 20000000000ULL
+
+static const char usage[] =
+    "usage: pantile-sim [OPTIONS] PROGRAM.elf\n"
+    "Runs a bare-metal GAP8 program and exits with its status, or with 1 after a fault.\n"
+    "\n"
+    "  --flash IMAGE        the contents of the HyperFlash\n"
+    "  --max-cycles N       stop with an error after N cycles (default 20000000000)\n"
+    "  --report FILE        write cycles and instructions each time the cluster's timer stops\n"
+    "  --profile FILE       write cycles and stalls by function, for the timer's last run\n"
+    "  --profile-addresses  add a line for each instruction to the profile\n"
+    "  --no-queued-2d       refuse a 2-D DMA command that shares the queue with another\n"
+    "  --lenient            like GVSoC, do not enforce the rules for silicon\n";
+
+static uint64_t parse_cycles(const char *text) {
+  char *end;
+  errno = 0;
+  uint64_t cycles = strtoull(text, &end, 10);
+  if (!isdigit((unsigned char)*text) || *end || errno || !cycles)
+    pt_sim_fail("--max-cycles wants a positive whole number, not '%s'", text);
+  return cycles;
+}
+
+static pt_sim_options parse_options(int count, char **arguments) {
+  static const struct option known[] = {
+      {"flash", required_argument, NULL, 'f'},
+      {"max-cycles", required_argument, NULL, 'm'},
+      {"report", required_argument, NULL, 'r'},
+      {"profile", required_argument, NULL, 'p'},
+      {"profile-addresses", no_argument, NULL, 'a'},
+      {"no-queued-2d", no_argument, NULL, 'q'},
+      {"lenient", no_argument, NULL, 'l'},
+      {"help", no_argument, NULL, 'h'},
+      {0},
+  };
+  pt_sim_options options = {.max_cycles = DEFAULT_MAX_CYCLES};
+  for (int option; (option = getopt_long(count, arguments, "h", known, NULL)) != -1;) {
+    switch (option) {
+    case 'f':
+      options.flash = optarg;
+      break;
+    case 'm':
+      options.max_cycles = parse_cycles(optarg);
+      break;
+    case 'r':
+      options.report = optarg;
+      break;
+    case 'p':
+      options.profile = optarg;
+      break;
+    case 'a':
+      options.profiles_addresses = true;
+      break;
+    case 'q':
+      options.forbids_queued_2d = true;
+      break;
+    case 'l':
+      options.is_lenient = true;
+      break;
+    case 'h':
+      fputs(usage, stdout);
+      exit(EXIT_SUCCESS);
+    default:
+      pt_sim_fail("see --help");
+    }
+  }
+  if (optind != count - 1)
+    pt_sim_fail("give exactly one program; see --help");
+  if (options.profiles_addresses && !options.profile)
+    pt_sim_fail("--profile-addresses needs --profile FILE");
+  options.program = arguments[optind];
+  return options;
+}
+
+int main(int count, char **arguments) {
+  pt_sim_options options = parse_options(count, arguments);
+  pt_sim_chip *chip = pt_sim_create(&options);
+  uint32_t entry = pt_sim_load_program(chip, options.program);
+  if (options.flash)
+    chip->udma.flash = pt_sim_map_file(options.flash, &chip->udma.flash_bytes);
+  if (options.report) {
+    chip->report = fopen(options.report, "w");
+    if (!chip->report)
+      pt_sim_fail("cannot write %s: %s", options.report, strerror(errno));
+  }
+  pt_sim_start_core(chip, &chip->cores[CONTROLLER], entry);
+  pt_sim_run(chip);
+}

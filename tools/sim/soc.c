@@ -1,0 +1,131 @@
+/* What lies outside the cluster: power, clocks, SoC events, character output and the exit. */
+#include "chip.h"
+
+#include <string.h>
+
+enum {
+  SOC_CLOCK = 0x1A100004,
+  CLUSTER_CLOCK = 0x1A100014,
+  ISOLATION = 0x1A10400C,
+  POWER = 0x1A104070,
+  EXIT_STATUS = 0x1A1040A0,
+  HIGH_EVENT_MASK = 0x1A106004,
+  LOW_EVENT_MASK = 0x1A106008,
+  CHARACTER_OUTPUT = 0x1A110000,
+  CHARACTER_OUTPUT_BYTES = 0x2000,
+  CONTROLLER_EVENTS = 0x1B200E00,
+  EVENT_FIFO = 0x1B200F00,
+};
+enum {
+  SOFTWARE_CONTROL = 1 << 0 | 1 << 9,
+  POWER_ON = 1 << 3,
+  CLOCK_GATED = 1 << 10,
+  RESET = 1 << 13
+};
+enum { POWER_EVENT = 31, CLOCK_EVENT = 35, UDMA_READ_EVENT = 6, UDMA_WRITE_EVENT = 7 };
+#define CLOCK_AFTER_BOOT 0xC54C05F5U
+
+void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event) {
+  pt_sim_soc *soc = &chip->soc;
+  if (!(soc->enabled_events >> event & 1) || soc->fifo_count == SOC_FIFO_DEPTH)
+    return;
+  soc->fifo[soc->fifo_count++] = event;
+  pt_sim_raise(chip, EVENT_SOC, 1U << CONTROLLER);
+}
+
+static uint32_t pop_event(pt_sim_chip *chip) {
+  pt_sim_soc *soc = &chip->soc;
+  if (!soc->fifo_count)
+    return 0;
+  unsigned event = soc->fifo[0];
+  memmove(soc->fifo, soc->fifo + 1, --soc->fifo_count);
+  if (event == soc->awaited_event)
+    soc->awaited_event = 0;
+  if ((event == UDMA_READ_EVENT || event == UDMA_WRITE_EVENT) && !chip->udma.is_busy)
+    pt_sim_end_transfers(chip, OWNER_UDMA);
+  return 1U << 31 | event;
+}
+
+static void require_settled(const pt_sim_chip *chip, const pt_sim_core *core) {
+  PT_SIM_REQUIRE(chip, core, !chip->soc.awaited_event,
+                 "the cluster's power-up goes on without waiting for SoC event %u",
+                 chip->soc.awaited_event);
+}
+
+void pt_sim_require_cluster(const pt_sim_chip *chip, const pt_sim_core *core) {
+  if ((chip->soc.power & (POWER_ON | CLOCK_GATED | RESET)) != POWER_ON ||
+      !chip->soc.isolation_is_lifted)
+    pt_sim_fault(chip, core, "the cluster is used before it is powered, connected and clocked");
+  require_settled(chip, core);
+}
+
+static void write_power(pt_sim_chip *chip, const pt_sim_core *core, uint32_t value) {
+  pt_sim_soc *soc = &chip->soc;
+  uint32_t changed = (soc->power ^ value) & (POWER_ON | CLOCK_GATED);
+  require_settled(chip, core);
+  PT_SIM_REQUIRE(chip, core, !changed || (soc->power & SOFTWARE_CONTROL) == SOFTWARE_CONTROL,
+                 "the cluster's power or clock is switched before software controls them");
+  PT_SIM_REQUIRE(chip, core, !(changed & POWER_ON) || (soc->power & value & CLOCK_GATED),
+                 "the cluster's power is switched while its clock runs");
+  soc->power = value;
+  if (changed) {
+    soc->awaited_event = changed & POWER_ON ? POWER_EVENT : CLOCK_EVENT;
+    pt_sim_raise_soc_event(chip, soc->awaited_event);
+  }
+}
+
+static void write_mask(pt_sim_soc *soc, unsigned first_event, uint32_t masked) {
+  soc->enabled_events &= ~((uint64_t)UINT32_MAX << first_event);
+  soc->enabled_events |= (uint64_t)~masked << first_event;
+}
+
+static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t address,
+                           uint32_t value) {
+  if (address - CHARACTER_OUTPUT < CHARACTER_OUTPUT_BYTES) {
+    putchar((uint8_t)value);
+  } else if (address - CONTROLLER_EVENTS < SOFTWARE_EVENT_COUNT * 4) {
+    pt_sim_raise(chip, (address - CONTROLLER_EVENTS) / 4, 1U << CONTROLLER);
+  } else if (address == SOC_CLOCK || address == CLUSTER_CLOCK) {
+    if (value != CLOCK_AFTER_BOOT)
+      pt_sim_fault(chip, core, "only the clock setting 0x%08x is modelled", CLOCK_AFTER_BOOT);
+  } else if (address == ISOLATION) {
+    require_settled(chip, core);
+    PT_SIM_REQUIRE(chip, core, value || (chip->soc.power & POWER_ON),
+                   "the cluster's isolation is lifted before it has power");
+    chip->soc.isolation_is_lifted = !value;
+  } else if (address == POWER) {
+    write_power(chip, core, value);
+  } else if (address == HIGH_EVENT_MASK || address == LOW_EVENT_MASK) {
+    write_mask(&chip->soc, address == HIGH_EVENT_MASK ? 32 : 0, value);
+  } else if (address == EXIT_STATUS && value >> 31) {
+    pt_sim_exit(chip, (uint8_t)value);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool pt_sim_access_soc(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
+  if (access->is_write)
+    return write_register(chip, core, access->address, access->value);
+  switch (access->address) {
+  case SOC_CLOCK:
+  case CLUSTER_CLOCK:
+    access->value = CLOCK_AFTER_BOOT;
+    return true;
+  case POWER:
+    access->value = chip->soc.power;
+    return true;
+  case HIGH_EVENT_MASK:
+    access->value = ~(uint32_t)(chip->soc.enabled_events >> 32);
+    return true;
+  case LOW_EVENT_MASK:
+    access->value = ~(uint32_t)chip->soc.enabled_events;
+    return true;
+  case EVENT_FIFO:
+    access->value = pop_event(chip);
+    return true;
+  default:
+    return false;
+  }
+}

@@ -1,0 +1,83 @@
+/* The ways in which a simulation ends. */
+#include "chip.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void begin_error(void) {
+  fflush(stdout);
+  fputs("pantile-sim: error: ", stderr);
+}
+
+void pt_sim_fail(const char *format, ...) {
+  begin_error();
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  fputc('\n', stderr);
+  exit(EXIT_FAILURE);
+}
+
+void *pt_sim_allocate(size_t count, size_t item_bytes) {
+  void *memory = calloc(count ? count : 1, item_bytes);
+  if (!memory)
+    pt_sim_fail("out of memory");
+  return memory;
+}
+
+static void print_place(const pt_sim_chip *chip, const pt_sim_core *core) {
+  uint32_t pc = address_of(chip, core->state > CORE_RUNNING ? core->sleeps_at : core->instruction);
+  if (core->id == CONTROLLER)
+    fprintf(stderr, "controller at 0x%08x", pc);
+  else
+    fprintf(stderr, "core %u at 0x%08x", core->id, pc);
+  const pt_sim_symbol *symbol = pt_sim_symbol_at(chip, pc);
+  if (symbol)
+    fprintf(stderr, " (%s+0x%x)", symbol->name, pc - symbol->address);
+}
+
+void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *format, ...) {
+  begin_error();
+  print_place(chip, core);
+  fputs(": ", stderr);
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  fputc('\n', stderr);
+  exit(EXIT_FAILURE);
+}
+
+void pt_sim_stuck(const pt_sim_chip *chip, const char *reason) {
+  static const char *const activities[] = {
+      [CORE_RUNNING] = "is running",
+      [CORE_AWAITS_EVENT] = "waits for an event",
+      [CORE_AWAITS_BARRIER] = "waits at a barrier",
+      [CORE_AWAITS_DISPATCH] = "waits for a dispatched word",
+      [CORE_AWAITS_MUTEX] = "waits for the mutex",
+      [CORE_AWAITS_COUNTER] = "waits for a free DMA counter",
+      [CORE_AWAITS_INTERRUPT] = "waits for an interrupt",
+  };
+  begin_error();
+  fprintf(stderr, "%s after %" PRIu64 " cycles\n", reason, chip->now);
+  for (const pt_sim_core *core = chip->cores; core < chip->cores + CORE_COUNT; core++) {
+    if (core->state == CORE_OFF)
+      continue;
+    fputs("  ", stderr);
+    print_place(chip, core);
+    fprintf(stderr, " %s\n", activities[core->state]);
+  }
+  exit(EXIT_FAILURE);
+}
+
+void pt_sim_exit(pt_sim_chip *chip, int status) {
+  if (chip->options.profile)
+    pt_sim_write_profile(chip);
+  if (chip->report && fclose(chip->report))
+    pt_sim_fail("cannot write %s: %s", chip->options.report, strerror(errno));
+  exit(status);
+}

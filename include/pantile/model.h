@@ -14,11 +14,36 @@ typedef int32_t pantile_status;
 #define PANTILE_ERROR_CONTEXT 1    /* no context, or one without a field that the model needs */
 #define PANTILE_ERROR_SHORT 2      /* a region is missing or too small */
 #define PANTILE_ERROR_MISALIGNED 3 /* a region does not start at a multiple of the alignment */
+#define PANTILE_ERROR_IMAGE 4      /* external flash does not hold this build's weights */
 
 typedef struct pantile_region {
   void *base;
   uint32_t bytes;
 } pantile_region;
+
+/* Memory that only the port can reach. */
+typedef struct pantile_external_region {
+  uintptr_t address;
+  uint32_t bytes;
+} pantile_external_region;
+
+/* An input or output of a model compiled with --io external. An input may start anywhere, and its
+ * rows may lie `row_stride` bytes apart (0: dense). An output is dense and aligned to 4 bytes. */
+typedef struct pantile_buffer {
+  void *base;
+  uint32_t bytes, row_stride;
+} pantile_buffer;
+
+/* What a model compiled with --profile tells its observer, on core 0. The time from one event to
+ * the next belongs to the first one's layer. */
+#define PANTILE_EVENT_WORK 0 /* the layer starts, or goes on */
+#define PANTILE_EVENT_WAIT 1 /* it waits for copies */
+#define PANTILE_EVENT_DONE 2 /* it is complete */
+
+/* With PANTILE_EVENT_DONE, `output` is the layer's output if that exists whole, and may be
+ * changed. Otherwise it is null. */
+typedef void pantile_observer(void *user, uint32_t event, uint32_t layer, void *output,
+                              uint32_t output_bytes);
 
 typedef struct pantile_context {
   uint32_t struct_bytes;
@@ -26,11 +51,16 @@ typedef struct pantile_context {
   pantile_region l1;    /* holds nothing between runs */
   pantile_region state; /* of a recurrent model; lasts between runs */
   void *port;           /* handed to the port's functions */
+  pantile_external_region external_ram;   /* holds nothing between runs */
+  pantile_external_region image;          /* the weights that `compile` wrote for external flash */
+  const pantile_buffer *inputs, *outputs; /* with --io external, one for each */
+  pantile_observer *observer;             /* may be null */
+  void *observer_user;
 } pantile_context;
 
 /* An initializer for a context whose arena is the given array. */
 #define PANTILE_CONTEXT(array)                                                                     \
-  {sizeof(pantile_context), {(array), sizeof(array)}, {0, 0}, {0, 0}, 0}
+  {sizeof(pantile_context), {(array), sizeof(array)}, {0, 0}, {0, 0}, 0, {0, 0}, {0, 0}, 0, 0, 0, 0}
 
 /* Element types, numbered as in ONNX. Bool and the 4-bit types take a byte an element. */
 #define PANTILE_FLOAT32 1
@@ -64,6 +94,7 @@ typedef struct pantile_tensor {
   uint32_t arena_offset;
   float scale; /* real = (stored - zero_point) * scale; 0 if not quantized by one scale */
   int32_t zero_point;
+  uint32_t row_bytes; /* of the rows that a pantile_buffer's stride separates */
 } pantile_tensor;
 
 /* NAME_model, for code that handles any model. */
@@ -76,6 +107,9 @@ typedef struct pantile_model {
   const pantile_tensor *const *outputs;
   pantile_status (*run)(const pantile_context *context);
   pantile_status (*reset)(const pantile_context *context);
+  uint32_t external_ram_bytes, image_bytes;
+  uint32_t external_io; /* 1: inputs and outputs are the caller's buffers */
+  uint32_t layer_count;
 } pantile_model;
 
 #endif

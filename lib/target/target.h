@@ -23,6 +23,8 @@ typedef struct {
 
 typedef struct {
   int start_cycles, row_cycles, bytes_per_cycle;
+  /* Code that is not cached yet waits behind a copy as if that ran at this rate. 0: it does not. */
+  int blocking_bytes_per_cycle;
 } pt_copy_cost;
 
 typedef struct pt_target {

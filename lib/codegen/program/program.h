@@ -1,0 +1,20 @@
+/* From a plan to a model's entry points, and the header that declares them. */
+#ifndef PT_CODEGEN_PROGRAM_PROGRAM_H
+#define PT_CODEGEN_PROGRAM_PROGRAM_H
+
+#include "codegen/builder.h"
+#include "plan/plan.h"
+
+typedef struct {
+  const char *name;             /* a C identifier: the prefix of every exported symbol */
+  const char *constant_section; /* for the weights; NULL: the usual one */
+} pt_program_options;
+
+/* Defines NAME_run, NAME_reset, NAME_model and, unless inputs and outputs are external,
+ * NAME_input_K and NAME_output_K. Where the module declares one already, that is completed. */
+void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_options *options);
+
+/* Self-contained, for C99 and C++. It links only with the program of the same plan. */
+void pt_write_header(const pt_plan *plan, const pt_program_options *options, FILE *out);
+
+#endif

@@ -1,0 +1,117 @@
+/* When each layer runs, in which pieces, and where every byte lies. docs/memory.md has the picture.
+ *
+ * A plan is a list of groups. A group runs its layers in strips of rows, and a strip is cut into
+ * tiles, whose operands are copied to nearer memory while the tile before is computed. At its
+ * simplest a group is one layer, of one strip, of one tile, with nothing to copy. */
+#ifndef PT_PLAN_PLAN_H
+#define PT_PLAN_PLAN_H
+
+#include "support/file.h"
+#include "target/kernel.h"
+
+typedef struct {
+  bool external_io;  /* --io external */
+  bool observed;     /* the context's observer is told of every layer */
+  bool whole_layers; /* every layer's output exists whole and dense, for the observer to read */
+} pt_plan_options;
+
+typedef enum {
+  PT_SPACE_ARENA,
+  PT_SPACE_L1,
+  PT_SPACE_STATE,
+  PT_SPACE_EXTERNAL_RAM,
+  PT_SPACE_IMAGE,    /* the weights in external flash */
+  PT_SPACE_CONSTANT, /* an array of the object */
+  PT_SPACE_INPUT,    /* the caller's own buffers; the offset says which */
+  PT_SPACE_OUTPUT,
+} pt_space;
+
+/* A run of bytes that is in use from one layer to another, both included. */
+typedef struct {
+  pt_space space;
+  int64_t offset, bytes;
+  int first, last;
+  const pt_tensor *tensor; /* the first that it holds; NULL for scratch and tiles */
+  /* A line buffer holds only the latest rows of this layer's output. Otherwise -1. */
+  int window_of;
+  pt_bytes data; /* of a constant; zeros make up the rest of `bytes` */
+} pt_storage;
+
+/* Where a tensor lies. */
+typedef struct {
+  pt_storage *storage;
+  int64_t offset;               /* of its first element */
+  int64_t strides[PT_MAX_RANK]; /* bytes; a packed last dimension counts in bytes too */
+} pt_place;
+
+/* Tile buffers, used in turn. The second is NULL if all tiles share the same part. */
+typedef struct {
+  pt_storage *slots[2];
+  bool early; /* first filled while the layer before runs */
+} pt_relay;
+
+/* An operand of a layer. The kernel uses the nearest of `in_l1`, `staged` and `home`. */
+typedef struct {
+  pt_place home;
+  pt_relay staged; /* in the arena, if the home is external */
+  pt_relay in_l1;
+} pt_route;
+
+typedef struct {
+  const pt_kernel *kernel; /* its node is the layer's */
+  pt_route *routes;        /* as the kernel's operands */
+  pt_storage *scratch;     /* of all cores; NULL for none */
+  int64_t tile[PT_MAX_RANK];
+  bool last_axis_outermost; /* otherwise tiles come in row-major order */
+  int64_t strip_rows;       /* of its largest strip; 0 if it runs in one piece */
+  bool is_whole;            /* its output is whole, dense and addressable once the layer is done */
+
+  int64_t tile_count, dma_bytes, external_bytes, estimated_cycles; /* for one run */
+} pt_layer;
+
+/* Rows `begin` to `end` of a layer's output. Its line buffer first drops those before `keep`. */
+typedef struct {
+  int layer;
+  int64_t begin, end, keep;
+} pt_strip;
+
+typedef PT_LIST(pt_strip) pt_strip_list;
+
+typedef struct {
+  int first, last;      /* layers */
+  pt_strip_list strips; /* none: one layer, in one piece */
+} pt_group;
+
+typedef PT_LIST(pt_storage *) pt_storage_list;
+
+typedef struct {
+  const pt_graph *graph;
+  const pt_machine *machine;
+  pt_plan_options options;
+
+  PT_LIST(pt_layer) layers;
+  PT_LIST(pt_group) groups;
+  pt_storage_list storages;
+  pt_place *inputs, *outputs, *states; /* as in the graph */
+
+  int64_t arena_bytes, l1_bytes, state_bytes, l3_ram_bytes, l3_flash_bytes;
+  int64_t const_bytes; /* in the object */
+  int64_t estimated_cycles;
+} pt_plan;
+
+/* The bytes of code and constants in the object for `plan`. */
+typedef int64_t pt_plan_measure(const pt_plan *plan, void *user);
+
+/* The fastest plan within the machine's budgets; fails with the least budget that works.
+ * `measure` is called only under an L2 budget, and then last for the plan that is returned. If it
+ * is NULL, the size of the code is an estimate. The graph must be swept and its constants folded;
+ * it gains tensors, but its nodes stay as they are. */
+pt_plan *pt_plan_graph(pt_graph *graph, const pt_machine *machine, pt_plan_options options,
+                       pt_plan_measure *measure, void *user);
+
+void pt_plan_print(const pt_plan *plan, FILE *out);
+
+/* What belongs in external flash: l3_flash_bytes of it, which may be none. */
+pt_bytes pt_plan_image(const pt_plan *plan);
+
+#endif

@@ -1,0 +1,65 @@
+/* The skeleton of depthwise convolutions, which all targets share.
+ *
+ * It cuts the box into tiles of a few rows and columns of one panel of channels, and shares them
+ * among the cores. Each tile's input is staged in scratch, padded, so the target's block sees no
+ * border and small constant strides. */
+#ifndef PT_CODEGEN_KERNELS_DEPTHWISE_H
+#define PT_CODEGEN_KERNELS_DEPTHWISE_H
+
+#include "codegen/kernels/filters.h"
+#include "codegen/kernels/stage.h"
+
+typedef struct pt_depthwise_layer pt_depthwise_layer;
+
+/* One use of the block: `rows` by `steps` times `pixels` outputs of one panel. */
+typedef struct {
+  const pt_frame *frame;
+  const pt_depthwise_layer *layer;
+
+  LLVMValueRef rows, steps; /* each at least 1 */
+  int pixels;               /* 1 to the block's */
+  int channels;             /* to store: the block's, or fewer for the layer's last panel */
+
+  LLVMValueRef tile; /* as staged; by the skeleton: [input_rows][input_columns][block.channels] */
+  LLVMValueRef
+      column; /* the first output's, within the tile: a multiple of `pixels` or of the block's */
+  LLVMValueRef stream; /* the panel's packed data */
+
+  LLVMValueRef output; /* of the first row, pixel and channel */
+  int64_t output_row_bytes, output_pixel_bytes;
+  int output_alignment;     /* of every pixel's first channel, in bytes */
+  LLVMValueRef position[4]; /* that output's coordinates */
+} pt_depthwise_call;
+
+typedef struct {
+  const char *name;
+  int pixels, channels;
+  pt_type element;                /* what the input is staged as */
+  int64_t panel_bytes;            /* a multiple of PT_ALIGNMENT */
+  int64_t tile_bytes;             /* the scratch that a tile should not exceed */
+  int64_t call_cycles;            /* for each tile */
+  int64_t step_cycles;            /* for its pixels by its channels */
+  bool stores_sums, applies_rule; /* as for a convolution */
+
+  /* Fills the zeroed bytes of the panel with the `count` channels from `first` on. */
+  void (*pack)(const pt_depthwise_layer *layer, int64_t first, int count, uint8_t *panel);
+  /* Optional, both or neither: staging in a layout of the block's own, such as planes. */
+  int64_t (*staged_bytes)(const pt_depthwise_layer *layer);
+  void (*stage)(const pt_frame *frame, const pt_depthwise_layer *layer, const pt_window_copy *copy);
+  void (*emit)(const pt_depthwise_call *call);
+  const void *detail; /* the block's own */
+} pt_depthwise_block;
+
+struct pt_depthwise_layer {
+  const pt_machine *machine;
+  pt_filters filters;
+  pt_depthwise_block block;
+  int64_t rows, columns;             /* of outputs in the largest tile */
+  int64_t input_rows, input_columns; /* that these read */
+};
+
+/* Operands: the output, the input, the packed stream, then what the rule loads. */
+pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,
+                               const pt_depthwise_block *block);
+
+#endif

@@ -1,0 +1,31 @@
+/* Copying a window of a convolution's input into scratch: padded, unpacked and widened. */
+#ifndef PT_CODEGEN_KERNELS_STAGE_H
+#define PT_CODEGEN_KERNELS_STAGE_H
+
+#include "codegen/frame.h"
+
+/* A copy may read, and write, this far beyond its last element. */
+enum { PT_STAGE_SLACK = 16 };
+
+typedef struct {
+  LLVMValueRef position[4]; /* of the first element; its row and column may lie in the padding */
+  /* How much of it is needed: what lies beyond may be absent from the buffer, and is not read. */
+  LLVMValueRef rows, columns;
+  int64_t channels;
+  int64_t channel_step; /* that the first channel is a multiple of */
+  int64_t spacing[2];   /* between its rows and its columns, in the input */
+
+  LLVMValueRef target;
+  pt_type element;
+  int64_t row_bytes, pixel_bytes; /* in the target */
+  int alignment;                  /* of `target` */
+} pt_window_copy;
+
+/* From the input of the frame's node. */
+void pt_stage_window(const pt_frame *frame, const pt_window_copy *copy);
+
+/* Estimated time to stage `rows` by `columns` pixels of `channels` each. */
+int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type element,
+                        int64_t rows, int64_t columns, int64_t channels);
+
+#endif

@@ -1,6 +1,6 @@
-/* The bare-metal GAP8 port, on the chip's own registers. */
+/* The bare-metal GAP8 port, on the chip's own registers: what runs in the cluster. */
 #include "gap8.h"
-#include "gap8_registers.h"
+#include "gap8_mailbox.h"
 
 #include <pantile/port.h>
 
@@ -97,13 +97,44 @@ void pantile_port_fork(void *port, uint32_t cores, void (*work)(void *argument, 
   sleep_on_register(BARRIER_WAIT);
 }
 
-/* What the controller and the cluster tell each other. The entry code reads the first two. */
-static volatile struct {
-  uint32_t main_stack_top, worker_stack_bytes;
-  pantile_status (*run)(const pantile_context *context); /* NULL while the cluster is idle */
-  const pantile_context *context;
-  pantile_status status;
-} mailbox __asm__("pt_gap8_mailbox") __attribute__((used));
+static void request(uint32_t is_write, const void *l2, uint32_t external, uint32_t row_bytes,
+                    uint32_t rows, uint32_t stride) {
+  uint32_t number = MAILBOX->requested;
+  while (number - MAILBOX->served == QUEUE_LENGTH) {
+  }
+  volatile pt_gap8_request *entry = &MAILBOX->queue[number % QUEUE_LENGTH];
+  entry->is_write = is_write;
+  entry->l2 = (uint8_t *)l2;
+  entry->external = external;
+  entry->row_bytes = row_bytes;
+  entry->rows = rows;
+  entry->stride = stride;
+  order_memory();
+  MAILBOX->requested = number + 1;
+  /* Once woken the controller polls, because a store outside the cluster waits behind the DMA. */
+  if (!number)
+    write_register(CONTROLLER_RAISE_EVENT, 0);
+}
+
+void pantile_port_external_read(void *port, uint32_t memory, void *l2, uintptr_t address,
+                                uint32_t row_bytes, uint32_t rows, uint32_t stride) {
+  (void)port;
+  request(0, l2, address + (memory == PANTILE_EXTERNAL_FLASH ? FLASH_BASE : 0), row_bytes, rows,
+          stride);
+}
+
+void pantile_port_external_write(void *port, const void *l2, uintptr_t address, uint32_t row_bytes,
+                                 uint32_t rows, uint32_t stride) {
+  (void)port;
+  request(1, l2, address, row_bytes, rows, stride);
+}
+
+void pantile_port_external_wait(void *port) {
+  (void)port;
+  for (uint32_t requested = MAILBOX->requested; MAILBOX->served != requested;) {
+  }
+  order_memory();
+}
 
 static _Noreturn void serve_forks(uint32_t core) {
   write_register(EVENT_MASK, EVENT_BARRIER | EVENT_DISPATCH);
@@ -117,11 +148,11 @@ static _Noreturn void serve_forks(uint32_t core) {
 static _Noreturn void serve_controller(void) {
   for (;;) {
     write_register(EVENT_MASK, EVENT_SOFTWARE);
-    while (!mailbox.run)
+    while (!MAILBOX->run)
       sleep_on_register(EVENT_WAIT_AND_CLEAR);
     write_register(EVENT_MASK, EVENT_BARRIER);
-    mailbox.status = mailbox.run(mailbox.context);
-    mailbox.run = NULL;
+    MAILBOX->status = MAILBOX->run(MAILBOX->context);
+    MAILBOX->run = NULL;
     write_register(CONTROLLER_RAISE_EVENT, 0);
   }
 }
@@ -135,12 +166,12 @@ static void cluster_main(uint32_t core) {
 }
 
 /* A core starts 0x80 past its vectors, and an exception lands just behind that. */
-extern const char pt_gap8_vectors[];
 __asm__(".pushsection .text.pt_gap8_vectors, \"ax\"\n"
         ".option push\n"
         ".option norvc\n"
         ".option norelax\n"
         ".balign 256\n"
+        ".globl pt_gap8_vectors\n"
         ".type pt_gap8_vectors, @function\n"
         "pt_gap8_vectors:\n"
         "  .space 0x80\n"
@@ -149,8 +180,7 @@ __asm__(".pushsection .text.pt_gap8_vectors, \"ax\"\n"
         "  j pantile_gap8_exception\n"
         "  .endr\n"
         "1:csrr a0, mhartid\n"
-        "  lui t0, %hi(pt_gap8_mailbox)\n"
-        "  addi t0, t0, %lo(pt_gap8_mailbox)\n"
+        "  li t0, 0x10000000\n" /* the mailbox */
         "  lw sp, 0(t0)\n"
         "  lw t1, 4(t0)\n"
         "  mul t1, t1, a0\n"
@@ -163,67 +193,4 @@ __asm__(".pushsection .text.pt_gap8_vectors, \"ax\"\n"
 __attribute__((weak)) void pantile_gap8_exception(void) {
   for (;;)
     __asm__ volatile("wfi");
-}
-
-static void await_soc_event(uint32_t event) {
-  write_register(EVENT_MASK, EVENT_SOC);
-  for (uint32_t entry; (entry = read_register(SOC_EVENT_FIFO)) != (1U << 31 | event);)
-    if (!(entry >> 31))
-      sleep_on_register(EVENT_WAIT_AND_CLEAR);
-}
-
-static void change_register(uintptr_t address, uint32_t set, uint32_t cleared) {
-  write_register(address, (read_register(address) | set) & ~cleared);
-}
-
-static void power_cluster(void) {
-  change_register(SOC_LOW_EVENT_MASK, 0, 1U << SOC_EVENT_POWER);
-  change_register(SOC_HIGH_EVENT_MASK, 0, 1U << (SOC_EVENT_CLOCK - 32));
-  change_register(CLUSTER_POWER, POWER_BY_SOFTWARE, 0);
-  change_register(CLUSTER_POWER, POWER_CLOCK_GATED, 0);
-  await_soc_event(SOC_EVENT_CLOCK);
-  change_register(CLUSTER_POWER, POWER_ON, 0);
-  await_soc_event(SOC_EVENT_POWER);
-  write_register(CLUSTER_ISOLATION, 0);
-  change_register(CLUSTER_POWER, 0, POWER_RESET);
-  change_register(CLUSTER_POWER, 0, POWER_CLOCK_GATED);
-  await_soc_event(SOC_EVENT_CLOCK);
-}
-
-static uint32_t aligned(uint32_t size_bytes) {
-  return (size_bytes + PANTILE_ALIGNMENT - 1) / PANTILE_ALIGNMENT * PANTILE_ALIGNMENT;
-}
-
-pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stack_bytes) {
-  mailbox.main_stack_top = L1_BASE + aligned(main_stack_bytes);
-  mailbox.worker_stack_bytes = aligned(worker_stack_bytes);
-  power_cluster();
-  write_register(CLUSTER_CACHE_ENABLE, UINT32_MAX);
-  for (uint32_t core = 0; core < CLUSTER_CORES; core++)
-    write_register(CLUSTER_BOOT_ADDRESSES + 4 * core, (uintptr_t)pt_gap8_vectors);
-  write_register(CLUSTER_FETCH_ENABLE, (1U << CLUSTER_CORES) - 1);
-  uintptr_t rest = mailbox.main_stack_top + (CLUSTER_CORES - 1) * mailbox.worker_stack_bytes;
-  return (pantile_region){(void *)rest, L1_BASE + L1_BYTES - rest};
-}
-
-void pantile_gap8_start(pantile_status (*run)(const pantile_context *context),
-                        const pantile_context *context) {
-  order_memory();
-  mailbox.context = context;
-  mailbox.run = run;
-  write_register(CLUSTER_RAISE_EVENT, 1);
-}
-
-pantile_status pantile_gap8_wait(void) {
-  write_register(EVENT_MASK, EVENT_SOFTWARE);
-  while (mailbox.run)
-    sleep_on_register(EVENT_WAIT_AND_CLEAR);
-  order_memory();
-  return mailbox.status;
-}
-
-pantile_status pantile_gap8_run(pantile_status (*run)(const pantile_context *context),
-                                const pantile_context *context) {
-  pantile_gap8_start(run, context);
-  return pantile_gap8_wait();
 }

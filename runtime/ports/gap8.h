@@ -9,15 +9,16 @@ extern "C" {
 #endif
 
 /* Powers the cluster and starts its cores; call it once. The stacks, whose sizes the model's header
- * gives, lie at the start of L1, core 0's first. Returns the rest of L1. The port takes over the
- * controller's SoC events and its software event 0. */
+ * gives, lie at the start of L1, after 128 bytes of the port's own. Returns the rest of L1. The
+ * port takes over the controller's SoC events and its software event 0. */
 pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stack_bytes);
 
 /* Runs a model's `run` or `reset` function on cluster core 0 and returns its status. */
 pantile_status pantile_gap8_run(pantile_status (*run)(const pantile_context *context),
                                 const pantile_context *context);
 
-/* The same in two halves, so that the controller can do other work between them. */
+/* The same in two halves, so that the controller can do other work between them. A model that
+ * uses external memory gets its copies only while the controller waits. */
 void pantile_gap8_start(pantile_status (*run)(const pantile_context *context),
                         const pantile_context *context);
 pantile_status pantile_gap8_wait(void);

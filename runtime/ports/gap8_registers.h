@@ -33,6 +33,7 @@ enum {
   CLUSTER_CACHE_ENABLE = 0x10201400,
   CLUSTER_ISOLATION = 0x1A10400C,
   CLUSTER_POWER = 0x1A104070,
+  PAD_FUNCTIONS = 0x1A104140,
   SOC_HIGH_EVENT_MASK = 0x1A106004,
   SOC_LOW_EVENT_MASK = 0x1A106008,
   CONTROLLER_RAISE_EVENT = 0x1B200E00,
@@ -44,7 +45,17 @@ enum {
   POWER_CLOCK_GATED = 1 << 10,
   POWER_RESET = 1 << 13,
 };
-enum { SOC_EVENT_POWER = 31, SOC_EVENT_CLOCK = 35 };
+enum { SOC_EVENT_READ = 6, SOC_EVENT_WRITTEN = 7, SOC_EVENT_POWER = 31, SOC_EVENT_CLOCK = 35 };
+
+/* A uDMA channel has three registers: L2 address, size and control. */
+enum {
+  HYPERBUS = 0x1A102180,
+  HYPERBUS_READ = HYPERBUS,
+  HYPERBUS_WRITE = HYPERBUS + 0x10,
+  HYPERBUS_ADDRESS = HYPERBUS + 0x20,
+  UDMA_CLOCKS = 0x1A102780,
+};
+enum { UDMA_START = 0x10, UDMA_HYPERBUS_CLOCK = 1 << 3 };
 
 static inline uint32_t read_register(uintptr_t address) {
   return *(const volatile uint32_t *)address;

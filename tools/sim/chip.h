@@ -154,7 +154,7 @@ typedef struct {
   uint64_t enabled_events;
   uint8_t fifo[SOC_FIFO_DEPTH];
   unsigned fifo_count;
-  uint32_t power;
+  uint32_t power, pad_functions[4];
   unsigned awaited_event; /* of the power-up's last step; 0 once the program has seen it */
   bool isolation_is_lifted;
 } pt_sim_soc;
@@ -199,10 +199,9 @@ typedef struct {
   uint64_t cluster_bus_free_at, l2_free_at;
   pt_sim_memory l1, l2, controller_memory;
   pt_sim_core cores[CORE_COUNT];
-  pt_sim_instruction *code;            /* one slot for each half-word of L2 */
   pt_sim_instruction **checked_starts; /* for a loop's last slot, the start it was checked with */
   size_t code_end;                     /* no slot from here on is decoded */
-  pt_sim_counts *counts, *timed_counts;
+  pt_sim_counts *timed_counts;
   pt_sim_transfer *transfers;
   size_t transfer_count, transfer_capacity;
   uint32_t transfer_owners;
@@ -217,6 +216,8 @@ typedef struct {
   FILE *files[OPEN_FILES], *report;
   pt_sim_options options;
   pt_sim_cache cluster_cache, controller_cache;
+  pt_sim_instruction code[CODE_SLOTS]; /* one slot for each half-word of L2 */
+  pt_sim_counts counts[CODE_SLOTS];
 } pt_sim_chip;
 
 /* One load or store of a core. */
@@ -226,6 +227,14 @@ typedef struct {
   bool is_write;
   bool must_repeat; /* the device was not ready, and nothing happened */
 } pt_sim_access;
+
+/* A register that only holds its value. */
+static inline bool access_plain(uint32_t *place, pt_sim_access *access) {
+  if (access->is_write)
+    *place = access->value;
+  access->value = *place;
+  return true;
+}
 
 static inline uint64_t later(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
@@ -274,7 +283,6 @@ static inline uint64_t next_turn(const pt_sim_chip *chip) {
 /* chip.c */
 pt_sim_chip *pt_sim_create(const pt_sim_options *options);
 void pt_sim_start_core(pt_sim_chip *chip, pt_sim_core *core, uint32_t address);
-_Noreturn void pt_sim_run(pt_sim_chip *chip);
 
 /* stop.c: each ends the process. A fault names the core, its pc and the symbol there. */
 _Noreturn void pt_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -295,8 +303,8 @@ const uint8_t *pt_sim_map_file(const char *path, size_t *size_bytes);
 uint32_t pt_sim_load_program(pt_sim_chip *chip, const char *path);
 const pt_sim_symbol *pt_sim_symbol_at(const pt_sim_chip *chip, uint32_t address);
 
-/* execute.c: runs the core until it must wait for another actor. */
-void pt_sim_execute(pt_sim_chip *chip, pt_sim_core *core);
+/* execute.c */
+_Noreturn void pt_sim_run(pt_sim_chip *chip);
 
 /* control.c */
 pt_sim_instruction *pt_sim_code_at(pt_sim_chip *chip, const pt_sim_core *core, uint32_t address);
@@ -350,6 +358,7 @@ void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency);
 /* dma.c, udma.c: one turn of each engine. */
 void pt_sim_step_dma(pt_sim_chip *chip);
 void pt_sim_step_udma(pt_sim_chip *chip);
+void pt_sim_load_flash(pt_sim_udma *udma, const char *path);
 
 /* soc.c */
 void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event);

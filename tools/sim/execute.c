@@ -1,5 +1,6 @@
-/* The interpreter's inner loop. Timing follows GVSoC: an instruction has all its effects in its
- * first cycle, fetches its successor then, and is followed by its stalls. */
+/* The inner loops: actors take turns, and a core's turn interprets instructions. Timing follows
+ * GVSoC: an instruction has all its effects in its first cycle, fetches its successor then, and is
+ * followed by its stalls. */
 #include "chip.h"
 
 #include <string.h>
@@ -286,7 +287,7 @@ static void finish_fetch(pt_sim_chip *chip, pt_sim_core *core) {
   core->time += core->fetch_after_cycles;
 }
 
-void pt_sim_execute(pt_sim_chip *chip, pt_sim_core *core) {
+INLINE void run_core(pt_sim_chip *chip, pt_sim_core *core) {
   if (RARELY(core->fetch_after) && core->time <= chip->now)
     finish_fetch(chip, core);
   if (!core->fetch_after) {
@@ -307,4 +308,31 @@ void pt_sim_execute(pt_sim_chip *chip, pt_sim_core *core) {
     schedule(chip, core->id, core->time);
   else if (core->fetch_after)
     finish_fetch(chip, core);
+}
+
+/* Of the actors due in one cycle, the first goes first in even cycles and the last in odd ones, so
+ * that no core always wins a bank. */
+static unsigned take_actor(pt_sim_chip *chip) {
+  unsigned slot = chip->now % WHEEL_CYCLES, due = chip->due_actors[slot];
+  unsigned actor = slot % 2 ? 31 - __builtin_clz(due) : __builtin_ctz(due);
+  due &= ~(1U << actor);
+  chip->due_actors[slot] = due;
+  chip->due_cycles &= ~((uint64_t)!due << slot);
+  return actor;
+}
+
+void pt_sim_run(pt_sim_chip *chip) {
+  while (chip->due_cycles) {
+    chip->now = next_turn(chip);
+    if (chip->now > chip->options.max_cycles)
+      pt_sim_stuck(chip, "the cycle limit is reached");
+    unsigned actor = take_actor(chip);
+    if (actor < CORE_COUNT)
+      run_core(chip, &chip->cores[actor]);
+    else if (actor == ACTOR_DMA)
+      pt_sim_step_dma(chip);
+    else
+      pt_sim_step_udma(chip);
+  }
+  pt_sim_stuck(chip, "deadlock");
 }

@@ -13,7 +13,7 @@ static const char usage[] =
     "usage: pantile-sim [OPTIONS] PROGRAM.elf\n"
     "Runs a bare-metal GAP8 program and exits with its status, or with 1 after a fault.\n"
     "\n"
-    "  --flash IMAGE        the contents of the HyperFlash\n"
+    "  --flash IMAGE        put IMAGE in the HyperFlash, 1 MiB from its start\n"
     "  --max-cycles N       stop with an error after N cycles (default 20000000000)\n"
     "  --report FILE        write cycles and instructions each time the cluster's timer stops\n"
     "  --profile FILE       write cycles and stalls by function, for the timer's last run\n"
@@ -86,7 +86,7 @@ int main(int count, char **arguments) {
   pt_sim_chip *chip = pt_sim_create(&options);
   uint32_t entry = pt_sim_load_program(chip, options.program);
   if (options.flash)
-    chip->udma.flash = pt_sim_map_file(options.flash, &chip->udma.flash_bytes);
+    pt_sim_load_flash(&chip->udma, options.flash);
   if (options.report) {
     chip->report = fopen(options.report, "w");
     if (!chip->report)

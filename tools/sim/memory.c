@@ -17,8 +17,8 @@ enum {
   CONTROLLER_TIMER = 0x1B200400,
   CONTROLLER_CACHE_CONTROL = 0x1B201400,
   DEVICE_BYTES = 0x400,
-  RESET_ENTRY = 0x80,
 };
+enum { RESET_ENTRY = 0x80, EVENT_LOAD_STALL = 2 };
 
 pt_sim_memory *pt_sim_memory_at(pt_sim_chip *chip, uint32_t address, uint64_t size_bytes) {
   pt_sim_memory *memories[] = {&chip->l2, &chip->l1, &chip->controller_memory};
@@ -103,13 +103,12 @@ static void access_memory(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_acc
   time_word(chip, core, access, access->address);
   if (access->address % 4 + access->size_bytes <= 4)
     return;
-  /* Across a word boundary it is two accesses, and a cycle to join them. */
+  /* Across a word boundary it is two accesses. */
   add_stall(chip, core, access, STALL_OTHER, 1);
   if (access->address >= L2_BASE)
     add_stall(chip, core, access, STALL_L2, L2_LATENCY);
   else
     time_word(chip, core, access, access->address + 4);
-  add_stall(chip, core, access, STALL_OTHER, 1);
 }
 
 static void test_and_set(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_access *access) {
@@ -189,4 +188,7 @@ void pt_sim_access_bus(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *acce
     test_and_set(chip, core, access);
   else if (access->size_bytes != 4 || access->address % 4 || !access_device(chip, core, access))
     pt_sim_stray(chip, core, access);
+  bool is_event_load = (core->instruction->word & 0x707F) == 0x6003;
+  if (is_event_load && core->state == CORE_RUNNING)
+    add_stall(chip, core, access, STALL_SLEEP, EVENT_LOAD_STALL);
 }

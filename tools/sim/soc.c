@@ -9,6 +9,7 @@ enum {
   ISOLATION = 0x1A10400C,
   POWER = 0x1A104070,
   EXIT_STATUS = 0x1A1040A0,
+  PAD_FUNCTIONS = 0x1A104140,
   HIGH_EVENT_MASK = 0x1A106004,
   LOW_EVENT_MASK = 0x1A106008,
   CHARACTER_OUTPUT = 0x1A110000,
@@ -106,6 +107,8 @@ static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
 }
 
 bool pt_sim_access_soc(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
+  if (access->address - PAD_FUNCTIONS < sizeof chip->soc.pad_functions)
+    return access_plain(&chip->soc.pad_functions[(access->address - PAD_FUNCTIONS) / 4], access);
   if (access->is_write)
     return write_register(chip, core, access->address, access->value);
   switch (access->address) {

@@ -15,6 +15,8 @@ enum {
   SECOND_DEVICE = 0x38, /* its low byte is the top byte of the flash's first address */
 };
 enum { RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, FLASH_BYTES = 64 << 20, READ_EVENT = 6 };
+/* On a board, the start of the flash holds the program for the boot ROM. */
+enum { IMAGE_OFFSET = 1 << 20 };
 /* After the set-up the bus moves a byte per cycle. */
 enum { SETUP_CYCLES = 82, STEP_CYCLES = 32, LONGEST_COPY = (1 << 17) - 1 };
 
@@ -32,9 +34,18 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
   schedule(chip, ACTOR_UDMA, next < udma->ends_at ? next : udma->ends_at);
 }
 
+void pt_sim_load_flash(pt_sim_udma *udma, const char *path) {
+  udma->flash = pt_sim_map_file(path, &udma->flash_bytes);
+  if (udma->flash_bytes > FLASH_BYTES - IMAGE_OFFSET)
+    pt_sim_fail("%s has %zu bytes; the flash has room for %d", path, udma->flash_bytes,
+                FLASH_BYTES - IMAGE_OFFSET);
+}
+
 static void read_flash(const pt_sim_udma *udma, uint32_t offset, uint8_t *to, uint32_t size_bytes) {
-  for (uint32_t i = 0; i < size_bytes; i++)
-    to[i] = offset + i < udma->flash_bytes ? udma->flash[offset + i] : 0xFF;
+  for (uint32_t i = 0; i < size_bytes; i++) {
+    uint32_t index = offset + i - IMAGE_OFFSET;
+    to[i] = index < udma->flash_bytes ? udma->flash[index] : 0xFF;
+  }
 }
 
 static void check_copy(const pt_sim_chip *chip, const pt_sim_core *core, uint32_t external,
@@ -113,8 +124,5 @@ bool pt_sim_access_udma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
       pt_sim_fault(chip, core, "the external address changes during a HyperBus copy");
     place = &udma->registers[offset / 4];
   }
-  if (access->is_write)
-    *place = access->value;
-  access->value = *place;
-  return true;
+  return access_plain(place, access);
 }

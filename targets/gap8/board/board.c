@@ -2,7 +2,7 @@
  * harness runs on cluster core 0. */
 #include "board/board.h"
 #include "ports/gap8.h"
-#include "ports/gap8_registers.h"
+#include "ports/gap8_mailbox.h"
 
 #include <pantile/port.h>
 
@@ -86,8 +86,8 @@ void pantile_gap8_exception(void) {
 /* Turns on the core's own check of its stack pointer. */
 static void guard_stack(void *unused, uint32_t core) {
   (void)unused;
-  uintptr_t end = L1_BASE + MAIN_STACK_BYTES + core * WORKER_STACK_BYTES;
-  uintptr_t start = core ? end - WORKER_STACK_BYTES : L1_BASE;
+  uintptr_t end = STACKS_BASE + MAIN_STACK_BYTES + core * WORKER_STACK_BYTES;
+  uintptr_t start = core ? end - WORKER_STACK_BYTES : STACKS_BASE;
   __asm__ volatile("csrw 0x7D1, %0\n"
                    "csrw 0x7D2, %1\n"
                    "csrwi 0x7D0, 1" ::"r"(start),

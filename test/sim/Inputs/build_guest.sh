@@ -4,4 +4,4 @@ exec clang --target=riscv32-unknown-elf -march=rv32imc -O2 -Wall -Wextra -Werror
   -nostdlib -fuse-ld=lld -I "$root/include" -I "$root/runtime" -I "$root/test/sim/Inputs" \
   -T "$root/targets/gap8/board/link.ld" -Wl,--defsym=pt_board_model=0 \
   "$root/targets/gap8/board/start.S" "$root/targets/gap8/board/board.c" \
-  "$root/runtime/ports/gap8.c" "$@"
+  "$root/runtime/ports/gap8.c" "$root/runtime/ports/gap8_controller.c" "$@"

@@ -82,6 +82,20 @@ static void time_backlog(void) {
   print_result("backlog", pt_board_timer_stop());
 }
 
+static void time_external(const char *name, uint32_t memory, uint32_t row_bytes, uint32_t rows) {
+  pt_board_timer_start();
+  pantile_port_external_read(NULL, memory, pt_board_ram().base, 0, row_bytes, rows, 2 * row_bytes);
+  pantile_port_external_wait(NULL);
+  print_result(name, pt_board_timer_stop());
+}
+
+static void time_external_write(void) {
+  pt_board_timer_start();
+  pantile_port_external_write(NULL, pt_board_ram().base, 0, 20000, 1, 0);
+  pantile_port_external_wait(NULL);
+  print_result("ram-write", pt_board_timer_stop());
+}
+
 int pt_harness_main(const pantile_model *model) {
   (void)model;
   void *l1 = pt_board_l1().base, *l2 = pt_board_ram().base;
@@ -115,5 +129,9 @@ int pt_harness_main(const pantile_model *model) {
   time_copy("in-beside-loads", true, 30000, 1, 0, own_bank);
   time_copy("in-beside-misses", true, 30000, 1, 0, code_5k);
   time_backlog();
+  time_external("flash", PANTILE_EXTERNAL_FLASH, 50000, 1);
+  time_external("ram", PANTILE_EXTERNAL_RAM, 20000, 1);
+  time_external("ram-rows", PANTILE_EXTERNAL_RAM, 16, 100);
+  time_external_write();
   return 0;
 }

@@ -14,7 +14,7 @@ typedef struct pt_builder {
   LLVMModuleRef module;
   LLVMBuilderRef ir;
   LLVMTypeRef i1, i8, i16, i32, i64, f32, ptr, void_type;
-  pt_map kernels; /* by their text, so that layers of one shape share a function */
+  pt_map kernels; /* by their code, so that layers of one shape share a function */
 } pt_builder;
 
 /* What a target may change in the generic loops. */
@@ -28,6 +28,8 @@ pt_builder *pt_builder_create(pt_context *ctx, const pt_machine *machine, LLVMMo
 
 /* An internal function for the machine's processor, with the builder at its entry. */
 LLVMValueRef pt_function_begin(pt_builder *b, const char *name, LLVMTypeRef type);
+/* Gives any function the attributes of those that pt_function_begin makes. */
+void pt_mark_function(pt_builder *b, LLVMValueRef function);
 void pt_add_attribute(pt_builder *b, LLVMValueRef function, unsigned index, const char *name);
 
 /* Half floats are i16. `lanes` above 1 makes a vector. */

@@ -37,8 +37,8 @@ struct pt_kernel {
   /* A box starts at a multiple of this on each axis, and ends at one or with the tensor. */
   int64_t step[PT_MAX_RANK];
   int64_t scratch_bytes; /* for each core */
-  /* It reads operands[1] only at the position that it is about to write, as an Add does. True for
-   * every operand whose access equals the output's. */
+  /* It reads each operand whose access equals the output's only at the position that it is about
+   * to write, as an Add does. */
   bool in_place;
   /* It reaches each element about once, and may do so outside L1 when no tile fits. */
   bool can_run_far;
@@ -58,6 +58,9 @@ pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node);
 
 /* How `rule`, over the axes of a node's output, reads `tensor`. */
 pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor);
+/* Widens a zeroed operand, or one of the load's tensor, to cover the load. */
+void pt_operand_add_load(pt_operand *operand, const pt_expr *load);
+pt_operand pt_whole_operand(pt_tensor *tensor);
 /* The output of a node, as its own operand. */
 pt_operand pt_output_operand(pt_tensor *output);
 

@@ -1,0 +1,155 @@
+#include "codegen/translator.h"
+
+#include "graph/operation.h"
+#include "ops/elementary.h"
+
+enum { MAX_LANES = 64 };
+
+void pt_enter(pt_translator *t, pt_scope *scope, int slot, LLVMValueRef value, int lanes) {
+  *scope = (pt_scope){.outer = t->scope, .point = t->scope->point};
+  t->scope = scope;
+  if (slot < 0)
+    return;
+  scope->binds = UINT32_C(1) << slot;
+  scope->point.variables[slot] = value;
+  if (lanes > 1) {
+    scope->point.lanes = lanes;
+    scope->point.lane_slot = slot;
+  }
+}
+
+void pt_leave(pt_translator *t) {
+  pt_map_clear(t->b->ctx, &t->scope->values);
+  t->scope = t->scope->outer;
+}
+
+pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule) {
+  return pt_expand_elementary(rule, (uint64_t)b->machine->target.has_f32 << PT_OP_SQRT);
+}
+
+int pt_lanes_of(const pt_translator *t, const pt_expr *e) {
+  const pt_point *point = &t->scope->point;
+  if (point->lanes <= 1)
+    return 1;
+  LLVMValueRef sum = point->variables[PT_SLOT_SUM];
+  uint32_t varying = UINT32_C(1) << point->lane_slot;
+  if (sum && LLVMGetTypeKind(LLVMTypeOf(sum)) == LLVMVectorTypeKind)
+    varying |= UINT32_C(1) << PT_SLOT_SUM;
+  return e->variables & varying ? point->lanes : 1;
+}
+
+LLVMValueRef pt_constant_value(pt_builder *b, pt_type type, pt_scalar value, int lanes) {
+  LLVMTypeRef element = pt_llvm_type(b, type, 1);
+  if (type == PT_F32 || type == PT_F64)
+    return pt_splat(b, LLVMConstReal(element, value.f), lanes);
+  uint64_t mask = UINT64_MAX >> (64 - LLVMGetIntTypeWidth(element));
+  return pt_splat(b, LLVMConstInt(element, pt_scalar_bits(type, value) & mask, false), lanes);
+}
+
+static LLVMValueRef translate_variable(pt_translator *t, const pt_expr *e) {
+  LLVMValueRef value = t->scope->point.variables[e->slot], offsets[MAX_LANES];
+  int lanes = pt_lanes_of(t, e);
+  assert(value && lanes <= MAX_LANES);
+  if (lanes == 1 || e->slot == PT_SLOT_SUM)
+    return value;
+  for (int lane = 0; lane < lanes; lane++)
+    offsets[lane] = pt_i32(t->b, lane);
+  return pt_build_add(t->b, pt_splat(t->b, value, lanes),
+                      LLVMConstVector(offsets, (unsigned)lanes));
+}
+
+/* A branch, where one side of a select is a whole loop. */
+static LLVMValueRef translate_choice(pt_translator *t, pt_expr *e) {
+  int lanes = pt_lanes_of(t, e);
+  pt_local result = pt_local_create(t->b, LLVMGetPoison(pt_llvm_type(t->b, e->type, lanes)));
+  pt_branch branch = pt_if(t->b, pt_translate(t, e->operands[0]));
+  for (int side = 1; side <= 2; side++) {
+    pt_scope scope;
+    pt_enter(t, &scope, -1, NULL, 1);
+    pt_local_set(t->b, result, pt_splat(t->b, pt_translate(t, e->operands[side]), lanes));
+    pt_leave(t);
+    (side == 1 ? pt_else : pt_end_if)(t->b, &branch);
+  }
+  return pt_local_get(t->b, result);
+}
+
+static LLVMValueRef known_value(const pt_translator *t, const pt_expr *e) {
+  for (const pt_scope *scope = t->scope; scope; scope = scope->outer) {
+    LLVMValueRef value = pt_map_get(&scope->values, e);
+    if (value || scope->binds & e->variables)
+      return value;
+  }
+  return NULL;
+}
+
+static bool still_reduces(const pt_translator *t, const pt_expr *e) {
+  return e->reduces && !known_value(t, e);
+}
+
+static LLVMValueRef translate_anew(pt_translator *t, pt_expr *e) {
+  if (e->op == PT_OP_CONSTANT)
+    return pt_constant_value(t->b, e->type, e->constant, 1);
+  if (e->op == PT_OP_VARIABLE)
+    return translate_variable(t, e);
+  if (e->op == PT_OP_LOAD)
+    return pt_translate_load(t, e);
+  if (pt_is_reduction(e))
+    return pt_translate_reduction(t, e);
+  /* What the condition needs is at hand on both sides, so it comes first. */
+  pt_translate(t, e->operands[0]);
+  if (e->op == PT_OP_SELECT && pt_lanes_of(t, e->operands[0]) == 1 &&
+      (still_reduces(t, e->operands[1]) || still_reduces(t, e->operands[2])) &&
+      !e->operands[0]->reduces)
+    return translate_choice(t, e);
+  LLVMValueRef operands[3];
+  int lanes = pt_lanes_of(t, e);
+  for (int i = 0; i < e->operand_count; i++)
+    operands[i] = pt_splat(t->b, pt_translate(t, e->operands[i]), lanes);
+  return pt_translate_operation(t->b, e, operands, lanes);
+}
+
+LLVMValueRef pt_translate(pt_translator *t, pt_expr *e) {
+  LLVMValueRef value = known_value(t, e);
+  if (!value) {
+    value = translate_anew(t, e);
+    pt_map_put(t->b->ctx, &t->scope->values, e, value);
+  }
+  return value;
+}
+
+static void hoist(pt_translator *t, pt_expr *e, uint32_t unbound, pt_map *seen) {
+  /* LLVM moves plain arithmetic itself; it cannot move loops, nor loads past a store. */
+  if (!(e->loads || e->reduces) || pt_map_get(seen, e))
+    return;
+  pt_map_put(t->b->ctx, seen, e, e);
+  if (!(e->variables & unbound)) {
+    pt_translate(t, e);
+    return;
+  }
+  if (pt_is_reduction(e))
+    unbound |= e->operands[0]->variables;
+  for (int i = 0; i < e->operand_count; i++)
+    hoist(t, e->operands[i], unbound, seen);
+}
+
+void pt_hoist(pt_translator *t, pt_expr *e, uint32_t unbound) {
+  pt_map seen = {0};
+  hoist(t, e, unbound, &seen);
+  pt_map_clear(t->b->ctx, &seen);
+}
+
+LLVMValueRef pt_emit_rule(const pt_frame *frame, pt_expr *rule, const pt_point *point) {
+  pt_scope scope = {.point = *point};
+  pt_translator t = {frame, frame->b, &scope};
+  LLVMValueRef value = pt_translate(&t, pt_lower_rule(frame->b, rule));
+  pt_leave(&t);
+  return pt_splat(frame->b, value, point->lanes);
+}
+
+void pt_emit_store(const pt_frame *frame, const pt_tensor *tensor, pt_index index,
+                   const pt_point *point, LLVMValueRef value) {
+  pt_scope scope = {.point = *point};
+  pt_translator t = {frame, frame->b, &scope};
+  pt_translate_store(&t, tensor, index, value);
+  pt_leave(&t);
+}

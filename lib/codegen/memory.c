@@ -1,0 +1,175 @@
+/* Loads and stores of elements: one, a contiguous vector, or lanes that lie apart. */
+#include "codegen/memory.h"
+
+#include "codegen/translator.h"
+#include "graph/linear.h"
+#include "support/arithmetic.h"
+
+bool pt_byte_step(const pt_buffer *buffer, pt_index index, int slot, int64_t *step_bytes) {
+  *step_bytes = 0;
+  for (int dim = 0; dim < index.rank; dim++) {
+    int64_t step;
+    if (!pt_linear_step(index.at[dim], slot, &step) ||
+        (step != 0 && buffer->tensor->packed_bits && dim == index.rank - 1))
+      return false;
+    *step_bytes += step * buffer->layout.strides[dim];
+  }
+  return true;
+}
+
+/* Where the first lane's element is, given that the index is linear in the lanes' variable. */
+static LLVMValueRef first_address(pt_translator *t, const pt_buffer *buffer, pt_index index) {
+  LLVMValueRef at[PT_MAX_RANK];
+  for (int dim = 0; dim < index.rank; dim++) {
+    if (pt_lanes_of(t, index.at[dim]) == 1) {
+      at[dim] = pt_translate(t, index.at[dim]);
+      continue;
+    }
+    pt_linear form = pt_linear_form(index.at[dim]);
+    at[dim] = pt_i32(t->b, form.offset);
+    for (int i = 0; i < form.count; i++) {
+      pt_expr *atom = form.terms[i].atom;
+      LLVMValueRef value = atom->op == PT_OP_VARIABLE ? t->scope->point.variables[atom->slot]
+                                                      : pt_translate(t, atom);
+      at[dim] = pt_build_add(t->b, at[dim], pt_build_affine(t->b, value, form.terms[i].scale, 0));
+    }
+  }
+  return pt_buffer_address(t->b, buffer, at);
+}
+
+static int index_lanes(const pt_translator *t, pt_index index) {
+  int lanes = 1;
+  for (int dim = 0; dim < index.rank; dim++)
+    lanes = (int)pt_max64(lanes, pt_lanes_of(t, index.at[dim]));
+  return lanes;
+}
+
+static bool is_contiguous(const pt_translator *t, const pt_buffer *buffer, pt_index index) {
+  if (index_lanes(t, index) == 1)
+    return true;
+  for (int dim = 0; dim < index.rank; dim++)
+    if (index.at[dim]->variables >> PT_SLOT_SUM)
+      return false;
+  int64_t step_bytes;
+  return pt_byte_step(buffer, index, t->scope->point.lane_slot, &step_bytes) &&
+         step_bytes == pt_type_bytes(buffer->tensor->type);
+}
+
+static LLVMValueRef lane_of(pt_builder *b, LLVMValueRef value, int lane) {
+  if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVectorTypeKind)
+    return value;
+  return LLVMBuildExtractElement(b->ir, value, pt_i32(b, lane), "");
+}
+
+/* One lane's element: its address and, if it is packed, its first bit there. */
+typedef struct {
+  LLVMValueRef address, bit;
+} place;
+
+static place place_of(pt_translator *t, const pt_buffer *buffer, pt_index index, int lane) {
+  pt_builder *b = t->b;
+  LLVMValueRef at[PT_MAX_RANK];
+  for (int dim = 0; dim < index.rank; dim++)
+    at[dim] = lane_of(b, pt_translate(t, index.at[dim]), lane);
+  place where = {pt_buffer_address(b, buffer, at), NULL};
+  if (buffer->tensor->packed_bits) {
+    LLVMValueRef bit = pt_build_affine(b, at[index.rank - 1], buffer->tensor->packed_bits, 0);
+    where.bit = LLVMBuildAnd(b->ir, bit, pt_i32(b, 7), "");
+  }
+  return where;
+}
+
+static int alignment_of(const pt_buffer *buffer) {
+  return (int)pt_clamp64(buffer->layout.alignment, 1, pt_type_bytes(buffer->tensor->type));
+}
+
+/* A bool is a byte in memory. */
+static LLVMTypeRef stored_type(pt_builder *b, const pt_tensor *tensor, int lanes) {
+  return pt_llvm_type(b, tensor->type == PT_BOOL ? PT_U8 : tensor->type, lanes);
+}
+
+static LLVMValueRef load_byte(pt_builder *b, LLVMValueRef address) {
+  return LLVMBuildZExt(b->ir, pt_build_load(b, b->i8, address, 1), b->i32, "");
+}
+
+static LLVMValueRef load_packed(pt_builder *b, const pt_tensor *tensor, place where) {
+  LLVMValueRef spare = pt_i32(b, 32 - tensor->packed_bits);
+  LLVMValueRef on_top =
+      LLVMBuildShl(b->ir, load_byte(b, where.address), pt_build_sub(b, spare, where.bit), "");
+  LLVMValueRef value =
+      LLVMBuildBinOp(b->ir, tensor->range.low < 0 ? LLVMAShr : LLVMLShr, on_top, spare, "");
+  return LLVMBuildIntCast2(b->ir, value, stored_type(b, tensor, 1), true, "");
+}
+
+static void store_packed(pt_builder *b, const pt_tensor *tensor, place where, LLVMValueRef value) {
+  LLVMValueRef mask = LLVMBuildShl(b->ir, pt_i32(b, (1 << tensor->packed_bits) - 1), where.bit, "");
+  LLVMValueRef field =
+      LLVMBuildShl(b->ir, LLVMBuildIntCast2(b->ir, value, b->i32, false, ""), where.bit, "");
+  LLVMValueRef others =
+      LLVMBuildAnd(b->ir, load_byte(b, where.address), LLVMBuildNot(b->ir, mask, ""), "");
+  LLVMValueRef byte = LLVMBuildOr(b->ir, others, LLVMBuildAnd(b->ir, field, mask, ""), "");
+  pt_build_store(b, LLVMBuildTrunc(b->ir, byte, b->i8, ""), where.address, 1);
+}
+
+/* As one operation, which some machines have; LLVM does the lanes one by one on the others. */
+static LLVMValueRef gather(pt_translator *t, const pt_buffer *buffer, pt_index index, int lanes) {
+  pt_builder *b = t->b;
+  LLVMValueRef uniform[PT_MAX_RANK] = {0}, offsets = pt_splat(b, pt_i32(b, 0), lanes);
+  for (int dim = 0; dim < index.rank; dim++) {
+    LLVMValueRef at = pt_translate(t, index.at[dim]);
+    LLVMValueRef stride = pt_splat(b, pt_i32(b, buffer->layout.strides[dim]), lanes);
+    if (pt_lanes_of(t, index.at[dim]) == 1)
+      uniform[dim] = at;
+    else
+      offsets = pt_build_add(b, offsets, LLVMBuildNSWMul(b->ir, at, stride, ""));
+  }
+  LLVMValueRef addresses = pt_build_offset(b, pt_buffer_address(b, buffer, uniform), offsets);
+  LLVMTypeRef types[] = {stored_type(b, buffer->tensor, lanes), LLVMTypeOf(addresses)};
+  LLVMValueRef arguments[] = {addresses, pt_i32(b, alignment_of(buffer)),
+                              LLVMConstAllOnes(pt_llvm_type(b, PT_BOOL, lanes)),
+                              LLVMGetPoison(types[0])};
+  return pt_build_intrinsic(b, "llvm.masked.gather", types, 2, arguments, 4);
+}
+
+static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_index index) {
+  pt_builder *b = t->b;
+  int lanes = index_lanes(t, index);
+  LLVMTypeRef type = stored_type(b, buffer->tensor, lanes);
+  if (!buffer->tensor->packed_bits)
+    return is_contiguous(t, buffer, index)
+               ? pt_build_load(b, type, first_address(t, buffer, index), alignment_of(buffer))
+               : gather(t, buffer, index, lanes);
+  LLVMValueRef value = LLVMGetPoison(type);
+  for (int lane = 0; lane < lanes; lane++) {
+    LLVMValueRef element = load_packed(b, buffer->tensor, place_of(t, buffer, index, lane));
+    value =
+        lanes > 1 ? LLVMBuildInsertElement(b->ir, value, element, pt_i32(b, lane), "") : element;
+  }
+  return value;
+}
+
+LLVMValueRef pt_translate_load(pt_translator *t, const pt_expr *load) {
+  LLVMValueRef value = load_stored(t, pt_frame_buffer(t->frame, load->tensor), pt_load_index(load));
+  return load->type == PT_BOOL ? LLVMBuildIsNotNull(t->b->ir, value, "") : value;
+}
+
+void pt_translate_store(pt_translator *t, const pt_tensor *tensor, pt_index index,
+                        LLVMValueRef value) {
+  pt_builder *b = t->b;
+  const pt_buffer *buffer = pt_frame_buffer(t->frame, tensor);
+  int lanes = index_lanes(t, index);
+  value = pt_splat(b, value, lanes);
+  if (tensor->type == PT_BOOL)
+    value = LLVMBuildZExt(b->ir, value, stored_type(b, tensor, lanes), "");
+  if (!tensor->packed_bits && is_contiguous(t, buffer, index)) {
+    pt_build_store(b, value, first_address(t, buffer, index), alignment_of(buffer));
+    return;
+  }
+  for (int lane = 0; lane < lanes; lane++) {
+    place where = place_of(t, buffer, index, lane);
+    if (tensor->packed_bits)
+      store_packed(b, tensor, where, lane_of(b, value, lane));
+    else
+      pt_build_store(b, lane_of(b, value, lane), where.address, alignment_of(buffer));
+  }
+}

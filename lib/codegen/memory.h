@@ -1,0 +1,10 @@
+#ifndef PT_CODEGEN_MEMORY_H
+#define PT_CODEGEN_MEMORY_H
+
+#include "codegen/frame.h"
+
+/* How many bytes an element's address moves when the variable in `slot` grows by one. False if that
+ * is no constant. */
+bool pt_byte_step(const pt_buffer *buffer, pt_index index, int slot, int64_t *step_bytes);
+
+#endif

@@ -1,0 +1,111 @@
+#include "codegen/object.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+#include <threads.h>
+
+static void register_back_ends(void) {
+  LLVMInitializeAllTargetInfos();
+  LLVMInitializeAllTargets();
+  LLVMInitializeAllTargetMCs();
+  LLVMInitializeAllAsmPrinters();
+  LLVMInitializeAllAsmParsers();
+}
+
+static void dispose_llvm(void *llvm) { LLVMContextDispose(llvm); }
+static void dispose_machine(void *machine) { LLVMDisposeTargetMachine(machine); }
+static void dispose_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }
+static void dispose_message(void *message) { LLVMDisposeMessage(message); }
+
+/* Only records the error: a jump out of here would skip LLVM's destructors. */
+static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *ctx) {
+  if (LLVMGetDiagInfoSeverity(diagnostic) != LLVMDSError)
+    return;
+  char *text = LLVMGetDiagInfoDescription(diagnostic);
+  pt_error(ctx, "LLVM: %s", text);
+  LLVMDisposeMessage(text);
+}
+
+static _Noreturn void fail_with(pt_context *ctx, const char *what, char *message) {
+  pt_error(ctx, "%s: %s", what, message);
+  LLVMDisposeMessage(message);
+  pt_abandon(ctx);
+}
+
+static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *processor,
+                                           bool position_independent) {
+  static once_flag registered = ONCE_FLAG_INIT;
+  call_once(&registered, register_back_ends);
+  LLVMTargetRef back_end;
+  char *message;
+  if (LLVMGetTargetFromTriple(processor->triple, &back_end, &message))
+    fail_with(ctx, "this LLVM cannot generate code for the target", message);
+  LLVMTargetMachineOptionsRef options = LLVMCreateTargetMachineOptions();
+  LLVMTargetMachineOptionsSetCPU(options, processor->cpu ? processor->cpu : "");
+  LLVMTargetMachineOptionsSetFeatures(options, processor->features ? processor->features : "");
+  LLVMTargetMachineOptionsSetABI(options, processor->abi ? processor->abi : "");
+  LLVMTargetMachineOptionsSetRelocMode(options,
+                                       position_independent ? LLVMRelocPIC : LLVMRelocStatic);
+  LLVMTargetMachineRef machine =
+      LLVMCreateTargetMachineWithOptions(back_end, processor->triple, options);
+  LLVMDisposeTargetMachineOptions(options);
+  pt_defer(ctx, dispose_machine, machine);
+  return machine;
+}
+
+pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
+                             bool position_independent) {
+  LLVMTargetMachineRef target_machine =
+      create_machine(ctx, &machine->target.processor, position_independent);
+  LLVMContextRef llvm = LLVMContextCreate();
+  pt_defer(ctx, dispose_llvm, llvm);
+  LLVMContextSetDiagnosticHandler(llvm, on_diagnostic, ctx);
+  LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name, llvm);
+  LLVMSetTarget(module, machine->target.processor.triple);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target_machine);
+  LLVMSetModuleDataLayout(module, layout);
+  LLVMDisposeTargetData(layout);
+  return (pt_backend){ctx, machine, module, target_machine};
+}
+
+void pt_backend_optimize(const pt_backend *backend) {
+  char *message;
+  if (LLVMVerifyModule(backend->module, LLVMReturnStatusAction, &message))
+    fail_with(backend->ctx, "internal error: invalid LLVM IR", message);
+  LLVMDisposeMessage(message);
+
+  /* Kernels are vectorized as they are built. */
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMPassBuilderOptionsSetLoopVectorization(options, false);
+  LLVMPassBuilderOptionsSetSLPVectorization(options, false);
+  LLVMErrorRef error =
+      LLVMRunPasses(backend->module, "default<O2>", backend->target_machine, options);
+  LLVMDisposePassBuilderOptions(options);
+  assert(!error && "the pipeline is fixed");
+  (void)error;
+}
+
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form) {
+  pt_context *ctx = backend->ctx;
+  if (form == PT_FORM_LLVM) {
+    char *text = LLVMPrintModuleToString(backend->module);
+    pt_defer(ctx, dispose_message, text);
+    return (pt_bytes){(const uint8_t *)text, strlen(text)};
+  }
+  LLVMMemoryBufferRef buffer;
+  char *message;
+  int errors = ctx->error_count;
+  if (form == PT_FORM_BITCODE)
+    buffer = LLVMWriteBitcodeToMemoryBuffer(backend->module);
+  else if (LLVMTargetMachineEmitToMemoryBuffer(
+               backend->target_machine, backend->module,
+               form == PT_FORM_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer))
+    fail_with(ctx, "LLVM cannot emit the code", message);
+  pt_defer(ctx, dispose_buffer, buffer);
+  if (ctx->error_count > errors)
+    pt_abandon(ctx);
+  return (pt_bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}

@@ -1,0 +1,141 @@
+/* Reductions as loops. A long float sum is cut into short blocks, whose sums are added with their
+ * rounding errors kept, so that its error does not grow with its length. */
+#include "codegen/translator.h"
+
+#include "graph/operation.h"
+#include "target/cost.h"
+
+enum {
+  UNROLLED_TERMS = 16,
+  PLAIN_TERMS = 8,
+  PLAIN_PRODUCTS = 128, /* their errors have no common sign, so a block may be longer */
+};
+
+typedef struct {
+  pt_translator *t;
+  pt_expr *e;
+  int counter_lanes; /* above 1 where the lanes run along the counter */
+  int lanes;         /* of the running value */
+} reduction;
+
+static int64_t trips(const pt_expr *e) { return e->operands[0]->last - e->operands[0]->first + 1; }
+
+/* Counts the terms of directly nested reductions too, but only roughly beyond a few. */
+static int64_t nested_terms(const pt_expr *e) {
+  int64_t terms = 1;
+  for (; pt_is_reduction(e) && terms <= PLAIN_PRODUCTS; e = e->operands[1])
+    terms *= trips(e);
+  return terms;
+}
+
+/* One step, between two values that have no expression. */
+static LLVMValueRef combine(const reduction *r, LLVMValueRef x, LLVMValueRef y, int lanes) {
+  pt_expr any = {.graph = r->e->graph,
+                 .op = PT_OP_VARIABLE,
+                 .type = r->e->type,
+                 .range = pt_type_range(r->e->type)};
+  pt_expr step = any;
+  step.op = pt_reduction_step(r->e->op);
+  step.operand_count = 2;
+  step.operands[0] = step.operands[1] = &any;
+  return pt_translate_operation(r->t->b, &step, (LLVMValueRef[]){x, y}, lanes);
+}
+
+static LLVMValueRef identity(const reduction *r) {
+  pt_expr *constant = pt_reduction_identity(r->e->graph, r->e->op, r->e->type);
+  return pt_constant_value(r->t->b, r->e->type, constant->constant, r->lanes);
+}
+
+static LLVMValueRef term(const reduction *r, LLVMValueRef counter) {
+  pt_scope scope;
+  pt_enter(r->t, &scope, r->e->operands[0]->slot, counter, r->counter_lanes);
+  LLVMValueRef value = pt_splat(r->t->b, pt_translate(r->t, r->e->operands[1]), r->lanes);
+  pt_leave(r->t);
+  return value;
+}
+
+static LLVMValueRef plain_loop(const reduction *r, LLVMValueRef begin, LLVMValueRef end) {
+  pt_builder *b = r->t->b;
+  pt_local running = pt_local_create(b, identity(r));
+  pt_loop loop = pt_loop_begin(b, "term", begin, end, r->counter_lanes);
+  LLVMValueRef value = term(r, loop.index);
+  pt_local_set(b, running, combine(r, pt_local_get(b, running), value, r->lanes));
+  pt_loop_end(b, &loop);
+  return pt_local_get(b, running);
+}
+
+static LLVMValueRef compensated_loop(const reduction *r, int64_t begin, int64_t end,
+                                     int64_t block) {
+  pt_builder *b = r->t->b;
+  LLVMBuilderRef ir = b->ir;
+  pt_local sum = pt_local_create(b, identity(r)), error = pt_local_create(b, identity(r));
+  int64_t step = block * r->counter_lanes;
+  pt_loop loop = pt_loop_begin(b, "block", pt_i32(b, begin), pt_i32(b, end), step);
+  LLVMValueRef block_end = pt_build_min(b, pt_build_affine(b, loop.index, 1, step), pt_i32(b, end));
+  LLVMValueRef part = block == 1 ? term(r, loop.index) : plain_loop(r, loop.index, block_end);
+
+  /* Knuth's two-sum: `lost` is exactly what the addition rounded away. */
+  LLVMValueRef before = pt_local_get(b, sum), after = LLVMBuildFAdd(ir, before, part, "");
+  LLVMValueRef taken = LLVMBuildFSub(ir, after, before, "");
+  LLVMValueRef lost =
+      LLVMBuildFAdd(ir, LLVMBuildFSub(ir, before, LLVMBuildFSub(ir, after, taken, ""), ""),
+                    LLVMBuildFSub(ir, part, taken, ""), "");
+  pt_local_set(b, sum, after);
+  pt_local_set(b, error, LLVMBuildFAdd(ir, pt_local_get(b, error), lost, ""));
+  pt_loop_end(b, &loop);
+
+  /* Past an infinity the error is NaN, and means nothing. */
+  LLVMValueRef total = pt_local_get(b, sum), correction = pt_local_get(b, error);
+  return LLVMBuildSelect(ir, LLVMBuildFCmp(ir, LLVMRealORD, correction, correction, ""),
+                         LLVMBuildFAdd(ir, total, correction, ""), total, "");
+}
+
+/* How many trips may be added up plainly, or 0 if all may. */
+static int64_t plain_trips(const pt_expr *e) {
+  if (e->op != PT_OP_REDUCE_SUM || !pt_type_is_float(e->type))
+    return 0;
+  const pt_expr *inner = e;
+  while (inner->op == PT_OP_REDUCE_SUM)
+    inner = inner->operands[1];
+  bool products = inner->op == PT_OP_MUL && inner->operands[0] != inner->operands[1];
+  int64_t block = (products ? PLAIN_PRODUCTS : PLAIN_TERMS) / nested_terms(e->operands[1]);
+  return block > 0 ? block : 1;
+}
+
+static LLVMValueRef reduce_between(const reduction *r, int64_t begin, int64_t end) {
+  pt_builder *b = r->t->b;
+  int64_t count = (end - begin) / r->counter_lanes, block = plain_trips(r->e);
+  int64_t unrolled = b->machine->optimization == PT_OPTIMIZE_SPEED ? UNROLLED_TERMS : 1;
+  if (count * nested_terms(r->e->operands[1]) <= unrolled && r->e->depth < 32 && count <= 4) {
+    LLVMValueRef running = term(r, pt_i32(b, begin));
+    for (int64_t k = begin + r->counter_lanes; k < end; k += r->counter_lanes)
+      running = combine(r, running, term(r, pt_i32(b, k)), r->lanes);
+    return running;
+  }
+  return block != 0 && count > block ? compensated_loop(r, begin, end, block)
+                                     : plain_loop(r, pt_i32(b, begin), pt_i32(b, end));
+}
+
+/* Pairwise, from lane `first` on. */
+static LLVMValueRef across_lanes(const reduction *r, LLVMValueRef vector, int first, int count) {
+  if (count == 1)
+    return LLVMBuildExtractElement(r->t->b->ir, vector, pt_i32(r->t->b, first), "");
+  LLVMValueRef low = across_lanes(r, vector, first, count / 2);
+  return combine(r, low, across_lanes(r, vector, first + count / 2, count / 2), 1);
+}
+
+LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e) {
+  const pt_expr *counter = e->operands[0];
+  int64_t begin = counter->first, end = counter->last + 1;
+  pt_hoist(t, e->operands[1], counter->variables);
+  reduction r = {t, e, 1, pt_lanes_of(t, e)};
+  bool has_lanes = t->scope->point.lanes > 1;
+  int lanes = has_lanes ? 1 : pt_rule_lanes(t->b->machine, e->operands[1], counter->slot);
+  if (lanes == 1 || end - begin < 2 * lanes)
+    return reduce_between(&r, begin, end);
+
+  reduction wide = {t, e, lanes, lanes};
+  int64_t rest = end - (end - begin) % lanes;
+  LLVMValueRef result = across_lanes(&wide, reduce_between(&wide, begin, rest), 0, lanes);
+  return rest == end ? result : combine(&r, result, reduce_between(&r, rest, end), 1);
+}

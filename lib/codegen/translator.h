@@ -1,0 +1,48 @@
+/* The state of translating rules inside a nest of loops. It remembers each value for as long as its
+ * variables stay as they are. */
+#ifndef PT_CODEGEN_TRANSLATOR_H
+#define PT_CODEGEN_TRANSLATOR_H
+
+#include "codegen/expression.h"
+
+typedef struct pt_scope {
+  struct pt_scope *outer;
+  uint32_t binds;
+  pt_point point;
+  pt_map values;
+} pt_scope;
+
+typedef struct {
+  const pt_frame *frame;
+  pt_builder *b;
+  pt_scope *scope;
+} pt_translator;
+
+/* Opens a scope, which the caller holds until it leaves. `slot` may be -1, for a branch. With lanes
+ * above 1 the variable's neighbours are computed too. */
+void pt_enter(pt_translator *t, pt_scope *scope, int slot, LLVMValueRef value, int lanes);
+void pt_leave(pt_translator *t);
+
+/* A rule without the operations that the machine lacks. */
+pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule);
+
+/* 1 unless the value differs from lane to lane. */
+int pt_lanes_of(const pt_translator *t, const pt_expr *e);
+
+/* Of a lowered rule; a vector if pt_lanes_of says so. */
+LLVMValueRef pt_translate(pt_translator *t, pt_expr *e);
+
+/* Translates now the parts of `e` that do not need the `unbound` variables. */
+void pt_hoist(pt_translator *t, pt_expr *e, uint32_t unbound);
+
+/* One for each kind of expression. Operands have been made to agree in their lanes. */
+LLVMValueRef pt_translate_operation(pt_builder *b, const pt_expr *e, LLVMValueRef *operands,
+                                    int lanes);
+LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e);
+LLVMValueRef pt_translate_load(pt_translator *t, const pt_expr *load);
+void pt_translate_store(pt_translator *t, const pt_tensor *tensor, pt_index index,
+                        LLVMValueRef value);
+
+LLVMValueRef pt_constant_value(pt_builder *b, pt_type type, pt_scalar value, int lanes);
+
+#endif

@@ -1,0 +1,129 @@
+/* The part of a tensor that a box of outputs needs. */
+#include "target/kernel.h"
+
+#include "graph/linear.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+static pt_access fixed_access(pt_range range) {
+  return (pt_access){-1, 1, 0, (int64_t)range.low, (int64_t)range.high};
+}
+
+static bool is_axis(const pt_expr *e) {
+  return e->op == PT_OP_VARIABLE && e->slot < PT_SLOT_COUNTER;
+}
+
+static pt_access follow(pt_expr *index);
+
+/* (a * s + c) / d, where a = q d + r, is q s + (r s + c) / d. */
+static pt_access follow_quotient(pt_expr *quotient) {
+  pt_expr *dividend = quotient->operands[0], *by = quotient->operands[1];
+  pt_access inner = follow(dividend);
+  if (by->op != PT_OP_CONSTANT || by->constant.i <= 0 || dividend->range.low < 0 ||
+      inner.axis < 0 || inner.divisor != 1)
+    return fixed_access(quotient->range);
+  int64_t divisor = by->constant.i, common = pt_gcd64(inner.scale, divisor);
+  int64_t period = divisor / common;
+  return (pt_access){inner.axis, period, inner.scale / common, pt_floor_div64(inner.low, divisor),
+                     pt_floor_div64((period - 1) * inner.scale + inner.high, divisor)};
+}
+
+static pt_access follow_atom(pt_expr *atom) {
+  if (is_axis(atom))
+    return (pt_access){atom->slot, 1, 1, 0, 0};
+  return atom->op == PT_OP_DIV ? follow_quotient(atom) : fixed_access(atom->range);
+}
+
+/* Follows the term that moves furthest with an axis; the others count with their whole range. */
+static pt_access follow(pt_expr *index) {
+  pt_linear form = pt_linear_form(index);
+  pt_access access = {.axis = -1};
+  int followed = -1;
+  long double widest = 0;
+  for (int i = 0; i < form.count; i++) {
+    pt_term term = form.terms[i];
+    long double span = (term.atom->range.high - term.atom->range.low) * (long double)term.scale;
+    pt_access candidate = follow_atom(term.atom);
+    if (candidate.axis >= 0 && span > widest) {
+      access = candidate;
+      followed = i;
+      widest = span;
+    }
+  }
+  /* A sum that may have wrapped follows nothing. */
+  if (followed < 0 || index->range.low <= INT32_MIN)
+    return fixed_access(index->range);
+  int64_t scale = form.terms[followed].scale;
+  access.scale *= scale;
+  access.low = access.low * scale + form.offset;
+  access.high = access.high * scale + form.offset;
+  for (int i = 0; i < form.count; i++) {
+    if (i == followed)
+      continue;
+    int64_t low = (int64_t)form.terms[i].atom->range.low * form.terms[i].scale;
+    int64_t high = (int64_t)form.terms[i].atom->range.high * form.terms[i].scale;
+    access.low += pt_min64(low, high);
+    access.high += pt_max64(low, high);
+  }
+  return access;
+}
+
+/* An access is clamped into the tensor anyway. */
+static pt_access follow_clamped(pt_expr *index, int64_t extent) {
+  pt_expr *bare = index;
+  while ((bare->op == PT_OP_MIN && pt_is_number(bare->operands[1], (long double)extent - 1)) ||
+         (bare->op == PT_OP_MAX && pt_is_number(bare->operands[1], 0)))
+    bare = bare->operands[0];
+  pt_access access = follow(bare);
+  return access.axis < 0 ? fixed_access(index->range) : access;
+}
+
+static pt_access join(pt_access a, pt_access b, int64_t extent) {
+  if (a.axis != b.axis || a.divisor != b.divisor || a.scale != b.scale)
+    return (pt_access){-1, 1, 0, 0, extent - 1};
+  return (pt_access){a.axis, a.divisor, a.scale, pt_min64(a.low, b.low), pt_max64(a.high, b.high)};
+}
+
+void pt_operand_add_load(pt_operand *operand, const pt_expr *load) {
+  for (int dim = 0; dim < load->operand_count; dim++) {
+    int64_t extent = load->tensor->shape.dims[dim];
+    pt_access access = follow_clamped(load->operands[dim], extent);
+    operand->access[dim] = operand->tensor ? join(operand->access[dim], access, extent) : access;
+  }
+  operand->tensor = load->tensor;
+}
+
+pt_operand pt_whole_operand(pt_tensor *tensor) {
+  pt_operand operand = {.tensor = tensor};
+  for (int dim = 0; dim < tensor->shape.rank; dim++)
+    operand.access[dim] = (pt_access){-1, 1, 0, 0, tensor->shape.dims[dim] - 1};
+  return operand;
+}
+
+pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor) {
+  pt_operand operand = {0};
+  pt_expr_list parts = pt_expr_parts(rule);
+  for (int i = 0; i < parts.count; i++)
+    if (parts.items[i]->tensor == tensor)
+      pt_operand_add_load(&operand, parts.items[i]);
+  pt_free(tensor->graph->ctx, parts.items);
+  return operand.tensor ? operand : pt_whole_operand(tensor);
+}
+
+pt_operand pt_output_operand(pt_tensor *output) {
+  pt_operand operand = pt_whole_operand(output);
+  for (int dim = 0; dim < output->shape.rank; dim++)
+    if (output->shape.dims[dim] > 1)
+      operand.access[dim] = (pt_access){dim, 1, 1, 0, 0};
+  return operand;
+}
+
+pt_interval pt_operand_interval(const pt_operand *operand, int dim, const pt_interval *box) {
+  pt_access access = operand->access[dim];
+  int64_t first = access.low, last = access.high, top = operand->tensor->shape.dims[dim] - 1;
+  if (access.axis >= 0) {
+    first += box[access.axis].begin / access.divisor * access.scale;
+    last += (box[access.axis].end - 1) / access.divisor * access.scale;
+  }
+  return (pt_interval){pt_clamp64(first, 0, top), pt_clamp64(last, 0, top) + 1};
+}

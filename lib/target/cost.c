@@ -1,0 +1,104 @@
+#include "target/cost.h"
+
+#include "graph/linear.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+enum { SOFT_FLOAT_CYCLES = 50, ELEMENTARY_OPERATIONS = 20, DIVISION_CYCLES = 12, LOOP_CYCLES = 3 };
+
+static bool is_soft_float(const pt_target *target, pt_type type) {
+  return pt_type_is_float(type) && !(type == PT_F64 ? target->has_f64 : target->has_f32);
+}
+
+static double operation_cycles(const pt_target *target, const pt_expr *e) {
+  /* Linear positions become pointer increments. */
+  if (e->op <= PT_OP_VARIABLE ||
+      (e->type == PT_INDEX && (e->op == PT_OP_ADD || e->op == PT_OP_MUL)))
+    return 0;
+  if (e->op == PT_OP_LOAD)
+    return 2;
+  double cycles = e->op >= PT_OP_FLOOR && !pt_is_reduction(e) ? ELEMENTARY_OPERATIONS
+                  : e->op == PT_OP_DIV || e->op == PT_OP_REM  ? DIVISION_CYCLES
+                                                              : 1;
+  if (is_soft_float(target, e->type) || is_soft_float(target, e->operands[0]->type))
+    return cycles * SOFT_FLOAT_CYCLES;
+  return pt_type_bits(e->type) > 32 ? 3 * cycles : cycles;
+}
+
+/* How often a part is evaluated: once for each value of the counters that it depends on. */
+static double repetitions(const pt_expr *e, const double *trips) {
+  uint32_t variables = e->variables | (pt_is_reduction(e) ? e->operands[0]->variables : 0);
+  double count = 1;
+  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
+    if (variables >> slot & 1 && trips[slot] > 0)
+      count *= trips[slot];
+  return count;
+}
+
+/* Whether neighbouring lanes read neighbouring elements. */
+static bool is_contiguous(const pt_expr *load, int slot) {
+  int64_t step;
+  pt_expr *position = pt_flatten_index(load->graph, load->tensor->shape, pt_load_index(load));
+  return pt_linear_step(position, slot, &step) && step == 1;
+}
+
+static bool has_vector_form(const pt_target *target, const pt_expr *e, int slot) {
+  if (e->op == PT_OP_LOAD)
+    return !e->tensor->packed_bits && is_contiguous(e, slot);
+  pt_type type = e->operand_count ? e->operands[e->operand_count - 1]->type : e->type;
+  if (pt_type_bits(type) > 32 || pt_type_bits(e->type) > 32)
+    return target->has_f64 && target->has_vector_f32;
+  if (pt_type_is_float(type) || pt_type_is_float(e->type))
+    return target->has_vector_f32;
+  return (e->op != PT_OP_DIV && e->op != PT_OP_REM) || e->operands[1]->op == PT_OP_CONSTANT;
+}
+
+/* Cycles for `lanes` elements. A part without a vector form is done lane by lane, with moves. */
+static double cycles_for(const pt_target *target, pt_expr_list parts, int slot, int lanes) {
+  double trips[PT_SLOT_COUNT] = {0}, total = LOOP_CYCLES;
+  for (int i = 0; i < parts.count; i++)
+    if (pt_is_reduction(parts.items[i])) {
+      const pt_expr *counter = parts.items[i]->operands[0];
+      trips[counter->slot] = (double)(counter->last - counter->first + 1);
+    }
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    double cycles = operation_cycles(target, e);
+    if (lanes > 1 && cycles > 0 && e->variables >> slot & 1 && !has_vector_form(target, e, slot))
+      cycles = (cycles + 2) * lanes;
+    total += (cycles + (pt_is_reduction(e) ? LOOP_CYCLES : 0)) * repetitions(e, trips);
+  }
+  return total;
+}
+
+double pt_rule_cycles(const pt_target *target, pt_expr *rule) {
+  pt_expr_list parts = pt_expr_parts(rule);
+  double cycles = cycles_for(target, parts, 0, 1);
+  pt_free(rule->graph->ctx, parts.items);
+  return cycles;
+}
+
+int pt_rule_lanes(const pt_machine *machine, pt_expr *rule, int slot) {
+  const pt_target *target = &machine->target;
+  if (target->vector_bytes == 0 || machine->optimization == PT_OPTIMIZE_NOTHING)
+    return 1;
+  pt_expr_list parts = pt_expr_parts(rule);
+  int64_t widest = pt_type_bytes(rule->type);
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    if (e->variables >> slot & 1 && operation_cycles(target, e) > 0)
+      widest = pt_max64(widest, pt_type_bytes(e->type));
+  }
+  int lanes = (int)(target->vector_bytes / widest);
+  bool pays = lanes > 1 && cycles_for(target, parts, slot, lanes) <
+                               0.75 * lanes * cycles_for(target, parts, slot, 1);
+  pt_free(rule->graph->ctx, parts.items);
+  return pays ? lanes : 1;
+}
+
+int pt_innermost_axis(pt_shape shape) {
+  int axis = shape.rank - 1;
+  while (axis >= 0 && shape.dims[axis] == 1)
+    axis--;
+  return axis;
+}

@@ -1,0 +1,93 @@
+/* The generic kernel, as the planner sees it. */
+#include "target/kernel.h"
+
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+#include "target/cost.h"
+
+#include <math.h>
+
+enum { CALL_CYCLES = 60, ROW_CYCLES = 10 };
+
+static int64_t generic_cycles(const pt_kernel *kernel, const pt_machine *machine,
+                              const int64_t *extents) {
+  const double *element_cycles = kernel->detail;
+  pt_shape shape = kernel->node->output->shape;
+  int cores = kernel->node->kind == PT_NODE_UPDATE ? 1 : machine->cores;
+  /* The cores share one axis: the one that divides best. */
+  double elements = 1, share = 1;
+  for (int axis = 0; axis < shape.rank; axis++) {
+    elements *= (double)extents[axis];
+    share = fmin(share, (double)pt_ceil_div64(extents[axis], cores) / (double)extents[axis]);
+  }
+  int inner = pt_innermost_axis(shape);
+  double rows = inner < 0 ? 1 : elements / (double)extents[inner];
+  return CALL_CYCLES +
+         (int64_t)fmin(share * (elements * *element_cycles + rows * ROW_CYCLES), 1e15);
+}
+
+static void add_loaded_operands(pt_kernel *kernel, pt_expr *rule) {
+  pt_context *ctx = rule->graph->ctx;
+  pt_expr_list parts = pt_expr_parts(rule);
+  pt_operand *operands = PT_NEW_ARRAY(ctx, pt_operand, kernel->node->reads.count);
+  pt_map by_tensor = {0};
+  for (int i = 0; i < kernel->node->reads.count; i++)
+    pt_map_put(ctx, &by_tensor, kernel->node->reads.items[i], &operands[i]);
+  for (int i = 0; i < parts.count; i++)
+    if (parts.items[i]->op == PT_OP_LOAD)
+      pt_operand_add_load(pt_map_get(&by_tensor, parts.items[i]->tensor), parts.items[i]);
+  for (int i = 0; i < kernel->node->reads.count; i++)
+    if (operands[i].tensor)
+      PT_PUSH(ctx, kernel->operands, operands[i]);
+  pt_map_clear(ctx, &by_tensor);
+  pt_free(ctx, operands);
+  pt_free(ctx, parts.items);
+}
+
+/* An update may touch any element at any step, so it is one box. */
+static double describe_update(pt_kernel *kernel, const pt_machine *machine) {
+  const pt_node *node = kernel->node;
+  kernel->name = "update";
+  for (int i = 0; i < node->reads.count; i++)
+    PT_PUSH(node->output->graph->ctx, kernel->operands, pt_whole_operand(node->reads.items[i]));
+  for (int axis = 0; axis < node->output->shape.rank; axis++)
+    kernel->step[axis] = node->output->shape.dims[axis];
+  double step_cycles = pt_rule_cycles(&machine->target, node->value) +
+                       pt_rule_cycles(&machine->target, node->update.condition);
+  return 4 + step_cycles * (double)pt_shape_count(node->update.domain) /
+                 (double)pt_tensor_count(node->output);
+}
+
+static double describe_loops(pt_kernel *kernel, const pt_machine *machine) {
+  const pt_tensor *output = kernel->node->output;
+  pt_expr *rule = pt_node_rule(kernel->node);
+  int inner = pt_innermost_axis(output->shape);
+  int lanes = inner < 0 || output->packed_bits ? 1 : pt_rule_lanes(machine, rule, inner);
+  kernel->name = lanes > 1 ? "vector loops" : "loops";
+  kernel->in_place = true;
+  add_loaded_operands(kernel, rule);
+  for (int axis = 0; axis < output->shape.rank; axis++)
+    kernel->step[axis] = axis == inner ? lanes : 1;
+  if (output->packed_bits)
+    kernel->step[output->shape.rank - 1] = 8 / output->packed_bits;
+  return pt_rule_cycles(&machine->target, rule) / lanes;
+}
+
+pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_context *ctx = node->output->graph->ctx;
+  double *element_cycles = PT_NEW(ctx, double);
+  pt_kernel *kernel = PT_NEW(ctx, pt_kernel);
+  *kernel = (pt_kernel){
+      .node = node, .can_run_far = true, .cycles = generic_cycles, .detail = element_cycles};
+  PT_PUSH(ctx, kernel->operands, pt_output_operand(node->output));
+  *element_cycles = node->kind == PT_NODE_UPDATE ? describe_update(kernel, machine)
+                                                 : describe_loops(kernel, machine);
+  return kernel;
+}
+
+pt_kernel *pt_choose_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_kernel *tuned = NULL;
+  if (machine->optimization != PT_OPTIMIZE_NOTHING && machine->target.choose_kernel)
+    tuned = machine->target.choose_kernel(machine, node);
+  return tuned ? tuned : pt_generic_kernel(machine, node);
+}

@@ -51,8 +51,8 @@ typedef struct {
 enum { PT_MAX_LINE_SHIFT = 52 };
 
 /* The line with this shift that has the very same steps and the most slack; false if none has. It
- * is split only if `may_split` and one offset does not do. A line that exists for one shift exists
- * for every greater one. */
+ * is split only if `may_split` and one offset does not do. Where it can, it needs no clamp from the
+ * origin to the last threshold. A line that exists for one shift exists for every greater one. */
 bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line);
 
 /* Whether `evaluate`, a kernel's own arithmetic with all its wrapping and clamping, gives the

@@ -1,0 +1,301 @@
+/* A monotone part takes its extremes at the ends of an interval of sums. So evaluating every part
+ * at both ends shows that none wraps, and gives the signs that decide which way its users move.
+ * Where that proves nothing, as for x - (x < 0), the interval is cut where a two-valued part
+ * changes. */
+#include "ops/staircase_proof.h"
+
+#include "graph/operation.h"
+#include "graph/traverse.h"
+#include "ops/evaluate.h"
+
+#include <stdlib.h>
+
+enum { MAX_CUTS = 2 * PT_MAX_STEPS };
+
+typedef enum { DOWN = -1, FLAT, UP, UNKNOWN } trend;
+
+typedef struct part {
+  const pt_expr *e;
+  struct part *operands[PT_MAX_RANK];
+  pt_arithmetic arithmetic; /* of its first operand */
+  pt_scalar ends[2];
+  trend trend;
+} part;
+
+struct pt_prover {
+  pt_context *ctx;
+  part *parts;
+  int count;
+  int64_t variables[PT_SLOT_COUNT][2];
+
+  /* Of the pieces proved so far, from the left. */
+  int cuts;
+  int64_t last_value;
+  trend trend;
+};
+
+pt_prover *pt_prover_create(pt_expr *rule) {
+  pt_context *ctx = rule->graph->ctx;
+  pt_expr_list list = pt_expr_parts(rule);
+  pt_prover *prover = PT_NEW(ctx, pt_prover);
+  *prover =
+      (pt_prover){.ctx = ctx, .parts = PT_NEW_ARRAY(ctx, part, list.count), .count = list.count};
+  pt_map by_expr = {0};
+  for (int i = 0; i < list.count; i++) {
+    part *p = &prover->parts[i];
+    p->e = list.items[i];
+    p->arithmetic = pt_arithmetic_of(p->e->operand_count ? p->e->operands[0]->type : p->e->type);
+    for (int k = 0; k < p->e->operand_count; k++)
+      p->operands[k] = pt_map_get(&by_expr, p->e->operands[k]);
+    pt_map_put(ctx, &by_expr, p->e, p);
+  }
+  pt_map_clear(ctx, &by_expr);
+  pt_free(ctx, list.items);
+  return prover;
+}
+
+void pt_prover_destroy(pt_prover *prover) {
+  pt_free(prover->ctx, prover->parts);
+  pt_free(prover->ctx, prover);
+}
+
+static trend together(trend a, trend b) {
+  return a == FLAT || a == b ? b : b == FLAT ? a : UNKNOWN;
+}
+static trend times(trend a, trend sign) { return a == UNKNOWN ? a : (trend)(a * sign); }
+static trend movement(long double from, long double to) {
+  return (trend)((to > from) - (to < from));
+}
+static long double number(const part *p, int end) {
+  return pt_scalar_number(p->e->type, p->ends[end]);
+}
+
+static int64_t position(const part *load, int end) {
+  int64_t flat = 0;
+  for (int k = 0; k < load->e->operand_count; k++)
+    flat = flat * load->e->tensor->shape.dims[k] + load->operands[k]->ends[end].i;
+  return flat;
+}
+
+static pt_scalar value_at(const pt_prover *prover, const part *p, int end) {
+  const pt_expr *e = p->e;
+  switch (e->op) {
+  case PT_OP_CONSTANT:
+    return e->constant;
+  case PT_OP_VARIABLE: {
+    /* A counter may still hold a value of another reduction's. */
+    int64_t value = prover->variables[e->slot][end];
+    return (pt_scalar){.i = e->slot != PT_SLOT_SUM && value > e->last ? e->last : value};
+  }
+  case PT_OP_LOAD:
+    return pt_scalar_read(e->type, pt_data(e->tensor), position(p, end));
+  case PT_OP_CAST:
+    return pt_scalar_cast(e->operands[0]->type, p->operands[0]->ends[end], e->type);
+  case PT_OP_BITCAST:
+    return pt_scalar_from_bits(e->type,
+                               pt_scalar_bits(e->operands[0]->type, p->operands[0]->ends[end]));
+  case PT_OP_SELECT:
+    return p->operands[p->operands[0]->ends[end].i ? 1 : 2]->ends[end];
+  default:
+    return pt_apply(e->op, p->arithmetic, p->operands[0]->ends[end],
+                    p->operands[e->operand_count - 1]->ends[end]);
+  }
+}
+
+/* A table is monotone if its entries between the two ends are. */
+static trend table_trend(const part *p) {
+  trend index = FLAT, entries = FLAT;
+  for (int k = 0; k < p->e->operand_count; k++)
+    index = together(index, p->operands[k]->trend);
+  if (index == UNKNOWN)
+    return UNKNOWN;
+  for (int64_t at = position(p, 0), end = position(p, 1); at != end && entries != UNKNOWN;
+       at += index) {
+    double from = pt_data_real(p->e->tensor, at), to = pt_data_real(p->e->tensor, at + index);
+    entries = isfinite(to) && fabs(to) < 0x1p53 ? together(entries, movement(from, to)) : UNKNOWN;
+  }
+  return entries;
+}
+
+/* Which way the result moves if nothing wraps. */
+static trend exact_trend(const part *p) {
+  if (p->e->op == PT_OP_LOAD)
+    return table_trend(p);
+  const part *a = p->operands[0], *b = p->operands[p->e->operand_count - 1];
+  switch (p->e->op) {
+  case PT_OP_SELECT:
+    return a->trend == FLAT ? p->operands[a->ends[0].i ? 1 : 2]->trend : UNKNOWN;
+  case PT_OP_CAST:
+    return p->e->type == PT_BOOL ? UNKNOWN : a->trend;
+  case PT_OP_FLOOR:
+  case PT_OP_ROUND:
+    return a->trend;
+  case PT_OP_NEG:
+  case PT_OP_NOT:
+    return times(a->trend, DOWN);
+  case PT_OP_ABS:
+    return times(a->trend, together(movement(0, number(a, 0)), movement(0, number(a, 1))));
+  case PT_OP_ADD:
+  case PT_OP_MIN:
+  case PT_OP_MAX:
+    return together(a->trend, b->trend);
+  case PT_OP_AND:
+  case PT_OP_OR:
+    return p->e->type == PT_BOOL ? together(a->trend, b->trend) : UNKNOWN;
+  case PT_OP_SUB:
+    return together(a->trend, times(b->trend, DOWN));
+  case PT_OP_LT:
+  case PT_OP_LE:
+    return together(times(a->trend, DOWN), b->trend);
+  case PT_OP_MUL:
+    if (a->trend == FLAT)
+      return times(b->trend, movement(0, number(a, 0)));
+    __attribute__((fallthrough));
+  case PT_OP_DIV:
+    return b->trend == FLAT ? times(a->trend, movement(0, number(b, 0))) : UNKNOWN;
+  case PT_OP_SHL:
+  case PT_OP_SHR:
+    return b->trend == FLAT ? a->trend : UNKNOWN;
+  default:
+    return UNKNOWN;
+  }
+}
+
+static bool overflows(const part *p, int end) {
+  const pt_expr *e = p->e;
+  long double result = number(p, end);
+  if (pt_type_is_float(e->type) || e->op == PT_OP_LOAD || e->op == PT_OP_SELECT)
+    return !isfinite(result);
+  long double a = number(p->operands[0], end), b = number(p->operands[e->operand_count - 1], end);
+  if (!isfinite(a) || !isfinite(b))
+    return true;
+  switch (e->op) {
+  case PT_OP_CAST:
+    return !p->arithmetic.is_float && result != a;
+  case PT_OP_NEG:
+    return result != -a;
+  case PT_OP_ABS:
+    return result != fabsl(a);
+  case PT_OP_ADD:
+    return result != a + b;
+  case PT_OP_SUB:
+    return result != a - b;
+  case PT_OP_MUL:
+    return result != a * b;
+  case PT_OP_DIV:
+    return b == -1 && result != -a;
+  case PT_OP_SHL:
+    return b < 0 || b >= 64 || result != ldexpl(a, (int)b);
+  default:
+    return false;
+  }
+}
+
+static trend trend_of(const part *p) {
+  if (p->e->op == PT_OP_VARIABLE)
+    return movement(number(p, 0), number(p, 1));
+  bool moves = false;
+  for (int k = 0; k < p->e->operand_count; k++)
+    moves |= p->operands[k]->trend != FLAT;
+  if (!moves)
+    return FLAT;
+  if (exact_trend(p) == UNKNOWN || overflows(p, 0) || overflows(p, 1))
+    return UNKNOWN;
+  return movement(number(p, 0), number(p, 1));
+}
+
+static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed);
+
+static void analyse_reduction(pt_prover *prover, part *p) {
+  const pt_expr *counter = p->e->operands[0];
+  const part *body = p->operands[1];
+  pt_opcode op = pt_reduction_step(p->e->op);
+  /* The range shows that a sum does not wrap; floats are summed in no fixed order. */
+  bool exact = op != PT_OP_MUL && !pt_type_is_float(p->e->type) &&
+               (op != PT_OP_ADD ||
+                p->e->range.high - p->e->range.low < ldexpl(1, pt_type_bits(p->e->type)) - 1);
+  p->trend = exact ? FLAT : UNKNOWN;
+  for (int64_t k = counter->first; k <= counter->last; k++) {
+    prover->variables[counter->slot][0] = prover->variables[counter->slot][1] = k;
+    analyse_parts(prover, p, UINT32_C(1) << counter->slot);
+    p->trend = together(p->trend, body->trend);
+    for (int end = 0; end < 2; end++)
+      p->ends[end] = k == counter->first ? body->ends[end]
+                                         : pt_apply(op, pt_arithmetic_of(p->e->type), p->ends[end],
+                                                    body->ends[end]);
+  }
+}
+
+/* The parts before `end` that read a changed variable; all of them if none is named. */
+static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed) {
+  for (part *p = prover->parts; p < end; p++) {
+    if (changed && !(p->e->variables & changed))
+      continue;
+    if (pt_is_reduction(p->e)) {
+      analyse_reduction(prover, p);
+      continue;
+    }
+    p->ends[0] = value_at(prover, p, 0);
+    p->ends[1] = value_at(prover, p, 1);
+    p->trend = trend_of(p);
+  }
+}
+
+static void analyse(pt_prover *prover, const part *last, int64_t low, int64_t high) {
+  prover->variables[PT_SLOT_SUM][0] = low;
+  prover->variables[PT_SLOT_SUM][1] = high;
+  analyse_parts(prover, last + 1, UINT32_C(1) << PT_SLOT_SUM);
+}
+
+static const part *two_valued_part(const pt_prover *prover) {
+  uint32_t outer = UINT32_C(1) << PT_SLOT_SUM | 1 << PT_SLOT_CHANNEL;
+  for (const part *p = prover->parts; p < prover->parts + prover->count; p++)
+    if (p->trend != UNKNOWN && !pt_type_is_float(p->e->type) && !(p->e->variables & ~outer) &&
+        fabsl(number(p, 1) - number(p, 0)) == 1)
+      return p;
+  return NULL;
+}
+
+/* The first sum at which the part has its second value. */
+static int64_t change_of(pt_prover *prover, const part *p, int64_t low, int64_t high) {
+  while (high - low > 1) {
+    int64_t middle = low + (high - low) / 2;
+    analyse(prover, p, low, middle);
+    *(p->ends[0].i == p->ends[1].i ? &low : &high) = middle;
+  }
+  return high;
+}
+
+static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t high) {
+  const part *root = &prover->parts[prover->count - 1];
+  analyse(prover, root, low, high);
+  if (root->trend != UNKNOWN) {
+    if (low == steps->first)
+      steps->level = prover->last_value = root->ends[0].i;
+    trend joint = movement((long double)prover->last_value, number(root, 0));
+    prover->trend = together(together(prover->trend, joint), root->trend);
+    prover->last_value = root->ends[1].i;
+    return prover->trend != UNKNOWN;
+  }
+  const part *cause = two_valued_part(prover);
+  if (!cause || prover->cuts == MAX_CUTS)
+    return false;
+  int64_t cut = change_of(prover, cause, low, high);
+  if (prover->cuts++ == 0)
+    steps->pivot = cut;
+  return prove_piece(prover, steps, low, cut - 1) && prove_piece(prover, steps, cut, high);
+}
+
+bool pt_prove_monotone(pt_prover *prover, int64_t channel, pt_steps *steps) {
+  prover->variables[PT_SLOT_CHANNEL][0] = prover->variables[PT_SLOT_CHANNEL][1] = channel;
+  prover->variables[PT_SLOT_SUM][0] = prover->variables[PT_SLOT_SUM][1] = steps->first;
+  analyse_parts(prover, prover->parts + prover->count, 0);
+  prover->cuts = 0;
+  prover->trend = FLAT;
+  steps->pivot = steps->first;
+  if (!prove_piece(prover, steps, steps->first, steps->last))
+    return false;
+  steps->direction = prover->trend == DOWN ? -1 : 1;
+  steps->count = (int)llabs(prover->last_value - steps->level);
+  return true;
+}

@@ -138,6 +138,8 @@ struct pt_graph {
   pt_terminal_list inputs, outputs;
   PT_LIST(pt_state) states;
   pt_node_list nodes;
+  /* Its format prescribes every rounding, as TFLite's does, so floats may not be approximated. */
+  bool has_fixed_arithmetic;
   int tensor_count;
   pt_map expressions;
 };

@@ -29,6 +29,24 @@ pt_tensor *pt_narrowest(pt_tensor *integers) {
   return narrow;
 }
 
+/* Newton's steps on the leading 30 bits, where division is cheap, and then two on them all. Each
+ * step ends at or above the root. */
+pt_expr *pt_square_root(pt_expr *x) {
+  x = pt_with(PT_OP_MAX, x, 0);
+  pt_expr *spare = pt_with(PT_OP_SHR, pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, x), 2), 1);
+  spare = pt_clamp(spare, pt_like(x, 0), pt_like(x, 31));
+  pt_expr *scaled = pt_binary(PT_OP_SHL, x, pt_add(spare, spare));
+  pt_expr *leading = pt_cast(PT_I32, pt_with(PT_OP_SHR, scaled, 32));
+  pt_expr *root = pt_like(leading, 23170);
+  for (int step = 0; step < 3; step++)
+    root = pt_with(PT_OP_SHR, pt_add(root, pt_div(leading, root)), 1);
+  root = pt_with(PT_OP_SHL, pt_cast(PT_I64, root), 16);
+  for (int step = 0; step < 2; step++)
+    root = pt_with(PT_OP_SHR, pt_add(root, pt_div(scaled, root)), 1);
+  root = pt_clamp(pt_binary(PT_OP_SHR, root, spare), pt_like(x, 0), pt_like(x, 0x1p31));
+  return pt_sub(root, pt_cast(PT_I64, pt_lt(x, pt_mul(root, root))));
+}
+
 static void check_quantization(const pt_tensor *x, pt_quantization quantization) {
   pt_context *ctx = x->graph->ctx;
   if (quantization.count == 1)
@@ -124,9 +142,7 @@ static pt_tensor *subtract_zero(pt_offset_tensor x, bool per_channel) {
   return centred->is_constant ? pt_narrowest(centred) : centred;
 }
 
-/* For each phase of a transposed convolution and each output channel, the sum of the weights that
- * reach it: [phases..., outputs]. Without a window there is one phase, and no axis for it. */
-static pt_tensor *sum_weights(pt_tensor *weights, const pt_window *transposed) {
+pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
   pt_graph *graph = weights->graph;
   pt_shape shape = {0};
   for (int i = 0; transposed && i < transposed->rank; i++)
@@ -159,7 +175,7 @@ static pt_tensor *take_zero_from_sums(pt_tensor *sums, pt_offset_tensor x, pt_te
   if (!has_zero(x))
     return sums;
   pt_graph *graph = sums->graph;
-  pt_tensor *totals = sum_weights(weights, transposed);
+  pt_tensor *totals = pt_sum_filters(weights, transposed);
   pt_expr *product =
       pt_exact(PT_OP_MUL, pt_load(totals, pt_axes(graph, totals->shape)),
                pt_exact(PT_OP_SUB, pt_integer(graph, PT_I32, 0), load_zero(x, NULL)));

@@ -19,6 +19,13 @@ pt_expr *pt_exact(pt_opcode op, pt_expr *a, pt_expr *b);
 /* A constant, folded, in the narrowest type that holds its elements. */
 pt_tensor *pt_narrowest(pt_tensor *integers);
 
+/* The square root of an i64 below 2^62, rounded down; 0 for a negative one. */
+pt_expr *pt_square_root(pt_expr *x);
+
+/* The total of each filter: [outputs]. For a transposed convolution, given its window, the total of
+ * the weights that reach each phase: [phases..., outputs]. */
+pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed);
+
 /* An integer tensor and the zero point to take from it: a scalar, or for weights also one for each
  * output channel. NULL means 0. It need not be constant. */
 typedef struct {

@@ -1,0 +1,219 @@
+#include "passes/integer/curve.h"
+
+#include "ops/evaluate.h"
+#include "ops/quantized.h"
+
+enum {
+  SMALL_COUNT = 256,
+  SAMPLE_BITS = 15,
+  SAMPLES = (1 << SAMPLE_BITS) + 1,
+  MAX_SEGMENT_BITS = 12,
+  POSITION_BITS = 24,
+  FORM_BITS = 22,
+};
+
+pt_expr *pt_curve_variable(pt_graph *graph) {
+  return pt_variable(graph, PT_SLOT_SUM, PT_F32, 0, 0);
+}
+
+pt_expr *pt_look_up(pt_expr *index, const int64_t *values) {
+  pt_graph *graph = index->graph;
+  int64_t base = (int64_t)index->range.low, count = (int64_t)index->range.high - base + 1;
+  int64_t first = 0, last = count - 1;
+  while (first < last && values[first + 1] == values[0])
+    first++;
+  while (last > first && values[last - 1] == values[count - 1])
+    last--;
+  bool is_line = true;
+  int64_t slope = first < last ? values[first + 1] - values[first] : 0;
+  for (int64_t i = first; i < last; i++)
+    is_line &= values[i + 1] - values[i] == slope;
+  /* A clamp at run time is worth it only if it saves a good part of the table. */
+  if (!is_line && last - first > count / 4) {
+    first = 0;
+    last = count - 1;
+  }
+  pt_expr *at = pt_exact(PT_OP_MAX, index, pt_integer(graph, PT_I64, base + first));
+  at = pt_exact(PT_OP_MIN, at, pt_integer(graph, PT_I64, base + last));
+  at = pt_exact(PT_OP_SUB, at, pt_integer(graph, PT_I64, base + first));
+  if (is_line)
+    return pt_exact(PT_OP_ADD, pt_exact(PT_OP_MUL, at, pt_integer(graph, PT_I64, slope)),
+                    pt_integer(graph, PT_I64, values[first]));
+  pt_tensor *table = pt_constant(graph, PT_I64, PT_SHAPE(last - first + 1), values + first);
+  return pt_load(pt_narrowest(table), PT_AT(at));
+}
+
+static double literal(const pt_expr *e, double otherwise) { return e ? e->constant.f : otherwise; }
+
+bool pt_curve_is_small(pt_curve curve) {
+  const pt_form *form = curve.argument;
+  if (!form || form->count != 1 || form->lossy)
+    return false;
+  const pt_expr *known[] = {form->terms[0].scale, form->offset, form->low, form->high};
+  for (int i = 0; i < PT_COUNT(known); i++)
+    if (known[i] && known[i]->op != PT_OP_CONSTANT)
+      return false;
+  pt_range range = form->terms[0].integer->range;
+  return range.high - range.low < SMALL_COUNT;
+}
+
+/* Replaces each point by the function's value there, clamped to the window; NaN counts as 0. */
+static void apply(pt_expr *function, pt_range window, pt_scalar *points, int64_t count) {
+  pt_context *ctx = function->graph->ctx;
+  pt_scalar *arguments = PT_NEW_ARRAY(ctx, pt_scalar, count);
+  for (int64_t i = 0; i < count; i++)
+    arguments[i].f = (float)points[i].f;
+  const pt_scalar *variables[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = arguments};
+  pt_evaluator *evaluator = pt_evaluator_create(pt_cast(PT_F64, function));
+  pt_evaluate(evaluator, variables, count, points);
+  pt_evaluator_destroy(evaluator);
+  pt_free(ctx, arguments);
+  for (int64_t i = 0; i < count; i++)
+    points[i].f =
+        fmin(fmax(isnan(points[i].f) ? 0 : points[i].f, (double)window.low), (double)window.high);
+}
+
+static int64_t sample_small(pt_curve curve, pt_range window, pt_scalar *points) {
+  const pt_form *form = curve.argument;
+  pt_range range = form->terms[0].integer->range;
+  int64_t count = (int64_t)(range.high - range.low) + 1;
+  for (int64_t i = 0; i < count; i++) {
+    double x = ((double)range.low + (double)i) * literal(form->terms[0].scale, 0) +
+               literal(form->offset, 0);
+    points[i].f = fmin(fmax(x, literal(form->low, -INFINITY)), literal(form->high, INFINITY));
+  }
+  apply(curve.function, window, points, count);
+  return count;
+}
+
+static double largest(const pt_scalar *points, int64_t count) {
+  double most = 0;
+  for (int64_t i = 0; i < count; i++)
+    most = fmax(most, fabs(points[i].f));
+  return most;
+}
+
+static pt_expr *round_small(pt_curve curve, pt_rounding rounding, pt_range window) {
+  pt_scalar points[SMALL_COUNT];
+  int64_t count = sample_small(curve, window, points);
+  if (largest(points, count) > 0x1p60)
+    return NULL;
+  int64_t *values = PT_NEW_ARRAY(curve.function->graph->ctx, int64_t, count);
+  for (int64_t i = 0; i < count; i++)
+    values[i] = (int64_t)(rounding == PT_ROUND_DOWN ? floor(points[i].f) : rint(points[i].f));
+  return pt_look_up(curve.argument->terms[0].integer, values);
+}
+
+static void sample_evenly(pt_curve curve, pt_range span, pt_range window, pt_scalar *points) {
+  for (int64_t i = 0; i < SAMPLES; i++)
+    points[i].f = (double)(span.low + (span.high - span.low) * i / (SAMPLES - 1));
+  apply(curve.function, window, points, SAMPLES);
+}
+
+/* The arguments outside which the clamped function stays within `flat` of its ends. */
+static pt_range changing_span(pt_curve curve, pt_range window, double flat, pt_scalar *points) {
+  pt_range span = pt_form_range(curve.argument);
+  for (int pass = 0; pass < 2; pass++) {
+    sample_evenly(curve, span, window, points);
+    int64_t first = 0, last = SAMPLES - 1;
+    while (first + 1 < last && fabs(points[first + 1].f - points[0].f) <= flat / 2)
+      first++;
+    while (last - 1 > first && fabs(points[last - 1].f - points[SAMPLES - 1].f) <= flat / 2)
+      last--;
+    long double step = (span.high - span.low) / (SAMPLES - 1);
+    span = (pt_range){span.low + step * first, span.low + step * last, false};
+  }
+  return span;
+}
+
+static bool interpolates_well(const pt_scalar *points, int bits, pt_range window,
+                              double tolerance) {
+  int64_t length = 1 << (SAMPLE_BITS - bits);
+  for (int64_t i = 0; i < SAMPLES - 1; i++) {
+    const pt_scalar *start = &points[i - i % length];
+    double guess = start->f + (start[length].f - start->f) * (double)(i % length) / (double)length;
+    bool both_hidden =
+        fmax(guess, points[i].f) <= window.low || fmin(guess, points[i].f) >= window.high;
+    if (!both_hidden && fabs(guess - points[i].f) > tolerance)
+      return false;
+  }
+  return true;
+}
+
+/* Straight lines between 2^bits + 1 of the points, which are scaled by 2^fraction. */
+static pt_expr *interpolate(pt_expr *position, const pt_scalar *points, int bits, int fraction) {
+  pt_graph *graph = position->graph;
+  int64_t segments = 1 << bits, *values = PT_NEW_ARRAY(graph->ctx, int64_t, segments + 1);
+  for (int64_t i = 0; i <= segments; i++)
+    values[i] = llrint(ldexp(points[i << (SAMPLE_BITS - bits)].f, fraction));
+  pt_tensor *table = pt_narrowest(pt_constant(graph, PT_I64, PT_SHAPE(segments + 1), values));
+  int inner_bits = POSITION_BITS - bits;
+  pt_expr *segment = pt_with(PT_OP_SHR, position, inner_bits);
+  pt_expr *start = pt_load(table, PT_AT(segment));
+  pt_expr *rise = pt_exact(PT_OP_SUB, pt_load(table, PT_AT(pt_affine(segment, 1, 1))), start);
+  pt_expr *part = pt_exact(PT_OP_MUL, rise, pt_with(PT_OP_AND, position, (1 << inner_bits) - 1));
+  return pt_exact(PT_OP_ADD, start, pt_with(PT_OP_SHR, part, inner_bits));
+}
+
+static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
+                           pt_scalar *points) {
+  pt_range span = changing_span(curve, window, fmin(tolerance, 1) / 2, points);
+  if (!pt_range_is_finite(span) || span.low >= span.high)
+    return NULL;
+  /* The window's edge is a kink, so the table runs past it. */
+  long double width = window.high - window.low;
+  sample_evenly(curve, span, (pt_range){window.low - width, window.high + width, false}, points);
+  double most = largest(points, SAMPLES);
+  int bits = 2;
+  while (bits <= MAX_SEGMENT_BITS && !interpolates_well(points, bits, window, tolerance))
+    bits++;
+  if (bits > MAX_SEGMENT_BITS || most > 0x1p26)
+    return NULL;
+
+  pt_expr *unit = curve.argument->offset;
+  const pt_form *from_start = pt_form_shifted(curve.argument, pt_like(unit, -(double)span.low));
+  double density = ldexp(1, POSITION_BITS) / (double)(span.high - span.low);
+  pt_expr *position = pt_form_round(pt_form_scaled(from_start, pt_like(unit, density)),
+                                    PT_ROUND_DOWN, (pt_range){0, (1 << POSITION_BITS) - 1, true});
+  if (!position)
+    return NULL;
+  int fraction = (int)fmin(8, 28 - ilogb(most + 1));
+  const pt_form *line = pt_form_of(interpolate(position, points, bits, fraction),
+                                   pt_like(unit, ldexp(1, -fraction)), NULL);
+  if (rounding == PT_ROUND_TO_EVEN)
+    line = pt_form_shifted(line, pt_like(unit, 0.5));
+  return pt_form_round(line, PT_ROUND_DOWN, window);
+}
+
+pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance) {
+  if (pt_curve_is_small(curve))
+    return round_small(curve, rounding, window);
+  if (!curve.argument || !curve.argument->quantized)
+    return NULL;
+  pt_context *ctx = curve.function->graph->ctx;
+  pt_scalar *points = PT_NEW_ARRAY(ctx, pt_scalar, SAMPLES);
+  pt_expr *result = round_wide(curve, rounding, window, tolerance, points);
+  pt_free(ctx, points);
+  return result;
+}
+
+const pt_form *pt_curve_form(pt_curve curve) {
+  if (!curve.argument || !curve.argument->quantized)
+    return NULL;
+  pt_graph *graph = curve.function->graph;
+  pt_scalar *points = PT_NEW_ARRAY(graph->ctx, pt_scalar, SAMPLES);
+  int64_t count = SAMPLES;
+  if (pt_curve_is_small(curve))
+    count = sample_small(curve, PT_ANY_VALUE, points);
+  else
+    sample_evenly(curve, pt_form_range(curve.argument), PT_ANY_VALUE, points);
+  double most = largest(points, count);
+  pt_free(graph->ctx, points);
+  /* One scale would leave nothing of the small values of a function that grows without bound. */
+  if (most > 64 * fmax(pt_magnitude(pt_form_range(curve.argument)), 1))
+    return NULL;
+  pt_expr *unit = pt_real(graph, PT_F64, ldexp(most > 0 ? most : 1, -FORM_BITS));
+  curve.function = pt_div(pt_cast(PT_F64, curve.function), unit);
+  return pt_form_of(pt_curve_round(curve, PT_ROUND_TO_EVEN, PT_ANY_VALUE, 32), unit,
+                    &(pt_form){.quantized = true, .lossy = true});
+}

@@ -1,0 +1,28 @@
+/* Functions of one number, as tables. */
+#ifndef PT_PASSES_INTEGER_CURVE_H
+#define PT_PASSES_INTEGER_CURVE_H
+
+#include "passes/integer/form.h"
+
+/* function(argument), where the function is a float expression in pt_curve_variable alone. */
+typedef struct {
+  const pt_form *argument;
+  pt_expr *function;
+} pt_curve;
+
+pt_expr *pt_curve_variable(pt_graph *graph);
+
+/* Its argument has at most 256 values, so that a table gives exactly what the floats would. */
+bool pt_curve_is_small(pt_curve curve);
+
+/* Rounded and clamped to the window. Unless the curve is small, it is interpolated to within
+ * `tolerance` before the rounding. NULL where no table of a fair size does that. */
+pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance);
+
+/* As a lossy form, or NULL. */
+const pt_form *pt_curve_form(pt_curve curve);
+
+/* values[index - index->range.low], in the least arithmetic or the smallest table that does it. */
+pt_expr *pt_look_up(pt_expr *index, const int64_t *values);
+
+#endif

@@ -1,0 +1,178 @@
+#include "passes/integer/grid.h"
+
+#include "graph/traverse.h"
+#include "ops/evaluate.h"
+#include "ops/quantized.h"
+
+#include <math.h>
+
+enum { MAX_GRID_SIZE = 1 << 22 };
+
+static bool is_key(const pt_expr *e) { return e->type == PT_INDEX || e->type == PT_BOOL; }
+
+static int64_t first_value(const pt_expr *key) { return (int64_t)key->range.low; }
+
+static void add_key(pt_grid *grid, pt_expr *key) {
+  for (int i = 0; i < grid->keys.rank; i++)
+    if (grid->keys.at[i] == key)
+      return;
+  int64_t extent = (int64_t)key->range.high - first_value(key) + 1;
+  if (grid->keys.rank == PT_MAX_RANK || grid->size > MAX_GRID_SIZE / extent) {
+    grid->size = INT64_MAX;
+    return;
+  }
+  grid->keys.at[grid->keys.rank++] = key;
+  grid->shape.dims[grid->shape.rank++] = extent;
+  grid->size *= extent;
+}
+
+static void add_variables(pt_grid *grid, pt_expr *e, uint32_t free, pt_map *seen) {
+  free &= e->variables;
+  if (!free || pt_map_get(seen, e))
+    return;
+  if (!e->reduces)
+    pt_map_put(e->graph->ctx, seen, e, e);
+  if (e->op == PT_OP_VARIABLE)
+    add_key(grid, e);
+  for (int i = 0; i < e->operand_count; i++)
+    add_variables(grid, e->operands[i], free, seen);
+}
+
+static void add_outermost_keys(pt_grid *grid, pt_expr *e, pt_map *seen) {
+  if (!e->variables || pt_map_get(seen, e))
+    return;
+  pt_map_put(e->graph->ctx, seen, e, e);
+  if (is_key(e))
+    add_key(grid, e);
+  else if (pt_is_reduction(e))
+    grid->size = INT64_MAX;
+  else
+    for (int i = 0; i < e->operand_count; i++)
+      add_outermost_keys(grid, e->operands[i], seen);
+}
+
+/* After a reshape, one channel index depends on several axes: it is then the smaller key. */
+const pt_grid *pt_grid_for(pt_graph *graph, pt_expr *const *known, int count) {
+  pt_grid tight = {.graph = graph, .size = 1}, loose = tight;
+  loose.is_loose = true;
+  pt_map seen[2] = {0};
+  for (int i = 0; i < count; i++) {
+    if (!known[i])
+      continue;
+    add_variables(&tight, known[i], known[i]->variables, &seen[0]);
+    add_outermost_keys(&loose, known[i], &seen[1]);
+  }
+  pt_map_clear(graph->ctx, &seen[0]);
+  pt_map_clear(graph->ctx, &seen[1]);
+  const pt_grid *grid = loose.size < tight.size ? &loose : &tight;
+  return grid->size <= MAX_GRID_SIZE ? pt_copy(graph->ctx, grid, sizeof *grid) : NULL;
+}
+
+/* Key i becomes the variable in slot i. */
+static pt_expr *replace_keys(const pt_grid *grid, pt_expr *e, pt_map *done) {
+  if (!e->variables)
+    return e;
+  for (int i = 0; i < grid->keys.rank; i++)
+    if (grid->keys.at[i] == e)
+      return pt_cast(e->type, pt_variable(e->graph, i, PT_INDEX, first_value(e),
+                                          first_value(e) + grid->shape.dims[i] - 1));
+  pt_expr *result = pt_map_get(done, e), *operands[PT_MAX_RANK];
+  if (result)
+    return result;
+  for (int i = 0; i < e->operand_count; i++)
+    operands[i] = replace_keys(grid, e->operands[i], done);
+  result = pt_rebuild(e, operands);
+  pt_map_put(e->graph->ctx, done, e, result);
+  return result;
+}
+
+double *pt_grid_values(const pt_grid *grid, pt_expr *known) {
+  pt_context *ctx = grid->graph->ctx;
+  if (grid->is_loose) {
+    pt_map done = {0};
+    known = replace_keys(grid, known, &done);
+    pt_map_clear(ctx, &done);
+  }
+  pt_scalar *results = PT_NEW_ARRAY(ctx, pt_scalar, grid->size * (grid->keys.rank + 1));
+  const pt_scalar *variables[PT_SLOT_COUNT] = {0};
+  int64_t strides[PT_MAX_RANK];
+  pt_shape_strides(grid->shape, strides);
+  for (int k = 0; k < grid->keys.rank; k++) {
+    pt_scalar *column = results + (k + 1) * grid->size;
+    for (int64_t i = 0; i < grid->size; i++)
+      column[i].i = first_value(grid->keys.at[k]) + i / strides[k] % grid->shape.dims[k];
+    variables[grid->is_loose ? k : grid->keys.at[k]->slot] = column;
+  }
+  pt_evaluator *evaluator = pt_evaluator_create(pt_cast(PT_F64, known));
+  pt_evaluate(evaluator, variables, grid->size, results);
+  pt_evaluator_destroy(evaluator);
+  double *values = PT_NEW_ARRAY(ctx, double, grid->size);
+  for (int64_t i = 0; i < grid->size; i++)
+    values[i] = results[i].f;
+  pt_free(ctx, results);
+  return values;
+}
+
+static bool varies_along(const pt_grid *grid, const double *values, int64_t stride, int key) {
+  for (int64_t i = 0; i < grid->size; i++)
+    if (i / stride % grid->shape.dims[key] != 0 && values[i] != values[i - stride])
+      return true;
+  return false;
+}
+
+/* The table leaves out the keys that make no difference to it. */
+static pt_expr *load_entry(const pt_grid *grid, const double *values, pt_type type) {
+  pt_graph *graph = grid->graph;
+  int64_t strides[PT_MAX_RANK];
+  pt_shape_strides(grid->shape, strides);
+  pt_shape shape = {0};
+  pt_index at = {0}, from = {.rank = grid->keys.rank};
+  for (int k = 0; k < grid->keys.rank; k++) {
+    from.at[k] = pt_position(graph, 0);
+    if (!varies_along(grid, values, strides[k], k))
+      continue;
+    pt_expr *key = grid->keys.at[k];
+    from.at[k] = pt_axis(graph, shape.rank, grid->shape.dims[k]);
+    at.at[at.rank++] = pt_affine(pt_cast(PT_INDEX, key), 1, -first_value(key));
+    shape.dims[shape.rank++] = grid->shape.dims[k];
+  }
+  if (shape.rank == 0)
+    return pt_real(graph, type, values[0]);
+  pt_tensor *all = pt_constant(graph, PT_F64, grid->shape, values);
+  pt_tensor *table = pt_compute(type, shape, pt_load(all, from));
+  pt_data(table);
+  return pt_load(type == PT_F32 ? table : pt_narrowest(table), at);
+}
+
+pt_expr *pt_grid_integers(const pt_grid *grid, const double *values) {
+  return load_entry(grid, values, PT_I64);
+}
+
+pt_expr *pt_grid_reals(const pt_grid *grid, const double *values) {
+  return load_entry(grid, values, PT_F32);
+}
+
+pt_range pt_known_range(pt_expr *known) {
+  const pt_range unbounded = {-INFINITY, INFINITY, false};
+  if (known->op == PT_OP_CONSTANT)
+    return known->range;
+  const pt_grid *grid = pt_grid_for(known->graph, &known, 1);
+  if (!grid)
+    return unbounded;
+  double *values = pt_grid_values(grid, known);
+  pt_range range = {INFINITY, -INFINITY, true};
+  for (int64_t i = 0; i < grid->size; i++) {
+    if (grid->is_loose && !isfinite(values[i]))
+      continue;
+    range = isnan(values[i]) ? unbounded
+                             : (pt_range){fminl(range.low, values[i]), fmaxl(range.high, values[i]),
+                                          range.integral && values[i] == floor(values[i])};
+  }
+  pt_free(known->graph->ctx, values);
+  return range.low <= range.high ? range : unbounded;
+}
+
+pt_expr *pt_known_simplified(pt_expr *known) {
+  pt_range range = pt_known_range(known);
+  return range.low == range.high && isfinite(range.low) ? pt_like(known, (double)range.low) : known;
+}

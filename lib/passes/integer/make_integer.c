@@ -1,0 +1,156 @@
+/* Follows each float tensor as a form in integer tensors, which mirror the float graph node for
+ * node. Wherever a float is rounded to an integer again, the form takes its place, and the floats
+ * that nothing reads any more are swept away. */
+#include "passes/passes.h"
+
+#include "graph/rewrite.h"
+#include "ops/quantized.h"
+#include "passes/integer/layers.h"
+#include "passes/integer/value.h"
+
+/* What a node made of each integer rule, so that a form and its curve share the tensor. */
+typedef struct {
+  const pt_node *node;
+  pt_map loads;
+} storage;
+
+static const pt_value *value_of(const pt_map *tensors, const pt_tensor *tensor) {
+  static const pt_value nothing;
+  const pt_value *value = pt_map_get(tensors, tensor);
+  return value ? value : &nothing;
+}
+
+/* A load that only broadcasts is no better for being stored. */
+static bool is_broadcast(const pt_expr *e, pt_shape shape) {
+  if (e->op != PT_OP_LOAD || pt_tensor_count(e->tensor) >= pt_shape_count(shape))
+    return false;
+  for (int i = 0; i < e->operand_count; i++)
+    if (e->operands[i]->op != PT_OP_VARIABLE && e->operands[i]->op != PT_OP_CONSTANT)
+      return false;
+  return true;
+}
+
+static pt_expr *store(storage *s, pt_expr *integer) {
+  const pt_node *node = s->node;
+  pt_shape shape = node->output->shape;
+  pt_expr *load = pt_map_get(&s->loads, integer);
+  if (load || (node->kind != PT_NODE_VIEW && is_broadcast(integer, shape)))
+    return load ? load : integer;
+  pt_tensor *tensor = node->kind == PT_NODE_VIEW
+                          ? pt_view(pt_store_integers(integer, node->input->shape), shape)
+                          : pt_store_integers(integer, shape);
+  load = pt_load(tensor, pt_axes(tensor->graph, shape));
+  pt_map_put(tensor->graph->ctx, &s->loads, integer, load);
+  return load;
+}
+
+/* A view's form arrives over its input's axes. */
+static const pt_form *store_form(storage *s, const pt_form *form) {
+  if (!form)
+    return NULL;
+  pt_form stored = *form;
+  if (s->node->kind == PT_NODE_VIEW) {
+    pt_tensor *output = s->node->output;
+    pt_expr *position =
+        pt_flatten_index(output->graph, output->shape, pt_axes(output->graph, output->shape));
+    const pt_form *moved = pt_form_at(form, pt_unflatten_index(s->node->input->shape, position));
+    if (!moved)
+      return NULL;
+    stored = *moved;
+  }
+  for (int i = 0; i < form->count; i++)
+    stored.terms[i].integer = store(s, form->terms[i].integer);
+  return pt_form_copy(stored);
+}
+
+static pt_value store_value(const pt_node *node, pt_value value) {
+  storage s = {.node = node};
+  value.form = store_form(&s, value.form);
+  value.curve.argument = store_form(&s, value.curve.argument);
+  pt_map_clear(node->output->graph->ctx, &s.loads);
+  return value;
+}
+
+static pt_value analyse(const pt_node *node, const pt_map *tensors) {
+  const pt_form *form = NULL;
+  if (node->kind == PT_NODE_VIEW)
+    return *value_of(tensors, node->input);
+  if (node->kind == PT_NODE_CONV && node->value == node->conv.sum)
+    form = pt_convolution_form(node, value_of(tensors, node->input)->form,
+                               value_of(tensors, node->conv.weights)->form);
+  else if (node->role.kind == PT_ROLE_SOFTMAX)
+    form = pt_softmax_form(node, pt_value_form(value_of(tensors, node->role.input)));
+  else if (node->role.kind == PT_ROLE_NORMALIZE)
+    form = pt_normalized_form(node, pt_value_form(value_of(tensors, node->role.input)));
+  else if (node->kind == PT_NODE_COMPUTE)
+    return pt_analyse_rule(node, tensors);
+  return pt_value_of_form(form);
+}
+
+/* Whether floats that stem from integers can occur in the node. */
+static bool is_concerned(const pt_node *node, const pt_map *tensors) {
+  bool concerned = node->role.kind == PT_ROLE_DEQUANTIZE;
+  for (int i = 0; i < node->reads.count; i++) {
+    const pt_tensor *read = node->reads.items[i];
+    concerned |= pt_map_get(tensors, read) || (!read->is_constant && !pt_type_is_float(read->type));
+  }
+  /* Of constants only the weights matter, as they move from their integers to their layer. */
+  return concerned && (pt_type_is_float(node->output->type) ||
+                       (node->kind == PT_NODE_COMPUTE && !node->output->is_constant));
+}
+
+/* The float tensor once more, for those readers that need it, with no float sum or pool in it. */
+static pt_tensor *make_real(const pt_node *node, const pt_form *form) {
+  pt_tensor *output = node->output;
+  if (!form || form->lossy || output->is_constant || output->type != PT_F32 ||
+      node->role.kind == PT_ROLE_DEQUANTIZE)
+    return NULL;
+  pt_expr *integer = form->whole && !pt_form_known_variables(form) ? pt_form_exact(form) : NULL;
+  if (integer) {
+    pt_tensor *integers = pt_store_integers(integer, output->shape);
+    if (!integers->source.name)
+      integers->source = output->source;
+    return pt_compute(PT_F32, output->shape,
+                      pt_load(integers, pt_axes(output->graph, output->shape)));
+  }
+  const pt_expr *scale = form->terms[0].scale;
+  pt_expr *zero = form->quantized && pt_form_single(form) == form && scale->op == PT_OP_CONSTANT
+                      ? pt_form_steps(pt_form_known(pt_like(scale, 0)), form)
+                      : NULL;
+  if (zero && zero->op == PT_OP_CONSTANT && zero->type == PT_I32 && scale->constant.f > 0)
+    return pt_dequantize(pt_store_integers(form->terms[0].integer, output->shape),
+                         pt_per_tensor(output->graph->ctx, scale->constant.f, zero->constant.i),
+                         PT_F32);
+  bool is_costly = node->kind == PT_NODE_CONV || (node->value && node->value->reduces);
+  pt_expr *real = is_costly ? pt_form_real(form) : NULL;
+  return real ? pt_compute(PT_F32, output->shape, real) : NULL;
+}
+
+static pt_tensor *make_node_integer(pt_node *node, void *user) {
+  pt_map *tensors = user;
+  if (!is_concerned(node, tensors))
+    return NULL;
+  pt_tensor *output = node->output;
+  pt_value value = analyse(node, tensors);
+  if (!pt_type_is_float(output->type)) {
+    if (!value.expr || value.expr == node->value)
+      return NULL;
+    pt_tensor *same = pt_store_integers(value.expr, output->shape);
+    return same->type == output->type ? same : pt_compute(output->type, output->shape, value.expr);
+  }
+  if (!value.form && !value.curve.argument)
+    return NULL;
+  value = store_value(node, value);
+  pt_tensor *real = make_real(node, value.form);
+  pt_context *ctx = output->graph->ctx;
+  pt_map_put(ctx, tensors, real ? real : output, pt_copy(ctx, &value, sizeof value));
+  return real;
+}
+
+void pt_make_integer(pt_graph *graph) {
+  if (graph->has_fixed_arithmetic)
+    return;
+  pt_map tensors = {0};
+  pt_rewrite(graph, make_node_integer, &tensors);
+  pt_map_clear(graph->ctx, &tensors);
+}

@@ -1,0 +1,330 @@
+#include "passes/integer/value.h"
+
+#include "ops/quantized.h"
+#include "passes/integer/grid.h"
+
+enum { MAX_FUNCTION_DEPTH = 128 };
+
+typedef struct {
+  const pt_node *node;
+  const pt_map *tensors;
+  pt_map values;
+} analysis;
+
+static const pt_value *visit(analysis *a, pt_expr *e);
+
+pt_value pt_value_of_form(const pt_form *form) {
+  if (!form)
+    return (pt_value){0};
+  return (pt_value){.form = form, .curve = {form, pt_curve_variable(form->offset->graph)}};
+}
+
+const pt_form *pt_value_form(const pt_value *value) {
+  if (value->is_known)
+    return pt_form_known(value->expr);
+  return value->form ? value->form : pt_curve_form(value->curve);
+}
+
+static bool is_float(const pt_expr *e) { return pt_type_is_float(e->type); }
+
+/* For one entry a channel, a table of scaled numbers is best. More stay the integers they are. */
+static bool is_read_as_integers(const analysis *a, const pt_expr *load) {
+  const pt_role *role = &a->node->role;
+  if (role->kind == PT_ROLE_DEQUANTIZE && role->input == load->tensor)
+    return true;
+  if (!pt_map_get(a->tensors, load->tensor))
+    return false;
+  return a->node->output->is_constant || load->variables >> PT_SLOT_COUNTER ||
+         __builtin_popcount(load->variables) > 1;
+}
+
+static bool is_known(analysis *a, pt_expr *e) {
+  bool known = e->op != PT_OP_LOAD || (e->tensor->is_constant && !is_read_as_integers(a, e));
+  for (int i = 0; e->loads && i < e->operand_count; i++)
+    known &= visit(a, e->operands[i])->is_known;
+  return known;
+}
+
+static const pt_form *in_this_node(const analysis *a, const pt_form *form) {
+  pt_role_kind role = a->node->role.kind;
+  if (!form || (role != PT_ROLE_QUANTIZE && role != PT_ROLE_DEQUANTIZE))
+    return form;
+  pt_form quantized = *form;
+  quantized.quantized = true;
+  return pt_form_copy(quantized);
+}
+
+static pt_value load_value(analysis *a, pt_expr *load) {
+  const pt_value *stored = pt_map_get(a->tensors, load->tensor);
+  if (!stored)
+    return (pt_value){0};
+  pt_index index = {.rank = load->operand_count};
+  uint32_t unknown_axes = 0;
+  for (int i = 0; i < index.rank; i++) {
+    const pt_value *position = visit(a, load->operands[i]);
+    index.at[i] = position->expr;
+    unknown_axes |= (uint32_t)!position->is_known << i;
+  }
+  pt_value value = {.curve.function = stored->curve.function};
+  const pt_form *from[] = {stored->form, stored->curve.argument};
+  const pt_form **to[] = {&value.form, &value.curve.argument};
+  for (int i = 0; i < 2; i++)
+    if (from[i] && !(pt_form_known_variables(from[i]) & unknown_axes))
+      *to[i] = in_this_node(a, pt_form_at(from[i], index));
+  return value;
+}
+
+/* Takes a zero point out of the integer, so that the term is the stored element itself. */
+static const pt_form *integer_form(analysis *a, pt_expr *e) {
+  pt_expr *x = e->operands[0], *y = e->operands[1];
+  if (e->op == PT_OP_CAST && !is_float(x) && pt_range_fits(x->range, e->type))
+    return integer_form(a, x);
+  if ((e->op == PT_OP_ADD || e->op == PT_OP_SUB) && visit(a, y)->is_known) {
+    pt_expr *exact = pt_exact(e->op, x, y), *offset = pt_cast(PT_F64, y);
+    if (pt_magnitude(exact->range) < 0x1p53 && pt_range_fits(exact->range, e->type))
+      return pt_form_shifted(integer_form(a, x), e->op == PT_OP_ADD ? offset : pt_neg(offset));
+  }
+  return pt_form_of(visit(a, e)->expr, NULL, NULL);
+}
+
+/* `e` as a function of the one number that all its operands are functions of. */
+static pt_curve extend_curve(analysis *a, pt_expr *e) {
+  pt_curve curve = {0};
+  pt_expr *operands[PT_MAX_RANK];
+  for (int i = 0; i < e->operand_count; i++) {
+    const pt_value *operand = visit(a, e->operands[i]);
+    if (operand->is_known)
+      continue;
+    const pt_form *argument = operand->curve.argument;
+    if (!argument || (curve.argument && !pt_form_equal(curve.argument, argument)))
+      return (pt_curve){0};
+    curve.argument = argument;
+    operands[i] = operand->curve.function;
+  }
+  for (int i = 0; i < e->operand_count; i++) {
+    if (!visit(a, e->operands[i])->is_known)
+      continue;
+    operands[i] = pt_known_simplified(e->operands[i]);
+    if (operands[i]->op != PT_OP_CONSTANT)
+      return (pt_curve){0};
+  }
+  curve.function = pt_rebuild(e, operands);
+  return curve.function->depth <= MAX_FUNCTION_DEPTH ? curve : (pt_curve){0};
+}
+
+static pt_expr *round_value(const pt_value *value, pt_rounding rounding, pt_range window) {
+  pt_expr *result = NULL;
+  if (value->form && value->form->whole)
+    result = pt_form_round(value->form, rounding, window);
+  if (!result && !pt_curve_is_small(value->curve))
+    result = pt_form_round(value->form, rounding, window);
+  return result ? result : pt_curve_round(value->curve, rounding, window, 0.125);
+}
+
+static pt_value negated(const pt_value *value) {
+  pt_value result = {.form = pt_form_negated(value->form), .curve = value->curve};
+  if (result.curve.argument)
+    result.curve.function = pt_neg(result.curve.function);
+  return result;
+}
+
+static pt_expr *truncate_value(const pt_value *value, pt_range window) {
+  pt_expr *down = round_value(value, PT_ROUND_DOWN, window);
+  if (!down || down->range.low >= 0 || (value->form && pt_form_exact(value->form)))
+    return down;
+  pt_value opposite = negated(value);
+  pt_expr *up = round_value(&opposite, PT_ROUND_DOWN, (pt_range){0, -window.low, true});
+  return up ? pt_exact(PT_OP_SUB, pt_exact(PT_OP_MAX, down, pt_like(down, 0)), up) : NULL;
+}
+
+static pt_rounding rounding_of(const pt_expr *e) {
+  return e->op == PT_OP_FLOOR ? PT_ROUND_DOWN : PT_ROUND_TO_EVEN;
+}
+
+/* A cast from a float, of which only the values in the window need be told apart. */
+static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
+  pt_expr *x = cast->operands[0];
+  pt_range limits = pt_type_range(cast->type);
+  window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
+  pt_expr *result = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR
+                        ? round_value(visit(a, x->operands[0]), rounding_of(x), window)
+                        : truncate_value(visit(a, x), window);
+  return result ? pt_cast(cast->type, result) : cast;
+}
+
+/* `e`, wherever its value lies in the window; elsewhere a value on the same side. */
+static pt_expr *within(analysis *a, pt_expr *e, pt_range window) {
+  pt_expr *x = e->operands[0], *y = e->operands[1];
+  if (e->op == PT_OP_CAST && is_float(x) && e->type != PT_BOOL && x->loads)
+    return cast_to_integer(a, e, window);
+  if ((e->op != PT_OP_MIN && e->op != PT_OP_MAX) || !visit(a, y)->is_known)
+    return visit(a, e)->expr;
+  if (e->op == PT_OP_MIN)
+    window.high = fmaxl(window.low, fminl(window.high, y->range.high));
+  else
+    window.low = fminl(window.high, fmaxl(window.low, y->range.low));
+  return pt_binary(e->op, within(a, x, window), y);
+}
+
+/* Only a difference in one integer is compared exactly. */
+static pt_expr *at_most(const pt_form *x, const pt_form *y) {
+  const pt_form *difference = pt_form_add(y, pt_form_negated(x));
+  if (!difference || (difference->count > 1 && !difference->whole))
+    return NULL;
+  pt_expr *sign = pt_form_round(difference, PT_ROUND_DOWN, (pt_range){-1, 0, true});
+  return sign ? pt_with(PT_OP_EQ, sign, 0) : NULL;
+}
+
+static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {
+  const pt_value *left = visit(a, e->operands[0]), *right = visit(a, e->operands[1]);
+  bool has_forms = (left->is_known || left->form) && (right->is_known || right->form);
+  pt_expr *result = NULL;
+  if (pt_curve_is_small(curve)) {
+    result = pt_cast(PT_BOOL, pt_curve_round(curve, PT_ROUND_DOWN, PT_ANY_VALUE, 0));
+  } else if (has_forms) {
+    const pt_form *x = pt_value_form(left), *y = pt_value_form(right);
+    pt_expr *below = at_most(x, y), *above = at_most(y, x);
+    if (below && above)
+      result = e->op == PT_OP_LE ? below : e->op == PT_OP_LT ? pt_not(above) : pt_and(below, above);
+  }
+  return result ? result : e;
+}
+
+static pt_value integer_value(analysis *a, pt_expr *e) {
+  pt_value value = {.expr = e};
+  if (e->type == PT_BOOL && e->op != PT_OP_LOAD && !pt_is_reduction(e))
+    value.curve = extend_curve(a, e);
+  pt_expr *x = e->operands[0];
+  if (e->operand_count > 0 && is_float(x)) {
+    if (e->op == PT_OP_CAST && e->type != PT_BOOL)
+      value.expr = cast_to_integer(a, e, PT_ANY_VALUE);
+    else if (e->op == PT_OP_EQ || e->op == PT_OP_LT || e->op == PT_OP_LE)
+      value.expr = compare(a, e, value.curve);
+    return value;
+  }
+  if ((e->op == PT_OP_MIN || e->op == PT_OP_MAX) && visit(a, e->operands[1])->is_known) {
+    value.expr = within(a, e, PT_ANY_VALUE);
+    return value;
+  }
+  pt_expr *operands[PT_MAX_RANK];
+  for (int i = 0; i < e->operand_count; i++)
+    operands[i] = visit(a, e->operands[i])->expr;
+  value.expr = pt_rebuild(e, operands);
+  return value;
+}
+
+/* A pool's body chooses the identity wherever a tap lies outside. */
+static const pt_form *reduce_extreme(analysis *a, pt_expr *e) {
+  pt_expr *body = e->operands[1], *condition = pt_integer(e->graph, PT_BOOL, true);
+  pt_expr *identity = pt_reduction_identity(e->graph, e->op, e->type);
+  while (body->op == PT_OP_SELECT && body->operands[2] == identity) {
+    condition = pt_and(condition, visit(a, body->operands[0])->expr);
+    body = body->operands[1];
+  }
+  return pt_form_reduce(e->op, e->operands[0], condition, pt_value_form(visit(a, body)));
+}
+
+static const pt_form *cast_form(const pt_expr *cast, const pt_form *form) {
+  bool widens = pt_type_bits(cast->type) > pt_type_bits(cast->operands[0]->type);
+  return form && (widens || form->quantized) ? form : NULL;
+}
+
+static const pt_form *combine_forms(analysis *a, pt_expr *e, const pt_form *x, const pt_form *y) {
+  switch (e->op) {
+  case PT_OP_CAST:
+    return cast_form(e, x);
+  case PT_OP_NEG:
+    return pt_form_negated(x);
+  case PT_OP_ABS:
+    return pt_form_extreme(PT_OP_MAX, x, pt_form_negated(x));
+  case PT_OP_ADD:
+    return pt_form_add(x, y);
+  case PT_OP_SUB:
+    return pt_form_add(x, pt_form_negated(y));
+  case PT_OP_MUL:
+    return pt_form_multiply(x, y);
+  case PT_OP_DIV:
+    return pt_form_divide(x, y);
+  case PT_OP_MIN:
+  case PT_OP_MAX:
+    return pt_form_extreme(e->op, x, y);
+  case PT_OP_SELECT: {
+    const pt_value *condition = visit(a, e->operands[0]);
+    return pt_form_select(condition->expr, condition->is_known, x, y);
+  }
+  default:
+    return NULL;
+  }
+}
+
+/* While a curve lasts, no operand is turned into a table: one table will do for the whole. */
+static const pt_form *arithmetic_form(analysis *a, pt_expr *e, bool has_curve) {
+  int first = e->op == PT_OP_SELECT;
+  for (int i = first; i < e->operand_count; i++) {
+    const pt_value *operand = visit(a, e->operands[i]);
+    if (!operand->is_known && !operand->form && (has_curve || !operand->curve.argument))
+      return NULL;
+  }
+  const pt_form *x = pt_value_form(visit(a, e->operands[first]));
+  const pt_form *y = x ? pt_value_form(visit(a, e->operands[e->operand_count - 1])) : NULL;
+  return combine_forms(a, e, x, y);
+}
+
+static const pt_form *rounded_form(analysis *a, pt_expr *e) {
+  const pt_value *operand = visit(a, e->operands[0]);
+  const pt_form *model = operand->form ? operand->form : operand->curve.argument;
+  if (!model)
+    return NULL;
+  pt_form kind = {.whole = true, .quantized = model->quantized};
+  return pt_form_of(round_value(operand, rounding_of(e), PT_ANY_VALUE), NULL, &kind);
+}
+
+static pt_value float_value(analysis *a, pt_expr *e) {
+  if (e->op == PT_OP_LOAD)
+    return load_value(a, e);
+  if (e->op == PT_OP_CAST && !is_float(e->operands[0])) {
+    pt_value value = pt_value_of_form(in_this_node(a, integer_form(a, e->operands[0])));
+    value.form = pt_type_bits(e->type) >= 32 ? value.form : cast_form(e, value.form);
+    if (value.curve.argument)
+      value.curve.function = pt_cast(e->type, value.curve.function);
+    return value;
+  }
+  pt_value value = {0};
+  if (e->op == PT_OP_REDUCE_SUM) {
+    value.form = pt_form_sum(e->operands[0], pt_value_form(visit(a, e->operands[1])));
+  } else if (e->op == PT_OP_REDUCE_MIN || e->op == PT_OP_REDUCE_MAX) {
+    value.form = reduce_extreme(a, e);
+  } else if (e->op != PT_OP_REDUCE_PRODUCT && e->op != PT_OP_BITCAST) {
+    value.curve = extend_curve(a, e);
+    value.form = e->op == PT_OP_FLOOR || e->op == PT_OP_ROUND
+                     ? rounded_form(a, e)
+                     : arithmetic_form(a, e, value.curve.argument != NULL);
+  }
+  if (value.curve.argument || !value.form)
+    return value;
+  value = pt_value_of_form(value.form);
+  value.curve.function = pt_cast(e->type, value.curve.function);
+  return value;
+}
+
+static const pt_value *visit(analysis *a, pt_expr *e) {
+  pt_value *value = pt_map_get(&a->values, e);
+  if (value)
+    return value;
+  value = PT_NEW(e->graph->ctx, pt_value);
+  if (is_known(a, e))
+    value->is_known = true;
+  else
+    *value = is_float(e) ? float_value(a, e) : integer_value(a, e);
+  if (!value->expr)
+    value->expr = e;
+  pt_map_put(e->graph->ctx, &a->values, e, value);
+  return value;
+}
+
+pt_value pt_analyse_rule(const pt_node *node, const pt_map *tensors) {
+  analysis a = {.node = node, .tensors = tensors};
+  pt_value value = *visit(&a, node->value);
+  pt_map_clear(node->output->graph->ctx, &a.values);
+  return value;
+}

@@ -1,0 +1,24 @@
+/* What is known of each float in a node's rule, and the rule with its integers freed of floats. */
+#ifndef PT_PASSES_INTEGER_VALUE_H
+#define PT_PASSES_INTEGER_VALUE_H
+
+#include "passes/integer/curve.h"
+
+/* A float may have a form, be a curve, or both. A condition may be a curve too. */
+typedef struct {
+  bool is_known;
+  pt_expr *expr; /* an equal expression; for an integer, one without floats if there is any */
+  const pt_form *form;
+  pt_curve curve; /* none if its argument is NULL */
+} pt_value;
+
+/* `tensors` maps float tensors to their values, over their own axes. */
+pt_value pt_analyse_rule(const pt_node *node, const pt_map *tensors);
+
+/* The value as a form, lossy if need be, or NULL. */
+const pt_form *pt_value_form(const pt_value *value);
+
+/* Gives a value with a form the curve that starts there. */
+pt_value pt_value_of_form(const pt_form *form);
+
+#endif

@@ -5,15 +5,25 @@
 
 #include "graph/graph.h"
 
+/* A tensor of x's type from `rule`, which only picks elements; or from x[from]. */
+pt_tensor *pt_moved(pt_tensor *x, pt_shape shape, pt_expr *rule);
+pt_tensor *pt_reindex(pt_tensor *x, pt_shape shape, pt_index from);
+/* An integer as a position, where a negative one counts from the end. */
+pt_expr *pt_from_either_end(pt_expr *index, int64_t extent);
+
 /* Axis i of the result is axis order[i] of x. */
 pt_tensor *pt_transpose(pt_tensor *x, const int *order);
 pt_tensor *pt_expand(pt_tensor *x, pt_shape shape);
 /* result[i] = x[start + i * step] on each axis; `step` may be NULL, for ones. */
 pt_tensor *pt_slice(pt_tensor *x, const int64_t *start, const int64_t *step, pt_shape shape);
+pt_tensor *pt_slice_axis(pt_tensor *x, int axis, int64_t start, int64_t length);
 pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis);
 /* Negative indices count from the end. The first `batch_rank` axes are common to both. */
 pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank);
 pt_tensor *pt_gather_nd(pt_tensor *x, pt_tensor *indices, int batch_rank);
+/* Its shape, and over that shape's axes the place in x, which is also where a scatter writes. */
+pt_shape pt_gathered_nd_shape(const pt_tensor *x, const pt_tensor *indices, int batch_rank);
+pt_index pt_gathered_nd_index(const pt_tensor *x, pt_tensor *indices, int batch_rank);
 
 typedef enum {
   PT_PAD_CONSTANT,

@@ -39,6 +39,9 @@ pt_tensor *pt_matmul(pt_tensor *a, pt_tensor *b);
 pt_shape pt_pool_shape(const pt_tensor *x, const pt_window *window);
 pt_expr *pt_pool_rule(pt_tensor *x, const pt_window *window, pt_opcode op,
                       pt_expr *(*each)(pt_expr *element, void *user), void *user);
+/* Its two halves: the place in x of each tap, inside or not, and a reduction over all the taps. */
+pt_index pt_pool_index(const pt_tensor *x, const pt_window *window);
+pt_expr *pt_pool_reduce(pt_opcode op, const pt_window *window, pt_expr *term);
 /* How many taps that is, as a PT_INDEX; `with_padding` also counts those on the declared pads. */
 pt_expr *pt_pool_count(pt_tensor *x, const pt_window *window, bool with_padding);
 

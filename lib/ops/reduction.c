@@ -1,0 +1,122 @@
+#include "ops/reduction.h"
+
+#include "graph/traverse.h"
+
+pt_shape pt_reduced_shape(pt_shape shape, uint32_t axes) {
+  for (int i = 0; i < shape.rank; i++)
+    if (axes >> i & 1)
+      shape.dims[i] = 1;
+  return shape;
+}
+
+pt_shape pt_squeezed_shape(pt_shape shape, uint32_t axes) {
+  pt_shape squeezed = {0};
+  for (int i = 0; i < shape.rank; i++)
+    if (!(axes >> i & 1))
+      squeezed.dims[squeezed.rank++] = shape.dims[i];
+  return squeezed;
+}
+
+pt_expr *pt_reduce_axes(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes) {
+  pt_index at = pt_axes(rule->graph, shape);
+  for (int i = 0; i < shape.rank; i++)
+    if (axes >> i & 1)
+      at.at[i] = pt_counter(rule->graph, i, shape.dims[i]);
+  rule = pt_at(rule, at);
+  for (int i = shape.rank - 1; i >= 0; i--)
+    if (axes >> i & 1)
+      rule = pt_reduce(op, at.at[i], rule);
+  return rule;
+}
+
+pt_tensor *pt_reduced(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes) {
+  return pt_compute(rule->type, pt_reduced_shape(shape, axes),
+                    pt_reduce_axes(op, rule, shape, axes));
+}
+
+pt_expr *pt_mean_rule(pt_expr *rule, pt_shape shape, uint32_t axes) {
+  int64_t count = pt_shape_count(pt_squeezed_shape(shape, ~axes));
+  if (!pt_type_is_float(rule->type) && rule->type != PT_U64) {
+    pt_range sums = {rule->range.low * count, rule->range.high * count, true};
+    rule = pt_cast(pt_range_fits(sums, PT_I32) ? PT_I32 : PT_I64, rule);
+  }
+  return pt_with(PT_OP_DIV, pt_reduce_axes(PT_OP_REDUCE_SUM, rule, shape, axes), count);
+}
+
+static pt_expr *element_of(pt_tensor *x) { return pt_load(x, pt_axes(x->graph, x->shape)); }
+
+/* A reduced tensor's element, seen from the axes of the whole. */
+static pt_expr *spread_over(const pt_tensor *whole, pt_tensor *reduced) {
+  return pt_load_broadcast(reduced, pt_axes(whole->graph, whole->shape));
+}
+
+pt_tensor *pt_mean(pt_tensor *x, uint32_t axes) {
+  return pt_compute(x->type, pt_reduced_shape(x->shape, axes),
+                    pt_mean_rule(element_of(x), x->shape, axes));
+}
+
+pt_tensor *pt_arg_extreme(pt_tensor *x, pt_opcode op, int axis, bool last, pt_type type) {
+  int64_t extent = x->shape.dims[axis];
+  if (extent == 0)
+    pt_fail(x->graph->ctx, "axis %d is empty, so it has no extreme", axis);
+  pt_expr *element = element_of(x);
+  pt_expr *hit = pt_eq(element, spread_over(x, pt_reduced(op, element, x->shape, 1U << axis)));
+  if (pt_type_is_float(x->type))
+    hit = pt_or(hit, pt_not(pt_eq(element, element)));
+  pt_expr *position =
+      pt_select(hit, pt_axis(x->graph, axis, extent), pt_position(x->graph, last ? 0 : extent - 1));
+  return pt_compute(
+      type, pt_reduced_shape(x->shape, 1U << axis),
+      pt_reduce_axes(last ? PT_OP_REDUCE_MAX : PT_OP_REDUCE_MIN, position, x->shape, 1U << axis));
+}
+
+static pt_tensor *with_role(pt_expr *rule, pt_role role) {
+  pt_tensor *result = pt_compute(role.input->type, role.input->shape, rule);
+  if (result->producer && rule->loads) {
+    result->producer->role = role;
+    pt_node_refresh(result->producer);
+  }
+  return result;
+}
+
+static pt_expr *below_maximum(pt_tensor *x, uint32_t axes) {
+  pt_expr *element = element_of(x);
+  return pt_sub(element, spread_over(x, pt_reduced(PT_OP_REDUCE_MAX, element, x->shape, axes)));
+}
+
+pt_tensor *pt_softmax(pt_tensor *x, int axis) {
+  pt_expr *power = pt_unary(PT_OP_EXP, below_maximum(x, 1U << axis));
+  pt_tensor *total = pt_reduced(PT_OP_REDUCE_SUM, power, x->shape, 1U << axis);
+  return with_role(pt_div(power, spread_over(x, total)),
+                   (pt_role){.kind = PT_ROLE_SOFTMAX, .input = x, .axes = 1U << axis});
+}
+
+pt_tensor *pt_log_softmax(pt_tensor *x, int axis) {
+  pt_expr *shifted = below_maximum(x, 1U << axis);
+  pt_expr *total =
+      pt_reduce_axes(PT_OP_REDUCE_SUM, pt_unary(PT_OP_EXP, shifted), x->shape, 1U << axis);
+  pt_tensor *logarithm =
+      pt_compute(total->type, pt_reduced_shape(x->shape, 1U << axis), pt_unary(PT_OP_LOG, total));
+  return pt_compute(x->type, x->shape, pt_sub(shifted, spread_over(x, logarithm)));
+}
+
+pt_moments pt_moments_of(pt_tensor *x, uint32_t axes) {
+  pt_expr *element = element_of(x);
+  pt_shape shape = pt_reduced_shape(x->shape, axes);
+  pt_tensor *mean = pt_compute(element->type, shape, pt_mean_rule(element, x->shape, axes));
+  pt_expr *centred = pt_sub(element, spread_over(x, mean));
+  return (pt_moments){mean, pt_compute(element->type, shape,
+                                       pt_mean_rule(pt_mul(centred, centred), x->shape, axes))};
+}
+
+pt_tensor *pt_normalize(pt_tensor *x, uint32_t axes, double epsilon) {
+  pt_moments moments = pt_moments_of(x, axes);
+  pt_expr *variance = element_of(moments.variance);
+  pt_expr *deviation = pt_unary(PT_OP_SQRT, pt_add(variance, pt_like(variance, epsilon)));
+  pt_tensor *inverse =
+      pt_compute(variance->type, moments.mean->shape, pt_div(pt_like(variance, 1), deviation));
+  pt_expr *centred = pt_sub(element_of(x), spread_over(x, moments.mean));
+  return with_role(
+      pt_mul(centred, spread_over(x, inverse)),
+      (pt_role){.kind = PT_ROLE_NORMALIZE, .input = x, .axes = axes, .epsilon = epsilon});
+}

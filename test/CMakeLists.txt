@@ -1,2 +1,5 @@
 set(PANTILE_PYTHON python3 CACHE STRING "Python with the packages of tools/setup/requirements.txt")
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+add_executable(pantile-test-elementary ops/Inputs/elementary.c)
+target_link_libraries(pantile-test-elementary pantile_compiler)

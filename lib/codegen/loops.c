@@ -3,8 +3,8 @@
 #include "codegen/loops.h"
 
 #include "codegen/memory.h"
-#include "codegen/segments.h"
 #include "codegen/translator.h"
+#include "graph/segments.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
@@ -37,7 +37,21 @@ static uint32_t axes_in_values(pt_expr_list parts, const pt_expr *rule) {
   return axes;
 }
 
+/* The variables of an index, leaving out those that only choose the data that it is made from. */
+static uint32_t own_variables(const pt_expr *index) {
+  if (!index->loads)
+    return index->variables;
+  uint32_t variables = 0;
+  for (int i = 0; i < index->operand_count; i++)
+    if (index->operands[i]->type == PT_INDEX)
+      variables |= own_variables(index->operands[i]);
+  return variables;
+}
+
 static bool runs_on(const pt_buffer *buffer, pt_index index, int outer, int inner, int64_t extent) {
+  for (int dim = 0; dim < index.rank; dim++)
+    if (own_variables(index.at[dim]) == 0)
+      index.at[dim] = pt_position(buffer->tensor->graph, 0);
   int64_t outer_bytes, inner_bytes;
   return pt_byte_step(buffer, index, outer, &outer_bytes) &&
          pt_byte_step(buffer, index, inner, &inner_bytes) && outer_bytes == inner_bytes * extent;

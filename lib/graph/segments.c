@@ -1,4 +1,4 @@
-#include "codegen/segments.h"
+#include "graph/segments.h"
 
 #include "graph/graph.h"
 #include "graph/linear.h"

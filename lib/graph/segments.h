@@ -1,7 +1,7 @@
 /* Cutting a loop where its rule changes: at a border of padding, or between the parts of a concat.
  * Inside a segment the tests and clamps fold away. */
-#ifndef PT_CODEGEN_SEGMENTS_H
-#define PT_CODEGEN_SEGMENTS_H
+#ifndef PT_GRAPH_SEGMENTS_H
+#define PT_GRAPH_SEGMENTS_H
 
 #include "graph/expr.h"
 

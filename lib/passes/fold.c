@@ -1,0 +1,141 @@
+/* Computes at compile time what does not depend on the model's inputs: constant tensors, and those
+ * parts of a rule that are worth a small table. */
+#include "passes/passes.h"
+
+#include "graph/rewrite.h"
+#include "graph/traverse.h"
+#include "ops/evaluate.h"
+#include "support/arithmetic.h"
+
+enum {
+  FREE_TABLE_ELEMENTS = 4096, /* a table may be this large, or as large as what it replaces */
+  WORTHWHILE_WORK = 6,        /* in integer operations */
+};
+
+static bool is_known(const pt_expr *e, const pt_map *unknown) { return !pt_map_get(unknown, e); }
+
+/* Whether a load's dimensions follow the axes in another order than the loops do. */
+static bool reads_transposed(const pt_expr *load) {
+  uint32_t outer = 0;
+  for (int i = 0; i < load->operand_count; i++) {
+    const pt_expr *at = load->operands[i];
+    if (at->op == PT_OP_VARIABLE && at->variables < outer)
+      return load->variables >> PT_SLOT_COUNTER == 0;
+    outer |= at->variables;
+  }
+  return false;
+}
+
+static int work_of(const pt_expr *e) {
+  if (e->op == PT_OP_LOAD)
+    return reads_transposed(e) ? WORTHWHILE_WORK : 1;
+  if (e->op <= PT_OP_VARIABLE || e->type == PT_INDEX || e->type == PT_BOOL)
+    return 0;
+  if (pt_type_is_float(e->type) || e->op == PT_OP_DIV || pt_is_reduction(e))
+    return WORTHWHILE_WORK / 2;
+  return e->op != PT_OP_CAST;
+}
+
+/* A load from a table with an axis for each variable of `e`; NULL if that does not pay. */
+static pt_expr *tabulate(pt_expr *e) {
+  pt_graph *graph = e->graph;
+  pt_expr_list parts = pt_expr_parts(e);
+  pt_expr *variables[PT_SLOT_COUNT] = {0};
+  int64_t room = FREE_TABLE_ELEMENTS;
+  int work = 0;
+  for (int i = 0; i < parts.count; i++) {
+    pt_expr *part = parts.items[i];
+    work += work_of(part);
+    if (part->op == PT_OP_LOAD)
+      room = pt_max64(room, pt_tensor_count(part->tensor));
+    if (part->op == PT_OP_VARIABLE && e->variables & part->variables)
+      variables[part->slot] = part;
+  }
+  pt_free(graph->ctx, parts.items);
+
+  pt_shape shape = {0};
+  pt_index index = {0};
+  for (int slot = 0; slot < PT_SLOT_COUNT && work >= WORTHWHILE_WORK; slot++) {
+    if (!variables[slot])
+      continue;
+    int64_t extent = variables[slot]->last + 1;
+    room /= pt_max64(extent, 1);
+    if (room == 0 || shape.rank == PT_MAX_RANK)
+      return NULL;
+    index.at[index.rank++] = variables[slot];
+    variables[slot] = pt_axis(graph, shape.rank, extent);
+    shape.dims[shape.rank++] = extent;
+  }
+  if (work < WORTHWHILE_WORK)
+    return NULL;
+  bool is_integer = !pt_type_is_float(e->type) && pt_type_bits(e->type) > 8;
+  pt_tensor *table = pt_compute(is_integer ? pt_type_holding(e->range) : e->type, shape,
+                                pt_substitute(e, variables));
+  pt_data(table);
+  return pt_cast(e->type, pt_load_stored(table, index));
+}
+
+/* Replaces the largest known parts. */
+static pt_expr *tabulate_known_parts(pt_expr *rule) {
+  pt_context *ctx = rule->graph->ctx;
+  pt_expr_list parts = pt_expr_parts(rule), largest = {0};
+  pt_map unknown = {0};
+  for (int i = 0; i < parts.count; i++) {
+    pt_expr *e = parts.items[i];
+    bool known = !(e->variables >> PT_SLOT_SUM) && !(e->tensor && !e->tensor->is_constant);
+    for (int k = 0; k < e->operand_count; k++)
+      known = known && is_known(e->operands[k], &unknown);
+    if (known)
+      continue;
+    pt_map_put(ctx, &unknown, e, e);
+    for (int k = 0; k < e->operand_count; k++)
+      if (e->operands[k]->op > PT_OP_VARIABLE && is_known(e->operands[k], &unknown))
+        PT_PUSH(ctx, largest, e->operands[k]);
+  }
+  pt_map done = {0};
+  for (int i = largest.count - 1; i >= 0; i--) {
+    pt_expr *table = pt_map_get(&done, largest.items[i]) ? NULL : tabulate(largest.items[i]);
+    pt_map_put(ctx, &done, largest.items[i], rule);
+    if (table)
+      rule = pt_replace(rule, largest.items[i], table);
+  }
+  pt_map_clear(ctx, &done);
+  pt_map_clear(ctx, &unknown);
+  pt_free(ctx, largest.items);
+  pt_free(ctx, parts.items);
+  return rule;
+}
+
+static pt_tensor *add_tables(pt_node *node, void *user) {
+  (void)user;
+  if (!node->output->is_constant && (node->kind == PT_NODE_COMPUTE || node->kind == PT_NODE_CONV)) {
+    node->value = tabulate_known_parts(node->value);
+    pt_node_refresh(node);
+  }
+  return NULL;
+}
+
+static void fold_tensors(pt_graph *graph) {
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    for (int k = 0; !node->output->is_constant && k < node->reads.count; k++)
+      if (node->reads.items[k]->is_constant)
+        pt_data(node->reads.items[k]);
+  }
+  for (int i = 0; i < graph->outputs.count; i++)
+    if (graph->outputs.items[i].tensor->is_constant)
+      pt_data(graph->outputs.items[i].tensor);
+  for (int i = 0; i < graph->states.count; i++) {
+    pt_data(graph->states.items[i].initial);
+    if (graph->states.items[i].next->is_constant)
+      pt_data(graph->states.items[i].next);
+  }
+  pt_sweep(graph);
+}
+
+void pt_fold_constants(pt_graph *graph) {
+  fold_tensors(graph);
+  pt_rewrite(graph, add_tables, NULL);
+  /* With their data known, loads may have turned into numbers, and nodes into constants. */
+  fold_tensors(graph);
+}

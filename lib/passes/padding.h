@@ -1,0 +1,10 @@
+#ifndef PT_PASSES_PADDING_H
+#define PT_PASSES_PADDING_H
+
+#include "graph/graph.h"
+
+/* Where a convolution's input has a constant border, lets the convolution's own padding supply it.
+ */
+void pt_absorb_padding(pt_node *conv);
+
+#endif

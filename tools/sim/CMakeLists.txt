@@ -3,3 +3,5 @@ add_executable(pantile-sim
   memory.c packed.c profile.c scalar.c semihosting.c soc.c stop.c timer.c transfer.c udma.c)
 # An unoptimised interpreter would make every test on GAP8 several times slower.
 target_compile_options(pantile-sim PRIVATE -O2)
+
+configure_file(pantile-gvsoc ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/pantile-gvsoc COPYONLY)

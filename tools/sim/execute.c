@@ -311,10 +311,10 @@ INLINE void run_core(pt_sim_chip *chip, pt_sim_core *core) {
 }
 
 /* Of the actors due in one cycle, the first goes first in even cycles and the last in odd ones, so
- * that no core always wins a bank. */
+ * that no core always wins a bank. The DMA goes before the cores: on GVSoC they hardly slow it. */
 static unsigned take_actor(pt_sim_chip *chip) {
   unsigned slot = chip->now % WHEEL_CYCLES, due = chip->due_actors[slot];
-  unsigned actor = slot % 2 ? 31 - __builtin_clz(due) : __builtin_ctz(due);
+  unsigned actor = slot % 2 || due >> ACTOR_DMA ? 31 - __builtin_clz(due) : __builtin_ctz(due);
   due &= ~(1U << actor);
   chip->due_actors[slot] = due;
   chip->due_cycles &= ~((uint64_t)!due << slot);

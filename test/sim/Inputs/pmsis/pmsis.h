@@ -1,0 +1,44 @@
+/* As much of PMSIS as the port uses, for a test on the host. */
+#ifndef PT_TEST_PMSIS_H
+#define PT_TEST_PMSIS_H
+
+#include <stdint.h>
+
+/* A copy that is carried out only when it is awaited. */
+typedef struct {
+  uint8_t *dense, *strided;
+  uint32_t size_bytes, stride, row_bytes;
+  int to_dense, is_open;
+} pi_cl_dma_cmd_t, pi_cl_ram_req_t, pi_cl_fs_req_t;
+
+struct pi_device {
+  uint8_t *bytes;
+};
+typedef struct pi_fs_file_s {
+  uint8_t *bytes;
+} pi_fs_file_t;
+typedef struct {
+  int is_done;
+} pi_task_t;
+struct pi_cluster_task {
+  void (*entry)(void *);
+  void *arg;
+  uint32_t stack_size, slave_stack_size;
+};
+typedef enum { PI_CL_DMA_DIR_LOC2EXT, PI_CL_DMA_DIR_EXT2LOC } pi_cl_dma_dir_e;
+
+void pi_cl_dma_cmd(uint32_t ext, uint32_t loc, uint32_t size, pi_cl_dma_dir_e dir,
+                   pi_cl_dma_cmd_t *cmd);
+void pi_cl_dma_cmd_2d(uint32_t ext, uint32_t loc, uint32_t size, uint32_t stride, uint32_t length,
+                      pi_cl_dma_dir_e dir, pi_cl_dma_cmd_t *cmd);
+void pi_cl_dma_cmd_wait(pi_cl_dma_cmd_t *cmd);
+void pi_cl_team_fork(int cores, void (*entry)(void *), void *arg);
+void pi_cl_team_barrier(void);
+uint32_t pi_core_id(void);
+struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *),
+                                        void *arg);
+int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task *task);
+int pi_cluster_send_task_to_cl_async(struct pi_device *device, struct pi_cluster_task *task,
+                                     pi_task_t *done);
+
+#endif

@@ -72,10 +72,27 @@ static pt_expr *parameter(const pt_tensor *x, pt_quantization quantization, pt_t
   return pt_load(table, PT_AT(pt_axis(graph, quantization.axis, quantization.count)));
 }
 
-static void give_role(pt_tensor *result, pt_role_kind kind, pt_tensor *input,
-                      pt_quantization quantization) {
-  if (result->producer)
+pt_tensor *pt_with_role(pt_tensor *result, pt_role_kind kind, pt_tensor *input,
+                        pt_quantization quantization) {
+  pt_tensor *integers = kind == PT_ROLE_QUANTIZE ? result : input;
+  if (integers->quantization.count == 0)
+    integers->quantization = quantization;
+  if (result->producer && result->producer->value->loads) {
     result->producer->role = (pt_role){.kind = kind, .input = input, .quantization = quantization};
+    pt_node_refresh(result->producer);
+  }
+  return result;
+}
+
+/* The cast saturates, so the clamp can be on integers: cheaper where floats are emulated. */
+pt_expr *pt_saturate_steps(pt_expr *steps, pt_expr *zero, int64_t low, int64_t high) {
+  pt_type whole = high - low > UINT16_MAX ? PT_I64 : PT_I32;
+  pt_expr *first = pt_integer(zero->graph, whole, low),
+          *last = pt_integer(zero->graph, whole, high);
+  zero = pt_cast(whole, zero);
+  pt_expr *value = pt_clamp(pt_cast(whole, pt_unary(PT_OP_ROUND, steps)), pt_sub(first, zero),
+                            pt_sub(last, zero));
+  return pt_clamp(pt_add(value, zero), first, last);
 }
 
 pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type, int64_t low,
@@ -87,17 +104,9 @@ pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type,
                           parameter(x, quantization, PT_F64, quantization.scales, real));
   if (x->type == PT_F16 || x->type == PT_BF16)
     steps = pt_cast(real, pt_cast(x->type, steps));
-
-  /* The cast saturates, so the clamp can be on integers: cheaper where floats are emulated. */
-  pt_type whole = pt_type_bits(type) > 16 ? PT_I64 : PT_I32;
-  pt_expr *zero = parameter(x, quantization, PT_I64, quantization.zeros, whole);
-  pt_expr *first = pt_integer(graph, whole, low), *last = pt_integer(graph, whole, high);
-  pt_expr *value = pt_clamp(pt_cast(whole, pt_unary(PT_OP_ROUND, steps)), pt_sub(first, zero),
-                            pt_sub(last, zero));
-  pt_tensor *result = pt_compute(type, x->shape, pt_clamp(pt_add(value, zero), first, last));
-  result->quantization = quantization;
-  give_role(result, PT_ROLE_QUANTIZE, x, quantization);
-  return result;
+  pt_expr *zero = parameter(x, quantization, PT_I64, quantization.zeros, PT_I32);
+  pt_tensor *result = pt_compute(type, x->shape, pt_saturate_steps(steps, zero, low, high));
+  return pt_with_role(result, PT_ROLE_QUANTIZE, x, quantization);
 }
 
 pt_tensor *pt_dequantize(pt_tensor *x, pt_quantization quantization, pt_type type) {
@@ -107,10 +116,7 @@ pt_tensor *pt_dequantize(pt_tensor *x, pt_quantization quantization, pt_type typ
                             parameter(x, quantization, PT_I64, quantization.zeros, PT_I32));
   pt_expr *scale = parameter(x, quantization, PT_F64, quantization.scales, real);
   pt_tensor *result = pt_compute(type, x->shape, pt_mul(pt_cast(real, steps), scale));
-  if (x->quantization.count == 0)
-    x->quantization = quantization;
-  give_role(result, PT_ROLE_DEQUANTIZE, x, quantization);
-  return result;
+  return pt_with_role(result, PT_ROLE_DEQUANTIZE, x, quantization);
 }
 
 static bool has_zero(pt_offset_tensor x) {

@@ -12,6 +12,13 @@ pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type,
                        int64_t high);
 pt_tensor *pt_dequantize(pt_tensor *x, pt_quantization quantization, pt_type type);
 
+/* The parts of those two, for scales and zero points that are rules of their own.
+ * clamp(round_to_even(steps) + zero, low, high), as i32 or, past 16 bits, i64: */
+pt_expr *pt_saturate_steps(pt_expr *steps, pt_expr *zero, int64_t low, int64_t high);
+/* Gives the node of `result`, which is returned, a role. The quantization may be empty. */
+pt_tensor *pt_with_role(pt_tensor *result, pt_role_kind kind, pt_tensor *input,
+                        pt_quantization quantization);
+
 /* ADD, SUB, MUL, MIN or MAX on integers of any two types, without wrapping: in 32 bits where the
  * ranges allow, else in 64. */
 pt_expr *pt_exact(pt_opcode op, pt_expr *a, pt_expr *b);

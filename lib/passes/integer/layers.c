@@ -21,8 +21,15 @@ pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
   if (stored->op == PT_OP_LOAD && pt_shape_equal(stored->tensor->shape, shape) &&
       stored == element(stored->tensor))
     return stored->tensor;
-  return pt_compute(pt_type_bits(stored->type) == 8 ? stored->type : pt_type_holding(rule->range),
-                    shape, stored);
+  /* What only moves keeps its type, so that a short sum does not pass for a layer's result. */
+  bool keeps_type = pt_type_bits(stored->type) == 8 || stored->op == PT_OP_LOAD;
+  return pt_compute(keeps_type ? stored->type : pt_type_holding(rule->range), shape, stored);
+}
+
+static pt_tensor *store_narrow(pt_expr *rule, pt_shape shape) {
+  pt_type type = pt_type_holding(rule->range);
+  pt_tensor *stored = pt_store_integers(rule, shape);
+  return pt_type_bits(stored->type) > pt_type_bits(type) ? pt_compute(type, shape, rule) : stored;
 }
 
 static bool reads_padding(const pt_node *node) {
@@ -51,12 +58,12 @@ static const pt_form *filters_form(pt_tensor *weights, const pt_form *form) {
 static const pt_form *store_input(const pt_node *node, const pt_form *input, pt_tensor **stored,
                                   int64_t *pad_value) {
   pt_expr *zero = pt_form_steps(pt_form_known(pt_like(input->offset, 0)), input);
-  *stored = pt_store_integers(input->terms[0].integer, node->input->shape);
+  *stored = store_narrow(input->terms[0].integer, node->input->shape);
   if (zero && zero->op == PT_OP_CONSTANT && pt_range_fits(zero->range, (*stored)->type)) {
     *pad_value = zero->constant.i;
   } else if (reads_padding(node)) {
     input = pt_form_centred(input);
-    *stored = input ? pt_store_integers(input->terms[0].integer, node->input->shape) : NULL;
+    *stored = input ? store_narrow(input->terms[0].integer, node->input->shape) : NULL;
   }
   return input;
 }

@@ -58,6 +58,7 @@ typedef struct {
   /* It stores bare i32 sums, without a bias, and the skeleton applies the node's rule to them. */
   bool stores_sums;
   bool applies_rule; /* it evaluates (a part of) the node's rule, whose tensors become operands */
+  pt_expr *rule;     /* that part, where it loads fewer tensors than the whole; else NULL */
 
   /* Called for each feed that is considered. */
   pt_conv_needs (*needs)(const pt_conv_layer *layer);

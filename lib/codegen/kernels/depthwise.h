@@ -40,6 +40,7 @@ typedef struct {
   int64_t call_cycles;            /* for each tile */
   int64_t step_cycles;            /* for its pixels by its channels */
   bool stores_sums, applies_rule; /* as for a convolution */
+  pt_expr *rule;
 
   /* Fills the zeroed bytes of the panel with the `count` channels from `first` on. */
   void (*pack)(const pt_depthwise_layer *layer, int64_t first, int count, uint8_t *panel);
@@ -58,7 +59,8 @@ struct pt_depthwise_layer {
   int64_t input_rows, input_columns; /* that these read */
 };
 
-/* Operands: the output, the input, the packed stream, then what the rule loads. */
+/* Operands: the output, the input, the packed stream, then what the rule loads. NULL where a panel
+ * would start inside a byte of the input. */
 pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,
                                const pt_depthwise_block *block);
 

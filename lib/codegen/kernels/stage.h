@@ -23,6 +23,11 @@ typedef struct {
 
 /* From the input of the frame's node. */
 void pt_stage_window(const pt_frame *frame, const pt_window_copy *copy);
+/* The same in less code, for a window that is known to touch the padding. */
+void pt_stage_border(const pt_frame *frame, const pt_window_copy *copy);
+
+/* Whether the window needs no padding; a constant where the layer's shape decides that. */
+LLVMValueRef pt_window_is_inside(const pt_frame *frame, const pt_window_copy *copy);
 
 /* Estimated time to stage `rows` by `columns` pixels of `channels` each. */
 int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type element,

@@ -1,0 +1,370 @@
+/* The loops round a convolution's block: images, groups, lines of pixels, blocks. */
+#include "codegen/kernels/convolution_walk.h"
+
+#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/stage.h"
+#include "codegen/memory.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+typedef struct {
+  const pt_frame *frame;
+  pt_builder *b;
+  const pt_conv_walk *walk;
+  const pt_conv_layer *layer;
+  const pt_node *node;
+  const pt_buffer *output, *input;
+
+  bool reads_input; /* the block can take its pixels from where they are */
+  bool wraps;       /* all rows of the box make one line */
+  int along;        /* the axis, 1 or 2, whose stride leads from a pixel to the next */
+
+  /* This core's panels: whole ones, and perhaps the last one with fewer channels. */
+  LLVMValueRef image, first_input, first_channel, stream, panels, has_tail;
+  LLVMValueRef row; /* of the line */
+} walker;
+
+static bool rows_adjoin(const pt_buffer *buffer, int64_t row_step, int64_t columns) {
+  return buffer->layout.strides[1] * row_step == buffer->layout.strides[2] * columns;
+}
+
+static bool is_pixel_axis(const pt_expr *e) {
+  return e->op == PT_OP_VARIABLE && (e->slot == 1 || e->slot == 2);
+}
+
+/* Whether the rule reads the same at a column past the row's end as in the next row. */
+static bool rule_wraps(const walker *w) {
+  pt_expr_list parts = pt_expr_parts(w->node->value);
+  bool wraps = true;
+  for (int i = 0; i < parts.count && wraps; i++) {
+    pt_expr *e = parts.items[i];
+    bool uses_pixel = false;
+    for (int k = 0; k < e->operand_count; k++)
+      uses_pixel |= is_pixel_axis(e->operands[k]);
+    if (!uses_pixel)
+      continue;
+    int64_t row_bytes, pixel_bytes;
+    const pt_buffer *buffer = e->op == PT_OP_LOAD ? pt_frame_buffer(w->frame, e->tensor) : NULL;
+    wraps = buffer && pt_byte_step(buffer, pt_load_index(e), 1, &row_bytes) &&
+            pt_byte_step(buffer, pt_load_index(e), 2, &pixel_bytes) &&
+            row_bytes == pixel_bytes * w->output->tensor->shape.dims[2];
+  }
+  pt_free(w->b->ctx, parts.items);
+  return wraps;
+}
+
+static void choose_lines(walker *w) {
+  const pt_conv_layer *layer = w->layer;
+  const pt_filters *filters = &layer->filters;
+  const pt_conv *conv = &w->node->conv;
+  const int64_t *dims = w->node->output->shape.dims;
+  int size = pt_type_bytes(layer->block.element);
+  int alignment = pt_pixel_alignment(w->input, conv->groups > 1 ? filters->depth : 0);
+  w->reads_input = layer->feed != PT_FEED_PATCHES && !w->input->tensor->packed_bits &&
+                   pt_type_bytes(w->input->tensor->type) == size &&
+                   (layer->block.alignment <= size || alignment >= layer->block.alignment) &&
+                   (filters->width == 1 || w->input->layout.strides[2] == filters->depth * size);
+  w->wraps = w->walk->may_wrap && w->frame->extents[2] == dims[2] && w->frame->extents[1] > 1;
+  if (w->wraps && dims[2] > 1)
+    w->wraps =
+        rows_adjoin(w->output, 1, dims[2]) && rule_wraps(w) &&
+        (!w->reads_input || rows_adjoin(w->input, conv->stride[0], dims[2] * conv->stride[1]));
+  w->along = w->wraps && dims[2] == 1 ? 1 : 2;
+}
+
+static void output_position(const walker *w, LLVMValueRef pixel, LLVMValueRef *position) {
+  position[0] = w->image;
+  position[1] = w->row;
+  position[2] = w->frame->begin[2];
+  position[3] = w->first_channel;
+  position[w->along] = pt_build_add(w->b, position[w->along], pixel);
+}
+
+/* The window of `pixels` outputs from `position` on, and its place in scratch. */
+static pt_window_copy window_at(const walker *w, const LLVMValueRef *position, int pixels) {
+  pt_builder *b = w->b;
+  const pt_conv *conv = &w->node->conv;
+  const pt_filters *filters = &w->layer->filters;
+  pt_type element = w->layer->block.element;
+  bool is_row = w->layer->feed == PT_FEED_WINDOW;
+  return (pt_window_copy){
+      .position = {w->image, pt_build_affine(b, position[1], conv->stride[0], -conv->pad[0]),
+                   pt_build_affine(b, position[2], conv->stride[1], -conv->pad[1]), w->first_input},
+      .rows = pt_i32(b, filters->height),
+      .columns = pt_i32(b, (pixels - 1) * conv->stride[1] + filters->width),
+      .channels = filters->depth,
+      .channel_step = conv->groups > 1 ? filters->depth : 0,
+      .spacing = {conv->dilation[0], is_row ? 1 : conv->dilation[1]},
+      .target = pt_build_offset(b, w->frame->scratch, pt_i32(b, w->walk->staged_offset)),
+      .element = element,
+      .row_bytes = w->walk->staged_row_bytes,
+      .pixel_bytes = filters->depth * pt_type_bytes(element),
+      .alignment = PT_ALIGNMENT};
+}
+
+static void finish_pixels(const walker *w, const pt_conv_call *call, LLVMValueRef sums,
+                          int64_t sums_bytes, LLVMValueRef first, LLVMValueRef count) {
+  pt_builder *b = w->b;
+  pt_loop pixel = pt_loop_begin(b, "pixel", pt_i32(b, 0), pt_i32(b, call->pixels), 1);
+  LLVMValueRef position[] = {call->position[0], call->position[1], call->position[2],
+                             pt_build_add(b, call->position[3], first)};
+  position[w->along] = pt_build_add(b, position[w->along], pixel.index);
+  pt_finish_sums(w->frame, pt_build_step(b, sums, pixel.index, sums_bytes), count, position,
+                 pt_buffer_address(b, w->output, position));
+  pt_loop_end(b, &pixel);
+}
+
+static void multiply_then_finish(const walker *w, const pt_conv_call *call) {
+  pt_builder *b = w->b;
+  int channels = w->layer->block.channels;
+  int64_t most = w->walk->sums_panels;
+  LLVMValueRef tail = LLVMBuildZExt(b->ir, w->has_tail, b->i32, "");
+  LLVMValueRef panels = pt_build_add(b, w->panels, tail);
+  LLVMValueRef count =
+      pt_build_add(b, pt_build_affine(b, w->panels, channels, 0),
+                   pt_build_affine(b, tail, w->walk->group_channels % channels, 0));
+  pt_loop panel = pt_loop_begin(b, "panels", pt_i32(b, 0), panels, most);
+  pt_conv_call bare = *call;
+  bare.panels = pt_build_min(b, pt_build_sub(b, panels, panel.index), pt_i32(b, most));
+  bare.stream = pt_build_step(b, w->stream, panel.index, w->layer->needs.panel_bytes);
+  bare.output = pt_build_offset(b, w->frame->scratch, pt_i32(b, w->walk->sums_offset));
+  bare.output_pixel_bytes = most * channels * 4;
+  bare.output_alignment = 4;
+  w->layer->block.emit(&bare);
+  LLVMValueRef first = pt_build_affine(b, panel.index, channels, 0);
+  finish_pixels(w, call, bare.output, bare.output_pixel_bytes, first,
+                pt_build_min(b, pt_build_sub(b, count, first), pt_i32(b, most * channels)));
+  pt_loop_end(b, &panel);
+}
+
+static void emit_if(const walker *w, LLVMValueRef condition, const pt_conv_call *call) {
+  if (LLVMIsNull(condition))
+    return;
+  pt_branch branch = pt_if(w->b, condition);
+  w->layer->block.emit(call);
+  pt_end_if(w->b, &branch);
+}
+
+static void multiply(const walker *w, pt_conv_call call) {
+  pt_builder *b = w->b;
+  const pt_conv_block *block = &w->layer->block;
+  if (block->stores_sums) {
+    multiply_then_finish(w, &call);
+    return;
+  }
+  int tail = (int)(w->walk->group_channels % block->channels);
+  if (w->walk->group_channels >= block->channels)
+    emit_if(w, tail ? pt_build_less(b, pt_i32(b, 0), w->panels) : LLVMConstAllOnes(b->i1), &call);
+  if (tail == 0)
+    return;
+  call.stream = pt_build_step(b, call.stream, w->panels, w->layer->needs.panel_bytes);
+  call.position[3] =
+      pt_build_add(b, call.position[3], pt_build_affine(b, w->panels, block->channels, 0));
+  call.output = pt_buffer_address(b, w->output, call.position);
+  call.panels = pt_i32(b, 1);
+  call.channels = tail;
+  emit_if(w, w->has_tail, &call);
+}
+
+/* Does all that depends on where the pixels lie. */
+static void consume(const walker *w, pt_conv_call call, LLVMValueRef input, int64_t pixel_bytes,
+                    int64_t run_bytes) {
+  call.input = input;
+  call.pixel_bytes = pixel_bytes;
+  call.run_bytes = run_bytes;
+  if (w->layer->block.prepare)
+    w->layer->block.prepare(&call);
+  else
+    multiply(w, call);
+}
+
+static void consume_input(const walker *w, const pt_conv_call *call, const pt_window_copy *window) {
+  const pt_conv *conv = &w->node->conv;
+  const int64_t *strides = w->input->layout.strides;
+  consume(w, *call, pt_buffer_address(w->b, w->input, window->position),
+          strides[w->along] * conv->stride[w->along - 1], strides[1] * conv->dilation[0]);
+}
+
+static void consume_staged(const walker *w, const pt_conv_call *call,
+                           const pt_window_copy *window) {
+  consume(w, *call, window->target, w->walk->staged_pixel_bytes, w->walk->staged_row_bytes);
+}
+
+static void gather_patches(const walker *w, LLVMValueRef first, int pixels) {
+  pt_builder *b = w->b;
+  pt_loop patch = pt_loop_begin(b, "patch", pt_i32(b, 0), pt_i32(b, pixels), 1);
+  LLVMValueRef position[4];
+  output_position(w, pt_build_add(b, first, patch.index), position);
+  if (w->wraps && w->along == 2) {
+    int64_t columns = w->frame->extents[2];
+    LLVMValueRef rows = pt_build_quotient(b, position[2], columns);
+    position[1] = pt_build_add(b, position[1], rows);
+    position[2] = pt_build_sub(b, position[2], pt_build_affine(b, rows, columns, 0));
+  }
+  pt_window_copy window = window_at(w, position, 1);
+  window.target = pt_build_step(b, window.target, patch.index, w->walk->staged_pixel_bytes);
+  pt_stage_window(w->frame, &window);
+  pt_loop_end(b, &patch);
+}
+
+static void feed_window(const walker *w, const pt_conv_call *call, const pt_window_copy *window) {
+  pt_builder *b = w->b;
+  LLVMValueRef inside = pt_window_is_inside(w->frame, window);
+  bool is_known = LLVMIsConstant(inside);
+  /* Two places to read from are two copies of the block. */
+  bool saves_code = b->machine->optimization == PT_OPTIMIZE_SIZE && !w->layer->block.prepare;
+  if (!w->reads_input || (is_known ? LLVMIsNull(inside) : saves_code)) {
+    pt_stage_window(w->frame, window);
+    consume_staged(w, call, window);
+  } else if (is_known) {
+    consume_input(w, call, window);
+  } else {
+    pt_branch branch = pt_if(b, inside);
+    consume_input(w, call, window);
+    pt_else(b, &branch);
+    pt_stage_border(w->frame, window);
+    consume_staged(w, call, window);
+    pt_end_if(b, &branch);
+  }
+}
+
+static void emit_block(const walker *w, LLVMValueRef first, int pixels) {
+  const pt_conv_block *block = &w->layer->block;
+  int64_t channel_step = w->node->conv.groups > 1
+                             ? pt_gcd64(block->channels, w->walk->group_channels)
+                             : block->channels;
+  pt_conv_call call = {.frame = w->frame,
+                       .layer = w->layer,
+                       .pixels = pixels,
+                       .panels = w->panels,
+                       .stream = w->stream,
+                       .channels = block->channels,
+                       .output_pixel_bytes = w->output->layout.strides[w->along],
+                       .output_alignment = pt_pixel_alignment(w->output, channel_step),
+                       .scratch = w->frame->scratch};
+  output_position(w, first, call.position);
+  call.output = pt_buffer_address(w->b, w->output, call.position);
+  pt_window_copy window = window_at(w, call.position, pixels);
+  if (w->layer->feed == PT_FEED_WINDOW) {
+    feed_window(w, &call, &window);
+  } else if (w->reads_input) {
+    consume_input(w, &call, &window);
+  } else {
+    gather_patches(w, first, pixels);
+    consume_staged(w, &call, &window);
+  }
+  if (block->prepare)
+    multiply(w, call);
+}
+
+/* Pixels `begin` to `end` of a line of `length`. */
+static void emit_line(const walker *w, LLVMValueRef begin, LLVMValueRef end, LLVMValueRef length) {
+  pt_builder *b = w->b;
+  const int64_t *extents = w->frame->extents;
+  int pixels = w->layer->block.pixels;
+  if (extents[2] * (w->wraps ? extents[1] : 1) >= pixels) {
+    pt_loop block =
+        pt_loop_begin(b, "block", begin, pt_build_affine(b, end, 1, 1 - pixels), pixels);
+    emit_block(w, block.index, pixels);
+    pt_loop_end(b, &block);
+  }
+  /* A row's remainder is known, since boxes are cut at whole blocks. */
+  int rest = (int)(w->node->output->shape.dims[2] % pixels);
+  if (LLVMIsConstant(length))
+    rest = (int)(LLVMConstIntGetSExtValue(length) % pixels);
+  else if (w->wraps && rest != 0)
+    rest = 1;
+  if (rest == 0)
+    return;
+  LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
+  pt_loop last = pt_loop_begin(b, "rest", pt_build_max(b, whole, begin), end, rest);
+  emit_block(w, last.index, rest);
+  pt_loop_end(b, &last);
+}
+
+static void emit_lines(walker *w, LLVMValueRef core, int cores) {
+  pt_builder *b = w->b;
+  const pt_frame *frame = w->frame;
+  int pixels = w->layer->block.pixels;
+  LLVMValueRef rows = pt_build_sub(b, frame->end[1], frame->begin[1]);
+  LLVMValueRef length = w->wraps ? pt_build_affine(b, rows, frame->extents[2], 0)
+                                 : pt_build_sub(b, frame->end[2], frame->begin[2]);
+  LLVMValueRef first_line = pt_i32(b, 0), lines = w->wraps ? pt_i32(b, 1) : rows;
+  LLVMValueRef line_blocks = pt_build_ceil_quotient(b, length, pixels);
+  LLVMValueRef first_block = pt_i32(b, 0), end_block = LLVMBuildMul(b->ir, lines, line_blocks, "");
+  pt_build_share(b, &first_block, &end_block, core, cores);
+  if (cores > 1 && !w->wraps) {
+    first_line = LLVMBuildUDiv(b->ir, first_block, line_blocks, "");
+    lines = LLVMBuildUDiv(b->ir, pt_build_add(b, end_block, pt_build_affine(b, line_blocks, 1, -1)),
+                          line_blocks, "");
+  }
+  pt_loop line = pt_loop_begin(b, "line", first_line, lines, 1);
+  LLVMValueRef begin = pt_i32(b, 0), end = length;
+  if (cores > 1) {
+    LLVMValueRef before = LLVMBuildMul(b->ir, line.index, line_blocks, "");
+    begin =
+        pt_build_max(b, pt_build_affine(b, pt_build_sub(b, first_block, before), pixels, 0), begin);
+    end = pt_build_min(b, pt_build_affine(b, pt_build_sub(b, end_block, before), pixels, 0), end);
+  }
+  w->row = pt_build_add(b, frame->begin[1], line.index);
+  emit_line(w, begin, end, length);
+  pt_loop_end(b, &line);
+}
+
+/* Takes this core's share of a group's panels, and says whether there is any. */
+static LLVMValueRef share_panels(walker *w, LLVMValueRef group, LLVMValueRef core, int cores) {
+  pt_builder *b = w->b;
+  const pt_conv_walk *walk = w->walk;
+  int channels = w->layer->block.channels;
+  int64_t step = walk->panel_step, whole = walk->group_channels / channels;
+  bool is_grouped = w->node->conv.groups > 1;
+  LLVMValueRef box_begin = is_grouped ? pt_i32(b, 0) : w->frame->begin[3];
+  LLVMValueRef box_end = is_grouped ? pt_i32(b, walk->group_channels) : w->frame->end[3];
+  LLVMValueRef first = pt_build_quotient(b, box_begin, step * channels);
+  LLVMValueRef end = pt_build_ceil_quotient(b, box_end, step * channels);
+  pt_build_share(b, &first, &end, core, cores);
+  first = pt_build_affine(b, first, step, 0);
+  end = pt_build_affine(b, end, step, 0);
+
+  bool may_pass_whole = step > 1 || whole < walk->group_panels;
+  w->has_tail =
+      whole < walk->group_panels ? pt_build_less(b, pt_i32(b, whole), end) : LLVMConstNull(b->i1);
+  w->panels = pt_build_sub(b, may_pass_whole ? pt_build_min(b, end, pt_i32(b, whole)) : end, first);
+  w->first_input = pt_build_affine(b, group, w->layer->filters.depth, 0);
+  w->first_channel = pt_build_add(b, pt_build_affine(b, group, walk->group_channels, 0),
+                                  pt_build_affine(b, first, channels, 0));
+  LLVMValueRef panel[] = {pt_build_add(b, pt_build_affine(b, group, walk->group_panels, 0), first),
+                          NULL};
+  w->stream = pt_buffer_address(b, &w->frame->operands[PT_OPERAND_STREAM], panel);
+  return pt_build_less(b, first, end);
+}
+
+void pt_emit_conv_walk(pt_frame *frame) {
+  pt_builder *b = frame->b;
+  const pt_conv_walk *walk = frame->kernel->detail;
+  walker w = {.frame = frame,
+              .b = b,
+              .walk = walk,
+              .layer = &walk->layer,
+              .node = frame->kernel->node,
+              .output = &frame->operands[PT_OPERAND_OUTPUT],
+              .input = &frame->operands[PT_OPERAND_INPUT]};
+  choose_lines(&w);
+  int channel_cores = pt_conv_channel_cores(walk, frame->extents);
+  LLVMValueRef pixel_core = pt_build_quotient(b, frame->core, channel_cores);
+  LLVMValueRef channel_core =
+      pt_build_sub(b, frame->core, pt_build_affine(b, pixel_core, channel_cores, 0));
+
+  bool is_grouped = w.node->conv.groups > 1;
+  pt_loop image = pt_loop_begin(b, "image", frame->begin[0], frame->end[0], 1);
+  pt_loop group = pt_loop_begin(
+      b, "group",
+      is_grouped ? pt_build_quotient(b, frame->begin[3], walk->group_channels) : pt_i32(b, 0),
+      is_grouped ? pt_build_quotient(b, frame->end[3], walk->group_channels) : pt_i32(b, 1), 1);
+  w.image = image.index;
+  pt_branch busy = pt_if(b, share_panels(&w, group.index, channel_core, channel_cores));
+  emit_lines(&w, pixel_core, b->machine->cores / channel_cores);
+  pt_end_if(b, &busy);
+  pt_loop_end(b, &group);
+  pt_loop_end(b, &image);
+}

@@ -1,0 +1,285 @@
+#include "codegen/kernels/depthwise.h"
+
+#include "codegen/kernels/skeleton.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+
+enum { KERNEL_CYCLES = 80, TILE_CYCLES = 25, MAX_TILE_SIDE = 128 };
+
+typedef struct {
+  pt_depthwise_layer layer;
+  int64_t panel_step;  /* panels that share a byte of the output stay together */
+  int64_t sums_offset; /* in scratch, behind the tile */
+  double finish_cycles;
+} description;
+
+/* Of the input, for `outputs` along an axis. */
+static int64_t span(const pt_node *node, int axis, int64_t outputs) {
+  const pt_conv *conv = &node->conv;
+  return (outputs - 1) * conv->stride[axis] +
+         (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis] + 1;
+}
+
+/* Returns the bytes of scratch. */
+static int64_t set_tile(description *d, int64_t rows, int64_t columns) {
+  pt_depthwise_layer *layer = &d->layer;
+  const pt_depthwise_block *block = &layer->block;
+  layer->rows = rows;
+  layer->columns = columns;
+  layer->input_rows = span(layer->filters.node, 0, rows);
+  layer->input_columns = span(layer->filters.node, 1, columns);
+  int64_t bytes = block->staged_bytes ? block->staged_bytes(layer)
+                                      : layer->input_rows * layer->input_columns * block->channels *
+                                            pt_type_bytes(block->element);
+  d->sums_offset = pt_round_up64(bytes + PT_STAGE_SLACK, PT_ALIGNMENT);
+  return d->sums_offset + (block->stores_sums ? rows * columns * block->channels * 4 : 0);
+}
+
+static int64_t cycles_with(const description *d, const int64_t *extents, int channel_cores) {
+  const pt_depthwise_layer *layer = &d->layer;
+  const pt_depthwise_block *block = &layer->block;
+  const pt_node *node = layer->filters.node;
+  int64_t rows = pt_ceil_div64(extents[1], layer->machine->cores / channel_cores);
+  int64_t panels =
+      pt_ceil_div64(extents[3], block->channels * d->panel_step * channel_cores) * d->panel_step;
+  int64_t down = pt_ceil_div64(rows, layer->rows),
+          across = pt_ceil_div64(extents[2], layer->columns);
+  int64_t tile = TILE_CYCLES + block->call_cycles +
+                 pt_stage_cycles(layer->machine, node, block->element,
+                                 span(node, 0, pt_ceil_div64(rows, down)),
+                                 span(node, 1, pt_ceil_div64(extents[2], across)), block->channels);
+  int64_t steps = rows * pt_ceil_div64(extents[2], block->pixels);
+  int64_t finishing = llround((double)(rows * extents[2] * block->channels) * d->finish_cycles);
+  return KERNEL_CYCLES +
+         extents[0] * panels * (down * across * tile + steps * block->step_cycles + finishing);
+}
+
+/* Among how many cores the channels are shared; the rows take the other factor. */
+static int choose_channel_cores(const description *d, const int64_t *extents) {
+  int cores = d->layer.machine->cores, best = 1;
+  for (int count = 2; count <= cores; count++)
+    if (cores % count == 0 && cycles_with(d, extents, count) <= cycles_with(d, extents, best))
+      best = count;
+  return best;
+}
+
+static int64_t box_cycles(const description *d, const int64_t *extents) {
+  return cycles_with(d, extents, choose_channel_cores(d, extents));
+}
+
+static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
+                             const int64_t *extents) {
+  (void)machine;
+  return box_cycles(kernel->detail, extents);
+}
+
+/* The fastest tile within the block's scratch, or else the smallest. Returns its bytes. */
+static int64_t choose_tile(description *d) {
+  const int64_t *dims = d->layer.filters.node->output->shape.dims;
+  int64_t pixels = d->layer.block.pixels, least = INT64_MAX;
+  int64_t best_rows = 1, best_columns = pt_min64(pixels, dims[2]);
+  for (int64_t steps = 1; (steps - 1) * pixels < pt_min64(dims[2], MAX_TILE_SIDE); steps++)
+    for (int64_t rows = 1; rows <= pt_min64(dims[1], MAX_TILE_SIDE); rows++) {
+      int64_t columns = pt_min64(steps * pixels, dims[2]);
+      if (set_tile(d, rows, columns) > d->layer.block.tile_bytes + PT_STAGE_SLACK)
+        break;
+      /* Tiles of one width are staged by straight code. */
+      int64_t cycles = box_cycles(d, dims);
+      cycles += dims[2] % columns ? cycles / 32 : 0;
+      if (cycles < least) {
+        least = cycles;
+        best_rows = rows;
+        best_columns = columns;
+      }
+    }
+  return set_tile(d, best_rows, best_columns);
+}
+
+static void emit_steps(const description *d, pt_depthwise_call call, LLVMValueRef column,
+                       LLVMValueRef steps, int pixels) {
+  pt_builder *b = call.frame->b;
+  LLVMValueRef any = pt_build_less(b, pt_i32(b, 0), steps);
+  if (LLVMIsNull(any))
+    return;
+  call.column = column;
+  call.steps = steps;
+  call.pixels = pixels;
+  call.position[2] = pt_build_add(b, call.position[2], column);
+  call.output = pt_build_step(b, call.output, column, call.output_pixel_bytes);
+  pt_branch branch = pt_if(b, any);
+  d->layer.block.emit(&call);
+  pt_end_if(b, &branch);
+}
+
+static void emit_columns(const description *d, const pt_depthwise_call *call,
+                         LLVMValueRef columns) {
+  pt_builder *b = call->frame->b;
+  int pixels = d->layer.block.pixels;
+  int rest = (int)(d->layer.filters.node->output->shape.dims[2] % pixels);
+  LLVMValueRef steps = pt_build_quotient(b, columns, pixels);
+  LLVMValueRef whole = pt_build_affine(b, steps, pixels, 0);
+  emit_steps(d, *call, pt_i32(b, 0), steps, pixels);
+  if (rest != 0)
+    emit_steps(d, *call, whole, LLVMBuildZExt(b->ir, pt_build_less(b, whole, columns), b->i32, ""),
+               rest);
+}
+
+static void multiply_then_finish(const description *d, const pt_depthwise_call *call,
+                                 LLVMValueRef columns) {
+  const pt_frame *frame = call->frame;
+  pt_builder *b = frame->b;
+  pt_depthwise_call bare = *call;
+  bare.output = pt_build_offset(b, frame->scratch, pt_i32(b, d->sums_offset));
+  bare.output_pixel_bytes = call->channels * 4;
+  bare.output_row_bytes = d->layer.columns * bare.output_pixel_bytes;
+  bare.output_alignment = 4;
+  emit_columns(d, &bare, columns);
+
+  LLVMValueRef count =
+      pt_build_min(b, pt_build_sub(b, frame->end[3], call->position[3]), pt_i32(b, call->channels));
+  pt_loop y = pt_loop_begin(b, "finish_row", pt_i32(b, 0), call->rows, 1);
+  pt_loop x = pt_loop_begin(b, "finish_column", pt_i32(b, 0), columns, 1);
+  LLVMValueRef position[] = {call->position[0], pt_build_add(b, call->position[1], y.index),
+                             pt_build_add(b, call->position[2], x.index), call->position[3]};
+  LLVMValueRef sums = pt_build_step(b, bare.output, y.index, bare.output_row_bytes);
+  pt_finish_sums(frame, pt_build_step(b, sums, x.index, bare.output_pixel_bytes), count, position,
+                 pt_buffer_address(b, &frame->operands[PT_OPERAND_OUTPUT], position));
+  pt_loop_end(b, &x);
+  pt_loop_end(b, &y);
+}
+
+/* The last panel is staged whole too: what lies behind its channels is never stored. */
+static void stage_tile(const description *d, const pt_depthwise_call *call, LLVMValueRef columns) {
+  const pt_depthwise_layer *layer = &d->layer;
+  const pt_depthwise_block *block = &layer->block;
+  const pt_node *node = layer->filters.node;
+  const pt_conv *conv = &node->conv;
+  pt_builder *b = call->frame->b;
+  int64_t pixel_bytes = block->channels * pt_type_bytes(block->element);
+  pt_window_copy copy = {
+      .position = {call->position[0],
+                   pt_build_affine(b, call->position[1], conv->stride[0], -conv->pad[0]),
+                   pt_build_affine(b, call->position[2], conv->stride[1], -conv->pad[1]),
+                   call->position[3]},
+      .rows = pt_build_affine(b, call->rows, conv->stride[0], span(node, 0, 0)),
+      .columns = pt_build_affine(b, columns, conv->stride[1], span(node, 1, 0)),
+      .channels = block->channels,
+      .channel_step = block->channels,
+      .spacing = {1, 1},
+      .target = call->tile,
+      .element = block->element,
+      .row_bytes = layer->input_columns * pixel_bytes,
+      .pixel_bytes = pixel_bytes,
+      .alignment = PT_ALIGNMENT};
+  if (block->stage)
+    block->stage(call->frame, layer, &copy);
+  else
+    pt_stage_window(call->frame, &copy);
+}
+
+static void emit_tile(const description *d, pt_depthwise_call call, LLVMValueRef columns) {
+  pt_builder *b = call.frame->b;
+  int64_t count = d->layer.filters.count;
+  int tail = (int)(count % call.channels);
+  stage_tile(d, &call, columns);
+  if (d->layer.block.stores_sums) {
+    multiply_then_finish(d, &call, columns);
+  } else if (tail == 0 || tail == count) {
+    call.channels = (int)pt_min64(call.channels, count);
+    emit_columns(d, &call, columns);
+  } else {
+    pt_branch whole = pt_if(b, pt_build_less(b, call.position[3], pt_i32(b, count - tail)));
+    emit_columns(d, &call, columns);
+    pt_else(b, &whole);
+    call.channels = tail;
+    emit_columns(d, &call, columns);
+    pt_end_if(b, &whole);
+  }
+}
+
+/* How much of a loop's step is left before its end. */
+static LLVMValueRef piece(pt_builder *b, const pt_loop *loop, LLVMValueRef begin) {
+  LLVMValueRef length = pt_build_sub(b, loop->end, begin), step = pt_i32(b, loop->step);
+  if (LLVMIsConstant(length) && LLVMConstIntGetSExtValue(length) % loop->step == 0)
+    return step;
+  return pt_build_min(b, pt_build_sub(b, loop->end, loop->index), step);
+}
+
+static void emit_walk(pt_frame *frame) {
+  pt_builder *b = frame->b;
+  const description *d = frame->kernel->detail;
+  const pt_depthwise_layer *layer = &d->layer;
+  const pt_buffer *output = &frame->operands[PT_OPERAND_OUTPUT];
+  int channels = layer->block.channels, channel_cores = choose_channel_cores(d, frame->extents);
+  int64_t step = channels * d->panel_step;
+  LLVMValueRef row_core = pt_build_quotient(b, frame->core, channel_cores);
+  LLVMValueRef first_row = frame->begin[1], end_row = frame->end[1];
+  LLVMValueRef first = pt_build_quotient(b, frame->begin[3], step);
+  LLVMValueRef end = pt_build_ceil_quotient(b, frame->end[3], step);
+  pt_build_share(b, &first_row, &end_row, row_core, b->machine->cores / channel_cores);
+  pt_build_share(b, &first, &end,
+                 pt_build_sub(b, frame->core, pt_build_affine(b, row_core, channel_cores, 0)),
+                 channel_cores);
+  end = pt_build_min(b, pt_build_affine(b, end, d->panel_step, 0),
+                     pt_i32(b, pt_ceil_div64(layer->filters.count, channels)));
+
+  pt_loop image = pt_loop_begin(b, "image", frame->begin[0], frame->end[0], 1);
+  pt_loop y = pt_loop_begin(b, "tile_row", first_row, end_row, layer->rows);
+  pt_loop x = pt_loop_begin(b, "tile_column", frame->begin[2], frame->end[2], layer->columns);
+  pt_loop panel = pt_loop_begin(b, "panel", pt_build_affine(b, first, d->panel_step, 0), end, 1);
+  pt_depthwise_call call = {
+      .frame = frame,
+      .layer = layer,
+      .rows = piece(b, &y, first_row),
+      .channels = channels,
+      .tile = frame->scratch,
+      .stream = pt_buffer_address(b, &frame->operands[PT_OPERAND_STREAM],
+                                  (LLVMValueRef[]){panel.index, NULL}),
+      .output_row_bytes = output->layout.strides[1],
+      .output_pixel_bytes = output->layout.strides[2],
+      .output_alignment = pt_pixel_alignment(output, channels),
+      .position = {image.index, y.index, x.index, pt_build_affine(b, panel.index, channels, 0)}};
+  call.output = pt_buffer_address(b, output, call.position);
+  emit_tile(d, call, piece(b, &x, frame->begin[2]));
+  pt_loop_end(b, &panel);
+  pt_loop_end(b, &x);
+  pt_loop_end(b, &y);
+  pt_loop_end(b, &image);
+}
+
+pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,
+                               const pt_depthwise_block *block) {
+  const pt_node *node = filters->node;
+  int channels = block->channels;
+  if (channels * node->input->packed_bits % 8 != 0)
+    return NULL;
+  description *d = PT_NEW(node->output->graph->ctx, description);
+  *d = (description){.layer = {.machine = machine, .filters = *filters, .block = *block},
+                     .panel_step = pt_whole_byte_channels(node, channels) / channels,
+                     .finish_cycles = block->stores_sums ? pt_finish_cycles(machine, node) : 0};
+  int64_t scratch_bytes = choose_tile(d);
+
+  uint8_t *stream;
+  pt_kernel *kernel = pt_skeleton_kernel(node, pt_ceil_div64(filters->count, channels),
+                                         block->panel_bytes, &stream);
+  for (int64_t first = 0; first < filters->count; first += channels)
+    block->pack(&d->layer, first, (int)pt_min64(channels, filters->count - first),
+                stream + first / channels * block->panel_bytes);
+  kernel->name = block->name;
+  kernel->scratch_bytes = scratch_bytes;
+  kernel->cycles = kernel_cycles;
+  kernel->emit = emit_walk;
+  kernel->detail = d;
+  kernel->step[2] = block->pixels;
+  kernel->step[3] = channels * d->panel_step;
+
+  pt_operand *input = &kernel->operands.items[PT_OPERAND_INPUT];
+  input->access[3] = (pt_access){3, 1, 1, 0, 0};
+  input->slack_bytes += (int)(pt_round_up64(filters->count, channels) - filters->count) *
+                        pt_type_bytes(node->input->type);
+  kernel->operands.items[PT_OPERAND_STREAM].access[0] = (pt_access){3, channels, 1, 0, 0};
+  if (block->stores_sums || block->applies_rule)
+    pt_skeleton_add_rule(kernel, block->rule ? block->rule : node->value);
+  return kernel;
+}

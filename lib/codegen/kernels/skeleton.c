@@ -1,0 +1,150 @@
+#include "codegen/kernels/skeleton.h"
+
+#include "codegen/expression.h"
+#include "codegen/kernels/stage.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+#include "target/cost.h"
+
+static int64_t reach(const pt_conv *conv, int axis) {
+  return (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis];
+}
+
+int64_t pt_padding_before(const pt_node *node, int axis) {
+  return pt_max64(node->conv.pad[axis], 0);
+}
+
+int64_t pt_padding_after(const pt_node *node, int axis) {
+  const pt_conv *conv = &node->conv;
+  int64_t last = (node->output->shape.dims[axis + 1] - 1) * conv->stride[axis] + reach(conv, axis);
+  return pt_max64(last - conv->pad[axis] + 1 - node->input->shape.dims[axis + 1], 0);
+}
+
+pt_kernel *pt_skeleton_kernel(const pt_node *node, int64_t panels, int64_t panel_bytes,
+                              uint8_t **stream) {
+  pt_graph *graph = node->output->graph;
+  const pt_conv *conv = &node->conv;
+  pt_kernel *kernel = PT_NEW(graph->ctx, pt_kernel);
+  *kernel = (pt_kernel){.node = node, .step = {1, 1, 1, 1}};
+  PT_PUSH(graph->ctx, kernel->operands, pt_output_operand(node->output));
+
+  pt_operand input = pt_whole_operand(node->input);
+  input.slack_bytes = PT_STAGE_SLACK;
+  input.access[0] = kernel->operands.items[0].access[0];
+  for (int axis = 0; axis < 2; axis++)
+    input.access[axis + 1] = (pt_access){axis + 1, 1, conv->stride[axis], -conv->pad[axis],
+                                         reach(conv, axis) - conv->pad[axis]};
+  PT_PUSH(graph->ctx, kernel->operands, input);
+
+  pt_shape shape = PT_SHAPE(panels, panel_bytes);
+  pt_shape_check(graph->ctx, shape, PT_U8);
+  pt_tensor *packed = pt_tensor_create(graph, PT_U8, shape);
+  packed->is_constant = true;
+  packed->data = *stream = pt_alloc(graph->ctx, (size_t)panels, (size_t)panel_bytes);
+  PT_PUSH(graph->ctx, kernel->operands, pt_whole_operand(packed));
+  return kernel;
+}
+
+void pt_skeleton_add_rule(pt_kernel *kernel, pt_expr *rule) {
+  pt_context *ctx = rule->graph->ctx;
+  pt_expr_list parts = pt_expr_parts(rule);
+  for (int i = 0; i < parts.count; i++) {
+    pt_expr *load = parts.items[i];
+    if (load->op != PT_OP_LOAD)
+      continue;
+    int at = 0;
+    while (at < kernel->operands.count && kernel->operands.items[at].tensor != load->tensor)
+      at++;
+    if (at == kernel->operands.count)
+      PT_PUSH(ctx, kernel->operands, (pt_operand){0});
+    pt_operand_add_load(&kernel->operands.items[at], load);
+    kernel->in_place |= at != PT_OPERAND_INPUT && !load->tensor->is_constant;
+  }
+  pt_free(ctx, parts.items);
+}
+
+int64_t pt_whole_byte_channels(const pt_node *node, int64_t channels) {
+  int64_t per_byte = node->output->packed_bits ? 8 / node->output->packed_bits : 1;
+  return channels * per_byte / pt_gcd64(channels, per_byte);
+}
+
+int pt_pixel_alignment(const pt_buffer *buffer, int64_t channel_step) {
+  const pt_tensor *tensor = buffer->tensor;
+  if (tensor->packed_bits)
+    return 1;
+  int64_t alignment = pt_max64(buffer->layout.alignment, 1);
+  for (int dim = 0; dim < 3; dim++)
+    if (tensor->shape.dims[dim] > 1)
+      alignment = pt_gcd64(alignment, buffer->layout.strides[dim]);
+  return (int)pt_gcd64(alignment, channel_step * pt_type_bytes(tensor->type));
+}
+
+LLVMValueRef pt_build_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor) {
+  return divisor == 1 ? x : LLVMBuildUDiv(b->ir, x, pt_i32(b, divisor), "");
+}
+
+LLVMValueRef pt_build_ceil_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor) {
+  return pt_build_quotient(b, pt_build_affine(b, x, 1, divisor - 1), divisor);
+}
+
+LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
+                           int64_t stride_bytes) {
+  return pt_build_offset(b, pointer, pt_build_affine(b, index, stride_bytes, 0));
+}
+
+void pt_build_share(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, LLVMValueRef part,
+                    int parts) {
+  if (parts == 1)
+    return;
+  LLVMValueRef share = pt_build_ceil_quotient(b, pt_build_sub(b, *end, *begin), parts);
+  *begin = pt_build_min(b, pt_build_add(b, *begin, LLVMBuildNSWMul(b->ir, share, part, "")), *end);
+  *end = pt_build_min(b, pt_build_add(b, *begin, share), *end);
+}
+
+void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
+                   const LLVMValueRef *position, LLVMValueRef output) {
+  const pt_buffer *buffer = &frame->operands[PT_OPERAND_OUTPUT];
+  const pt_tensor *tensor = buffer->tensor;
+  pt_point point = {.lanes = lanes, .lane_slot = 3};
+  for (int axis = 0; axis < 4; axis++)
+    point.variables[axis] = position[axis];
+  point.variables[PT_SLOT_SUM] = sums;
+  LLVMValueRef value = pt_emit_rule(frame, rule, &point);
+  if (tensor->packed_bits || tensor->type == PT_BOOL)
+    pt_emit_store(frame, tensor, pt_axes(tensor->graph, tensor->shape), &point, value);
+  else
+    pt_build_store(frame->b, value, output, pt_pixel_alignment(buffer, lanes & -lanes));
+}
+
+static int rule_lanes(const pt_machine *machine, const pt_node *node) {
+  return node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, node->value, 3);
+}
+
+static void finish_range(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef begin,
+                         LLVMValueRef end, int lanes, const LLVMValueRef *position,
+                         LLVMValueRef output) {
+  pt_builder *b = frame->b;
+  const pt_node *node = frame->kernel->node;
+  pt_loop channel = pt_loop_begin(b, "finish", begin, end, lanes);
+  LLVMValueRef at[] = {position[0], position[1], position[2],
+                       pt_build_add(b, position[3], channel.index)};
+  LLVMValueRef sum =
+      pt_build_load(b, pt_llvm_type(b, PT_I32, lanes), pt_build_step(b, sums, channel.index, 4), 4);
+  pt_store_rule(frame, node->value, sum, lanes, at,
+                pt_build_step(b, output, channel.index, pt_type_bytes(node->output->type)));
+  pt_loop_end(b, &channel);
+}
+
+void pt_finish_sums(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef count,
+                    const LLVMValueRef *position, LLVMValueRef output) {
+  pt_builder *b = frame->b;
+  int lanes = rule_lanes(b->machine, frame->kernel->node);
+  LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, count, lanes), lanes, 0);
+  finish_range(frame, sums, pt_i32(b, 0), whole, lanes, position, output);
+  if (lanes > 1)
+    finish_range(frame, sums, whole, count, 1, position, output);
+}
+
+double pt_finish_cycles(const pt_machine *machine, const pt_node *node) {
+  return (pt_rule_cycles(&machine->target, node->value) + 2) / rule_lanes(machine, node);
+}

@@ -14,6 +14,18 @@ void pt_choose_layouts(pt_graph *graph);
 /* Moves element rules into their readers and into convolutions, and pads into convolutions. */
 void pt_fuse(pt_graph *graph);
 
+/* A function of one byte becomes a table, and one of two bytes a weighted sum if it equals one. */
+void pt_tabulate(pt_graph *graph);
+
+/* Does in 32 bits what the ranges allow of 64-bit arithmetic. */
+void pt_narrow_arithmetic(pt_graph *graph);
+
+/* A constant that is added to a convolution's input goes into its bias. */
+void pt_absorb_input_offsets(pt_graph *graph);
+
+/* Sets the packed_bits of activations. No pass may follow it. */
+void pt_pack_activations(pt_graph *graph);
+
 /* Computes every constant that a node of the run reads. */
 void pt_fold_constants(pt_graph *graph);
 

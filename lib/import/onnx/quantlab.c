@@ -15,6 +15,8 @@ static pt_expr *number(const pt_onnx_node *node, int64_t value) {
 static pt_expr *integer_input(const pt_onnx_node *node, int index, pt_shape shape) {
   pt_tensor *x = pt_onnx_input(node, index);
   pt_onnx_expect_broadcast(x, shape, "an operand");
+  if (x->is_constant)
+    x = pt_narrowest(pt_compute(PT_I32, x->shape, pt_load(x, pt_axes(node->graph, x->shape))));
   return pt_cast(PT_I64, pt_cast(PT_I32, pt_load_broadcast(x, pt_axes(node->graph, shape))));
 }
 

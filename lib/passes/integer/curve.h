@@ -22,7 +22,8 @@ pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, d
 /* As a lossy form, or NULL. */
 const pt_form *pt_curve_form(pt_curve curve);
 
-/* values[index - index->range.low], in the least arithmetic or the smallest table that does it. */
-pt_expr *pt_look_up(pt_expr *index, const int64_t *values);
+/* values[index - range.low], for an index in the range: by the least arithmetic or the smallest
+ * table that does it. */
+pt_expr *pt_look_up(pt_expr *index, pt_range range, const int64_t *values);
 
 #endif

@@ -1,0 +1,26 @@
+/* The sum of two quantized tensors, in the one shape that kernels need to know. */
+#ifndef PT_OPS_WEIGHTED_SUM_H
+#define PT_OPS_WEIGHTED_SUM_H
+
+#include "graph/expr.h"
+
+/* clamp((operands[0] * weights[0] + operands[1] * weights[1] + offset) >> shift, low, high), where
+ * the operands span at most 256 values each, and the whole sum fits 32 bits. */
+typedef struct {
+  pt_expr *operands[2];
+  int64_t weights[2], offset;
+  int shift;
+  int64_t low, high;
+} pt_weighted_sum;
+
+/* Whether the rule is one, whatever its casts and wherever it adds the zero point. */
+bool pt_weighted_sum_of(pt_expr *rule, pt_weighted_sum *sum);
+
+/* In i32. */
+pt_expr *pt_weighted_sum_rule(const pt_weighted_sum *sum);
+
+/* Searches for the weights, offset, least shift and bounds that give `values` at every pair of
+ * values of the operands, which the caller has set. The second operand varies fastest. */
+bool pt_fit_weighted_sum(const int32_t *values, pt_weighted_sum *sum);
+
+#endif

@@ -1,0 +1,69 @@
+/* Microcontrollers have 32 bits: a 64-bit operation takes several instructions, and a 64-bit
+ * division a call. Formats ask for 64 bits far more often than their values need them. */
+#include "passes/passes.h"
+
+#include "graph/rewrite.h"
+#include "graph/traverse.h"
+
+static bool fits(const pt_expr *e) { return pt_range_fits(e->range, PT_I32); }
+
+static pt_expr *constant_operand(const pt_expr *e, pt_opcode op) {
+  return e->op == op && e->operands[1]->op == PT_OP_CONSTANT ? e->operands[1] : NULL;
+}
+
+static pt_expr *without_widening(pt_expr *e) {
+  while (e->op == PT_OP_CAST && !pt_type_is_float(e->operands[0]->type) &&
+         pt_range_fits(e->operands[0]->range, e->type))
+    e = e->operands[0];
+  return e;
+}
+
+/* Where a quotient is clamped, its dividend can be, and then often fits. */
+static pt_expr *clamp_before_dividing(pt_expr *e) {
+  pt_expr *floor = constant_operand(e, PT_OP_MIN) ? without_widening(e->operands[0]) : e;
+  pt_expr *quotient = constant_operand(floor, PT_OP_MAX) ? without_widening(floor->operands[0]) : e;
+  pt_expr *divisor = constant_operand(quotient, PT_OP_DIV);
+  if (floor == e || !divisor || divisor->type != PT_I64 || divisor->constant.i <= 0)
+    return NULL;
+  pt_range dividends = {e->range.low * divisor->constant.i, e->range.high * divisor->constant.i,
+                        true};
+  if (!pt_range_fits(dividends, PT_U32) || !pt_range_fits(divisor->range, PT_U32))
+    return NULL;
+  pt_expr *dividend = pt_with(PT_OP_MAX, quotient->operands[0], (int64_t)dividends.low);
+  dividend = pt_cast(PT_U32, pt_with(PT_OP_MIN, dividend, (int64_t)dividends.high));
+  return pt_cast(e->type, pt_div(dividend, pt_cast(PT_U32, divisor)));
+}
+
+static bool has_narrow_form(const pt_expr *e) {
+  if (e->op <= PT_OP_BITCAST || e->op == PT_OP_CLZ || e->op == PT_OP_REDUCE_PRODUCT ||
+      e->operands[e->operand_count - 1]->type != PT_I64 || !fits(e))
+    return false;
+  for (int i = 0; i < e->operand_count; i++)
+    if (!fits(e->operands[i]))
+      return false;
+  return true;
+}
+
+static pt_expr *narrow(pt_expr *e, void *user) {
+  (void)user;
+  if (pt_type_is_float(e->type))
+    return e;
+  pt_expr *divided = clamp_before_dividing(e);
+  if (divided || !has_narrow_form(e))
+    return divided ? divided : e;
+  pt_expr *operands[PT_MAX_RANK];
+  for (int i = 0; i < e->operand_count; i++)
+    operands[i] = e->operands[i]->type == PT_I64 ? pt_cast(PT_I32, e->operands[i]) : e->operands[i];
+  return pt_cast(e->type, pt_rebuild(e, operands));
+}
+
+static pt_tensor *narrow_node(pt_node *node, void *user) {
+  (void)user;
+  if (node->value && !node->output->is_constant) {
+    node->value = pt_transform(node->value, narrow, NULL);
+    pt_node_refresh(node);
+  }
+  return NULL;
+}
+
+void pt_narrow_arithmetic(pt_graph *graph) { pt_rewrite(graph, narrow_node, NULL); }

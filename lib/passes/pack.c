@@ -1,0 +1,48 @@
+/* Activations of 4, 2 or 1 bits take that much room in the arena. */
+#include "passes/passes.h"
+
+#include "passes/reindex.h"
+#include "support/arithmetic.h"
+
+enum { WHOLE_BYTE = 8 };
+
+static int bits_needed(const pt_tensor *tensor) {
+  if (tensor->is_constant || tensor->type == PT_BOOL || pt_type_bytes(tensor->type) != 1 ||
+      tensor->shape.rank == 0)
+    return WHOLE_BYTE;
+  pt_range range = tensor->range;
+  int bits = 1;
+  for (; bits < WHOLE_BYTE; bits *= 2) {
+    int low = range.low < 0 ? -(1 << (bits - 1)) : 0;
+    if (range.low >= low && range.high < low + (1 << bits) &&
+        tensor->shape.dims[tensor->shape.rank - 1] * bits % WHOLE_BYTE == 0)
+      break;
+  }
+  return bits;
+}
+
+static void need_bits(int *bits, pt_tensor *tensor, int count) {
+  int *stored = &bits[pt_behind_views(tensor)->id];
+  *stored = (int)pt_max64(*stored, count);
+}
+
+/* A tensor and its views share their bytes, and what the caller sees keeps its declared type. */
+void pt_pack_activations(pt_graph *graph) {
+  int *bits = PT_NEW_ARRAY(graph->ctx, int, graph->tensor_count);
+  for (int i = 0; i < graph->outputs.count; i++)
+    need_bits(bits, graph->outputs.items[i].tensor, WHOLE_BYTE);
+  for (int i = 0; i < graph->states.count; i++)
+    need_bits(bits, graph->states.items[i].next, WHOLE_BYTE);
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    bool stays = node->kind == PT_NODE_UPDATE || !pt_behind_views(node->output)->producer;
+    need_bits(bits, node->output, stays ? WHOLE_BYTE : bits_needed(node->output));
+    if (node->kind == PT_NODE_UPDATE)
+      need_bits(bits, node->input, WHOLE_BYTE);
+  }
+  for (int i = 0; i < graph->nodes.count; i++) {
+    pt_tensor *output = graph->nodes.items[i]->output;
+    output->packed_bits = bits[pt_behind_views(output)->id] % WHOLE_BYTE;
+  }
+  pt_free(graph->ctx, bits);
+}

@@ -26,5 +26,6 @@ foreach(folder bindir includedir libdir)
 endforeach()
 
 add_subdirectory(lib)
+add_subdirectory(targets)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -41,6 +41,7 @@ typedef struct pt_target {
   int vector_bytes;                      /* of the vectors that generic loops use; 0 for none */
   bool has_f32, has_f64, has_vector_f32; /* in hardware */
   bool allows_unaligned;
+  bool position_independent; /* without -fPIC too, because programs there are */
 
   /* A tuned kernel for the node, or NULL for the generic loops. */
   pt_kernel *(*choose_kernel)(const pt_machine *machine, const pt_node *node);

@@ -12,9 +12,20 @@ pantile_region pt_board_ram(void);
 pantile_region pt_board_l1(void);
 void *pt_board_port(void);
 
-/* Time one call: stop gives the board's own ticks since start. */
+/* Time one call. Both read and stop give the ticks since start, of which this many make a hundred
+ * of the unit that the board's description states. */
+extern const uint32_t pt_board_ticks_per_hundred;
 void pt_board_timer_start(void);
+uint64_t pt_board_timer_read(void);
 uint64_t pt_board_timer_stop(void);
+
+enum {
+  PT_SEMIHOST_OPEN = 1,
+  PT_SEMIHOST_CLOSE = 2,
+  PT_SEMIHOST_PRINT = 4,
+  PT_SEMIHOST_WRITE = 5,
+  PT_SEMIHOST_READ = 6,
+};
 
 /* One semihosting call, with ARM's numbers and parameter blocks: open, read, write and close on
  * files of the working directory. */

@@ -17,13 +17,15 @@ enum {
   EXIT_STATUS = 0x1A1040A0,
   CONTROLLER_CACHE_ENABLE = 0x1B201400,
 };
-enum { TIMER_RESET_AND_RUN = 3, SEMIHOST_CLOSE = 2, SEMIHOST_PRINT = 4 };
+enum { TIMER_RESET_AND_RUN = 3 };
 enum { MAIN_STACK_BYTES = 2048, WORKER_STACK_BYTES = 1024 };
 
 /* From the link script and the linker's command line. */
 extern uint32_t pt_board_bss_start[], pt_board_bss_end[];
 extern char pt_board_ram_start[], pt_board_ram_end[];
 extern const pantile_model pt_board_model;
+
+const uint32_t pt_board_ticks_per_hundred = 100;
 
 static pantile_region free_l1;
 
@@ -40,6 +42,8 @@ void pt_board_timer_start(void) {
   write_register(CLUSTER_CACHE_FLUSH, UINT32_MAX);
   write_register(CLUSTER_TIMER, TIMER_RESET_AND_RUN);
 }
+
+uint64_t pt_board_timer_read(void) { return read_register(CLUSTER_TIMER_VALUE); }
 
 uint64_t pt_board_timer_stop(void) {
   write_register(CLUSTER_TIMER, 0);
@@ -63,7 +67,8 @@ static intptr_t semihost(uintptr_t operation, uintptr_t argument) {
 
 /* GVSoC wants the handle to close in the register itself. */
 intptr_t pt_board_semihost(uintptr_t operation, const uintptr_t *parameters) {
-  return semihost(operation, operation == SEMIHOST_CLOSE ? parameters[0] : (uintptr_t)parameters);
+  return semihost(operation,
+                  operation == PT_SEMIHOST_CLOSE ? parameters[0] : (uintptr_t)parameters);
 }
 
 static _Noreturn void leave(uint32_t status) {
@@ -79,7 +84,7 @@ void pantile_gap8_exception(void) {
   __asm__ volatile("csrr %0, mepc" : "=r"(pc));
   for (char *digit = message + sizeof message - 3; pc; pc >>= 4)
     *digit-- = "0123456789abcdef"[pc & 15];
-  semihost(SEMIHOST_PRINT, (uintptr_t)message);
+  semihost(PT_SEMIHOST_PRINT, (uintptr_t)message);
   leave(1);
 }
 

@@ -1,0 +1,44 @@
+/* What a user may ask of one compilation. docs/command-line.md explains each. */
+#ifndef PT_COMPILE_OPTIONS_H
+#define PT_COMPILE_OPTIONS_H
+
+#include "import/import.h"
+#include "plan/plan.h"
+
+/* A budget that is left to the target. */
+enum { PT_DEFAULT_BUDGET = -1 };
+
+/* --input-type and --output-type: [NAME=]TYPE[:SCALE[:ZERO]] */
+typedef struct {
+  const char *name; /* NULL: every input, or every output */
+  pt_type type;
+  double scale; /* 0: not given */
+  int64_t zero;
+  bool has_zero;
+} pt_type_option;
+
+typedef PT_LIST(pt_type_option) pt_type_option_list;
+
+typedef struct {
+  const char *target; /* NULL: the first of the list */
+  const char *name;   /* the prefix of the symbols; NULL: from the model file's name */
+  pt_budgets budgets;
+  int cores; /* 0: the target's default */
+  pt_optimization optimization;
+  bool least_ram, blocking_dma;
+
+  pt_import_options import;
+  pt_type_option_list input_types, output_types;
+  bool channels_last_io; /* --io-layout nhwc */
+  bool integer_only;
+  bool keep_zero_filters; /* --no-prune */
+  bool keep_all_nodes;    /* --all-nodes: no fusion */
+  pt_plan_options plan;
+} pt_options;
+
+pt_options pt_default_options(void);
+
+/* The target that the options name, with their budgets. Fails on one that it cannot meet. */
+pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options);
+
+#endif

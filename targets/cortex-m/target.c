@@ -1,0 +1,76 @@
+/* Arm's microcontroller cores. Double precision is an option of each core that can have it, so none
+ * assumes it. */
+#include "target/target.h"
+#include "qemu.h"
+
+#define BOARD(name, machine)                                                                       \
+  PT_QEMU_BOARD(name, "qemu-system-arm", "qemu-system-arm", "-machine", machine, "-icount",        \
+                "shift=7,sleep=off")
+
+#define CORTEX_M                                                                                   \
+  .cores = 1, .max_cores = 1,                                                                      \
+  .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},                         \
+  .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1}
+#define WITH_FPU .float_abi = "hard", .has_f32 = true, .allows_unaligned = true
+#define WITH_HELIUM WITH_FPU, .vector_bytes = 16, .has_vector_f32 = true
+
+const pt_target pt_target_cortex_m0plus = {
+    CORTEX_M,
+    .name = "cortex-m0plus",
+    .summary = "Armv6-M",
+    .processor = {"thumbv6m-unknown-none-eabi", "cortex-m0plus", "+strict-align", NULL},
+    .fpu = "none",
+    .float_abi = "soft",
+    .board = BOARD("cortex-m0plus", "mps2-an385"),
+};
+
+const pt_target pt_target_cortex_m4 = {
+    CORTEX_M,
+    WITH_FPU,
+    .name = "cortex-m4",
+    .summary = "Armv7E-M with the DSP extension",
+    .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", NULL},
+    .fpu = "fpv4-sp-d16",
+    .board = BOARD("cortex-m4", "mps2-an386"),
+};
+
+const pt_target pt_target_cortex_m7 = {
+    CORTEX_M,
+    WITH_FPU,
+    .name = "cortex-m7",
+    .summary = "Armv7E-M with the DSP extension",
+    .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64", NULL},
+    .fpu = "fpv5-sp-d16",
+    .board = BOARD("cortex-m7", "mps2-an500"),
+};
+
+const pt_target pt_target_cortex_m33 = {
+    CORTEX_M,
+    WITH_FPU,
+    .name = "cortex-m33",
+    .summary = "Armv8-M with the DSP extension",
+    .processor = {"thumbv8m.main-unknown-none-eabihf", "cortex-m33", "", NULL},
+    .fpu = "fpv5-sp-d16",
+    .board = BOARD("cortex-m33", "mps2-an505"),
+};
+
+const pt_target pt_target_cortex_m55 = {
+    CORTEX_M,
+    WITH_HELIUM,
+    .name = "cortex-m55",
+    .summary = "Armv8.1-M with Helium",
+    .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m55", "-fp64", NULL},
+    .fpu = "fpv5-sp-d16",
+    .board = BOARD("cortex-m55", "mps3-an547"),
+};
+
+/* QEMU has no Cortex-M85. Its Cortex-M55 runs every instruction that a model uses. */
+const pt_target pt_target_cortex_m85 = {
+    CORTEX_M,
+    WITH_HELIUM,
+    .name = "cortex-m85",
+    .summary = "Armv8.1-M with Helium",
+    .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m85", "-fp64,-pacbti", NULL},
+    .fpu = "fpv5-sp-d16",
+    .board = BOARD("cortex-m55", "mps3-an547"),
+};

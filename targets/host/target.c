@@ -1,0 +1,32 @@
+/* The machine that the compiler runs on. */
+#include "target/target.h"
+#include "target/board.h"
+
+#include <llvm/Config/llvm-config.h>
+
+static const pt_board board = {
+    .name = "host",
+    .is_native = true,
+    .timer_unit = PT_COUNTS_NANOSECONDS,
+    .simulators = &(const pt_simulator){.name = "native", .package = "pantile"},
+    .simulator_count = 1,
+};
+
+const pt_target pt_target_host = {
+    .name = "host",
+    .summary = "this machine",
+    .processor = {.triple = LLVM_HOST_TRIPLE, .cpu = "generic", .features = ""},
+    .fpu = "native",
+    .float_abi = "hard",
+    .cores = 1,
+    .max_cores = 8,
+    .l1_copy = {.start_cycles = 50, .row_cycles = 5, .bytes_per_cycle = 8},
+    .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
+    .vector_bytes = 16,
+    .has_f32 = true,
+    .has_f64 = true,
+    .has_vector_f32 = true,
+    .allows_unaligned = true,
+    .position_independent = true,
+    .board = &board,
+};

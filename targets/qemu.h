@@ -1,0 +1,23 @@
+/* What the boards that QEMU emulates have in common. */
+#ifndef PT_TARGETS_QEMU_H
+#define PT_TARGETS_QEMU_H
+
+#include "target/board.h"
+
+#include <stddef.h>
+
+/* The last arguments choose the machine, and the -icount that its timer relies on. */
+#define PT_QEMU_BOARD(board_name, qemu, debian_package, ...)                                       \
+  (&(const pt_board){                                                                              \
+      .name = (board_name),                                                                        \
+      .timer_unit = PT_COUNTS_INSTRUCTIONS,                                                        \
+      .simulator_count = 1,                                                                        \
+      .simulators = &(const pt_simulator){                                                         \
+          .name = "qemu",                                                                          \
+          .program = (qemu),                                                                       \
+          .package = (debian_package),                                                             \
+          .arguments = (const char *const[]){__VA_ARGS__, "-nodefaults", "-display", "none",       \
+                                             "-semihosting-config", "enable=on,target=native",     \
+                                             "-kernel", "program.elf", NULL}}})
+
+#endif

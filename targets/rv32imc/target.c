@@ -1,0 +1,18 @@
+/* A plain 32-bit RISC-V microcontroller. */
+#include "target/target.h"
+#include "qemu.h"
+
+const pt_target pt_target_rv32imc = {
+    .name = "rv32imc",
+    .summary = "32-bit RISC-V with multiplication",
+    .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c", "ilp32"},
+    .fpu = "none",
+    .float_abi = "soft",
+    .cores = 1,
+    .max_cores = 1,
+    .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},
+    .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
+    .board = PT_QEMU_BOARD("rv32imc", "qemu-system-riscv32", "qemu-system-misc", "-machine", "virt",
+                           "-cpu", "rv32,f=false,d=false", "-bios", "none", "-m", "1024", "-icount",
+                           "shift=0,sleep=off"),
+};

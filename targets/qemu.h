@@ -7,9 +7,10 @@
 #include <stddef.h>
 
 /* The last arguments choose the machine, and the -icount that its timer relies on. */
-#define PT_QEMU_BOARD(board_name, qemu, debian_package, ...)                                       \
+#define PT_QEMU_BOARD(board_name, gcc_package, qemu, debian_package, ...)                          \
   (&(const pt_board){                                                                              \
       .name = (board_name),                                                                        \
+      .libgcc_package = (gcc_package),                                                             \
       .timer_unit = PT_COUNTS_INSTRUCTIONS,                                                        \
       .simulator_count = 1,                                                                        \
       .simulators = &(const pt_simulator){                                                         \

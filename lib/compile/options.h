@@ -2,6 +2,7 @@
 #ifndef PT_COMPILE_OPTIONS_H
 #define PT_COMPILE_OPTIONS_H
 
+#include "compile/arguments.h"
 #include "import/import.h"
 #include "plan/plan.h"
 
@@ -37,6 +38,12 @@ typedef struct {
 } pt_options;
 
 pt_options pt_default_options(void);
+
+/* The flags that set a pt_options. */
+extern const pt_flag_table pt_machine_flags, pt_model_flags;
+
+/* As users write it: "int8", "float32". */
+const char *pt_type_spelling(pt_type type);
 
 /* The target that the options name, with their budgets. Fails on one that it cannot meet. */
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options);

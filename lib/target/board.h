@@ -25,6 +25,7 @@ typedef struct pt_board {
   const char *name; /* as given to pantile_add_board */
   /* The object becomes a shared library, which the board's own executable loads. */
   bool is_native;
+  const char *libgcc_package; /* what to install when libgcc is missing; NULL if it needs none */
   /* External memories are devices behind the port. Otherwise the board's RAM stands in for them. */
   bool has_external_devices;
   uint32_t image_address; /* where the simulators put the image in such a flash */

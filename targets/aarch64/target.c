@@ -18,6 +18,6 @@ const pt_target pt_target_aarch64 = {
     .has_vector_f32 = true,
     .allows_unaligned = true,
     .position_independent = true,
-    .board = PT_QEMU_BOARD("aarch64", "qemu-system-aarch64", "qemu-system-arm", "-machine", "virt",
-                           "-cpu", "max", "-m", "1024", "-icount", "shift=0,sleep=off"),
+    .board = PT_QEMU_BOARD("aarch64", NULL, "qemu-system-aarch64", "qemu-system-arm", "-machine",
+                           "virt", "-cpu", "max", "-m", "1024", "-icount", "shift=0,sleep=off"),
 };

@@ -4,8 +4,8 @@
 #include "qemu.h"
 
 #define BOARD(name, machine)                                                                       \
-  PT_QEMU_BOARD(name, "qemu-system-arm", "qemu-system-arm", "-machine", machine, "-icount",        \
-                "shift=7,sleep=off")
+  PT_QEMU_BOARD(name, "gcc-arm-none-eabi", "qemu-system-arm", "qemu-system-arm", "-machine",       \
+                machine, "-icount", "shift=7,sleep=off")
 
 #define CORTEX_M                                                                                   \
   .cores = 1, .max_cores = 1,                                                                      \

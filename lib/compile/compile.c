@@ -1,0 +1,113 @@
+#include "compile/compile.h"
+
+#include "graph/rewrite.h"
+#include "passes/passes.h"
+#include "support/stream.h"
+
+#include <ctype.h>
+#include <string.h>
+
+pt_model_file pt_open_model(pt_context *ctx, const char *path) {
+  pt_model_file file = {.bytes = pt_read_file(ctx, path)};
+  const char *name = basename(path), *extension = strrchr(name, '.');
+  file.folder = name == path ? "." : pt_format(ctx, "%.*s", (int)(name - path), path);
+  file.name = extension ? pt_format(ctx, "%.*s", (int)(extension - name), name) : name;
+  ctx->file = path;
+  return file;
+}
+
+static const char *identifier_from(pt_context *ctx, const char *name) {
+  char *identifier = pt_format(ctx, "%s%s", isalpha((unsigned char)*name) ? "" : "model_", name);
+  for (char *letter = identifier; *letter; letter++)
+    if (!isalnum((unsigned char)*letter))
+      *letter = '_';
+  return identifier;
+}
+
+pt_compilation *pt_compilation_create(pt_context *ctx, const pt_machine *machine,
+                                      const pt_options *options, pt_model_file file) {
+  pt_compilation *c = PT_NEW(ctx, pt_compilation);
+  *c = (pt_compilation){.ctx = ctx, .machine = machine, .options = *options, .file = file};
+  c->program.name = options->name ? options->name : identifier_from(ctx, file.name);
+  return c;
+}
+
+static pt_terminal_list copy_terminals(pt_context *ctx, pt_terminal_list terminals) {
+  pt_terminal_list copy = {0};
+  for (int i = 0; i < terminals.count; i++)
+    PT_PUSH(ctx, copy, terminals.items[i]);
+  return copy;
+}
+
+pt_graph *pt_compile_import(pt_compilation *c) {
+  if (c->graph)
+    return c->graph;
+  pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import, &c->dependencies);
+  c->ctx->origin = (pt_origin){0};
+  pt_sweep(graph);
+  c->declared_inputs = copy_terminals(c->ctx, graph->inputs);
+  c->declared_outputs = copy_terminals(c->ctx, graph->outputs);
+  for (int i = 0; i < graph->nodes.count; i++)
+    if (!graph->nodes.items[i]->output->is_constant)
+      c->macs += pt_node_macs(graph->nodes.items[i]);
+  return graph;
+}
+
+pt_graph *pt_compile_graph(pt_compilation *c) {
+  pt_graph *graph = pt_compile_import(c);
+  if (c->is_optimized)
+    return graph;
+  c->is_optimized = true;
+
+  pt_make_integer(graph);
+  pt_choose_layouts(graph);
+  if (!c->options.keep_all_nodes)
+    pt_fuse(graph);
+  pt_tabulate(graph);
+  pt_absorb_input_offsets(graph);
+  pt_narrow_arithmetic(graph);
+  pt_fold_constants(graph);
+  pt_sweep(graph);
+  pt_graph_verify(graph);
+  c->ctx->origin = (pt_origin){0};
+  return graph;
+}
+
+static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
+  pt_backend backend = pt_backend_create(c->ctx, c->machine, c->program.name,
+                                         c->machine->target.position_independent);
+  pt_emit_program(pt_builder_create(c->ctx, c->machine, backend.module), plan, &c->program);
+  c->ctx->origin = (pt_origin){0};
+  pt_backend_optimize(&backend);
+  return pt_backend_emit(&backend, form);
+}
+
+static int64_t build_object(const pt_plan *plan, void *compilation) {
+  pt_compilation *c = compilation;
+  c->object = pt_measure_object(generate(c, plan, PT_FORM_OBJECT));
+  return c->object.code_bytes + c->object.const_bytes;
+}
+
+pt_plan *pt_compile_plan(pt_compilation *c) {
+  if (!c->plan)
+    c->plan = pt_plan_graph(pt_compile_graph(c), c->machine, c->options.plan, build_object, c);
+  return c->plan;
+}
+
+const pt_object *pt_compile_object(pt_compilation *c) {
+  const pt_plan *plan = pt_compile_plan(c);
+  if (!c->object.bytes.data)
+    build_object(plan, c);
+  return &c->object;
+}
+
+pt_bytes pt_compile_module(pt_compilation *c, pt_form form) {
+  return form == PT_FORM_OBJECT ? pt_compile_object(c)->bytes
+                                : generate(c, pt_compile_plan(c), form);
+}
+
+pt_bytes pt_compile_header(pt_compilation *c) {
+  pt_stream *stream = pt_stream_create(c->ctx);
+  pt_write_header(pt_compile_plan(c), &c->program, stream->file);
+  return pt_stream_bytes(stream);
+}

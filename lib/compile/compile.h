@@ -1,0 +1,49 @@
+/* The way from a model file to an object. Each step runs those before it that have not run yet. */
+#ifndef PT_COMPILE_COMPILE_H
+#define PT_COMPILE_COMPILE_H
+
+#include "codegen/object.h"
+#include "codegen/program/program.h"
+#include "compile/options.h"
+
+typedef struct {
+  pt_bytes bytes;
+  int64_t code_bytes, const_bytes; /* what it adds to a program */
+} pt_object;
+
+typedef struct {
+  pt_context *ctx;
+  const pt_machine *machine;
+  pt_options options;
+  pt_model_file file;
+  pt_program_options program;
+
+  pt_graph *graph;
+  pt_path_list dependencies;
+  /* As the file has them, before any pass. */
+  pt_terminal_list declared_inputs, declared_outputs;
+  int64_t macs;
+  bool is_optimized;
+
+  pt_plan *plan;
+  pt_object object;
+} pt_compilation;
+
+/* Reads a model, and makes it the file that the context's messages name. */
+pt_model_file pt_open_model(pt_context *ctx, const char *path);
+
+pt_compilation *pt_compilation_create(pt_context *ctx, const pt_machine *machine,
+                                      const pt_options *options, pt_model_file file);
+
+/* The graph with the inputs and outputs that were asked for, and otherwise as the file has it. */
+pt_graph *pt_compile_import(pt_compilation *c);
+pt_graph *pt_compile_graph(pt_compilation *c);
+pt_plan *pt_compile_plan(pt_compilation *c);
+pt_bytes pt_compile_module(pt_compilation *c, pt_form form);
+const pt_object *pt_compile_object(pt_compilation *c);
+pt_bytes pt_compile_header(pt_compilation *c);
+
+/* `elf` is an object of our own making. */
+pt_object pt_measure_object(pt_bytes elf);
+
+#endif

@@ -1,0 +1,152 @@
+#include "compile/options.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+pt_options pt_default_options(void) {
+  return (pt_options){.budgets = {.l1 = PT_DEFAULT_BUDGET,
+                                  .l2 = PT_DEFAULT_BUDGET,
+                                  .ram = PT_DEFAULT_BUDGET,
+                                  .l3_ram = PT_DEFAULT_BUDGET,
+                                  .l3_flash = PT_DEFAULT_BUDGET}};
+}
+
+const char *pt_type_spelling(pt_type type) {
+  static const char *const spellings[] = {
+      [PT_BOOL] = "bool",     [PT_I4] = "int4",     [PT_U4] = "uint4",   [PT_I8] = "int8",
+      [PT_U8] = "uint8",      [PT_I16] = "int16",   [PT_U16] = "uint16", [PT_I32] = "int32",
+      [PT_U32] = "uint32",    [PT_I64] = "int64",   [PT_U64] = "uint64", [PT_F16] = "float16",
+      [PT_BF16] = "bfloat16", [PT_F32] = "float32", [PT_F64] = "float64"};
+  return spellings[type];
+}
+
+/* To the planner, a limit of 0 would mean none. */
+static void set_limit(const pt_argument *argument) {
+  pt_set_bytes(argument);
+  if (*(int64_t *)argument->field == 0)
+    pt_reject(argument, "a size above 0");
+}
+
+static void set_optimization(const pt_argument *argument) {
+  char level = argument->flag->name[2];
+  *(pt_optimization *)argument->field = level == '0'   ? PT_OPTIMIZE_NOTHING
+                                        : level == 's' ? PT_OPTIMIZE_SIZE
+                                                       : PT_OPTIMIZE_SPEED;
+}
+
+static void set_name(const pt_argument *argument) {
+  const char *end = argument->text;
+  while (isalnum((unsigned char)*end) || *end == '_')
+    end++;
+  if (*end || end == argument->text || isdigit((unsigned char)*argument->text))
+    pt_reject(argument, "a C identifier");
+  pt_set_text(argument);
+}
+
+static void add_shape(const pt_argument *argument) {
+  pt_shape_binding binding = {0};
+  const char *text = pt_split_name(argument->ctx, argument->text, &binding.name);
+  for (pt_shape *shape = &binding.shape;; text++) {
+    if (shape->rank == PT_MAX_RANK)
+      pt_reject(argument, pt_format(argument->ctx, "at most %d dimensions", PT_MAX_RANK));
+    if (*text == '-' || !pt_take_integer(&text, &shape->dims[shape->rank++]) ||
+        (*text && !strchr("xX,", *text)))
+      pt_reject(argument, "a shape, such as image=1x3x96x96");
+    if (!*text)
+      break;
+  }
+  PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->shapes, binding);
+}
+
+static void add_dim(const pt_argument *argument) {
+  pt_dim_binding binding;
+  const char *text = pt_split_name(argument->ctx, argument->text, &binding.name);
+  if (!binding.name || *text == '-' || !pt_take_integer(&text, &binding.size) || *text)
+    pt_reject(argument, "a name and a size, such as batch=1");
+  PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->dims, binding);
+}
+
+static void add_outputs(const pt_argument *argument) {
+  for (char *rest = pt_format(argument->ctx, "%s", argument->text); rest;) {
+    const char *name = strsep(&rest, ",");
+    if (!*name)
+      pt_reject(argument, "names of tensors, with commas between");
+    PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->outputs, name);
+  }
+}
+
+static pt_type type_named(const pt_argument *argument, const char *name) {
+  for (pt_type type = 0; type < PT_INDEX; type++)
+    if (strcmp(name, pt_type_spelling(type)) == 0 || strcmp(name, pt_type_name(type)) == 0)
+      return type;
+  if (strcmp(name, "float") == 0)
+    return PT_F32;
+  pt_reject(argument, "a type, such as uint8, int8, int16 or float32");
+}
+
+/* A number or a fraction: 0.5, 1/255. */
+static double parse_scale(const pt_argument *argument, const char *text) {
+  char *end;
+  double scale = strtod(text, &end);
+  if (*end == '/')
+    scale /= strtod(end + 1, &end);
+  if (*end || !isfinite(scale) || scale <= 0)
+    pt_reject(argument, "a scale above 0");
+  return scale;
+}
+
+static void add_type(const pt_argument *argument) {
+  pt_context *ctx = argument->ctx;
+  pt_type_option option = {0};
+  char *rest = pt_format(ctx, "%s", pt_split_name(ctx, argument->text, &option.name));
+  option.type = type_named(argument, strsep(&rest, ":"));
+  if (rest)
+    option.scale = parse_scale(argument, strsep(&rest, ":"));
+  const char *zero = rest;
+  option.has_zero = zero;
+  if (zero && (!pt_take_integer(&zero, &option.zero) || *zero))
+    pt_reject(argument, "a whole number as the zero point");
+  PT_PUSH(ctx, *(pt_type_option_list *)argument->field, option);
+}
+
+#define FIELD(name) offsetof(pt_options, name)
+
+static const pt_flag machine_flags[] = {
+    {"--target", "T", pt_set_text, FIELD(target), "the machine; `pantile targets` lists them"},
+    {"--cores", "N", pt_set_count, FIELD(cores), "cluster cores to use"},
+    {"--ram", "BYTES", set_limit, FIELD(budgets.ram), "most bytes of arena: 65536, 64K, 0x10000"},
+    {"--l1", "BYTES", pt_set_bytes, FIELD(budgets.l1), "fast memory that tiles are copied into"},
+    {"--l2", "BYTES", set_limit, FIELD(budgets.l2), "most bytes of code, constants and arena"},
+    {"--l3-ram", "BYTES", pt_set_bytes, FIELD(budgets.l3_ram), "external RAM"},
+    {"--l3-flash", "BYTES", pt_set_bytes, FIELD(budgets.l3_flash), "external flash"},
+    {"--dma", "overlapped|blocking", pt_set_either, FIELD(blocking_dma),
+     "whether copies run while the cores compute"},
+    {"-O0", NULL, set_optimization, FIELD(optimization), "generic loops only"},
+    {"-Os", NULL, set_optimization, FIELD(optimization), "small code"},
+    {"-O2", NULL, set_optimization, FIELD(optimization), "fast code (the default)"},
+    {"--optimize", "speed|ram", pt_set_either, FIELD(least_ram),
+     "ram: the smallest arena, at some cost in time"},
+};
+
+static const pt_flag model_flags[] = {
+    {"--name", "NAME", set_name, FIELD(name), "the prefix of the symbols; the file's name if none"},
+    {"--shape", "[INPUT=]1x3x96x96", add_shape, FIELD(import), "bind an input's shape"},
+    {"--dim", "NAME=N", add_dim, FIELD(import), "bind a named dimension"},
+    {"--outputs", "TENSOR,...", add_outputs, FIELD(import), "make these tensors the outputs"},
+    {"--input-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(input_types),
+     "the input arrives as this type, and means (stored - ZERO) x SCALE"},
+    {"--output-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(output_types),
+     "the same for outputs; it drops a final dequantization"},
+    {"--io", "arena|external", pt_set_either, FIELD(plan.external_io),
+     "inputs and outputs lie in the arena, or in the caller's buffers"},
+    {"--io-layout", "model|nhwc", pt_set_either, FIELD(channels_last_io),
+     "the layout of inputs and outputs"},
+    {"--integer-only", NULL, pt_set_true, FIELD(integer_only), "refuse any float arithmetic"},
+    {"--no-prune", NULL, pt_set_true, FIELD(keep_zero_filters), "keep filters that are all zero"},
+    {"--all-nodes", NULL, pt_set_true, FIELD(keep_all_nodes), "fuse nothing: each node is a layer"},
+};
+
+const pt_flag_table pt_machine_flags = {"Machine", machine_flags, PT_COUNT(machine_flags)};
+const pt_flag_table pt_model_flags = {"Model", model_flags, PT_COUNT(model_flags)};

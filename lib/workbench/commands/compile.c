@@ -1,0 +1,131 @@
+#include "support/stream.h"
+#include "workbench/summary.h"
+#include "workbench/system.h"
+#include "workbench/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_text(pt_emit emit) { return emit != PT_EMIT_OBJECT && emit != PT_EMIT_BITCODE; }
+
+static pt_bytes emit_form(pt_compilation *c, pt_emit emit) {
+  static const pt_form forms[] = {[PT_EMIT_OBJECT] = PT_FORM_OBJECT,
+                                  [PT_EMIT_LLVM] = PT_FORM_LLVM,
+                                  [PT_EMIT_BITCODE] = PT_FORM_BITCODE,
+                                  [PT_EMIT_ASSEMBLY] = PT_FORM_ASSEMBLY};
+  if (emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN)
+    return pt_compile_module(c, forms[emit]);
+  pt_stream *stream = pt_stream_create(c->ctx);
+  if (emit == PT_EMIT_GRAPH)
+    pt_graph_print(pt_compile_graph(c), stream->file);
+  else
+    pt_plan_print(pt_compile_plan(c), stream->file);
+  return pt_stream_bytes(stream);
+}
+
+static const char *with_extension(pt_context *ctx, const char *path, const char *extension) {
+  const char *dot = strrchr(basename(path), '.');
+  return pt_format(ctx, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
+                   extension);
+}
+
+/* NULL for standard output. */
+static const char *choose_path(pt_workbench *w, const pt_compilation *c) {
+  const pt_settings *settings = &w->settings;
+  const char *path = settings->output;
+  if (!path && !is_text(settings->emit))
+    return pt_format(w->ctx, "%s.%s", c->program.name,
+                     settings->emit == PT_EMIT_OBJECT ? "o" : "bc");
+  if (path && strcmp(path, "-") != 0)
+    return path;
+  if (settings->json)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "--json needs standard output for itself; give -o FILE");
+  if (!is_text(settings->emit) && isatty(STDOUT_FILENO))
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "the output is not text; give -o FILE, or --emit asm");
+  return NULL;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+  struct stat first, second;
+  return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                               first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+static void add_file(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
+                     const char *path, pt_bytes content) {
+  bool is_input = is_same_file(path, w->operands.items[0]);
+  for (int i = 0; i < c->dependencies.count; i++)
+    is_input |= is_same_file(path, c->dependencies.items[i]);
+  if (is_input)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "writing '%s' would destroy the model; give another -o", path);
+  for (int i = 0; i < files->count; i++)
+    if (is_same_file(path, files->items[i].path))
+      PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'; give another -o", path);
+  PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
+}
+
+/* Code comes with its header and, if weights lie in external flash, their image. */
+static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *files,
+                           const char *path) {
+  add_file(w, c, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
+  if (c->plan->l3_flash_bytes > 0)
+    add_file(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
+}
+
+static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files files) {
+  cJSON *json = w->outcome->json;
+  pt_json_sizes(json, c);
+  pt_json_text(w->ctx, json, "name", c->program.name);
+  pt_json_terminals(json, c->graph);
+  cJSON *paths = cJSON_AddArrayToObject(json, "files");
+  for (int i = 0; i < files.count; i++)
+    cJSON_AddItemToArray(paths, cJSON_CreateString(pt_printable(w->ctx, files.items[i].path)));
+  if (!c->plan)
+    return;
+  cJSON *layers = cJSON_AddArrayToObject(json, "layers");
+  for (int i = 0; w->settings.json && i < c->plan->layers.count; i++)
+    pt_json_planned_layer(layers, &c->plan->layers.items[i]);
+  if (w->settings.json)
+    return;
+  pt_print_sizes(c);
+  for (int i = 0; i < files.count; i++)
+    printf("%s%s%s", i ? ", " : "wrote ", files.items[i].path, i == files.count - 1 ? "\n" : "");
+}
+
+static void compile(pt_workbench *w) {
+  pt_emit emit = w->settings.emit;
+  w->options.plan.observed = w->settings.profile;
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0});
+  const char *path = choose_path(w, c);
+  pt_progress(w->outcome, "compiling");
+  pt_bytes content = emit_form(c, emit);
+  pt_progress(w->outcome, NULL);
+
+  pt_output_files files = {0};
+  if (path)
+    add_file(w, c, &files, path, content);
+  if (path && emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN && !pt_is_special_file(path))
+    add_companions(w, c, &files, path);
+  pt_write_outputs(w->ctx, files);
+  if (path)
+    summarize(w, c, files);
+  else
+    fwrite(content.data, 1, content.size, stdout);
+}
+
+static const pt_flag flags[] = {
+    {"-o", "FILE", pt_set_text, PT_SETTING(output),
+     "X.o, with X.h beside it; - is standard output"},
+    {"--emit", "obj|graph|plan|llvm|bc|asm", pt_set_choice, PT_SETTING(emit), "what to write"},
+    {"--profile", NULL, pt_set_true, PT_SETTING(profile),
+     "tell the context's observer of every layer"},
+};
+
+const pt_command pt_compile_command = {
+    .name = "compile",
+    .operands = "MODEL",
+    .summary = "write an object file and its header",
+    .flags = {&(const pt_flag_table){"Output", flags, PT_COUNT(flags)}},
+    .run = compile,
+};

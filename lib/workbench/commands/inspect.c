@@ -1,0 +1,43 @@
+#include "workbench/summary.h"
+#include "workbench/text.h"
+
+static void optimize(void *compilation) { pt_compile_graph(compilation); }
+
+static void inspect(pt_workbench *w) {
+  pt_context *ctx = w->ctx;
+  cJSON *json = w->outcome->json;
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0});
+  bool is_supported = pt_attempt(ctx, optimize, c);
+  cJSON_AddItemToObject(json, "unsupported", cJSON_Duplicate(w->outcome->errors, true));
+  if (!is_supported)
+    pt_abandon(ctx);
+
+  pt_json_sizes(json, c);
+  pt_json_terminals(json, c->graph);
+  cJSON *layers = cJSON_AddArrayToObject(json, "layers");
+  pt_table table = pt_table_create(ctx, "rlllr", "#|layer|operator|output|MACs");
+  int count = 0;
+  for (int i = 0; i < c->graph->nodes.count; i++) {
+    const pt_node *node = c->graph->nodes.items[i];
+    if (node->kind == PT_NODE_VIEW || node->output->is_constant)
+      continue;
+    pt_json_layer(layers, node);
+    pt_add_layer_cells(&table, count++, node);
+    PT_CELL(&table, "%s", pt_signature(ctx, node->output->type, pt_layer_shape(node)));
+    PT_CELL(&table, "%s", pt_grouped(ctx, pt_node_macs(node)));
+  }
+  if (w->settings.json)
+    return;
+  pt_print_terminals(c->graph);
+  putchar('\n');
+  pt_table_print(&table, stdout);
+  printf("\n%d layer%s, %s MACs; every operator is supported\n", count, count == 1 ? "" : "s",
+         pt_grouped(ctx, c->macs));
+}
+
+const pt_command pt_inspect_command = {
+    .name = "inspect",
+    .operands = "MODEL",
+    .summary = "list inputs, outputs, layers, and everything unsupported",
+    .run = inspect,
+};

@@ -1,0 +1,226 @@
+#include "workbench/case.h"
+#include "workbench/summary.h"
+#include "workbench/terminals.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef enum { READING, COMPILING, RUNNING } stage;
+
+/* One case. It has a context of its own, so that a thousand take no more memory than one. */
+typedef struct {
+  pt_workbench w;
+  const char *folder;
+  cJSON *json;
+  pt_case test_case;
+  stage stage;
+  int passed;
+  double max_abs_error;
+  pt_run first_run;
+} trial;
+
+static bool is_bound(const pt_workbench *w, const char *name) {
+  for (int i = 0; name && i < w->settings.constants.count; i++) {
+    const char *binding = w->settings.constants.items[i];
+    if (strncmp(binding, name, strlen(name)) == 0 && binding[strlen(name)] == '=')
+      return true;
+  }
+  return false;
+}
+
+/* Files go by their number. Their own names only tell which of them --const has replaced. */
+static pt_data_files inputs_of(const trial *t, int set) {
+  pt_data_files all = t->test_case.sets.items[set].inputs, inputs = {0};
+  for (int i = 0; i < all.count; i++) {
+    pt_data_file file = all.items[i];
+    file.array.name = NULL;
+    if (!is_bound(&t->w, all.items[i].array.name))
+      PT_PUSH(t->w.ctx, inputs, file);
+  }
+  return inputs;
+}
+
+static bool are_alike(pt_data_files a, pt_data_files b) {
+  bool alike = a.count == b.count;
+  for (int i = 0; alike && i < a.count; i++)
+    alike = a.items[i].array.type == b.items[i].array.type &&
+            pt_shape_equal(a.items[i].array.shape, b.items[i].array.shape);
+  return alike;
+}
+
+static pt_tolerance tolerance_for(const trial *t, int output, pt_type type) {
+  const pt_settings *flags = &t->w.settings;
+  pt_tolerance file = pt_case_tolerance(&t->test_case, output);
+  return pt_complete_tolerance(
+      (pt_tolerance){flags->rtol >= 0 ? flags->rtol : file.rtol,
+                     flags->atol >= 0 ? flags->atol : file.atol,
+                     flags->outliers >= 0 ? flags->outliers : file.outliers},
+      type);
+}
+
+/* With --outputs, the files go by name. */
+static int expected_index(const trial *t, const pt_data_set *set, int output, const char *name) {
+  if (t->w.options.import.outputs.count == 0)
+    return output;
+  for (int i = 0; i < set->outputs.count; i++)
+    if (set->outputs.items[i].array.name && strcmp(set->outputs.items[i].array.name, name) == 0)
+      return i;
+  pt_fail(t->w.ctx, "%s has no expected output named '%s'", set->name, name);
+}
+
+static bool check_output(trial *t, const pt_compilation *c, const pt_data_set *set, int output,
+                         pt_array got) {
+  pt_context *ctx = t->w.ctx;
+  int index = expected_index(t, set, output, got.name);
+  pt_array wanted = set->outputs.items[index].array;
+  pt_quantization quantization = c->graph->outputs.items[output].quantization;
+  if (!pt_shape_equal(got.shape, wanted.shape)) {
+    pt_error(ctx, "%s: output '%s' is %s, but %s is expected", set->name, got.name,
+             pt_signature(ctx, got.type, got.shape), pt_signature(ctx, wanted.type, wanted.shape));
+    return false;
+  }
+  if (quantization.count > 0 && !pt_type_is_float(got.type) && pt_type_is_float(wanted.type))
+    got = pt_array_dequantize(ctx, got, quantization);
+  pt_tolerance tolerance = tolerance_for(t, index, wanted.type);
+  pt_difference difference = pt_compare(got, wanted, tolerance);
+  t->max_abs_error = fmax(t->max_abs_error, difference.max_abs_error);
+  if (!difference.passes)
+    pt_error(ctx, "%s: output '%s': %s (rtol %g, atol %g)", set->name, got.name,
+             pt_describe_difference(ctx, got, wanted, &difference), tolerance.rtol, tolerance.atol);
+  return difference.passes;
+}
+
+static void check_set(trial *t, pt_compilation *c, const pt_data_set *set, const pt_run *run) {
+  pt_array_list outputs = pt_declared_outputs(c, run->outputs);
+  if (outputs.count != set->outputs.count && t->w.options.import.outputs.count == 0)
+    pt_fail(t->w.ctx, "%s has %d expected outputs, but the model has %d", set->name,
+            set->outputs.count, outputs.count);
+  bool passes = true;
+  for (int i = 0; i < outputs.count; i++)
+    passes &= check_output(t, c, set, i, outputs.items[i]);
+  t->passed += passes;
+}
+
+static pt_compilation *compile_for(trial *t, pt_data_files inputs) {
+  pt_compilation *c =
+      pt_workbench_open(&t->w, t->test_case.model_path, pt_samples_of(t->w.ctx, inputs));
+  t->stage = COMPILING;
+  pt_compile_object(c);
+  t->stage = RUNNING;
+  return c;
+}
+
+/* Sets whose inputs have the same shapes share a compilation and a launch. Returns the next set. */
+static int run_sets(trial *t, int first) {
+  const pt_data_set *sets = t->test_case.sets.items;
+  int count = 1;
+  while (first + count < t->test_case.sets.count &&
+         are_alike(sets[first].inputs, sets[first + count].inputs))
+    count++;
+  pt_compilation *c = compile_for(t, inputs_of(t, first));
+  pt_run *runs = PT_NEW_ARRAY(t->w.ctx, pt_run, count);
+  for (int i = 0; i < count; i++)
+    runs[i] = (pt_run){.inputs = pt_fit_inputs(c, inputs_of(t, first + i)),
+                       .keeps_state = t->w.settings.keep_state};
+  pt_execute(&t->w, (pt_batch){.compilation = c, .runs = runs, .run_count = count});
+  if (first == 0) {
+    t->first_run = runs[0];
+    pt_json_sizes(t->json, c);
+    pt_json_time(t->json, c, runs);
+  }
+  t->w.ctx->file = t->folder;
+  for (int i = 0; i < count; i++)
+    check_set(t, c, &sets[first + i], &runs[i]);
+  return first + count;
+}
+
+static void run_case(void *argument) {
+  trial *t = argument;
+  t->test_case = pt_read_case(t->w.ctx, t->folder);
+  if (t->test_case.expects_error) {
+    compile_for(t, t->test_case.sets.count ? inputs_of(t, 0) : (pt_data_files){0});
+    pt_fail(t->w.ctx, "case.json expects an error, but the model compiles");
+  }
+  for (int set = 0; set < t->test_case.sets.count;)
+    set = run_sets(t, set);
+}
+
+typedef struct {
+  int passed, failed; /* data sets */
+  double max_abs_error;
+} totals;
+
+static void print_verdict(const pt_workbench *w, const trial *t, bool passes, bool is_refused) {
+  printf("%s %s", passes ? "PASS" : "FAIL", pt_printable(w->ctx, t->folder));
+  if (is_refused)
+    printf(passes ? ": refused, as expected" : ": refused");
+  else if (t->first_run.outputs)
+    printf(": max error %.3g, %s %s", t->max_abs_error, pt_grouped(w->ctx, t->first_run.time),
+           pt_time_unit(w->machine));
+  putchar('\n');
+  fflush(stdout);
+}
+
+static void try_case(pt_workbench *w, const char *folder, cJSON *json, totals *sum) {
+  pt_context ctx;
+  pt_context_init(&ctx, w->ctx->handler, w->ctx->handler_user);
+  trial t = {.w = *w, .folder = folder, .json = json};
+  t.w.ctx = &ctx;
+  pt_json_text(w->ctx, json, "case", folder);
+  int earlier_errors = cJSON_GetArraySize(w->outcome->errors);
+  pt_progress(w->outcome, pt_printable(w->ctx, folder));
+  bool is_refused = !pt_attempt(&ctx, run_case, &t) && t.stage == COMPILING;
+  pt_progress(w->outcome, NULL);
+  pt_context_release(&ctx);
+  if (w->outcome->status != PT_EXIT_DONE)
+    pt_abandon(w->ctx);
+
+  int count = t.test_case.expects_error || t.test_case.sets.count == 0 ? 1 : t.test_case.sets.count;
+  t.passed += t.test_case.expects_error && is_refused;
+  bool passes = t.passed == count;
+  *sum = (totals){sum->passed + t.passed, sum->failed + count - t.passed,
+                  fmax(sum->max_abs_error, t.max_abs_error)};
+  pt_json_text(w->ctx, json, "status", passes ? "passed" : is_refused ? "refused" : "failed");
+  pt_json_number(json, "passed", t.passed);
+  pt_json_number(json, "failed", count - t.passed);
+  pt_json_number(json, "max_abs_error", t.max_abs_error);
+  cJSON *errors = cJSON_AddArrayToObject(json, "errors");
+  for (cJSON *error; (error = cJSON_DetachItemFromArray(w->outcome->errors, earlier_errors));)
+    cJSON_AddItemToArray(errors, error);
+  if (!w->settings.json)
+    print_verdict(w, &t, passes, is_refused);
+}
+
+static void test(pt_workbench *w) {
+  cJSON *json = w->outcome->json, *cases = cJSON_AddArrayToObject(json, "cases");
+  totals sum = {0};
+  for (int i = 0; i < w->operands.count; i++)
+    try_case(w, w->operands.items[i], pt_json_item(cases), &sum);
+
+  pt_json_text(w->ctx, json, "target", w->machine->target.name);
+  pt_json_number(json, "passed", sum.passed);
+  pt_json_number(json, "failed", sum.failed);
+  pt_json_number(json, "max_abs_error", sum.max_abs_error);
+  /* A single case's figures are the command's own. */
+  for (const cJSON *item = cases->child->child; w->operands.count == 1 && item; item = item->next)
+    if (!cJSON_HasObjectItem(json, item->string))
+      cJSON_AddItemToObject(json, item->string, cJSON_Duplicate(item, true));
+  if (!w->settings.json)
+    printf("%d passed, %d failed\n", sum.passed, sum.failed);
+  if (sum.failed > 0)
+    w->outcome->status = PT_EXIT_FAILED;
+}
+
+static const pt_flag flags[] = {
+    {"--keep-state", NULL, pt_set_true, PT_SETTING(keep_state),
+     "carry a recurrent model's state from one data set to the next"},
+};
+
+const pt_command pt_test_command = {
+    .name = "test",
+    .operands = "CASE...",
+    .summary = "run the data sets of test cases, and compare with the expected outputs",
+    .flags = {&pt_tolerance_flags, &(const pt_flag_table){"Data sets", flags, PT_COUNT(flags)},
+              &pt_execution_flags},
+    .run = test,
+};

@@ -1,0 +1,59 @@
+#include "workbench/compare.h"
+
+#include <math.h>
+
+pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type) {
+  bool is_float = pt_type_is_float(type);
+  return (pt_tolerance){.rtol = given.rtol >= 0 ? given.rtol
+                                : is_float      ? 1e-3
+                                                : 0,
+                        .atol = given.atol >= 0 ? given.atol
+                                : is_float      ? 1e-4
+                                                : 0,
+                        .outliers = fmax(given.outliers, 0)};
+}
+
+static double error_between(long double got, long double wanted) {
+  if (got == wanted || (isnan(got) && isnan(wanted)))
+    return 0;
+  return isfinite(got) && isfinite(wanted) ? (double)fabsl(got - wanted) : INFINITY;
+}
+
+pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {
+  pt_difference d = {.count = pt_shape_count(wanted.shape)};
+  double signal = 0, noise = 0, largest = 0;
+  for (int64_t i = 0; i < d.count; i++) {
+    long double value = pt_array_number(wanted, i);
+    double error = error_between(pt_array_number(got, i), value);
+    double magnitude = isfinite(value) ? fabs((double)value) : 0;
+    double allowed = tolerance.atol + tolerance.rtol * magnitude;
+    double ratio = error == 0 ? 0 : error / allowed;
+    if (ratio > d.ratio || (ratio == d.ratio && error > d.max_abs_error)) {
+      d.ratio = ratio;
+      d.worst = i;
+    }
+    d.miss_count += error > allowed;
+    d.max_abs_error = fmax(d.max_abs_error, error);
+    largest = fmax(largest, magnitude);
+    signal += magnitude * magnitude;
+    noise += error * error;
+  }
+  d.relative_error = d.max_abs_error == 0 ? 0 : d.max_abs_error / largest;
+  d.sqnr_db = noise == 0 ? INFINITY : 10 * log10(signal / noise);
+  d.passes = (double)d.miss_count <= tolerance.outliers * (double)d.count;
+  return d;
+}
+
+static const char *number_text(pt_context *ctx, pt_array array, int64_t index) {
+  return pt_format(ctx, pt_type_is_float(array.type) ? "%.9Lg" : "%.0Lf",
+                   pt_array_number(array, index));
+}
+
+const char *pt_describe_difference(pt_context *ctx, pt_array got, pt_array wanted,
+                                   const pt_difference *difference) {
+  return pt_format(ctx, "%" PRId64 " of %" PRId64 " elements differ; at %s, got %s and expected %s",
+                   difference->miss_count, difference->count,
+                   pt_position_text(ctx, wanted.shape, difference->worst),
+                   number_text(ctx, got, difference->worst),
+                   number_text(ctx, wanted, difference->worst));
+}

@@ -1,0 +1,137 @@
+#include "workbench/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LOG_FILE "log.txt"
+enum { LOG_LINES = 8, CANNOT_EXECUTE = 127 };
+
+/* Those that would end the driver, and the one that says that a child has ended. */
+static sigset_t held_signals(void) {
+  static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  for (int i = 0; i < PT_COUNT(endings); i++) {
+    struct sigaction action;
+    if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&signals, endings[i]);
+  }
+  return signals;
+}
+
+void pt_uninterrupted(pt_context *ctx, void (*work)(void *), void (*clean_up)(void *),
+                      void *argument) {
+  sigset_t signals = held_signals(), before;
+  sigprocmask(SIG_BLOCK, &signals, &before);
+  bool succeeded = pt_attempt(ctx, work, argument);
+  clean_up(argument);
+  sigprocmask(SIG_SETMASK, &before, NULL);
+  if (!succeeded)
+    pt_abandon(ctx);
+}
+
+const char *pt_find_program(pt_workbench *w, const char *program, const char *package) {
+  const char *search_path = getenv("PATH");
+  char *rest = pt_format(w->ctx, "%s", search_path ? search_path : "");
+  for (const char *folder = w->program_folder; folder; folder = strsep(&rest, ":")) {
+    const char *path = *program == '/' ? program : pt_format(w->ctx, "%s/%s", folder, program);
+    if (*path == '/' && access(path, X_OK) == 0)
+      return path;
+  }
+  w->ctx->file = NULL;
+  PT_FAIL_WITH(w, PT_EXIT_MISSING_PROGRAM,
+               "cannot find the program '%s'; it comes with the package %s", program, package);
+}
+
+/* In its own group, so that whatever it starts can be ended with it. */
+static _Noreturn void become(const pt_process *process) {
+  sigset_t none;
+  sigemptyset(&none);
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  sigprocmask(SIG_SETMASK, &none, NULL);
+  if (chdir(process->folder) == 0) {
+    int input = open("/dev/null", O_RDONLY), log = creat(LOG_FILE, 0666);
+    if (input >= 0 && log >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
+        dup2(log, STDERR_FILENO) >= 0)
+      execv(process->arguments.items[0], (char *const *)process->arguments.items);
+  }
+  perror(process->arguments.items[0]);
+  _exit(CANNOT_EXECUTE);
+}
+
+static double now_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+typedef enum { ENDED, TIMED_OUT, INTERRUPTED } ending;
+
+/* Leaves the child to be collected, so that its group's number stays its own. */
+static ending await(pid_t child, double timeout_seconds) {
+  sigset_t signals = held_signals();
+  for (double deadline = now_seconds() + timeout_seconds;;) {
+    siginfo_t state = {0};
+    if (waitid(P_PID, (id_t)child, &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0)
+      return ENDED;
+    if (timeout_seconds > 0 && now_seconds() > deadline)
+      return TIMED_OUT;
+    int received = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = 100000000});
+    if (received > 0 && received != SIGCHLD) {
+      raise(received); /* to take effect after the cleaning up */
+      return INTERRUPTED;
+    }
+  }
+}
+
+/* QEMU warns of each device that nothing is connected to. */
+static void show_log(pt_context *ctx, const char *folder) {
+  pt_bytes log = pt_read_file(ctx, pt_format(ctx, "%s/" LOG_FILE, folder));
+  char *rest = pt_format(ctx, "%.*s", (int)log.size, (const char *)log.data);
+  pt_text_list lines = {0};
+  for (const char *line; (line = strsep(&rest, "\n"));)
+    if (*line && !strstr(line, ": warning: "))
+      PT_PUSH(ctx, lines, line);
+  for (int i = lines.count > LOG_LINES ? lines.count - LOG_LINES : 0; i < lines.count; i++)
+    pt_note(ctx, "%s", lines.items[i]);
+}
+
+void pt_run_process(pt_workbench *w, pt_process process) {
+  pt_context *ctx = w->ctx;
+  PT_PUSH(ctx, process.arguments, NULL);
+  pid_t child = fork();
+  if (child < 0)
+    pt_fail(ctx, "cannot start '%s': %s", process.arguments.items[0], strerror(errno));
+  if (child == 0)
+    become(&process);
+  setpgid(child, child);
+
+  int status = 0;
+  ending end = await(child, process.timeout_seconds);
+  kill(-child, SIGKILL);
+  waitpid(child, &status, 0);
+  if (end == INTERRUPTED)
+    pt_abandon(ctx);
+  if (end == ENDED && status == 0)
+    return;
+  if (end == TIMED_OUT)
+    pt_error(ctx, "%s: it had not ended after %g s; --timeout gives it longer", process.failure,
+             process.timeout_seconds);
+  else if (WIFSIGNALED(status))
+    pt_error(ctx, "%s: %s", process.failure, strsignal(WTERMSIG(status)));
+  else
+    pt_error(ctx, "%s", process.failure);
+  show_log(ctx, process.folder);
+  pt_abandon(ctx);
+}

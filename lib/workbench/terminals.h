@@ -1,0 +1,24 @@
+/* Between the user's data and the inputs and outputs of a compiled model. */
+#ifndef PT_WORKBENCH_TERMINALS_H
+#define PT_WORKBENCH_TERMINALS_H
+
+#include "workbench/array.h"
+#include "workbench/workbench.h"
+
+/* The files of --input. */
+pt_data_files pt_read_inputs(pt_workbench *w);
+
+/* For pt_import_options. */
+pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files);
+
+/* An array for each input, exactly as the code reads it. Files go by their array's name, and
+ * those without one by position. */
+pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files);
+
+/* The same from the files or, if there are none, from --seed. */
+pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files);
+
+/* From the bytes of each output to the outputs that the model declares, in its own shapes. */
+pt_array_list pt_declared_outputs(pt_compilation *c, const pt_bytes *outputs);
+
+#endif

@@ -1,0 +1,96 @@
+/* The commands of `pantile`, and what they share. */
+#ifndef PT_WORKBENCH_WORKBENCH_H
+#define PT_WORKBENCH_WORKBENCH_H
+
+#include "compile/compile.h"
+
+#include <cjson/cJSON.h>
+
+typedef enum {
+  PT_EXIT_DONE,
+  PT_EXIT_FAILED,
+  PT_EXIT_USAGE,
+  PT_EXIT_MISSING_PROGRAM
+} pt_exit_status;
+
+typedef enum {
+  PT_EMIT_OBJECT,
+  PT_EMIT_GRAPH,
+  PT_EMIT_PLAN,
+  PT_EMIT_LLVM,
+  PT_EMIT_BITCODE,
+  PT_EMIT_ASSEMBLY,
+} pt_emit;
+
+/* A tolerance that no flag has set. */
+enum { PT_UNSET = -1 };
+
+/* The flags that are not the compiler's own. */
+typedef struct {
+  bool json;
+  pt_text_list constants;
+
+  const char *output;
+  pt_emit emit;
+  bool profile, self_test;
+  const char *report;
+
+  pt_text_list inputs;
+  int64_t seed;
+  const char *output_folder;
+
+  const char *simulator, *keep_folder;
+  int repeat;
+  double timeout_seconds; /* 0: from the model's size */
+  bool keep_state;
+
+  double rtol, atol, outliers;
+  const char *reference;
+} pt_settings;
+
+typedef struct {
+  pt_exit_status status;
+  cJSON *json;   /* what --json prints */
+  cJSON *errors; /* the text of each that was reported */
+  bool shows_progress;
+} pt_outcome;
+
+typedef struct {
+  pt_context *ctx;
+  pt_target_list targets;
+  const char *program_folder; /* where the driver is */
+  pt_text_list operands;
+  pt_options options;
+  pt_settings settings;
+  const pt_machine *machine;
+  pt_outcome *outcome;
+} pt_workbench;
+
+typedef struct {
+  const char *name;
+  const char *operands; /* "MODEL"; "CASE..." for one or more; "" for none */
+  const char *summary;
+  const pt_flag_table *flags[4]; /* of pt_settings; the rest NULL */
+  void (*run)(pt_workbench *w);
+} pt_command;
+
+extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_inspect_command,
+    pt_targets_command;
+
+#define PT_SETTING(name) offsetof(pt_settings, name)
+extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;
+
+/* A pt_diagnostic_handler that writes to standard error, for a pt_outcome. */
+void pt_print_diagnostic(void *outcome, pt_severity severity, const char *file,
+                         const char *message);
+/* Shows what is going on, on a terminal only, until the next call. NULL takes it away. */
+void pt_progress(pt_outcome *outcome, const char *text);
+
+/* pt_fail, with another exit status than PT_EXIT_FAILED. */
+#define PT_FAIL_WITH(w, exit_status, ...)                                                          \
+  ((w)->outcome->status = (exit_status), pt_fail((w)->ctx, __VA_ARGS__))
+
+/* Starts to compile a model with the workbench's options. `samples` are as in pt_import_options. */
+pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_array_list samples);
+
+#endif

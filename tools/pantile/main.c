@@ -1,0 +1,168 @@
+/* pantile: the command line. */
+#include "targets.h"
+#include "workbench/workbench.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <llvm/Config/llvm-config.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const pt_command *const commands[] = {
+    &pt_compile_command, &pt_run_command,     &pt_test_command,
+    &pt_inspect_command, &pt_targets_command,
+};
+
+typedef struct {
+  pt_workbench w;
+  const char *const *words;
+  int word_count;
+} invocation;
+
+static void print_overview(FILE *out) {
+  fputs("usage: pantile COMMAND [OPTIONS]\n"
+        "Compiles an ONNX or TFLite model into one object file for a microcontroller.\n\n",
+        out);
+  for (int i = 0; i < PT_COUNT(commands); i++)
+    fprintf(out, "  %-8s %-8s %s\n", commands[i]->name, commands[i]->operands,
+            commands[i]->summary);
+  fputs("\n`pantile COMMAND --help` lists a command's options; `pantile --version` gives the "
+        "version.\n"
+        "Exit status: 0 done, 1 refused or different, 2 wrong usage, 3 a program is missing.\n",
+        out);
+}
+
+static bool is_help(const char *word) {
+  return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const pt_command *find_command(pt_context *ctx, const char *name) {
+  for (int i = 0; i < PT_COUNT(commands); i++)
+    if (strcmp(commands[i]->name, name) == 0)
+      return commands[i];
+  pt_fail(ctx, "unknown command '%s'; see --help", name);
+}
+
+enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + 3 };
+
+static int flag_groups(pt_workbench *w, const pt_command *command, pt_flag_group *groups) {
+  int count = 0;
+  for (; count < PT_COUNT(command->flags) && command->flags[count]; count++)
+    groups[count] = (pt_flag_group){command->flags[count], &w->settings};
+  if (*command->operands) {
+    groups[count++] = (pt_flag_group){&pt_machine_flags, &w->options};
+    groups[count++] = (pt_flag_group){&pt_model_flags, &w->options};
+  }
+  groups[count++] = (pt_flag_group){&pt_common_flags, &w->settings};
+  return count;
+}
+
+static void print_help(pt_workbench *w, const pt_command *command) {
+  pt_flag_group groups[MAX_GROUPS];
+  printf("usage: pantile %s [OPTIONS] %s\n  %s\n", command->name, command->operands,
+         command->summary);
+  for (int i = 0, count = flag_groups(w, command, groups); i < count; i++)
+    pt_print_flags(groups[i].table, stdout);
+}
+
+static void check_operands(pt_workbench *w, const pt_command *command) {
+  int wanted = *command->operands ? 1 : 0;
+  if (w->operands.count < wanted)
+    pt_fail(w->ctx, "expected `pantile %s %s`; see --help", command->name, command->operands);
+  if (w->operands.count > wanted && !strstr(command->operands, "..."))
+    pt_fail(w->ctx, "unexpected argument '%s'; see --help", w->operands.items[wanted]);
+}
+
+static const char *program_folder(pt_context *ctx) {
+  char *path = realpath("/proc/self/exe", NULL);
+  if (!path)
+    pt_fail(ctx, "cannot find where this program is: /proc/self/exe: %s", strerror(errno));
+  pt_defer(ctx, free, path);
+  return dirname(path);
+}
+
+/* NULL if there is nothing more to do. */
+static const pt_command *parse(invocation *call) {
+  pt_workbench *w = &call->w;
+  const char *first = call->words[0];
+  if (strcmp(first, "--version") == 0) {
+    puts("pantile " PT_VERSION " (LLVM " LLVM_VERSION_STRING ")");
+    return NULL;
+  }
+  if (is_help(first) || strcmp(first, "help") == 0) {
+    if (call->word_count > 1)
+      print_help(w, find_command(w->ctx, call->words[1]));
+    else
+      print_overview(stdout);
+    return NULL;
+  }
+  const pt_command *command = find_command(w->ctx, first);
+  for (int i = 1; i < call->word_count; i++) {
+    if (is_help(call->words[i])) {
+      print_help(w, command);
+      return NULL;
+    }
+  }
+  pt_flag_group groups[MAX_GROUPS];
+  w->operands = pt_parse_arguments(w->ctx, groups, flag_groups(w, command, groups), call->words + 1,
+                                   call->word_count - 1);
+  check_operands(w, command);
+  w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
+  return command;
+}
+
+static void invoke(void *argument) {
+  invocation *call = argument;
+  pt_workbench *w = &call->w;
+  w->outcome->status = PT_EXIT_USAGE;
+  const pt_command *command = parse(call);
+  w->outcome->status = PT_EXIT_DONE;
+  if (!command)
+    return;
+  w->program_folder = program_folder(w->ctx);
+  command->run(w);
+}
+
+static void print_json(pt_outcome *outcome) {
+  if (cJSON_GetArraySize(outcome->errors) > 0 && !cJSON_HasObjectItem(outcome->json, "errors"))
+    cJSON_AddItemReferenceToObject(outcome->json, "errors", outcome->errors);
+  char *text = cJSON_PrintUnformatted(outcome->json);
+  puts(text ? text : "{}");
+  cJSON_free(text);
+}
+
+int main(int count, char **arguments) {
+  if (count < 2) {
+    print_overview(stderr);
+    return PT_EXIT_USAGE;
+  }
+  /* Children must stay to be waited for, and a file past the size limit is an error like others. */
+  signal(SIGCHLD, SIG_DFL);
+  signal(SIGXFSZ, SIG_IGN);
+
+  pt_context ctx;
+  pt_outcome outcome = {.json = cJSON_CreateObject(), .errors = cJSON_CreateArray()};
+  pt_context_init(&ctx, pt_print_diagnostic, &outcome);
+  invocation call = {
+      .w = {.ctx = &ctx,
+            .targets = pt_all_targets(),
+            .options = pt_default_options(),
+            .settings = {.repeat = 1, .rtol = PT_UNSET, .atol = PT_UNSET, .outliers = PT_UNSET},
+            .outcome = &outcome},
+      .words = (const char *const *)arguments + 1,
+      .word_count = count - 1,
+  };
+  if (!pt_attempt(&ctx, invoke, &call) && outcome.status == PT_EXIT_DONE)
+    outcome.status = PT_EXIT_FAILED;
+  if (call.w.settings.json)
+    print_json(&outcome);
+  if (fflush(stdout) != 0 || ferror(stdout)) {
+    perror("pantile: error: cannot write to standard output");
+    outcome.status = PT_EXIT_FAILED;
+  }
+  pt_context_release(&ctx);
+  cJSON_Delete(outcome.json);
+  cJSON_Delete(outcome.errors);
+  return (int)outcome.status;
+}

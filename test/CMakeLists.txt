@@ -1,4 +1,5 @@
-set(PANTILE_PYTHON python3 CACHE STRING "Python with the packages of tools/setup/requirements.txt")
+set(PANTILE_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python
+    CACHE STRING "Python with the packages of tools/setup/requirements.txt")
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_executable(pantile-test-elementary ops/Inputs/elementary.c)

@@ -52,7 +52,8 @@ const char *pt_find_program(pt_workbench *w, const char *program, const char *pa
                "cannot find the program '%s'; it comes with the package %s", program, package);
 }
 
-/* In its own group, so that whatever it starts can be ended with it. */
+/* In its own group, so that whatever it starts can be ended with it. Its temporary files go with
+ * the folder. */
 static _Noreturn void become(const pt_process *process) {
   sigset_t none;
   sigemptyset(&none);
@@ -60,7 +61,7 @@ static _Noreturn void become(const pt_process *process) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   sigprocmask(SIG_SETMASK, &none, NULL);
-  if (chdir(process->folder) == 0) {
+  if (chdir(process->folder) == 0 && setenv("TMPDIR", get_current_dir_name(), true) == 0) {
     int input = open("/dev/null", O_RDONLY), log = creat(LOG_FILE, 0666);
     if (input >= 0 && log >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
@@ -125,6 +126,8 @@ void pt_run_process(pt_workbench *w, pt_process process) {
     pt_abandon(ctx);
   if (end == ENDED && status == 0)
     return;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == PT_EXIT_MISSING_PROGRAM)
+    w->outcome->status = PT_EXIT_MISSING_PROGRAM;
   if (end == TIMED_OUT)
     pt_error(ctx, "%s: it had not ended after %g s; --timeout gives it longer", process.failure,
              process.timeout_seconds);

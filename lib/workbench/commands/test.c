@@ -101,7 +101,13 @@ static void check_set(trial *t, pt_compilation *c, const pt_data_set *set, const
   t->passed += passes;
 }
 
-static pt_compilation *compile_for(trial *t, pt_data_files inputs) {
+static pt_compilation *compile_for(trial *t, int first, int count) {
+  pt_data_files inputs = {0};
+  for (int set = first; set < first + count; set++) {
+    pt_data_files files = inputs_of(t, set);
+    for (int i = 0; i < files.count; i++)
+      PT_PUSH(t->w.ctx, inputs, files.items[i]);
+  }
   pt_compilation *c =
       pt_workbench_open(&t->w, t->test_case.model_path, pt_samples_of(t->w.ctx, inputs));
   t->stage = COMPILING;
@@ -117,7 +123,7 @@ static int run_sets(trial *t, int first) {
   while (first + count < t->test_case.sets.count &&
          are_alike(sets[first].inputs, sets[first + count].inputs))
     count++;
-  pt_compilation *c = compile_for(t, inputs_of(t, first));
+  pt_compilation *c = compile_for(t, first, count);
   pt_run *runs = PT_NEW_ARRAY(t->w.ctx, pt_run, count);
   for (int i = 0; i < count; i++)
     runs[i] = (pt_run){.inputs = pt_fit_inputs(c, inputs_of(t, first + i)),
@@ -138,7 +144,7 @@ static void run_case(void *argument) {
   trial *t = argument;
   t->test_case = pt_read_case(t->w.ctx, t->folder);
   if (t->test_case.expects_error) {
-    compile_for(t, t->test_case.sets.count ? inputs_of(t, 0) : (pt_data_files){0});
+    compile_for(t, 0, t->test_case.sets.count > 0);
     pt_fail(t->w.ctx, "case.json expects an error, but the model compiles");
   }
   for (int set = 0; set < t->test_case.sets.count;)

@@ -1,0 +1,221 @@
+/* Element-wise operators of several inputs, which broadcast. */
+#include "import/tflite/scaled.h"
+
+#include <math.h>
+
+enum { OPTION_FUSED, OPTION_POWER_OF_TWO };
+enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 }; /* beside a comparison's opcode */
+
+typedef struct {
+  pt_shape shape;
+  pt_expr *a, *b;
+  bool is_scaled;
+} operands;
+
+static operands read_operands(const pt_tflite_op *op) {
+  pt_tensor *a = pt_tflite_input(op, 0), *b = pt_tflite_input(op, 1);
+  if (a->type != b->type)
+    pt_fail(op->ctx, "the inputs must have one type, but are %s and %s", pt_type_name(a->type),
+            pt_type_name(b->type));
+  pt_shape shape = pt_shape_broadcast(op->ctx, a->shape, b->shape);
+  pt_index at = pt_axes(op->graph, shape);
+  return (operands){shape, pt_load_broadcast(a, at), pt_load_broadcast(b, at),
+                    pt_is_scaled(op->inputs[0])};
+}
+
+/* Centres both operands and brings them to one scale, with `headroom` more bits. Returns it, before
+ * those bits. */
+static double align(const pt_tflite_op *op, operands *x, int headroom) {
+  pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
+  double common = 2 * fmaxf(a.scale, b.scale);
+  x->a = pt_rescale_by(pt_with(PT_OP_SHL, pt_centred(x->a, a), headroom), a.scale / common);
+  x->b = pt_rescale_by(pt_with(PT_OP_SHL, pt_centred(x->b, b), headroom), b.scale / common);
+  return common;
+}
+
+static bool is_power_of_two(float scale) { return fabs(log2(scale) - round(log2(scale))) < 1e-3; }
+
+/* 16-bit sums from the days of LSTM cells: the finer operand is only shifted. */
+static pt_expr *add_by_shifting(const pt_tflite_op *op, operands x) {
+  pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1), out = pt_scaled_output(op);
+  bool allowed =
+      pt_flat_integer(op->options, OPTION_POWER_OF_TWO, PT_U8, op->options.position != 0);
+  if (out.type != PT_I16 || !allowed || !is_power_of_two(a.scale) || !is_power_of_two(b.scale) ||
+      !is_power_of_two(out.scale))
+    return NULL;
+  double a_shift = round(log2((double)out.scale / a.scale)),
+         b_shift = round(log2((double)out.scale / b.scale));
+  if (fmin(a_shift, b_shift) != 0 || fmax(a_shift, b_shift) > 15)
+    return NULL;
+  return pt_binary((pt_opcode)op->kind->variant,
+                   pt_fixed_scale(pt_centred(x.a, a), -(int)a_shift, 16),
+                   pt_fixed_scale(pt_centred(x.b, b), -(int)b_shift, 16));
+}
+
+static pt_expr *add_scaled(const pt_tflite_op *op, operands x) {
+  pt_expr *shifted = add_by_shifting(op, x);
+  if (shifted)
+    return shifted;
+  int headroom = x.a->type == PT_I16 ? 15 : 20;
+  double common = align(op, &x, headroom);
+  return pt_rescale_by(pt_binary((pt_opcode)op->kind->variant, x.a, x.b),
+                       common / ldexpf(pt_scaled_output(op).scale, headroom));
+}
+
+static pt_expr *multiply_scaled(const pt_tflite_op *op, operands x) {
+  pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
+  return pt_rescale_by(pt_mul(pt_centred(x.a, a), pt_centred(x.b, b)),
+                       a.scale * b.scale / pt_scaled_output(op).scale);
+}
+
+static pt_expr *divide_scaled(const pt_tflite_op *op, operands x) {
+  pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
+  pt_expr *top = pt_centred(x.a, a), *bottom = pt_centred(x.b, b);
+  top = pt_select(pt_with(PT_OP_LT, bottom, 0), pt_neg(top), top);
+  pt_multiplier inverse = pt_fixed_reciprocal(pt_unary(PT_OP_ABS, bottom), 31);
+  pt_multiplier scale =
+      pt_multiplier_of(op->graph, a.scale / (b.scale * pt_scaled_output(op).scale));
+  pt_expr *room = pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, pt_unary(PT_OP_ABS, top)), 1);
+  pt_expr *quotient = pt_fixed_product(pt_binary(PT_OP_SHL, top, room), inverse.fraction, 32);
+  scale.exponent = pt_with(PT_OP_MAX, pt_sub(pt_add(scale.exponent, inverse.exponent), room), -40);
+  return pt_rescale(quotient, scale);
+}
+
+static void translate_arithmetic(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  pt_opcode code = (pt_opcode)op->kind->variant;
+  int fused = pt_tflite_small_option(op, OPTION_FUSED);
+  if (!x.is_scaled) {
+    pt_tflite_compute(op, x.shape, pt_activate(pt_binary(code, x.a, x.b), fused));
+    return;
+  }
+  pt_expr *steps = code == PT_OP_MUL   ? multiply_scaled(op, x)
+                   : code == PT_OP_DIV ? divide_scaled(op, x)
+                                       : add_scaled(op, x);
+  pt_tflite_compute(op, x.shape, pt_stored(steps, pt_scaled_output(op), fused));
+}
+
+static void translate_squared_difference(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  int headroom = x.a->type == PT_I16 ? 0 : 7;
+  double common = x.is_scaled ? align(op, &x, headroom) : 1;
+  pt_expr *difference = pt_sub(x.a, x.b), *square = pt_mul(difference, difference);
+  if (x.is_scaled) {
+    pt_scaled out = pt_scaled_output(op);
+    square = pt_stored(pt_rescale_by(square, common * common / ldexpf(out.scale, 2 * headroom)),
+                       out, PT_FUSED_NONE);
+  }
+  pt_tflite_compute(op, x.shape, square);
+}
+
+static void translate_prelu(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  if (!x.is_scaled) {
+    pt_tflite_compute(op, x.shape, pt_select(pt_with(PT_OP_LT, x.a, 0), pt_mul(x.a, x.b), x.a));
+    return;
+  }
+  pt_scaled in = pt_scaled_input(op, 0), slope = pt_scaled_input(op, 1), out = pt_scaled_output(op);
+  pt_expr *value = pt_centred(x.a, in);
+  pt_expr *below =
+      pt_rescale_by(pt_mul(value, pt_centred(x.b, slope)), in.scale * slope.scale / out.scale);
+  pt_expr *steps =
+      pt_select(pt_with(PT_OP_LT, value, 0), below, pt_rescale_by(value, in.scale / out.scale));
+  pt_tflite_compute(op, x.shape, pt_stored(steps, out, PT_FUSED_NONE));
+}
+
+/* On the stored values, whatever their scales. */
+static void translate_plain(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  pt_tflite_compute(op, x.shape, pt_binary((pt_opcode)op->kind->variant, x.a, x.b));
+}
+
+static pt_expr *comparable(pt_expr *stored, pt_scaled scaled) {
+  return pt_rescale_by(pt_with(PT_OP_SHL, pt_centred(stored, scaled), 8), scaled.scale);
+}
+
+static void translate_comparison(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  if (x.is_scaled && x.a->type != PT_I16) {
+    x.a = comparable(x.a, pt_scaled_input(op, 0));
+    x.b = comparable(x.b, pt_scaled_input(op, 1));
+  }
+  int variant = op->kind->variant;
+  pt_opcode code = (pt_opcode)(variant % SWAPPED);
+  pt_expr *holds = variant & SWAPPED ? pt_binary(code, x.b, x.a) : pt_binary(code, x.a, x.b);
+  pt_tflite_compute(op, x.shape, variant & NEGATED ? pt_not(holds) : holds);
+}
+
+static void translate_floor_division(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  pt_expr *rest = pt_rem(x.a, x.b);
+  pt_expr *signs_differ =
+      pt_binary(PT_OP_XOR, pt_with(PT_OP_LT, rest, 0), pt_with(PT_OP_LT, x.b, 0));
+  pt_expr *overshot = pt_and(signs_differ, pt_not(pt_with(PT_OP_EQ, rest, 0)));
+  /* A float quotient may round up to a whole number that the true one does not reach. */
+  pt_expr *whole = pt_type_is_float(rest->type)
+                       ? pt_unary(PT_OP_ROUND, pt_div(pt_sub(x.a, rest), x.b))
+                       : pt_div(x.a, x.b);
+  pt_tflite_compute(op, x.shape,
+                    op->kind->variant == PT_OP_REM ? pt_select(overshot, pt_add(rest, x.b), rest)
+                                                   : pt_sub(whole, pt_cast(whole->type, overshot)));
+}
+
+/* The older SELECT takes a vector as a condition for each row. */
+static void translate_select(const pt_tflite_op *op) {
+  pt_tensor *condition = pt_tflite_input(op, 0), *then = pt_tflite_input(op, 1),
+            *otherwise = pt_tflite_input(op, 2);
+  pt_shape rows = condition->shape;
+  while (op->kind->variant == 1 && condition->shape.rank == 1 && rows.rank < then->shape.rank)
+    rows.dims[rows.rank++] = 1;
+  pt_shape shape =
+      pt_shape_broadcast(op->ctx, rows, pt_shape_broadcast(op->ctx, then->shape, otherwise->shape));
+  pt_index at = pt_axes(op->graph, shape);
+  pt_tflite_compute(op, shape,
+                    pt_select(pt_load_broadcast(pt_view(condition, rows), at),
+                              pt_load_broadcast(then, at), pt_load_broadcast(otherwise, at)));
+}
+
+/* Only TFLite Micro adds many int8 tensors, and its sum starts from a stored 0. */
+static void translate_add_n(const pt_tflite_op *op) {
+  pt_tensor *first = pt_tflite_input(op, 0);
+  bool is_scaled = pt_is_scaled(op->inputs[0]);
+  pt_expr *sum = pt_like(pt_tflite_element(first), 0);
+  if (is_scaled)
+    sum = pt_centred(sum, pt_scaled_input(op, 0));
+  for (int i = 0; i < op->input_count; i++) {
+    pt_tensor *x = pt_tflite_input(op, i);
+    if (!pt_shape_equal(x->shape, first->shape))
+      pt_fail(op->ctx, "the inputs must have one shape, but have %s and %s",
+              pt_shape_text(op->ctx, first->shape), pt_shape_text(op->ctx, x->shape));
+    sum = pt_add(sum, is_scaled ? pt_centred(pt_tflite_element(x), pt_scaled_input(op, 0))
+                                : pt_tflite_element(x));
+  }
+  pt_tflite_compute(op, first->shape, is_scaled ? pt_stored_total(op, sum) : sum);
+}
+
+static const pt_tflite_operator operators[] = {
+    {"ADD", translate_arithmetic, PT_OP_ADD},
+    {"SUB", translate_arithmetic, PT_OP_SUB},
+    {"MUL", translate_arithmetic, PT_OP_MUL},
+    {"DIV", translate_arithmetic, PT_OP_DIV},
+    {"SQUARED_DIFFERENCE", translate_squared_difference, 0},
+    {"PRELU", translate_prelu, 0},
+    {"MAXIMUM", translate_plain, PT_OP_MAX},
+    {"MINIMUM", translate_plain, PT_OP_MIN},
+    {"POW", translate_plain, PT_OP_POW},
+    {"LOGICAL_AND", translate_plain, PT_OP_AND},
+    {"LOGICAL_OR", translate_plain, PT_OP_OR},
+    {"BITWISE_XOR", translate_plain, PT_OP_XOR},
+    {"EQUAL", translate_comparison, PT_OP_EQ},
+    {"NOT_EQUAL", translate_comparison, PT_OP_EQ | NEGATED},
+    {"LESS", translate_comparison, PT_OP_LT},
+    {"LESS_EQUAL", translate_comparison, PT_OP_LE},
+    {"GREATER", translate_comparison, PT_OP_LT | SWAPPED},
+    {"GREATER_EQUAL", translate_comparison, PT_OP_LE | SWAPPED},
+    {"FLOOR_DIV", translate_floor_division, PT_OP_DIV},
+    {"FLOOR_MOD", translate_floor_division, PT_OP_REM},
+    {"SELECT", translate_select, 1},
+    {"SELECT_V2", translate_select, 2},
+    {"ADD_N", translate_add_n, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_arithmetic, operators);

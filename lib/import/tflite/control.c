@@ -1,0 +1,139 @@
+/* Subgraphs and resource variables. Loops are unrolled, and a branch that is decided at run time
+ * computes both sides. */
+#include "import/tflite/model.h"
+#include "ops/evaluate.h"
+
+enum { OPTION_THEN, OPTION_OTHERWISE };
+enum { OPTION_CONDITION, OPTION_BODY };
+enum { OPTION_CONTAINER, OPTION_SHARED_NAME };
+enum { OPTION_INITIALIZER };
+
+static pt_tflite_tensor_list operands_from(const pt_tflite_op *op, int first) {
+  pt_tflite_tensor_list list = {0};
+  for (int i = first; i < op->input_count; i++)
+    PT_PUSH(op->ctx, list, pt_tflite_operand(op, i));
+  return list;
+}
+
+static void give_all(const pt_tflite_op *op, pt_tflite_tensor_list results) {
+  if (results.count != op->output_count)
+    pt_fail(op->ctx, "the subgraph has %d outputs, but the operator %d", results.count,
+            op->output_count);
+  for (int i = 0; i < results.count; i++)
+    if (op->outputs[i]->is_resource && results.items[i]->is_resource)
+      op->outputs[i]->variable = results.items[i]->variable;
+    else
+      op->outputs[i]->value = pt_tflite_value(op->ctx, results.items[i]);
+}
+
+static pt_expr *truth(pt_tensor *condition) {
+  if (condition->is_constant)
+    pt_data(condition);
+  return pt_cast(PT_BOOL, pt_tflite_element(pt_view(condition, (pt_shape){0})));
+}
+
+static pt_tflite_tensor_list call_if(const pt_tflite_op *op, int option, pt_expr *condition) {
+  pt_expr *outer = op->model->running;
+  op->model->running = pt_and(outer, condition);
+  pt_tflite_tensor_list results =
+      pt_tflite_call(op->model, pt_tflite_option(op, option), operands_from(op, 1));
+  op->model->running = outer;
+  give_all(op, results);
+  return results;
+}
+
+static void translate_if(const pt_tflite_op *op) {
+  pt_expr *condition = truth(pt_tflite_input(op, 0));
+  if (condition->op == PT_OP_CONSTANT) {
+    call_if(op, condition->constant.i ? OPTION_THEN : OPTION_OTHERWISE, pt_like(condition, true));
+    return;
+  }
+  pt_tflite_tensor_list then = call_if(op, OPTION_THEN, condition);
+  pt_tflite_tensor_list otherwise = call_if(op, OPTION_OTHERWISE, pt_not(condition));
+  for (int i = 0; i < op->output_count; i++) {
+    pt_tensor *a = pt_tflite_value(op->ctx, then.items[i]),
+              *b = pt_tflite_value(op->ctx, otherwise.items[i]);
+    if (!pt_shape_equal(a->shape, b->shape))
+      pt_fail(op->ctx, "output %d has shape %s in one branch and %s in the other", i,
+              pt_shape_text(op->ctx, a->shape), pt_shape_text(op->ctx, b->shape));
+    op->outputs[i]->value = pt_compute(
+        a->type, a->shape, pt_select(condition, pt_tflite_element(a), pt_tflite_element(b)));
+  }
+}
+
+static bool goes_on(const pt_tflite_op *op, pt_tflite_tensor_list carried) {
+  pt_tflite_tensor_list results =
+      pt_tflite_call(op->model, pt_tflite_option(op, OPTION_CONDITION), carried);
+  if (results.count != 1)
+    pt_fail(op->ctx, "the condition has %d outputs, not one", results.count);
+  pt_expr *condition = truth(pt_tflite_value(op->ctx, results.items[0]));
+  if (condition->op != PT_OP_CONSTANT)
+    pt_fail(op->ctx, "the number of iterations must be known at compile time; an input that "
+                     "decides it can be bound with --const");
+  return condition->constant.i;
+}
+
+static void translate_while(const pt_tflite_op *op) {
+  pt_tflite_tensor_list carried = operands_from(op, 0);
+  for (int done = 0; goes_on(op, carried); done++) {
+    if (done == PT_MAX_UNROLLED_ITERATIONS)
+      pt_fail(op->ctx, "the loop runs more than %d times, which is the limit", done);
+    carried = pt_tflite_call(op->model, pt_tflite_option(op, OPTION_BODY), carried);
+  }
+  give_all(op, carried);
+}
+
+static void translate_call_once(const pt_tflite_op *op) {
+  op->model->initializing = true;
+  pt_tflite_call(op->model, pt_tflite_option(op, OPTION_INITIALIZER), (pt_tflite_tensor_list){0});
+  op->model->initializing = false;
+}
+
+/* A resource has no type or shape until it is first used. */
+static void translate_handle(const pt_tflite_op *op) {
+  const char *name = pt_format(op->ctx, "%s\n%s", pt_flat_text(op->options, OPTION_CONTAINER),
+                               pt_flat_text(op->options, OPTION_SHARED_NAME));
+  if (!pt_map_get_text(&op->model->resources, name))
+    pt_map_put_text(op->ctx, &op->model->resources, name, PT_NEW(op->ctx, pt_tflite_variable));
+  pt_tflite_tensor *handle = pt_tflite_result(op, 0);
+  handle->is_resource = true;
+  handle->variable = pt_map_get_text(&op->model->resources, name);
+}
+
+/* `model` gives the type and shape, if this is the variable's first use. */
+static pt_tflite_variable *resource(const pt_tflite_op *op, const pt_tflite_tensor *model,
+                                    pt_shape shape) {
+  pt_tflite_tensor *handle = pt_tflite_operand(op, 0);
+  if (!handle->is_resource || !handle->variable)
+    pt_fail(op->ctx, "'%s' does not come from VAR_HANDLE", handle->name);
+  if (!handle->variable->current)
+    pt_tflite_start_variable(op->model, handle->variable, pt_tflite_zeros(op->graph, model, shape));
+  return handle->variable;
+}
+
+static void translate_read(const pt_tflite_op *op) {
+  pt_tflite_tensor *result = pt_tflite_result(op, 0);
+  pt_tflite_variable *variable = resource(op, result, result->shape);
+  result->value = op->model->initializing ? variable->initial : variable->next;
+}
+
+static void translate_assign(const pt_tflite_op *op) {
+  pt_tensor *value = pt_tflite_input(op, 1);
+  pt_tflite_variable *variable = resource(op, op->inputs[1], value->shape);
+  if (!op->model->initializing)
+    pt_tflite_assign(op->model, variable, value);
+  else if (value->is_constant && value->type == variable->current->type)
+    variable->initial = pt_view(value, variable->current->shape);
+  else
+    pt_fail(op->ctx, "a variable's first value must be a constant of its type");
+}
+
+static const pt_tflite_operator operators[] = {
+    {"IF", translate_if, 0},
+    {"WHILE", translate_while, 0},
+    {"CALL_ONCE", translate_call_once, 0},
+    {"VAR_HANDLE", translate_handle, 0},
+    {"READ_VARIABLE", translate_read, 0},
+    {"ASSIGN_VARIABLE", translate_assign, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_control, operators);

@@ -1,0 +1,188 @@
+/* Decodes the tables that describe tensors. */
+#include "import/tflite/model.h"
+
+#include <math.h>
+
+enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
+enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
+enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+enum {
+  TENSOR_SHAPE,
+  TENSOR_TYPE,
+  TENSOR_BUFFER,
+  TENSOR_NAME,
+  TENSOR_QUANTIZATION,
+  TENSOR_IS_VARIABLE,
+  TENSOR_SPARSITY,
+  TENSOR_SIGNATURE,
+  TENSOR_EXTERNAL_BUFFER = 10
+};
+enum { QUANTIZATION_SCALES = 2, QUANTIZATION_ZEROS, QUANTIZATION_DETAILS, QUANTIZATION_AXIS = 6 };
+enum { SCHEMA_VERSION = 3, TYPE_RESOURCE = 13 };
+
+/* By their codes. Those with a name here have no counterpart. */
+static const struct {
+  pt_type type;
+  const char *unsupported;
+} types[] = {{.type = PT_F32},  {.type = PT_F16},        {.type = PT_I32},
+             {.type = PT_U8},   {.type = PT_I64},        {.unsupported = "STRING"},
+             {.type = PT_BOOL}, {.type = PT_I16},        {.unsupported = "COMPLEX64"},
+             {.type = PT_I8},   {.type = PT_F64},        {.unsupported = "COMPLEX128"},
+             {.type = PT_U64},  {.type = PT_I32},        {.unsupported = "VARIANT"},
+             {.type = PT_U32},  {.type = PT_U16},        {.type = PT_I4},
+             {.type = PT_BF16}, {.unsupported = "INT2"}, {.type = PT_U4}};
+
+pt_tflite_model *pt_tflite_open(pt_graph *graph, pt_bytes bytes) {
+  pt_context *ctx = graph->ctx;
+  pt_tflite_model *model = PT_NEW(ctx, pt_tflite_model);
+  *model = (pt_tflite_model){.ctx = ctx,
+                             .graph = graph,
+                             .file = {ctx, bytes},
+                             .running = pt_integer(graph, PT_BOOL, true)};
+  pt_flat_table root = pt_flat_root(&model->file);
+  int64_t version = pt_flat_integer(root, MODEL_VERSION, PT_U32, 0);
+  if (version != SCHEMA_VERSION)
+    pt_fail(ctx, "the file has version %" PRId64 " of the TFLite schema; only %d exists", version,
+            SCHEMA_VERSION);
+  model->codes = pt_flat_array(root, MODEL_CODES, PT_U32);
+  model->buffers = pt_flat_array(root, MODEL_BUFFERS, PT_U32);
+  model->subgraph_tables = pt_flat_array(root, MODEL_SUBGRAPHS, PT_U32);
+  model->subgraphs = PT_NEW_ARRAY(ctx, pt_tflite_subgraph *, model->subgraph_tables.count);
+  return model;
+}
+
+pt_tflite_subgraph *pt_tflite_subgraph_at(pt_tflite_model *model, int64_t index) {
+  pt_flat_table table = pt_flat_table_at(model->subgraph_tables, index);
+  if (!model->subgraphs[index]) {
+    pt_tflite_subgraph subgraph = {.tensors = pt_flat_array(table, SUBGRAPH_TENSORS, PT_U32),
+                                   .inputs = pt_flat_array(table, SUBGRAPH_INPUTS, PT_I32),
+                                   .outputs = pt_flat_array(table, SUBGRAPH_OUTPUTS, PT_I32),
+                                   .operators = pt_flat_array(table, SUBGRAPH_OPERATORS, PT_U32)};
+    subgraph.declared = PT_NEW_ARRAY(model->ctx, pt_tflite_tensor *, subgraph.tensors.count);
+    model->subgraphs[index] = pt_copy(model->ctx, &subgraph, sizeof subgraph);
+  }
+  return model->subgraphs[index];
+}
+
+/* Files made for microcontrollers often have their names stripped. */
+const char *pt_tflite_tensor_name(const pt_tflite_subgraph *subgraph, int64_t index) {
+  const char *name = pt_flat_text(pt_flat_table_at(subgraph->tensors, index), TENSOR_NAME);
+  return *name ? name : pt_format(subgraph->tensors.buffer->ctx, "tensor_%" PRId64, index);
+}
+
+pt_flat_vector pt_tflite_signature(const pt_tflite_subgraph *subgraph, int64_t index) {
+  return pt_flat_array(pt_flat_table_at(subgraph->tensors, index), TENSOR_SIGNATURE, PT_I32);
+}
+
+static void read_type(pt_context *ctx, pt_flat_table table, pt_tflite_tensor *tensor) {
+  int64_t code = pt_flat_integer(table, TENSOR_TYPE, PT_U8, 0);
+  if (code >= PT_COUNT(types))
+    pt_fail(ctx, "tensor '%s' has type code %" PRId64 ", which is not supported", tensor->name,
+            code);
+  if (types[code].unsupported)
+    pt_fail(ctx, "tensor '%s' has type %s, which is not supported", tensor->name,
+            types[code].unsupported);
+  tensor->type = types[code].type;
+  tensor->is_resource = code == TYPE_RESOURCE;
+  pt_flat_vector dims = pt_flat_array(table, TENSOR_SHAPE, PT_I32);
+  for (int i = 0; i < dims.count; i++)
+    pt_shape_append(ctx, &tensor->shape, pt_flat_item(dims, i).i);
+}
+
+static void read_quantization(pt_context *ctx, pt_flat_table table, pt_tflite_tensor *tensor) {
+  if (pt_flat_integer(table, QUANTIZATION_DETAILS, PT_U8, 0) != 0)
+    pt_fail(ctx, "tensor '%s' has blockwise or custom quantization, which is not supported",
+            tensor->name);
+  pt_flat_vector stored_scales = pt_flat_array(table, QUANTIZATION_SCALES, PT_F32);
+  pt_flat_vector stored_zeros = pt_flat_array(table, QUANTIZATION_ZEROS, PT_I64);
+  int count = stored_scales.count;
+  if (count == 0 || pt_type_is_float(tensor->type) ||
+      (count == 1 && pt_flat_item(stored_scales, 0).f == 0))
+    return;
+  /* Some published files give a bias the axis of its filter. */
+  int64_t axis = count > 1 && tensor->shape.rank > 1
+                     ? pt_flat_integer(table, QUANTIZATION_AXIS, PT_I32, 0)
+                     : 0;
+  if (count > 1 && (axis < 0 || axis >= tensor->shape.rank || tensor->shape.dims[axis] != count))
+    pt_fail(ctx, "tensor '%s' has %d scales, which do not suit axis %" PRId64 " of its shape %s",
+            tensor->name, count, axis, pt_shape_text(ctx, tensor->shape));
+  double *scales = PT_NEW_ARRAY(ctx, double, count);
+  int64_t *zeros = PT_NEW_ARRAY(ctx, int64_t, count);
+  for (int i = 0; i < count; i++) {
+    scales[i] = pt_flat_item(stored_scales, i).f;
+    zeros[i] =
+        stored_zeros.count ? pt_flat_item(stored_zeros, stored_zeros.count > 1 ? i : 0).i : 0;
+    if (!isfinite(scales[i]) || scales[i] < 0 ||
+        !pt_range_fits((pt_range){zeros[i], zeros[i], true}, tensor->type))
+      pt_fail(ctx, "tensor '%s' has scale %g and zero point %" PRId64 ", which do not suit %s",
+              tensor->name, scales[i], zeros[i], pt_type_name(tensor->type));
+  }
+  tensor->quantization = (pt_quantization){count, (int)axis, scales, zeros};
+}
+
+static pt_bytes read_buffer(const pt_tflite_model *model, int64_t index) {
+  if (index == 0)
+    return (pt_bytes){0};
+  pt_flat_table buffer = pt_flat_table_at(model->buffers, index);
+  /* Large models keep their data behind the FlatBuffer. An offset of 1 is a placeholder. */
+  uint64_t offset = (uint64_t)pt_flat_integer(buffer, BUFFER_OFFSET, PT_U64, 0);
+  uint64_t size = (uint64_t)pt_flat_integer(buffer, BUFFER_SIZE, PT_U64, 0);
+  if (offset > 1)
+    return (pt_bytes){pt_flat_span(&model->file, offset, size), size};
+  pt_flat_vector data = pt_flat_array(buffer, BUFFER_DATA, PT_U8);
+  return (pt_bytes){data.data, (size_t)data.count};
+}
+
+/* The compiler keeps a byte for each nibble, and only 0 or 1 in a bool. */
+static const void *unpack(pt_context *ctx, pt_type type, const uint8_t *stored, int64_t count) {
+  if (pt_type_bits(type) >= 8)
+    return stored;
+  void *bytes = pt_alloc(ctx, (size_t)count, 1);
+  for (int64_t i = 0; i < count; i++) {
+    pt_scalar bits = {.i = type == PT_BOOL ? stored[i] : stored[i / 2] >> (i % 2 * 4)};
+    pt_scalar_write(type, bytes, i, pt_scalar_cast(PT_U8, bits, type));
+  }
+  return bytes;
+}
+
+static pt_tensor *read_constant(pt_tflite_model *model, pt_flat_table table,
+                                const pt_tflite_tensor *tensor) {
+  pt_context *ctx = model->ctx;
+  if (pt_flat_child(table, TENSOR_SPARSITY).position)
+    pt_fail(ctx, "tensor '%s' is sparse; convert the model without EXPERIMENTAL_SPARSITY",
+            tensor->name);
+  if (pt_flat_integer(table, TENSOR_EXTERNAL_BUFFER, PT_U32, 0))
+    pt_fail(ctx, "tensor '%s' has its data in another file, which is not supported", tensor->name);
+  pt_bytes bytes = read_buffer(model, pt_flat_integer(table, TENSOR_BUFFER, PT_U32, 0));
+  pt_shape_check(ctx, tensor->shape, tensor->type);
+  int64_t count = pt_shape_count(tensor->shape);
+  if (tensor->is_resource || (bytes.size == 0 && count > 0))
+    return NULL;
+  int64_t needed =
+      pt_type_bits(tensor->type) == 4 ? (count + 1) / 2 : count * pt_type_bytes(tensor->type);
+  if (bytes.size < (size_t)needed)
+    pt_fail(ctx, "tensor '%s' is %s%s and needs %" PRId64 " bytes, but has %zu", tensor->name,
+            pt_type_name(tensor->type), pt_shape_text(ctx, tensor->shape), needed, bytes.size);
+  pt_tensor *constant = pt_constant(model->graph, tensor->type, tensor->shape,
+                                    unpack(ctx, tensor->type, bytes.data, count));
+  constant->quantization = tensor->quantization;
+  pt_tensor_name(constant, tensor->name);
+  return constant;
+}
+
+pt_tflite_tensor *pt_tflite_declared(pt_tflite_model *model, pt_tflite_subgraph *subgraph,
+                                     int64_t index) {
+  pt_flat_table table = pt_flat_table_at(subgraph->tensors, index);
+  if (subgraph->declared[index])
+    return subgraph->declared[index];
+  pt_tflite_tensor *tensor = PT_NEW(model->ctx, pt_tflite_tensor);
+  tensor->name = pt_tflite_tensor_name(subgraph, index);
+  read_type(model->ctx, table, tensor);
+  read_quantization(model->ctx, pt_flat_child(table, TENSOR_QUANTIZATION), tensor);
+  if (pt_flat_integer(table, TENSOR_IS_VARIABLE, PT_U8, 0))
+    tensor->variable =
+        pt_tflite_create_variable(model, pt_tflite_zeros(model->graph, tensor, tensor->shape));
+  else
+    tensor->value = read_constant(model, table, tensor);
+  return subgraph->declared[index] = tensor;
+}

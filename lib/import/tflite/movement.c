@@ -1,0 +1,278 @@
+/* Operators that cut, join and reorder tensors. */
+#include "ops/movement.h"
+#include "import/tflite/scaled.h"
+#include "ops/evaluate.h"
+#include "ops/reduction.h"
+#include "support/arithmetic.h"
+
+enum { CONCAT_AXIS, CONCAT_FUSED };
+enum { GATHER_AXIS, GATHER_BATCH_RANK };
+enum { PACK_AXIS = 1, MIRROR_IS_SYMMETRIC = 0 };
+enum { MASK_BEGIN, MASK_END, MASK_ELLIPSIS, MASK_NEW_AXIS, MASK_SHRINK, SLICE_END_IS_OFFSET };
+
+static void translate_transpose(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_tflite_integers given = pt_tflite_constant(op, 1, x->shape.rank);
+  int order[PT_MAX_RANK] = {0};
+  for (int i = 0; i < given.count; i++)
+    order[i] = pt_tflite_axis(op, given.at[i], given.count);
+  pt_tflite_give(op, pt_transpose(x, order));
+}
+
+/* Only the parts of a uint8 concatenation may have scales of their own. */
+static pt_tensor *at_output_scale(const pt_tflite_op *op, int index) {
+  pt_tensor *x = pt_tflite_input(op, index);
+  if (x->type != PT_U8 || !pt_is_scaled(op->inputs[index]))
+    return x;
+  pt_scaled in = pt_scaled_input(op, index), out = pt_scaled_output(op);
+  if (in.scale == out.scale && in.zero == out.zero)
+    return x;
+  float ratio = in.scale * (1 / out.scale);
+  pt_expr *stored = pt_cast(PT_F32, pt_table_argument(op->graph, PT_U8));
+  pt_expr *steps = pt_nearest_integer(
+      pt_add(pt_mul(stored, pt_like(stored, ratio)), pt_like(stored, (float)-in.zero * ratio)));
+  return pt_compute(PT_U8, x->shape,
+                    pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), PT_U8, pt_tflite_element(x)));
+}
+
+static void translate_concatenation(const pt_tflite_op *op) {
+  int axis =
+      pt_tflite_axis(op, pt_tflite_option(op, CONCAT_AXIS), pt_tflite_input(op, 0)->shape.rank);
+  if (pt_tflite_small_option(op, CONCAT_FUSED) != PT_FUSED_NONE)
+    pt_fail(op->ctx, "a concatenation cannot have a fused activation");
+  pt_tensor **parts = PT_NEW_ARRAY(op->ctx, pt_tensor *, op->input_count);
+  for (int i = 0; i < op->input_count; i++)
+    parts[i] = at_output_scale(op, i);
+  pt_tflite_give(op, pt_concat(parts, op->input_count, axis));
+}
+
+static void translate_pack(const pt_tflite_op *op) {
+  int axis =
+      pt_tflite_axis(op, pt_tflite_option(op, PACK_AXIS), pt_tflite_input(op, 0)->shape.rank + 1);
+  pt_tensor **parts = PT_NEW_ARRAY(op->ctx, pt_tensor *, op->input_count);
+  for (int i = 0; i < op->input_count; i++) {
+    pt_tensor *x = pt_tflite_input(op, i);
+    parts[i] = pt_view(x, pt_tflite_insert_axis(op->ctx, x->shape, axis, 1));
+  }
+  pt_tflite_give(op, pt_concat(parts, op->input_count, axis));
+}
+
+/* `sizes` may be NULL, for equal parts. One of them may be -1, for what is left. */
+static void split(const pt_tflite_op *op, pt_tensor *x, int axis, const int64_t *sizes) {
+  int64_t extent = x->shape.dims[axis], left = extent, start = 0;
+  for (int i = 0; sizes && i < op->output_count; i++)
+    left -= pt_max64(sizes[i], 0);
+  for (int i = 0; i < op->output_count; i++) {
+    int64_t size = !sizes ? extent / op->output_count : sizes[i] == -1 ? left : sizes[i];
+    op->outputs[i]->value = pt_slice_axis(x, axis, start, size);
+    start += size;
+  }
+  if (start != extent)
+    pt_fail(op->ctx, "%d parts cover %" PRId64 " of the %" PRId64 " entries along axis %d",
+            op->output_count, start, extent, axis);
+}
+
+static void translate_split(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 1);
+  split(op, x, pt_tflite_axis(op, pt_tflite_constant(op, 0, 1).at[0], x->shape.rank), NULL);
+}
+
+static void translate_split_by_sizes(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  split(op, x, pt_tflite_axis(op, pt_tflite_constant(op, 2, 1).at[0], x->shape.rank),
+        pt_tflite_constant(op, 1, op->output_count).at);
+}
+
+static void translate_unpack(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = pt_tflite_axis(op, pt_tflite_option(op, PACK_AXIS), x->shape.rank);
+  split(op, x, axis, NULL);
+  for (int i = 0; i < op->output_count; i++)
+    op->outputs[i]->value = pt_view(op->outputs[i]->value, pt_squeezed_shape(x->shape, 1U << axis));
+}
+
+/* The corner of a box of this shape, from a vector that may be known only at run time. It is moved
+ * so that the box lies inside x. */
+static pt_index moved_box(const pt_tflite_op *op, const pt_tensor *x, pt_shape box, int index) {
+  pt_tensor *corner = pt_view(pt_tflite_input(op, index), PT_SHAPE(x->shape.rank));
+  if (corner->is_constant)
+    pt_data(corner);
+  pt_index at = pt_axes(op->graph, box);
+  for (int i = 0; i < box.rank; i++) {
+    if (box.dims[i] > x->shape.dims[i])
+      pt_fail(op->ctx, "a box of %s does not fit in %s", pt_shape_text(op->ctx, box),
+              pt_shape_text(op->ctx, x->shape));
+    pt_expr *start = pt_cast(PT_INDEX, pt_load(corner, PT_AT(pt_position(op->graph, i))));
+    at.at[i] = pt_add(at.at[i], pt_clamp(start, pt_like(start, 0),
+                                         pt_position(op->graph, x->shape.dims[i] - box.dims[i])));
+  }
+  return at;
+}
+
+static void translate_slice(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  const int64_t *sizes = pt_tflite_constant(op, 2, x->shape.rank).at;
+  const int64_t *start =
+      pt_tflite_input(op, 1)->is_constant ? pt_tflite_constant(op, 1, x->shape.rank).at : NULL;
+  pt_shape shape = x->shape;
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = sizes[i] != -1 ? sizes[i] : shape.dims[i] - (start ? start[i] : 0);
+  pt_tflite_give(op, start ? pt_slice(x, start, NULL, shape)
+                           : pt_reindex(x, shape, moved_box(op, x, shape, 1)));
+}
+
+static void translate_update_slice(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0), *patch = pt_tflite_input_of_rank(op, 1, x->shape.rank);
+  pt_tensor *result = pt_tensor_create(op->graph, x->type, x->shape);
+  pt_update update = {.domain = patch->shape, .target = moved_box(op, x, patch->shape, 2)};
+  pt_update_tensor(result, x, update, pt_tflite_element(patch));
+  pt_tflite_give(op, result);
+}
+
+static bool is_masked(const pt_tflite_op *op, int mask, int entry) {
+  return pt_tflite_option(op, mask) >> entry & 1;
+}
+
+/* As a Python slice takes it. */
+static int64_t slice_bound(int64_t bound, int64_t extent, int64_t step) {
+  return pt_clamp64(bound < 0 ? bound + extent : bound, step > 0 ? 0 : -1,
+                    step > 0 ? extent : extent - 1);
+}
+
+/* Returns the number of elements that one entry of the three vectors takes. */
+static int64_t slice_entry(const pt_tflite_op *op, int entry, int count, int64_t extent,
+                           int64_t *start, int64_t *step) {
+  int64_t begin = pt_tflite_constant(op, 1, count).at[entry],
+          end = pt_tflite_constant(op, 2, count).at[entry];
+  *step = pt_tflite_constant(op, 3, count).at[entry];
+  if (*step == 0)
+    pt_fail(op->ctx, "stride %d is 0", entry);
+  if (pt_tflite_small_option(op, SLICE_END_IS_OFFSET))
+    end += begin;
+  *start = slice_bound(is_masked(op, MASK_BEGIN, entry) ? (*step > 0 ? 0 : extent) : begin, extent,
+                       *step);
+  if (is_masked(op, MASK_SHRINK, entry))
+    return 1;
+  end =
+      is_masked(op, MASK_END, entry) ? (*step > 0 ? extent : -1) : slice_bound(end, extent, *step);
+  return pt_max64(
+      *step > 0 ? pt_ceil_div64(end - *start, *step) : pt_ceil_div64(*start - end, -*step), 0);
+}
+
+static void translate_strided_slice(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int count = pt_tflite_constant(op, 3, -1).count, axis = 0, whole_axes = x->shape.rank;
+  for (int i = 0; i < count; i++)
+    whole_axes -= !is_masked(op, MASK_ELLIPSIS, i) && !is_masked(op, MASK_NEW_AXIS, i);
+  if (whole_axes < 0)
+    pt_fail(op->ctx, "there are more slices than %s has axes", pt_shape_text(op->ctx, x->shape));
+  int64_t start[PT_MAX_RANK] = {0}, step[PT_MAX_RANK];
+  pt_shape cut = x->shape, shape = {0};
+  for (int i = 0; i <= count; i++) {
+    if (i == count || is_masked(op, MASK_ELLIPSIS, i)) {
+      for (; whole_axes > 0; whole_axes--, axis++) {
+        step[axis] = 1;
+        pt_shape_append(op->ctx, &shape, cut.dims[axis]);
+      }
+    } else if (is_masked(op, MASK_NEW_AXIS, i)) {
+      pt_shape_append(op->ctx, &shape, 1);
+    } else {
+      cut.dims[axis] = slice_entry(op, i, count, cut.dims[axis], &start[axis], &step[axis]);
+      if (!is_masked(op, MASK_SHRINK, i))
+        pt_shape_append(op->ctx, &shape, cut.dims[axis]);
+      axis++;
+    }
+  }
+  pt_tflite_give(op, pt_view(pt_slice(x, start, step, cut), shape));
+}
+
+static void translate_pad(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  const int64_t *amounts = pt_tflite_constant(op, 1, 2 * x->shape.rank).at;
+  int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
+  for (int i = 0; i < x->shape.rank; i++)
+    before[i] = amounts[2 * i], after[i] = amounts[2 * i + 1];
+  pt_pad_mode mode = (pt_pad_mode)op->kind->variant;
+  if (mode == PT_PAD_REFLECT && pt_tflite_small_option(op, MIRROR_IS_SYMMETRIC))
+    mode = PT_PAD_SYMMETRIC;
+  pt_tensor *value = pt_tflite_optional(op, 2)
+                         ? pt_view(pt_tflite_input(op, 2), (pt_shape){0})
+                         : pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), (pt_shape){0});
+  pt_tflite_give(op, pt_pad(x, before, after, mode, pt_tflite_element(value)));
+}
+
+static void translate_reverse(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_tflite_integers axes = pt_tflite_constant(op, 1, -1);
+  pt_index from = pt_axes(op->graph, x->shape);
+  for (int i = 0; i < axes.count; i++) {
+    int axis = pt_tflite_axis(op, axes.at[i], from.rank);
+    from.at[axis] = pt_affine(from.at[axis], -1, x->shape.dims[axis] - 1);
+  }
+  pt_tflite_give(op, pt_reindex(x, x->shape, from));
+}
+
+static void translate_tile(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  const int64_t *repeats = pt_tflite_constant(op, 1, x->shape.rank).at;
+  pt_shape shape = x->shape;
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] *= repeats[i];
+  pt_index from = pt_axes(op->graph, shape);
+  for (int i = 0; i < shape.rank; i++)
+    from.at[i] = pt_with(PT_OP_REM, from.at[i], x->shape.dims[i]);
+  pt_tflite_give(op, pt_reindex(x, shape, from));
+}
+
+static void translate_gather(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0), *indices = pt_tflite_input(op, 1);
+  int axis = pt_tflite_axis(op, pt_tflite_option(op, GATHER_AXIS), x->shape.rank);
+  int64_t batch_rank = pt_tflite_option(op, GATHER_BATCH_RANK);
+  pt_tflite_give(op,
+                 pt_gather(x, indices, axis,
+                           (int)(batch_rank < 0 ? batch_rank + indices->shape.rank : batch_rank)));
+}
+
+static void translate_gather_nd(const pt_tflite_op *op) {
+  pt_tflite_give(op, pt_gather_nd(pt_tflite_input(op, 0), pt_tflite_input(op, 1), 0));
+}
+
+/* A quantized table stays so in memory, even where its rows are wanted as floats. */
+static void translate_embedding(const pt_tflite_op *op) {
+  pt_tensor *indices = pt_tflite_input_of_rank(op, 0, 1),
+            *rows = pt_gather(pt_tflite_input(op, 1), indices, 0, 0);
+  pt_quantization quantization = op->inputs[1]->quantization;
+  if (rows->type == pt_tflite_result(op, 0)->type) {
+    pt_tflite_give(op, rows);
+    return;
+  }
+  if (quantization.count == 0 || quantization.axis != 0)
+    pt_tflite_refuse_type(op, op->inputs[1]);
+  pt_shape shape = PT_SHAPE(quantization.count);
+  pt_tensor *scales = pt_compute(
+      PT_F32, shape, pt_tflite_element(pt_constant(op->graph, PT_F64, shape, quantization.scales)));
+  pt_expr *row = pt_load(indices, PT_AT(pt_axis(op->graph, 0, indices->shape.dims[0])));
+  pt_expr *stored = pt_cast(rows->type == PT_U8 ? PT_I8 : rows->type, pt_tflite_element(rows));
+  pt_tflite_compute(op, rows->shape, pt_mul(pt_cast(PT_F32, stored), pt_load(scales, PT_AT(row))));
+}
+
+static const pt_tflite_operator operators[] = {
+    {"TRANSPOSE", translate_transpose, 0},
+    {"CONCATENATION", translate_concatenation, 0},
+    {"PACK", translate_pack, 0},
+    {"UNPACK", translate_unpack, 0},
+    {"SPLIT", translate_split, 0},
+    {"SPLIT_V", translate_split_by_sizes, 0},
+    {"SLICE", translate_slice, 0},
+    {"STRIDED_SLICE", translate_strided_slice, 0},
+    {"DYNAMIC_UPDATE_SLICE", translate_update_slice, 0},
+    {"PAD", translate_pad, PT_PAD_CONSTANT},
+    {"PADV2", translate_pad, PT_PAD_CONSTANT},
+    {"MIRROR_PAD", translate_pad, PT_PAD_REFLECT},
+    {"REVERSE_V2", translate_reverse, 0},
+    {"TILE", translate_tile, 0},
+    {"GATHER", translate_gather, 0},
+    {"GATHER_ND", translate_gather_nd, 0},
+    {"EMBEDDING_LOOKUP", translate_embedding, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_movements, operators);

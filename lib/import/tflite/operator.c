@@ -1,0 +1,158 @@
+#include "import/tflite/model.h"
+#include "ops/evaluate.h"
+
+#include <math.h>
+
+enum { OPERATOR_CUSTOM_OPTIONS = 5 };
+
+pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index) {
+  pt_tflite_tensor *tensor = index < op->input_count ? op->inputs[index] : NULL;
+  if (tensor && !tensor->is_resource)
+    pt_tflite_value(op->ctx, tensor);
+  return tensor;
+}
+
+pt_tflite_tensor *pt_tflite_operand(const pt_tflite_op *op, int index) {
+  pt_tflite_tensor *tensor = pt_tflite_optional(op, index);
+  if (!tensor)
+    pt_fail(op->ctx, "input %d is missing", index);
+  return tensor;
+}
+
+pt_tflite_tensor *pt_tflite_result(const pt_tflite_op *op, int index) {
+  if (index >= op->output_count)
+    pt_fail(op->ctx, "output %d is missing", index);
+  return op->outputs[index];
+}
+
+pt_tensor *pt_tflite_input(const pt_tflite_op *op, int index) {
+  return pt_tflite_value(op->ctx, pt_tflite_operand(op, index));
+}
+
+pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank) {
+  pt_tensor *x = pt_tflite_input(op, index);
+  if (x->shape.rank != rank)
+    pt_fail(op->ctx, "input %d must have rank %d, but its shape is %s", index, rank,
+            pt_shape_text(op->ctx, x->shape));
+  return x;
+}
+
+pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count) {
+  pt_tensor *x = pt_tflite_input(op, index);
+  const char *name = op->inputs[index]->name;
+  int64_t found = pt_tensor_count(x);
+  if (!x->is_constant)
+    pt_fail(op->ctx,
+            "'%s' decides a shape, so it must be known at compile time; an input can be bound with "
+            "--const",
+            name);
+  if (pt_type_is_float(x->type) && found > 0)
+    pt_fail(op->ctx, "'%s' must hold integers, not %s", name, pt_type_name(x->type));
+  if (count >= 0 ? found != count : found > PT_MAX_RANK)
+    pt_fail(op->ctx, "'%s' has %" PRId64 " values, but should have %s%d", name, found,
+            count < 0 ? "at most " : "", count < 0 ? PT_MAX_RANK : count);
+  int64_t *values = PT_NEW_ARRAY(op->ctx, int64_t, found);
+  for (int64_t i = 0; i < found; i++) {
+    values[i] = pt_data_integer(x, i);
+    if (values[i] < INT32_MIN || values[i] > INT32_MAX)
+      pt_fail(op->ctx, "'%s' holds %" PRId64 ", which does not fit 32 bits", name, values[i]);
+  }
+  return (pt_tflite_integers){(int)found, values};
+}
+
+pt_shape pt_tflite_shape_input(const pt_tflite_op *op, int index) {
+  pt_tflite_integers dims = pt_tflite_constant(op, index, -1);
+  pt_shape shape = {.rank = dims.count};
+  for (int i = 0; i < dims.count; i++)
+    shape.dims[i] = dims.at[i];
+  return shape;
+}
+
+int pt_tflite_axis(const pt_tflite_op *op, int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank)
+    pt_fail(op->ctx, "axis %" PRId64 " is outside [%d, %d]", axis, -rank, rank - 1);
+  return (int)(axis < 0 ? axis + rank : axis);
+}
+
+int64_t pt_tflite_option(const pt_tflite_op *op, int field) {
+  return pt_flat_integer(op->options, field, PT_I32, 0);
+}
+
+int pt_tflite_small_option(const pt_tflite_op *op, int field) {
+  return (int)pt_flat_integer(op->options, field, PT_U8, 0);
+}
+
+double pt_tflite_custom_option(const pt_tflite_op *op, const char *key, double absent) {
+  pt_flat_vector bytes = pt_flat_array(op->table, OPERATOR_CUSTOM_OPTIONS, PT_U8);
+  pt_flat_buffer options = {op->ctx, {bytes.data, (size_t)bytes.count}};
+  double number = absent;
+  if (!pt_flex_number(&options, key, &number) && isnan(absent))
+    pt_fail(op->ctx, "the option '%s' is missing", key);
+  return number;
+}
+
+int64_t pt_tflite_custom_count(const pt_tflite_op *op, const char *key, double absent) {
+  double number = pt_tflite_custom_option(op, key, absent);
+  if (!(number >= 0 && number <= INT32_MAX))
+    pt_fail(op->ctx, "the option '%s' is %g, which is no count", key, number);
+  return (int64_t)number;
+}
+
+void pt_tflite_give(const pt_tflite_op *op, pt_tensor *value) {
+  pt_tflite_result(op, 0)->value = value;
+}
+
+void pt_tflite_compute(const pt_tflite_op *op, pt_shape shape, pt_expr *rule) {
+  pt_type type = pt_tflite_result(op, 0)->type;
+  if (pt_type_is_float(type) != pt_type_is_float(rule->type))
+    pt_fail(op->ctx, "the result is %s, but the output is declared as %s", pt_type_name(rule->type),
+            pt_type_name(type));
+  pt_tflite_give(op, pt_compute(type, shape, rule));
+}
+
+void pt_tflite_refuse_type(const pt_tflite_op *op, const pt_tflite_tensor *tensor) {
+  pt_fail(op->ctx, "'%s' is %s%s, which this operator does not take", tensor->name,
+          tensor->quantization.count ? "quantized " : "", pt_type_name(tensor->type));
+}
+
+pt_tensor *pt_tflite_zeros(pt_graph *graph, const pt_tflite_tensor *tensor, pt_shape shape) {
+  int64_t zero = tensor->quantization.count == 1 ? tensor->quantization.zeros[0] : 0;
+  return pt_compute(tensor->type, shape, pt_integer(graph, tensor->type, zero));
+}
+
+void pt_tflite_start_variable(pt_tflite_model *model, pt_tflite_variable *variable,
+                              pt_tensor *initial) {
+  variable->initial = initial;
+  variable->current = variable->next =
+      pt_tensor_create(model->graph, initial->type, initial->shape);
+  PT_PUSH(model->ctx, model->variables, variable);
+}
+
+pt_tflite_variable *pt_tflite_create_variable(pt_tflite_model *model, pt_tensor *initial) {
+  pt_tflite_variable *variable = PT_NEW(model->ctx, pt_tflite_variable);
+  pt_tflite_start_variable(model, variable, initial);
+  return variable;
+}
+
+void pt_tflite_assign(pt_tflite_model *model, pt_tflite_variable *variable, pt_tensor *value) {
+  pt_tensor *before = variable->next;
+  if (value->type != before->type || pt_tensor_count(value) != pt_tensor_count(before))
+    pt_fail(model->ctx, "a variable of %s%s cannot become %s%s", pt_type_name(before->type),
+            pt_shape_text(model->ctx, before->shape), pt_type_name(value->type),
+            pt_shape_text(model->ctx, value->shape));
+  variable->next = pt_view(value, before->shape);
+  if (!pt_is_number(model->running, true))
+    variable->next = pt_compute(
+        before->type, before->shape,
+        pt_select(model->running, pt_tflite_element(variable->next), pt_tflite_element(before)));
+}
+
+pt_tflite_variable *pt_tflite_state(const pt_tflite_op *op, int index, int64_t count) {
+  pt_tflite_tensor *tensor = pt_tflite_operand(op, index);
+  if (!tensor->variable || tensor->is_resource)
+    pt_fail(op->ctx, "'%s' holds the state, so it must be a variable tensor", tensor->name);
+  if (pt_tensor_count(tensor->variable->next) != count)
+    pt_fail(op->ctx, "the state '%s' has shape %s, but needs %" PRId64 " elements", tensor->name,
+            pt_shape_text(op->ctx, tensor->shape), count);
+  return tensor->variable;
+}

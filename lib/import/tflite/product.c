@@ -1,0 +1,121 @@
+#include "import/tflite/product.h"
+
+#include "ops/quantized.h"
+#include "ops/reduction.h"
+
+pt_tflite_product pt_tflite_weights(const pt_tflite_op *op, int index, int rank, int axis) {
+  pt_tflite_product product = {.weights = pt_tflite_input_of_rank(op, index, rank),
+                               .quantization = op->inputs[index]->quantization,
+                               .groups = 1};
+  if (!pt_type_is_float(product.weights->type) && !pt_is_scaled(op->inputs[index]))
+    pt_tflite_refuse_type(op, op->inputs[index]);
+  if (product.quantization.count > 1 &&
+      (product.quantization.axis != axis ||
+       product.quantization.count != product.weights->shape.dims[axis]))
+    pt_fail(op->ctx, "the scales of '%s' lie along axis %d, but the outputs along axis %d",
+            op->inputs[index]->name, product.quantization.axis, axis);
+  return product;
+}
+
+static pt_tensor *integer_sums(pt_tflite_product product, pt_tensor *input_zero,
+                               pt_tensor *weight_zeros) {
+  pt_offset_tensor x = {product.x, input_zero}, weights = {product.weights, weight_zeros};
+  return product.window
+             ? pt_integer_convolve(x, weights, product.window, product.groups, product.transposed)
+             : pt_integer_fully_connected(x, weights);
+}
+
+pt_tensor *pt_tflite_integer_sums(pt_tflite_product product, int32_t input_zero) {
+  pt_graph *graph = product.x->graph;
+  pt_quantization quantization = product.quantization;
+  if (pt_type_is_float(product.weights->type))
+    pt_fail(graph->ctx, "the input is %s, but the weights are %s", pt_type_name(product.x->type),
+            pt_type_name(product.weights->type));
+  pt_tensor *zero =
+      pt_constant(graph, PT_I32, PT_SHAPE(1), pt_copy(graph->ctx, &input_zero, sizeof input_zero));
+  return integer_sums(product, zero,
+                      pt_constant(graph, PT_I64, PT_SHAPE(quantization.count), quantization.zeros));
+}
+
+/* x as int8, with a scale and, if asymmetric, a zero point for each slice across `axes`. */
+typedef struct {
+  pt_tensor *values, *scale, *zero;
+} dynamic_tensor;
+
+static dynamic_tensor quantize_dynamically(pt_tensor *x, uint32_t axes, bool asymmetric) {
+  pt_expr *element = pt_tflite_element(x);
+  pt_index at = pt_axes(x->graph, x->shape);
+  pt_shape reduced = pt_reduced_shape(x->shape, axes);
+  pt_expr *high = pt_tflite_element(pt_reduced(
+      PT_OP_REDUCE_MAX, asymmetric ? element : pt_unary(PT_OP_ABS, element), x->shape, axes));
+  pt_expr *low = pt_like(element, 0);
+  if (asymmetric)
+    low = pt_min(pt_tflite_element(pt_reduced(PT_OP_REDUCE_MIN, element, x->shape, axes)), low);
+  pt_expr *span = pt_sub(pt_with(PT_OP_MAX, high, 0), low),
+          *levels = pt_like(span, asymmetric ? 255 : 127);
+  span = pt_select(pt_with(PT_OP_EQ, span, 0), levels, span);
+  dynamic_tensor result = {.scale = pt_compute(PT_F32, reduced, pt_div(span, levels))};
+  pt_expr *scale = pt_tflite_element(result.scale);
+  pt_tensor *inverse = pt_compute(
+      PT_F32, reduced, asymmetric ? pt_div(pt_like(scale, 1), scale) : pt_div(levels, span));
+  pt_expr *steps = pt_mul(element, pt_load_broadcast(inverse, at));
+  if (asymmetric) {
+    pt_expr *zero = pt_nearest_integer(pt_sub(pt_like(low, INT8_MIN), pt_div(low, scale)));
+    result.zero = pt_compute(PT_I8, reduced, pt_saturate(zero, PT_I8));
+    steps = pt_add(steps, pt_cast(PT_F32, pt_load_broadcast(result.zero, at)));
+  }
+  result.values = pt_compute(PT_I8, x->shape, pt_saturate(pt_nearest_integer(steps), PT_I8));
+  return result;
+}
+
+static pt_tensor *dynamic_sums(pt_tflite_product product) {
+  pt_graph *graph = product.x->graph;
+  int rank = product.x->shape.rank;
+  uint32_t axes = product.window ? (1U << rank) - 2 : 1U << (rank - 1);
+  dynamic_tensor x = quantize_dynamically(product.x, axes, product.asymmetric);
+  product.x = x.values;
+  if (x.zero && pt_tensor_count(x.zero) > 1) {
+    pt_expr *zero = pt_load_broadcast(x.zero, pt_axes(graph, x.values->shape));
+    product.x =
+        pt_compute(PT_I16, x.values->shape, pt_exact(PT_OP_SUB, pt_tflite_element(x.values), zero));
+    x.zero = NULL;
+  }
+  if (product.weights->type == PT_U8) /* the oldest such files call signed weights uint8 */
+    product.weights = pt_compute(PT_I8, product.weights->shape, pt_tflite_element(product.weights));
+  pt_tensor *sums = integer_sums(product, x.zero, NULL);
+  pt_shape channels = PT_SHAPE(product.quantization.count);
+  pt_tensor *scales = pt_compute(
+      PT_F32, channels,
+      pt_tflite_element(pt_constant(graph, PT_F64, channels, product.quantization.scales)));
+  pt_index at = pt_axes(graph, sums->shape);
+  pt_expr *scale = pt_mul(pt_load_broadcast(x.scale, at), pt_load_broadcast(scales, at));
+  return pt_compute(PT_F32, sums->shape, pt_mul(pt_cast(PT_F32, pt_load(sums, at)), scale));
+}
+
+pt_tensor *pt_tflite_real_sums(pt_tflite_product product) {
+  if (product.x->type != PT_F32)
+    pt_fail(product.x->graph->ctx, "the input must be f32 or quantized, but is %s",
+            pt_type_name(product.x->type));
+  if (!pt_type_is_float(product.weights->type))
+    return dynamic_sums(product);
+  if (!product.window)
+    return pt_fully_connected(product.x, product.weights);
+  return (product.transposed ? pt_convolve_transposed : pt_convolve)(
+      product.x, product.weights, product.window, product.groups, 0);
+}
+
+pt_expr *pt_tflite_add_bias(const pt_tflite_op *op, pt_tensor *sums, int index) {
+  pt_expr *sum = pt_tflite_element(sums);
+  if (!pt_tflite_optional(op, index))
+    return sum;
+  pt_tensor *bias = pt_tflite_input(op, index);
+  int64_t outputs = sums->shape.dims[sums->shape.rank - 1];
+  if (pt_tensor_count(bias) != outputs)
+    pt_fail(op->ctx, "a bias of shape %s does not suit %" PRId64 " outputs",
+            pt_shape_text(op->ctx, bias->shape), outputs);
+  if (pt_type_is_float(bias->type) != pt_type_is_float(sums->type))
+    pt_tflite_refuse_type(op, op->inputs[index]);
+  pt_expr *term =
+      pt_load_broadcast(pt_view(bias, PT_SHAPE(outputs)), pt_axes(op->graph, sums->shape));
+  return pt_type_is_float(sums->type) ? pt_add(sum, term) : pt_exact(PT_OP_ADD, sum, term);
+}

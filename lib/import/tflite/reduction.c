@@ -1,0 +1,143 @@
+/* Pools, reductions over whole axes, and running sums. */
+#include "ops/reduction.h"
+#include "import/tflite/product.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+
+enum { POOL_STRIDE_HEIGHT = 2, POOL_HEIGHT = 4, POOL_FUSED }; /* each width comes just before */
+enum { OPTION_KEEP_DIMS = 0, OPTION_EXCLUSIVE = 0, OPTION_REVERSE = 1 };
+enum { MAXIMUM, AVERAGE, ROOT_MEAN_SQUARE };
+enum { MEAN = -1 }; /* beside the opcodes of reductions */
+
+static pt_expr *summand(pt_expr *element, void *user) {
+  const pt_tflite_op *op = user;
+  if (!pt_type_is_float(element->type))
+    element = pt_cast(PT_I32, element);
+  return op->kind->variant == ROOT_MEAN_SQUARE ? pt_mul(element, element) : element;
+}
+
+/* Integers round half away from zero. */
+static pt_expr *average(pt_expr *sum, pt_expr *count) {
+  count = pt_cast(sum->type, count);
+  if (pt_type_is_float(sum->type))
+    return pt_div(sum, count);
+  pt_expr *half = pt_with(PT_OP_SHR, count, 1);
+  return pt_div(pt_add(sum, pt_select(pt_with(PT_OP_LT, sum, 0), pt_neg(half), half)), count);
+}
+
+/* Pools work on the stored values: the output has the input's scale. */
+static void translate_pool(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input_of_rank(op, 0, 4);
+  pt_window window = {.rank = 2};
+  for (int i = 0; i < 2; i++)
+    window.axes[i] =
+        pt_tflite_window_axis(op, x->shape.dims[i + 1], pt_tflite_option(op, POOL_HEIGHT - i),
+                              pt_tflite_option(op, POOL_STRIDE_HEIGHT - i), 1);
+  pt_expr *value = op->kind->variant == MAXIMUM
+                       ? pt_pool_rule(x, &window, PT_OP_REDUCE_MAX, NULL, NULL)
+                       : average(pt_pool_rule(x, &window, PT_OP_REDUCE_SUM, summand, (void *)op),
+                                 pt_pool_count(x, &window, false));
+  if (op->kind->variant == ROOT_MEAN_SQUARE)
+    value = pt_unary(PT_OP_SQRT, value);
+  int fused = pt_tflite_small_option(op, POOL_FUSED);
+  if (pt_is_scaled(op->inputs[0]) && fused != PT_FUSED_NONE)
+    value = pt_stored(pt_centred(value, pt_scaled_output(op)), pt_scaled_output(op), fused);
+  else
+    value = pt_activate(value, fused);
+  pt_tflite_compute(op, pt_pool_shape(x, &window), value);
+}
+
+/* The division goes into the multiplier, which is cut off, not rounded. */
+static pt_multiplier divided(pt_multiplier multiplier, int64_t count) {
+  int64_t exponent = multiplier.exponent->constant.i,
+          shift = pt_min64(ilogb((double)count), 31 + exponent);
+  int64_t fraction = (multiplier.fraction->constant.i << shift) / count;
+  pt_graph *graph = multiplier.fraction->graph;
+  return (pt_multiplier){pt_integer(graph, PT_I32, fraction),
+                         pt_integer(graph, PT_I32, exponent - shift)};
+}
+
+static pt_expr *sum_scaled(const pt_tflite_op *op, pt_tensor *x, uint32_t axes) {
+  pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
+  int64_t count = pt_shape_count(pt_squeezed_shape(x->shape, ~axes));
+  pt_expr *sum =
+      pt_reduce_axes(PT_OP_REDUCE_SUM, pt_cast(PT_I32, pt_tflite_element(x)), x->shape, axes);
+  pt_multiplier multiplier = pt_multiplier_of(op->graph, (double)in.scale / out.scale);
+  if (op->kind->variant == MEAN && count > 0)
+    multiplier = divided(multiplier, count);
+  return pt_stored(pt_rescale(pt_with(PT_OP_SUB, sum, in.zero * count), multiplier), out,
+                   PT_FUSED_NONE);
+}
+
+static void translate_reduction(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_tflite_integers list = pt_tflite_constant(op, 1, -1);
+  uint32_t axes = 0;
+  for (int i = 0; i < list.count && x->shape.rank > 0; i++)
+    axes |= 1U << pt_tflite_axis(op, list.at[i], x->shape.rank);
+  int variant = op->kind->variant;
+  bool is_scaled = pt_is_scaled(op->inputs[0]);
+  if (is_scaled && variant == PT_OP_REDUCE_PRODUCT)
+    pt_tflite_refuse_type(op, op->inputs[0]);
+  pt_expr *rule =
+      is_scaled && (variant == MEAN || variant == PT_OP_REDUCE_SUM) ? sum_scaled(op, x, axes)
+      : variant == MEAN ? pt_mean_rule(pt_tflite_element(x), x->shape, axes)
+                        : pt_reduce_axes((pt_opcode)variant, pt_tflite_element(x), x->shape, axes);
+  pt_tflite_compute(op, pt_reduced_shape(x->shape, axes), rule);
+  if (!pt_tflite_small_option(op, OPTION_KEEP_DIMS))
+    pt_tflite_give(op, pt_view(op->outputs[0]->value, pt_squeezed_shape(x->shape, axes)));
+}
+
+static void translate_arg_extreme(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
+  pt_tensor *found =
+      pt_arg_extreme(x, (pt_opcode)op->kind->variant, axis, false, pt_tflite_result(op, 0)->type);
+  pt_tflite_give(op, pt_view(found, pt_squeezed_shape(x->shape, 1U << axis)));
+}
+
+/* Only TFLite Micro has an int8 form, and its sum starts from a stored 0. */
+static void translate_cumulative_sum(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
+  bool reverse = pt_tflite_small_option(op, OPTION_REVERSE),
+       is_scaled = pt_is_scaled(op->inputs[0]);
+  pt_index here = pt_axes(op->graph, x->shape), before = here;
+  pt_expr *is_first = pt_with(PT_OP_EQ, here.at[axis], 0);
+  if (reverse)
+    here.at[axis] = pt_affine(here.at[axis], -1, x->shape.dims[axis] - 1);
+  before.at[axis] = pt_with(PT_OP_ADD, here.at[axis], reverse ? 1 : -1);
+  bool exclusive = pt_tflite_small_option(op, OPTION_EXCLUSIVE);
+  pt_expr *term = pt_load(x, exclusive ? before : here), *start = pt_like(term, 0);
+  if (is_scaled) {
+    term = pt_centred(term, pt_scaled_input(op, 0));
+    start = pt_centred(start, pt_scaled_input(op, 0));
+  }
+  pt_tensor *sums = pt_tensor_create(op->graph, term->type, x->shape);
+  pt_expr *sum = pt_select(is_first, exclusive ? start : pt_add(start, term),
+                           pt_add(pt_load(sums, before), term));
+  pt_update_tensor(sums, pt_compute(term->type, x->shape, start),
+                   (pt_update){.domain = x->shape, .target = here}, sum);
+  if (is_scaled)
+    pt_tflite_compute(op, x->shape, pt_stored_total(op, pt_tflite_element(sums)));
+  else
+    pt_tflite_give(op, sums);
+}
+
+static const pt_tflite_operator operators[] = {
+    {"MAX_POOL_2D", translate_pool, MAXIMUM},
+    {"AVERAGE_POOL_2D", translate_pool, AVERAGE},
+    {"L2_POOL_2D", translate_pool, ROOT_MEAN_SQUARE},
+    {"MEAN", translate_reduction, MEAN},
+    {"SUM", translate_reduction, PT_OP_REDUCE_SUM},
+    {"REDUCE_PROD", translate_reduction, PT_OP_REDUCE_PRODUCT},
+    {"REDUCE_MAX", translate_reduction, PT_OP_REDUCE_MAX},
+    {"REDUCE_MIN", translate_reduction, PT_OP_REDUCE_MIN},
+    {"REDUCE_ANY", translate_reduction, PT_OP_REDUCE_MAX},
+    {"REDUCE_ALL", translate_reduction, PT_OP_REDUCE_MIN},
+    {"ARG_MAX", translate_arg_extreme, PT_OP_REDUCE_MAX},
+    {"ARG_MIN", translate_arg_extreme, PT_OP_REDUCE_MIN},
+    {"CUMSUM", translate_cumulative_sum, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_reductions, operators);

@@ -1,0 +1,60 @@
+/* Tensors with one scale and zero point: reading them, writing them, and tabulating functions.
+ * Scales are floats, and are combined in float or in double just where the reference does so. */
+#ifndef PT_IMPORT_TFLITE_SCALED_H
+#define PT_IMPORT_TFLITE_SCALED_H
+
+#include "import/tflite/fixed_point.h"
+#include "import/tflite/operator.h"
+
+typedef struct {
+  pt_type type;
+  float scale;
+  int32_t zero;
+} pt_scaled;
+
+typedef enum {
+  PT_FUSED_NONE,
+  PT_FUSED_RELU,
+  PT_FUSED_RELU_N1_TO_1,
+  PT_FUSED_RELU6,
+  PT_FUSED_TANH
+} pt_fused;
+
+/* An activation of 16 bits or fewer that has a scale. */
+bool pt_is_scaled(const pt_tflite_tensor *tensor);
+pt_scaled pt_scaled_of(const pt_tflite_op *op, const pt_tflite_tensor *tensor);
+pt_scaled pt_scaled_input(const pt_tflite_op *op, int index);
+pt_scaled pt_scaled_output(const pt_tflite_op *op);
+
+/* stored - zero, as an i32. */
+pt_expr *pt_centred(pt_expr *stored, pt_scaled scaled);
+/* steps + zero, clamped to the type and to real bounds or a fused activation. */
+pt_expr *pt_stored_between(pt_expr *steps, pt_scaled scaled, float low, float high);
+pt_expr *pt_stored(pt_expr *steps, pt_scaled scaled, int fused);
+/* A sum of centred values of the first input, as ADD_N and CUMSUM store it. */
+pt_expr *pt_stored_total(const pt_tflite_op *op, pt_expr *sum);
+/* A fused activation on floats or plain integers. */
+pt_expr *pt_activate(pt_expr *x, int fused);
+pt_expr *pt_clamp_real(pt_expr *x, float low, float high); /* skips infinite bounds */
+
+/* A float rounded with ties away from zero, as a saturated i32. */
+pt_expr *pt_nearest_integer(pt_expr *x);
+
+/* For 8-bit tensors: every stored value as a rule over a table's axis, and a lookup in the table
+ * that a rule of that kind fills. */
+pt_expr *pt_table_argument(pt_graph *graph, pt_type type);
+pt_expr *pt_look_up(pt_expr *entry, pt_type type, pt_expr *stored);
+
+/* For 16-bit tensors: f at an i32 within that range, interpolated in a table of 513 entries that
+ * are worked out in the type `real`. */
+typedef struct {
+  pt_type real;
+  double input_scale, output_scale;
+  int32_t input_zero, output_zero;
+  pt_expr *(*function)(pt_expr *x, const void *user);
+  const void *user;
+} pt_curve;
+
+pt_expr *pt_interpolate(const pt_curve *curve, pt_expr *stored);
+
+#endif

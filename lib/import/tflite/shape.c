@@ -1,0 +1,143 @@
+/* Operators that read or change shapes, or make a tensor from one. */
+#include "import/tflite/operator.h"
+#include "ops/evaluate.h"
+#include "ops/movement.h"
+#include "ops/reduction.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+
+enum { OPTION_NEW_SHAPE = 0, OPTION_SQUEEZED = 0, OPTION_AXIS = 0 };
+
+/* Old files have the shape as an option, and write that of a scalar as [0]. */
+static pt_shape requested_shape(const pt_tflite_op *op) {
+  if (pt_tflite_optional(op, 1) && pt_tflite_input(op, 1)->shape.rank == 1)
+    return pt_tflite_shape_input(op, 1);
+  pt_flat_vector dims = pt_flat_array(op->options, OPTION_NEW_SHAPE, PT_I32);
+  if (!dims.data)
+    return pt_tflite_result(op, 0)->shape;
+  pt_shape shape = {0};
+  for (int i = 0; i < dims.count; i++)
+    pt_shape_append(op->ctx, &shape, pt_flat_item(dims, i).i);
+  return pt_shape_equal(shape, PT_SHAPE(0)) ? (pt_shape){0} : shape;
+}
+
+static void translate_reshape(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_shape shape = requested_shape(op);
+  int64_t known = 1, *open = NULL;
+  for (int i = 0; i < shape.rank; i++)
+    if (shape.dims[i] == -1 && !open)
+      open = &shape.dims[i];
+    else
+      known = pt_checked_mul(op->ctx, known, shape.dims[i]);
+  if (open)
+    *open = known > 0 ? pt_tensor_count(x) / known : 0;
+  pt_tflite_give(op, pt_view(x, shape));
+}
+
+static void translate_squeeze(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_flat_vector listed = pt_flat_array(op->options, OPTION_SQUEEZED, PT_I32);
+  uint32_t axes = 0;
+  for (int i = 0; i < listed.count; i++)
+    axes |= 1U << pt_tflite_axis(op, pt_flat_item(listed, i).i, x->shape.rank);
+  for (int i = 0; listed.count == 0 && i < x->shape.rank; i++)
+    axes |= (uint32_t)(x->shape.dims[i] == 1) << i;
+  pt_tflite_give(op, pt_view(x, pt_squeezed_shape(x->shape, axes)));
+}
+
+pt_shape pt_tflite_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent) {
+  pt_shape result = {0};
+  for (int i = 0; i <= shape.rank; i++)
+    pt_shape_append(ctx, &result, i == axis ? extent : shape.dims[i - (i > axis)]);
+  return result;
+}
+
+static void translate_expand_dims(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank + 1);
+  pt_tflite_give(op, pt_view(x, pt_tflite_insert_axis(op->ctx, x->shape, axis, 1)));
+}
+
+static void give_dims(const pt_tflite_op *op, pt_shape shape) {
+  pt_tensor *dims = pt_constant(op->graph, PT_I64, PT_SHAPE(shape.rank),
+                                pt_copy(op->ctx, shape.dims, sizeof shape.dims));
+  pt_tflite_compute(op, dims->shape, pt_tflite_element(dims));
+}
+
+static void translate_shape(const pt_tflite_op *op) {
+  give_dims(op, pt_tflite_input(op, 0)->shape);
+}
+
+static void translate_rank(const pt_tflite_op *op) {
+  pt_tflite_compute(op, (pt_shape){0},
+                    pt_integer(op->graph, PT_I32, pt_tflite_input(op, 0)->shape.rank));
+}
+
+static void translate_broadcast_args(const pt_tflite_op *op) {
+  give_dims(
+      op, pt_shape_broadcast(op->ctx, pt_tflite_shape_input(op, 0), pt_tflite_shape_input(op, 1)));
+}
+
+static void translate_broadcast_to(const pt_tflite_op *op) {
+  pt_tflite_give(op, pt_expand(pt_tflite_input(op, 0), pt_tflite_shape_input(op, 1)));
+}
+
+static pt_expr *scalar_input(const pt_tflite_op *op, int index) {
+  return pt_tflite_element(pt_view(pt_tflite_input(op, index), (pt_shape){0}));
+}
+
+static void translate_fill(const pt_tflite_op *op) {
+  pt_tflite_compute(op, pt_tflite_shape_input(op, 0), scalar_input(op, 1));
+}
+
+static void translate_zeros_like(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  pt_tflite_compute(op, x->shape, pt_integer(op->graph, x->type, 0));
+}
+
+static void translate_range(const pt_tflite_op *op) {
+  double bounds[3];
+  for (int i = 0; i < 3; i++) {
+    pt_tensor *x = pt_view(pt_tflite_input(op, i), (pt_shape){0});
+    if (!x->is_constant)
+      pt_fail(op->ctx, "the start, limit and step must be known at compile time");
+    bounds[i] = pt_data_real(x, 0);
+  }
+  double count = (bounds[1] - bounds[0]) / bounds[2];
+  pt_expr *start = scalar_input(op, 0);
+  count = ceil(start->type == PT_F32 ? (float)count : count);
+  if (!(count >= 0 && count < INT32_MAX))
+    pt_fail(op->ctx, "steps of %g do not lead from %g to %g", bounds[2], bounds[0], bounds[1]);
+  pt_expr *position = pt_cast(start->type, pt_axis(op->graph, 0, (int64_t)count));
+  pt_tflite_compute(op, PT_SHAPE((int64_t)count),
+                    pt_add(start, pt_mul(position, scalar_input(op, 2))));
+}
+
+static void translate_one_hot(const pt_tflite_op *op) {
+  pt_tensor *indices = pt_tflite_input(op, 0);
+  int axis = pt_tflite_axis(op, pt_tflite_option(op, OPTION_AXIS), indices->shape.rank + 1);
+  pt_shape shape =
+      pt_tflite_insert_axis(op->ctx, indices->shape, axis, pt_tflite_constant(op, 1, 1).at[0]);
+  pt_index at = pt_axes(op->graph, shape);
+  pt_expr *index = pt_load_broadcast(pt_view(indices, pt_reduced_shape(shape, 1U << axis)), at);
+  pt_tflite_compute(op, shape,
+                    pt_select(pt_eq(pt_cast(PT_INDEX, index), at.at[axis]), scalar_input(op, 2),
+                              scalar_input(op, 3)));
+}
+
+static const pt_tflite_operator operators[] = {
+    {"RESHAPE", translate_reshape, 0},
+    {"SQUEEZE", translate_squeeze, 0},
+    {"EXPAND_DIMS", translate_expand_dims, 0},
+    {"SHAPE", translate_shape, 0},
+    {"RANK", translate_rank, 0},
+    {"BROADCAST_ARGS", translate_broadcast_args, 0},
+    {"BROADCAST_TO", translate_broadcast_to, 0},
+    {"FILL", translate_fill, 0},
+    {"ZEROS_LIKE", translate_zeros_like, 0},
+    {"RANGE", translate_range, 0},
+    {"ONE_HOT", translate_one_hot, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_shapes, operators);

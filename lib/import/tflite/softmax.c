@@ -1,0 +1,181 @@
+/* Operators that normalise along the last axis. */
+#include "import/tflite/scaled.h"
+#include "ops/evaluate.h"
+#include "ops/reduction.h"
+
+#include <math.h>
+
+enum { OPTION_BETA = 0, OPTION_FUSED = 0 };
+enum { DISTANCE_WHOLE_BITS = 5, SUM_WHOLE_BITS = 12, LOG_WHOLE_BITS = 4 };
+
+static int last_axis(const pt_tflite_op *op) {
+  return pt_tflite_axis(op, -1, pt_tflite_input(op, 0)->shape.rank);
+}
+
+/* Gives a rule that is the same along a row a tensor of its own, so that it is worked out once. */
+static pt_expr *per_row(const pt_tensor *x, pt_expr *rule) {
+  pt_shape rows = pt_reduced_shape(x->shape, 1U << (x->shape.rank - 1));
+  return pt_load_broadcast(pt_compute(rule->type, rows, rule), pt_axes(x->graph, x->shape));
+}
+
+static pt_expr *over_row(const pt_tensor *x, pt_opcode op, pt_expr *rule) {
+  return per_row(x, pt_reduce_axes(op, rule, x->shape, 1U << (x->shape.rank - 1)));
+}
+
+/* Never positive. */
+static pt_expr *from_maximum(pt_tensor *x) {
+  pt_expr *element = pt_tflite_element(x);
+  return pt_sub(pt_cast(PT_I32, element), pt_cast(PT_I32, over_row(x, PT_OP_REDUCE_MAX, element)));
+}
+
+/* How the distance of an 8-bit value from its row's maximum becomes a fixed-point number. */
+typedef struct {
+  pt_multiplier multiplier;
+  int64_t radius; /* past this, the number would overflow, and its exponential counts as 0 */
+  pt_tensor *powers;
+} distance_scale;
+
+static distance_scale distance_scale_of(const pt_tflite_op *op, double beta) {
+  double step = beta * pt_scaled_input(op, 0).scale,
+         real = fmin(ldexp(step, 31 - DISTANCE_WHOLE_BITS), INT32_MAX);
+  if (!(ldexp(step, 31 - DISTANCE_WHOLE_BITS) > 1))
+    pt_fail(op->ctx, "beta times the input's scale is %g, which is too small", step);
+  distance_scale scale = {.multiplier = pt_multiplier_of(op->graph, real)};
+  scale.radius =
+      (INT64_C(31) << (31 - DISTANCE_WHOLE_BITS)) >> scale.multiplier.exponent->constant.i;
+  /* exp(-15) rounds to 0 in the sum and in every output, so the table can end there. */
+  int64_t count = (int64_t)fmin(15 / step + 2, 256);
+  pt_expr *distance = pt_cast(PT_I32, pt_axis(op->graph, 0, count));
+  pt_expr *power =
+      pt_fixed_exp(pt_rescale(pt_neg(distance), scale.multiplier), DISTANCE_WHOLE_BITS, 32);
+  scale.powers =
+      pt_compute(PT_I32, PT_SHAPE(count),
+                 pt_select(pt_with(PT_OP_LE, distance, scale.radius), power, pt_like(power, 0)));
+  pt_data(scale.powers);
+  return scale;
+}
+
+/* For x >= 0: x / 2^count, rounded, with no sum that could overflow. */
+static pt_expr *shift_rounding(pt_expr *x, pt_expr *count) {
+  pt_expr *halves = pt_binary(PT_OP_SHR, x, pt_cast(x->type, pt_with(PT_OP_SUB, count, 1)));
+  return pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, halves, 1), 1);
+}
+
+static pt_expr *sum_of_powers(const pt_tensor *x, pt_expr *power) {
+  return over_row(x, PT_OP_REDUCE_SUM, shift_rounding(power, pt_like(power, SUM_WHOLE_BITS)));
+}
+
+static pt_expr *softmax_8(const pt_tflite_op *op, pt_tensor *x, float beta) {
+  pt_expr *power = pt_load(distance_scale_of(op, beta).powers, PT_AT(pt_neg(from_maximum(x))));
+  pt_multiplier inverse = pt_fixed_reciprocal(sum_of_powers(x, power), SUM_WHOLE_BITS);
+  pt_type type = pt_scaled_output(op).type;
+  pt_expr *count = per_row(x, pt_sub(pt_like(power, 31 - pt_type_bits(type)), inverse.exponent));
+  pt_expr *share = shift_rounding(pt_fixed_product(power, per_row(x, inverse.fraction), 32), count);
+  return pt_saturate(pt_with(PT_OP_ADD, share, (int64_t)pt_type_range(type).low), type);
+}
+
+static pt_expr *exponential(pt_expr *x, const void *user) {
+  (void)user;
+  return pt_unary(PT_OP_EXP, x);
+}
+
+static pt_expr *one_over_one_plus(pt_expr *x, const void *user) {
+  (void)user;
+  return pt_div(pt_like(x, 1), pt_with(PT_OP_ADD, x, 1));
+}
+
+/* By two curves: exp from -10 to 0, and 1 / (1 + x) from 0 to 1. */
+static pt_expr *softmax_16(const pt_tflite_op *op, pt_tensor *x, float beta) {
+  const double steps = UINT16_MAX;
+  pt_curve powers = {PT_F32, 10 / steps, 2 / steps, INT16_MAX, 0, exponential, NULL};
+  pt_curve inverses = {PT_F32, 1 / steps, 2 / steps, INT16_MIN, 0, one_over_one_plus, NULL};
+  pt_expr *distance =
+      pt_rescale_by(from_maximum(x), pt_scaled_input(op, 0).scale * beta / (10 / steps));
+  pt_expr *argument = pt_saturate(pt_with(PT_OP_ADD, distance, INT16_MAX), PT_I16);
+  pt_expr *power = pt_cast(
+      PT_I32, pt_tflite_element(pt_compute(PT_I16, x->shape, pt_interpolate(&powers, argument))));
+  pt_expr *sum = over_row(x, PT_OP_REDUCE_SUM, power), *zeros = pt_unary(PT_OP_CLZ, sum);
+  pt_expr *leading =
+      shift_rounding(pt_binary(PT_OP_SHL, sum, pt_with(PT_OP_SUB, zeros, 1)), pt_like(sum, 14));
+  pt_expr *inverse = per_row(
+      x, pt_interpolate(&inverses, pt_saturate(pt_with(PT_OP_SUB, leading, 3 << 15), PT_I16)));
+  pt_expr *share = shift_rounding(pt_mul(power, pt_cast(PT_I32, inverse)),
+                                  per_row(x, pt_sub(pt_like(sum, 31), zeros)));
+  return pt_clamp_real(share, 0, INT16_MAX);
+}
+
+static void translate_softmax(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = last_axis(op);
+  float beta = pt_flat_float(op->options, OPTION_BETA);
+  if (pt_is_scaled(op->inputs[0])) {
+    pt_tflite_compute(op, x->shape,
+                      x->type == PT_I16 ? softmax_16(op, x, beta) : softmax_8(op, x, beta));
+    return;
+  }
+  pt_expr *element = pt_tflite_element(x);
+  if (beta != 1)
+    x = pt_compute(x->type, x->shape, pt_mul(element, pt_like(element, beta)));
+  pt_tflite_give(op, pt_softmax(x, axis));
+}
+
+static void translate_log_softmax(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  int axis = last_axis(op);
+  if (!pt_is_scaled(op->inputs[0])) {
+    pt_tflite_give(op, pt_log_softmax(x, axis));
+    return;
+  }
+  if (pt_type_bits(x->type) != 8)
+    pt_tflite_refuse_type(op, op->inputs[0]);
+  distance_scale scale = distance_scale_of(op, 1);
+  pt_expr *distance = from_maximum(x),
+          *sum = sum_of_powers(x, pt_load(scale.powers, PT_AT(pt_neg(distance))));
+  pt_expr *logarithm = per_row(x, pt_fixed_log(sum, SUM_WHOLE_BITS, DISTANCE_WHOLE_BITS));
+  /* Below this distance, taking the logarithm away would overflow. */
+  double back = ldexp(1, 31 - (int)scale.multiplier.exponent->constant.i) /
+                (double)scale.multiplier.fraction->constant.i;
+  pt_expr *limit =
+      per_row(x, pt_with(PT_OP_MAX, pt_rescale_by(pt_with(PT_OP_ADD, logarithm, INT32_MIN), back),
+                         -scale.radius - 1));
+  pt_expr *steps = pt_fixed_scale(pt_sub(pt_rescale(distance, scale.multiplier), logarithm),
+                                  DISTANCE_WHOLE_BITS + LOG_WHOLE_BITS - 31, 32);
+  steps = pt_select(pt_lt(limit, distance), steps, pt_like(steps, -UINT8_MAX));
+  pt_tflite_compute(
+      op, x->shape,
+      pt_saturate(pt_with(PT_OP_ADD, steps, (int64_t)pt_type_range(x->type).high), x->type));
+}
+
+static void translate_l2_normalization(const pt_tflite_op *op) {
+  pt_tensor *x = pt_tflite_input(op, 0);
+  last_axis(op);
+  pt_expr *element = pt_tflite_element(x);
+  int fused = pt_tflite_small_option(op, OPTION_FUSED);
+  if (!pt_is_scaled(op->inputs[0])) {
+    pt_expr *length = pt_unary(PT_OP_SQRT, over_row(x, PT_OP_REDUCE_SUM, pt_mul(element, element)));
+    pt_tflite_compute(
+        op, x->shape,
+        pt_activate(pt_div(element, per_row(x, pt_max(length, pt_like(length, 1e-6)))), fused));
+    return;
+  }
+  if (pt_type_bits(x->type) != 8)
+    pt_tflite_refuse_type(op, op->inputs[0]);
+  element = pt_centred(element, pt_scaled_input(op, 0));
+  pt_multiplier inverse =
+      pt_fixed_inverse_root(over_row(x, PT_OP_REDUCE_SUM, pt_mul(element, element)));
+  inverse = (pt_multiplier){per_row(x, inverse.fraction), per_row(x, inverse.exponent)};
+  /* The result has a scale of 1/128, which the two 8-bit kernels bring in at different points. */
+  if (x->type == PT_U8)
+    element = pt_with(PT_OP_MUL, element, 128);
+  else
+    inverse.exponent = pt_with(PT_OP_ADD, inverse.exponent, 7);
+  pt_tflite_compute(op, x->shape,
+                    pt_stored(pt_rescale(element, inverse), pt_scaled_output(op), fused));
+}
+
+static const pt_tflite_operator operators[] = {
+    {"SOFTMAX", translate_softmax, 0},
+    {"LOG_SOFTMAX", translate_log_softmax, 0},
+    {"L2_NORMALIZATION", translate_l2_normalization, 0},
+};
+PT_TFLITE_FAMILY(pt_tflite_softmaxes, operators);

@@ -1,5 +1,6 @@
 #include "compile/compile.h"
 
+#include "compile/interface.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "support/stream.h"
@@ -59,6 +60,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
     return graph;
   c->is_optimized = true;
 
+  pt_adapt_interface(graph, &c->options);
   pt_make_integer(graph);
   pt_choose_layouts(graph);
   if (!c->options.keep_all_nodes)
@@ -70,6 +72,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   pt_sweep(graph);
   pt_graph_verify(graph);
   c->ctx->origin = (pt_origin){0};
+  pt_report_floats(graph, c->options.integer_only);
   return graph;
 }
 

@@ -119,6 +119,9 @@ typedef struct {
   pt_tensor *tensor;
   pt_quantization quantization;
   pt_layout layout;
+  /* Of a float input: the whole numbers that the file says it holds. Not integral if it is silent.
+   */
+  pt_range declared_values;
   /* For an output of bounded size: the output, a scalar, that counts the valid entries along
    * `count_axis`. 0 for none, so it follows the outputs that the model declares. */
   int count_output, count_axis;

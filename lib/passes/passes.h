@@ -23,6 +23,9 @@ void pt_narrow_arithmetic(pt_graph *graph);
 /* A constant that is added to a convolution's input goes into its bias. */
 void pt_absorb_input_offsets(pt_graph *graph);
 
+/* Notes what a quantized model still computes in floats, or refuses any model that does. */
+void pt_report_floats(const pt_graph *graph, bool as_errors);
+
 /* Sets the packed_bits of activations. No pass may follow it. */
 void pt_pack_activations(pt_graph *graph);
 

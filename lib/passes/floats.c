@@ -1,0 +1,160 @@
+/* Tells the user what a quantized model still computes in floats, and why. */
+#include "passes/passes.h"
+
+#include "graph/traverse.h"
+
+enum { NAMES_IN_A_NOTE = 6 };
+
+typedef enum {
+  NO_REASON,
+  RUN_TIME_SCALE,
+  FLOAT_INPUT,
+  FLOAT_OUTPUT,
+  FLOAT_WEIGHTS,
+  FIXED_BY_FORMAT,
+  NO_INTEGER_FORM,
+  REASON_COUNT,
+} reason;
+
+static const char *const reasons[] = {
+    [RUN_TIME_SCALE] = "the model computes its scales at run time",
+    [FLOAT_INPUT] = "nothing quantizes the input before it",
+    [FLOAT_OUTPUT] = "nothing quantizes its result",
+    [FLOAT_WEIGHTS] = "its input needs one scale, and its weights one for each filter",
+    [FIXED_BY_FORMAT] = "the model's format defines it in floats",
+    [NO_INTEGER_FORM] = "it has no integer form that is accurate enough",
+};
+
+/* How a float tensor is connected, through other floats alone. */
+typedef struct {
+  bool from_input, to_output;
+} connection;
+
+typedef struct {
+  int operations; /* on floats that are not known at compile time */
+  bool only_converts;
+} float_work;
+
+static bool is_float(const pt_tensor *tensor) { return pt_type_is_float(tensor->type); }
+
+static bool is_conversion_step(const pt_expr *e) {
+  return e->op == PT_OP_CAST || e->op == PT_OP_ROUND || e->op == PT_OP_FLOOR || e->op == PT_OP_LE ||
+         (e->op >= PT_OP_ADD && e->op <= PT_OP_MAX && e->op != PT_OP_REM);
+}
+
+static float_work work_of(const pt_node *node) {
+  bool sums_floats = node->kind == PT_NODE_CONV && is_float(node->input);
+  float_work work = {sums_floats, !sums_floats};
+  if (!node->value)
+    return work;
+  pt_expr_list parts = pt_expr_parts(node->value);
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    if (e->op <= PT_OP_LOAD || e->op == PT_OP_SELECT || e->op == PT_OP_BITCAST ||
+        (!pt_type_is_float(e->type) && !pt_type_is_float(e->operands[0]->type)))
+      continue;
+    work.operations++;
+    work.only_converts &= is_conversion_step(e);
+  }
+  pt_free(node->output->graph->ctx, parts.items);
+  return work;
+}
+
+static connection *connect(const pt_graph *graph) {
+  connection *links = PT_NEW_ARRAY(graph->ctx, connection, graph->tensor_count);
+  for (int i = 0; i < graph->inputs.count; i++)
+    links[graph->inputs.items[i].tensor->id].from_input = is_float(graph->inputs.items[i].tensor);
+  for (int i = 0; i < graph->outputs.count; i++)
+    links[graph->outputs.items[i].tensor->id].to_output = is_float(graph->outputs.items[i].tensor);
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *early = graph->nodes.items[i],
+                  *late = graph->nodes.items[graph->nodes.count - 1 - i];
+    for (int k = 0; k < early->reads.count && is_float(early->output); k++)
+      links[early->output->id].from_input |= links[early->reads.items[k]->id].from_input;
+    for (int k = 0; k < late->reads.count && links[late->output->id].to_output; k++)
+      links[late->reads.items[k]->id].to_output |= is_float(late->reads.items[k]);
+  }
+  return links;
+}
+
+static bool is_run_time_scale(const pt_node *node, const pt_tensor *read) {
+  return !read->is_constant && is_float(read) && pt_tensor_count(read) == 1 &&
+         !is_float(node->output) && pt_tensor_count(node->output) > 1;
+}
+
+/* Quantizing a float input and dequantizing a float output belong to the interface. */
+static reason reason_for(const pt_node *node, const connection *links, bool has_run_time_scales) {
+  float_work work = work_of(node);
+  int floats = 0;
+  bool from_input = false;
+  for (int i = 0; i < node->reads.count; i++) {
+    floats += is_float(node->reads.items[i]) && !node->reads.items[i]->is_constant;
+    from_input |= links[node->reads.items[i]->id].from_input;
+  }
+  bool to_output = links[node->output->id].to_output;
+  bool at_edge = is_float(node->output) ? floats == 0 && to_output : floats == 1 && from_input;
+  if (work.operations == 0 || (at_edge && work.only_converts))
+    return NO_REASON;
+  if (has_run_time_scales)
+    return RUN_TIME_SCALE;
+  if (from_input || to_output)
+    return from_input ? FLOAT_INPUT : FLOAT_OUTPUT;
+  if (node->output->graph->has_fixed_arithmetic)
+    return FIXED_BY_FORMAT;
+  return node->kind == PT_NODE_CONV && is_float(node->input) ? FLOAT_WEIGHTS : NO_INTEGER_FORM;
+}
+
+typedef struct {
+  const char *names;
+  int count;
+  pt_origin last;
+} listing;
+
+/* Adds the node of the model, unless it was the last one added. */
+static bool list(pt_context *ctx, listing *l, pt_origin origin) {
+  if (l->count > 0 && origin.op == l->last.op && origin.name == l->last.name)
+    return false;
+  l->last = origin;
+  if (++l->count <= NAMES_IN_A_NOTE)
+    l->names = pt_format(ctx, "%s%s%s '%s'", l->names ? l->names : "", l->names ? ", " : "",
+                         origin.op ? origin.op : "node", origin.name ? origin.name : "");
+  return true;
+}
+
+void pt_report_floats(const pt_graph *graph, bool as_errors) {
+  pt_context *ctx = graph->ctx;
+  bool is_quantized = false, has_run_time_scales = false;
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    is_quantized |=
+        node->kind == PT_NODE_CONV ? !is_float(node->input) : node->output->quantization.count > 0;
+    for (int k = 0; k < node->reads.count; k++)
+      has_run_time_scales |= is_run_time_scale(node, node->reads.items[k]);
+  }
+  if (!is_quantized && !as_errors)
+    return;
+  connection *links = connect(graph);
+  listing listings[REASON_COUNT] = {0};
+  pt_origin origin = ctx->origin;
+  bool failed = false;
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    reason why = reason_for(node, links, has_run_time_scales);
+    if (why == NO_REASON || !list(ctx, &listings[why], node->origin) || !as_errors)
+      continue;
+    ctx->origin = node->origin;
+    pt_error(ctx, "computes in floats, which --integer-only forbids: %s", reasons[why]);
+    failed = true;
+  }
+  ctx->origin = origin;
+  if (failed)
+    pt_abandon(ctx);
+  for (int why = NO_REASON + 1; why < REASON_COUNT; why++) {
+    listing l = listings[why];
+    if (l.count > NAMES_IN_A_NOTE)
+      l.names = pt_format(ctx, "%s and %d more, which --integer-only lists", l.names,
+                          l.count - NAMES_IN_A_NOTE);
+    if (l.count > 0)
+      pt_note(ctx, "stays in float because %s: %s", reasons[why], l.names);
+  }
+}

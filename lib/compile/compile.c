@@ -65,6 +65,8 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   pt_choose_layouts(graph);
   if (!c->options.keep_all_nodes)
     pt_fuse(graph);
+  if (!c->options.keep_zero_filters && !c->options.keep_all_nodes)
+    pt_prune_channels(graph);
   pt_tabulate(graph);
   pt_absorb_input_offsets(graph);
   pt_narrow_arithmetic(graph);

@@ -179,6 +179,9 @@ void pt_node_refresh(pt_node *node);
 /* The whole rule for an element of a COMPUTE, CONV or VIEW node, over the output's axes. */
 pt_expr *pt_node_rule(const pt_node *node);
 
+/* Whether any tap of a convolution lies outside its input. */
+bool pt_conv_has_padding(const pt_node *node);
+
 /* Multiply-accumulates, with taps on padding counted. */
 int64_t pt_node_macs(const pt_node *node);
 

@@ -60,3 +60,14 @@ int64_t pt_node_macs(const pt_node *node) {
   }
   return per_output * pt_tensor_count(node->output);
 }
+
+bool pt_conv_has_padding(const pt_node *node) {
+  const pt_conv *conv = &node->conv;
+  for (int i = 0; i < 2; i++) {
+    int64_t last = (node->output->shape.dims[1 + i] - 1) * conv->stride[i] +
+                   (conv->weights->shape.dims[1 + i] - 1) * conv->dilation[i] - conv->pad[i];
+    if (conv->pad[i] > 0 || last >= node->input->shape.dims[1 + i])
+      return true;
+  }
+  return false;
+}

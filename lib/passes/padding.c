@@ -5,17 +5,6 @@
 #include "graph/traverse.h"
 #include "passes/reindex.h"
 
-static bool has_padding(const pt_node *node) {
-  const pt_conv *conv = &node->conv;
-  for (int i = 0; i < 2; i++) {
-    int64_t last = (node->output->shape.dims[1 + i] - 1) * conv->stride[i] +
-                   (conv->weights->shape.dims[1 + i] - 1) * conv->dilation[i] - conv->pad[i];
-    if (conv->pad[i] > 0 || last >= node->input->shape.dims[1 + i])
-      return true;
-  }
-  return false;
-}
-
 /* `*value` is the one constant that borders may have, or NULL while any will do. */
 static bool is_border(pt_expr *rule, int axis, int64_t begin, int64_t end, pt_expr **value) {
   pt_expr *there = pt_rule_within(rule, axis, begin, end);
@@ -36,7 +25,7 @@ void pt_absorb_padding(pt_node *conv) {
   if (!rule)
     return;
 
-  bool settled = pt_type_is_float(padded->type) || has_padding(conv);
+  bool settled = pt_type_is_float(padded->type) || pt_conv_has_padding(conv);
   pt_expr *value = settled ? pt_integer(graph, padded->type, conv->conv.pad_value) : NULL;
   int64_t before[2];
   for (int axis = 1; axis <= 2; axis++) {

@@ -14,6 +14,9 @@ void pt_choose_layouts(pt_graph *graph);
 /* Moves element rules into their readers and into convolutions, and pads into convolutions. */
 void pt_fuse(pt_graph *graph);
 
+/* Removes, exactly, the channels of integer layers that are constant or that nothing reads. */
+void pt_prune_channels(pt_graph *graph);
+
 /* A function of one byte becomes a table, and one of two bytes a weighted sum if it equals one. */
 void pt_tabulate(pt_graph *graph);
 

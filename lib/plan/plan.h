@@ -27,13 +27,20 @@ typedef enum {
 } pt_space;
 
 /* A run of bytes that is in use from one layer to another, both included. */
-typedef struct {
+typedef struct pt_storage {
+  int id; /* its position in the plan's list */
   pt_space space;
   int64_t offset, bytes;
   int first, last;
   const pt_tensor *tensor; /* the first that it holds; NULL for scratch and tiles */
+  int writers;             /* layers */
+  bool is_terminal;        /* the caller reaches it, so it stays where it is */
   /* A line buffer holds only the latest rows of this layer's output. Otherwise -1. */
   int window_of;
+  /* It is written strip by strip while `overlaps` is read for the last time. It may start `below`
+   * or more bytes below that, or `above` or more above it. */
+  const struct pt_storage *overlaps;
+  int64_t below, above;
   pt_bytes data; /* of a constant; zeros make up the rest of `bytes` */
 } pt_storage;
 
@@ -42,6 +49,7 @@ typedef struct {
   pt_storage *storage;
   int64_t offset;               /* of its first element */
   int64_t strides[PT_MAX_RANK]; /* bytes; a packed last dimension counts in bytes too */
+  int content; /* tells apart the tensors that follow one another in a storage */
 } pt_place;
 
 /* Tile buffers, used in turn. The second is NULL if all tiles share the same part. */
@@ -59,6 +67,7 @@ typedef struct {
 
 typedef struct {
   const pt_kernel *kernel; /* its node is the layer's */
+  bool gathers; /* it copies an external input, whose stride only the run knows; no kernel code */
   pt_route *routes;        /* as the kernel's operands */
   pt_storage *scratch;     /* of all cores; NULL for none */
   int64_t tile[PT_MAX_RANK];
@@ -93,10 +102,14 @@ typedef struct {
   PT_LIST(pt_group) groups;
   pt_storage_list storages;
   pt_place *inputs, *outputs, *states; /* as in the graph */
+  pt_place *initial_states; /* with no storage where they are all zeros */
 
   int64_t arena_bytes, l1_bytes, state_bytes, l3_ram_bytes, l3_flash_bytes;
   int64_t const_bytes; /* in the object */
   int64_t estimated_cycles;
+  int64_t alignment; /* of every storage */
+  uint64_t constants_hash;
+  pt_storage *stamp; /* where a run puts the head of the image, to check it */
 } pt_plan;
 
 /* The bytes of code and constants in the object for `plan`. */
@@ -110,6 +123,12 @@ pt_plan *pt_plan_graph(pt_graph *graph, const pt_machine *machine, pt_plan_optio
                        pt_plan_measure *measure, void *user);
 
 void pt_plan_print(const pt_plan *plan, FILE *out);
+
+/* How an external input divides into the rows that a stride may separate. */
+int64_t pt_terminal_row_bytes(const pt_terminal *terminal);
+
+/* The head of the image, by which a run knows its own. */
+pt_bytes pt_plan_stamp(const pt_plan *plan);
 
 /* What belongs in external flash: l3_flash_bytes of it, which may be none. */
 pt_bytes pt_plan_image(const pt_plan *plan);

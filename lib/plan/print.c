@@ -1,0 +1,103 @@
+/* --emit plan */
+#include "plan/tile.h"
+
+static const char *const space_names[] = {"arena", "l1",       "state", "external",
+                                          "image", "constant", "input", "output"};
+
+/* A name from the model must not start a line of its own. */
+static void print_name(const char *name, FILE *out) {
+  for (const unsigned char *c = (const unsigned char *)(name ? name : ""); *c; c++)
+    fputc(*c < ' ' || *c == 0x7F ? '?' : *c, out);
+}
+
+static void print_storage(const pt_storage *storage, int64_t offset, FILE *out) {
+  if (storage->space == PT_SPACE_CONSTANT)
+    fprintf(out, "constant%d", storage->id);
+  else if (storage->space >= PT_SPACE_INPUT)
+    fprintf(out, "%s%" PRId64, space_names[storage->space], storage->offset);
+  else
+    fprintf(out, "%s+%" PRId64, space_names[storage->space], storage->offset + offset);
+}
+
+static void print_tensor(const pt_tensor *tensor, const pt_place *place, FILE *out) {
+  fprintf(out, "%s%s at ", pt_type_name(tensor->type),
+          pt_shape_text(tensor->graph->ctx, tensor->shape));
+  print_storage(place->storage, place->offset, out);
+  if (place->storage->window_of >= 0)
+    fprintf(out, ", line buffer of %" PRId64, place->storage->bytes);
+  if (!pt_place_is_dense(place, tensor))
+    fputs(", strided", out);
+}
+
+static void print_relay(const pt_relay *relay, FILE *out) {
+  if (!relay->slots[0])
+    return;
+  fprintf(out, ", %" PRId64 " bytes through ", relay->slots[0]->bytes);
+  print_storage(relay->slots[0], 0, out);
+  if (relay->slots[1]) {
+    fputs(" and ", out);
+    print_storage(relay->slots[1], 0, out);
+  }
+  if (relay->early)
+    fputs(" early", out);
+}
+
+static void print_layer(const pt_plan *plan, int index, FILE *out) {
+  const pt_layer *layer = &plan->layers.items[index];
+  const pt_kernel *kernel = layer->kernel;
+  fprintf(out, "layer %d: ", index);
+  print_name(kernel->node->origin.op, out);
+  fputs(" '", out);
+  print_name(kernel->node->origin.name, out);
+  fprintf(out, "', %s", kernel->name);
+  if (layer->tile_count > 1) {
+    pt_shape tile = pt_layer_output(layer)->shape;
+    for (int axis = 0; axis < tile.rank; axis++)
+      tile.dims[axis] = layer->tile[axis];
+    fprintf(out, ", %" PRId64 " tiles of %s%s", layer->tile_count,
+            pt_shape_text(plan->graph->ctx, tile),
+            layer->last_axis_outermost ? " with the last axis outermost" : "");
+  }
+  fprintf(out, ", about %" PRId64 " cycles\n", layer->estimated_cycles);
+  for (int i = 0; i < kernel->operands.count; i++) {
+    fputs(i == 0 ? "  writes " : "  reads ", out);
+    print_tensor(kernel->operands.items[i].tensor, &layer->routes[i].home, out);
+    print_relay(&layer->routes[i].staged, out);
+    print_relay(&layer->routes[i].in_l1, out);
+    fputc('\n', out);
+  }
+  if (layer->scratch) {
+    fprintf(out, "  scratch of %" PRId64 " at ", layer->scratch->bytes);
+    print_storage(layer->scratch, 0, out);
+    fputc('\n', out);
+  }
+}
+
+static void print_terminals(const char *kind, const pt_terminal_list *terminals,
+                            const pt_place *places, FILE *out) {
+  for (int i = 0; i < terminals->count; i++) {
+    fprintf(out, "%s '", kind);
+    print_name(terminals->items[i].name, out);
+    fputs("': ", out);
+    print_tensor(terminals->items[i].tensor, &places[i], out);
+    fputc('\n', out);
+  }
+}
+
+void pt_plan_print(const pt_plan *plan, FILE *out) {
+  fprintf(out,
+          "plan for %s: arena %" PRId64 ", l1 %" PRId64 ", state %" PRId64 ", constants %" PRId64
+          ", external %" PRId64 ", image %" PRId64 ", about %" PRId64 " cycles\n",
+          plan->machine->target.name, plan->arena_bytes, plan->l1_bytes, plan->state_bytes,
+          plan->const_bytes, plan->l3_ram_bytes, plan->l3_flash_bytes, plan->estimated_cycles);
+  print_terminals("input", &plan->graph->inputs, plan->inputs, out);
+  for (int i = 0; i < plan->groups.count; i++) {
+    const pt_group *group = &plan->groups.items[i];
+    if (group->strips.count)
+      fprintf(out, "layers %d to %d in %d strips%s\n", group->first, group->last,
+              group->strips.count, group->strips.items[0].begin > 0 ? ", upwards" : "");
+    for (int index = group->first; index <= group->last; index++)
+      print_layer(plan, index, out);
+  }
+  print_terminals("output", &plan->graph->outputs, plan->outputs, out);
+}

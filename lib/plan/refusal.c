@@ -1,0 +1,91 @@
+#include "plan/refusal.h"
+
+#include "plan/tiling.h"
+#include "support/arithmetic.h"
+
+void pt_require_l1(const pt_plan *draft) {
+  pt_context *ctx = draft->graph->ctx;
+  const pt_machine *machine = draft->machine;
+  const pt_kernel *largest = NULL;
+  int64_t need = draft->alignment;
+  for (int i = 0; i < draft->layers.count && machine->budgets.l1; i++) {
+    int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel);
+    if (!largest || bytes > need)
+      largest = draft->layers.items[i].kernel, need = pt_max64(need, bytes);
+  }
+  if (!largest || need <= machine->budgets.l1)
+    return;
+  ctx->origin = largest->node->origin;
+  pt_error(ctx, "the smallest tile needs %" PRId64 " bytes of L1; %" PRId64 " are available", need,
+           machine->budgets.l1);
+  pt_note(ctx, "use --l1 %" PRId64 "%s, or -O0, whose loops can work outside L1", need,
+          largest->scratch_bytes && machine->cores > 1 ? ", fewer --cores" : "");
+  pt_abandon(ctx);
+}
+
+/* Makes the layer with most in the arena the subject of the next message. */
+static void blame_peak(const pt_plan *plan) {
+  pt_context *ctx = plan->graph->ctx;
+  int64_t *change = PT_NEW_ARRAY(ctx, int64_t, plan->layers.count + 2), live = 0, peak = -1;
+  for (int i = 0; i < plan->storages.count; i++) {
+    const pt_storage *storage = plan->storages.items[i];
+    if (storage->space == PT_SPACE_ARENA) {
+      change[storage->first] += storage->bytes;
+      change[storage->last + 1] -= storage->bytes;
+    }
+  }
+  for (int i = 0; i < plan->layers.count; i++) {
+    live += change[i];
+    if (live > peak)
+      peak = live, ctx->origin = plan->layers.items[i].kernel->node->origin;
+  }
+}
+
+void pt_require_addressable(const pt_plan *plan) {
+  int64_t largest = pt_max64(plan->arena_bytes, pt_max64(plan->state_bytes, plan->const_bytes));
+  if (largest <= PT_MAX_TENSOR_BYTES)
+    return;
+  if (largest == plan->arena_bytes)
+    blame_peak(plan);
+  pt_fail(plan->graph->ctx, "the model needs %" PRId64 " bytes in one memory; the limit is %d",
+          largest, PT_MAX_TENSOR_BYTES);
+}
+
+static void note_remedies(const pt_plan *plan) {
+  pt_context *ctx = plan->graph->ctx;
+  const pt_budgets *budgets = &plan->machine->budgets;
+  if (!plan->options.external_io)
+    pt_note(ctx, "--io external keeps inputs and outputs out of the arena");
+  if (!budgets->l3_ram)
+    pt_note(ctx, "with external RAM, --l3-ram N lets tensors move there");
+}
+
+void pt_refuse_arena(const pt_plan *plan) {
+  pt_context *ctx = plan->graph->ctx;
+  blame_peak(plan);
+  pt_error(ctx, "the smallest plan, whose peak is here, needs an arena of %" PRId64
+                " bytes; %" PRId64 " are available",
+           plan->arena_bytes, plan->machine->budgets.ram);
+  pt_note(ctx, "the smallest budget that works is --ram %" PRId64, plan->arena_bytes);
+  note_remedies(plan);
+  pt_abandon(ctx);
+}
+
+void pt_refuse_l2(const pt_plan *plan, int64_t code_bytes) {
+  pt_context *ctx = plan->graph->ctx;
+  const pt_budgets *budgets = &plan->machine->budgets;
+  int64_t ram = plan->arena_bytes + plan->state_bytes, total = code_bytes + plan->const_bytes + ram;
+  blame_peak(plan);
+  pt_error(ctx,
+           "the smallest plan, whose peak is here, needs %" PRId64 " bytes of L2 (%" PRId64
+           " of code, %" PRId64 " of constants, %" PRId64 " of RAM); %" PRId64 " are available",
+           total, code_bytes, plan->const_bytes, ram, budgets->l2);
+  pt_note(ctx, "the smallest budget that works is --l2 %" PRId64, total);
+  if (!plan->stamp && plan->const_bytes > ram)
+    pt_note(ctx, "with external flash, --l3-flash %" PRId64 " lets the weights move there",
+            plan->const_bytes + plan->const_bytes / 8 + 1024);
+  if (code_bytes > total / 4 && plan->machine->optimization == PT_OPTIMIZE_SPEED)
+    pt_note(ctx, "-Os makes the code smaller");
+  note_remedies(plan);
+  pt_abandon(ctx);
+}

@@ -1,0 +1,50 @@
+/* The tiles into which one layer can be cut, and what each choice costs. */
+#ifndef PT_PLAN_TILING_H
+#define PT_PLAN_TILING_H
+
+#include "plan/tile.h"
+
+/* An operand under one tiling. */
+typedef struct {
+  int64_t bytes; /* of a tile buffer */
+  int64_t parts; /* that a strip copies; with more than one there are two buffers */
+  int64_t l1_cycles, external_cycles; /* for one part */
+  bool changes_at_once;               /* the second tile needs another part */
+} pt_traffic;
+
+typedef struct {
+  int64_t tile[PT_MAX_RANK];
+  bool last_axis_outermost;
+  int64_t tiles, cycles; /* of the kernel, in one strip */
+  pt_traffic *operands;
+} pt_tiling;
+
+typedef PT_LIST(pt_tiling) pt_tiling_list;
+
+/* For the layer's largest strip. The first is one tile, and the last the smallest. */
+pt_tiling_list *pt_list_tilings(const pt_plan *plan, const pt_layer *layer);
+
+/* What a layer finds when it runs. */
+typedef struct {
+  /* An operand is used where it lies if its smallest tile buffers are larger than this. */
+  int64_t far_above;
+  int64_t staging_bytes;    /* that it should keep within */
+  int64_t next_early_bytes; /* that it fetches into L1 for the next layer */
+  bool starts_early;        /* its own constants can be fetched likewise */
+} pt_conditions;
+
+bool pt_passes_through_l1(const pt_plan *plan, const pt_layer *layer, const pt_tiling_list *tilings,
+                          int operand, const pt_conditions *conditions);
+
+static inline int64_t pt_relay_bytes(const pt_traffic *traffic) {
+  return traffic->bytes * (traffic->parts > 1 ? 2 : 1);
+}
+
+/* The time for one strip. `in_l1` says which operands pass through tile buffers there. */
+int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_tiling *tiling,
+                         const bool *in_l1, const pt_conditions *conditions);
+
+/* With less L1 than this, the kernel has no tile that fits. */
+int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel);
+
+#endif

@@ -27,5 +27,6 @@ endforeach()
 
 add_subdirectory(lib)
 add_subdirectory(targets)
+add_subdirectory(runtime)
 add_subdirectory(tools)
 add_subdirectory(test)

@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-/* Copies between L2 and L1 come in batches. Only core 0 starts and awaits them, and at most four
- * batches are open at once. Rows are dense in L1 and `l2_stride` bytes apart in L2. Any size and
- * alignment may be asked for, though never 0 bytes. */
+/* Copies between L2 and L1 come in batches. Only core 0 starts and awaits them, and it closes one
+ * batch before it opens the next. Rows are dense in L1 and `l2_stride` bytes apart in L2. Any size
+ * and alignment may be asked for, though never 0 bytes. */
 uint32_t pantile_port_batch_open(void *port);
 void pantile_port_copy_in(void *port, uint32_t batch, void *l1, const void *l2, uint32_t row_bytes,
                           uint32_t rows, uint32_t l2_stride);

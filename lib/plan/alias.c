@@ -4,8 +4,8 @@
 #include "plan/draft.h"
 
 static bool is_plain_copy(const pt_node *node, const pt_tensor *source) {
-  return source->type == node->output->type && !source->packed_bits &&
-         !node->output->packed_bits && !source->is_constant;
+  return source->type == node->output->type && !source->packed_bits && !node->output->packed_bits &&
+         !source->is_constant;
 }
 
 bool pt_alias_slice(pt_drafter *d, const pt_node *node) {
@@ -62,7 +62,8 @@ static bool find_parts(pt_drafter *d, const pt_node *node, int axis, const pt_pl
     places[i].offset = -1;
   for (int found = 0; found < count; found++) {
     int i = 0;
-    while (i < count && (places[i].offset >= 0 || !holds_part(node, node->reads.items[i], axis, start)))
+    while (i < count &&
+           (places[i].offset >= 0 || !holds_part(node, node->reads.items[i], axis, start)))
       i++;
     if (i == count)
       return false;
@@ -105,8 +106,8 @@ bool pt_alias_concat(pt_drafter *d, const pt_node *node) {
     places[i].storage = whole.storage;
     places[i].content = whole.content;
     bool is_dense = pt_place_is_dense(&places[i], part);
-    pt_drafter_set_place(d, root,
-                         is_dense ? pt_dense_place(root, whole.storage, places[i].offset) : places[i]);
+    pt_drafter_set_place(
+        d, root, is_dense ? pt_dense_place(root, whole.storage, places[i].offset) : places[i]);
   }
   return true;
 }

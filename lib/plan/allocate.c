@@ -25,9 +25,11 @@ static bool coexist(const pt_storage *a, const pt_storage *b) {
 static pt_interval forbidden_by(const pt_storage *placed, const pt_storage *storage) {
   pt_interval shift = {-storage->bytes, placed->bytes};
   if (storage->overlaps == placed)
-    shift = (pt_interval){pt_max64(shift.begin, -storage->below), pt_min64(shift.end, storage->above)};
+    shift =
+        (pt_interval){pt_max64(shift.begin, -storage->below), pt_min64(shift.end, storage->above)};
   else if (placed->overlaps == storage)
-    shift = (pt_interval){pt_max64(shift.begin, -placed->above), pt_min64(shift.end, placed->below)};
+    shift =
+        (pt_interval){pt_max64(shift.begin, -placed->above), pt_min64(shift.end, placed->below)};
   return (pt_interval){placed->offset + shift.begin, placed->offset + shift.end};
 }
 
@@ -98,7 +100,8 @@ static int64_t place_largest_first(allocator *a) {
   return extent;
 }
 
-/* A dead end is blamed on the latest storage that was in the way, and the search goes back to it. */
+/* A dead end is blamed on the latest storage that was in the way, and the search goes back to it.
+ */
 static bool search(allocator *a, int64_t capacity) {
   enum { SPARE_STEPS = 4000 };
   int count = a->storages.count, index = 0;

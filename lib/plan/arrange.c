@@ -53,7 +53,8 @@ static void add_up(pt_plan *plan) {
     const pt_place *home = &layer->routes[0].home;
     layer->is_whole = home->storage->window_of < 0 && !pt_is_external(home->storage) &&
                       pt_place_is_dense(home, pt_layer_output(layer));
-    plan->estimated_cycles = pt_min64(plan->estimated_cycles + layer->estimated_cycles, INT64_MAX / 2);
+    plan->estimated_cycles =
+        pt_min64(plan->estimated_cycles + layer->estimated_cycles, INT64_MAX / 2);
   }
 }
 
@@ -68,7 +69,8 @@ pt_plan *pt_arrange(pt_variant *variant, pt_limits limits, int64_t *peak) {
   plan->l3_ram_bytes = pt_allocate(plan, PT_SPACE_EXTERNAL_RAM);
   plan->state_bytes = lay_in_a_row(plan, PT_SPACE_STATE, 0);
   plan->const_bytes = lay_in_a_row(plan, PT_SPACE_CONSTANT, 0);
-  plan->l3_flash_bytes = plan->stamp ? lay_in_a_row(plan, PT_SPACE_IMAGE, PT_WALKER_STAMP_BYTES) : 0;
+  plan->l3_flash_bytes =
+      plan->stamp ? lay_in_a_row(plan, PT_SPACE_IMAGE, PT_WALKER_STAMP_BYTES) : 0;
   pt_direct_strips(plan);
   add_up(plan);
   return plan;

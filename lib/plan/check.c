@@ -143,9 +143,10 @@ static void run_strip(checker *c, const pt_strip *strip) {
         visit_buffers(c, next, FILL_EARLY);
     }
     for (int i = 1; i < layer->kernel->operands.count; i++) {
-      extent read = locate(c, &layer->routes[i].home, pt_strip_bytes(layer, i, strip->begin, strip->end));
-      bool is_replaced = pt_reads_in_place(layer, i) && read.space == written.space &&
-                         read.begin == written.begin;
+      extent read =
+          locate(c, &layer->routes[i].home, pt_strip_bytes(layer, i, strip->begin, strip->end));
+      bool is_replaced =
+          pt_reads_in_place(layer, i) && read.space == written.space && read.begin == written.begin;
       if (is_replaced != after_writing)
         read_extent(c, read);
     }
@@ -156,7 +157,8 @@ static void run_strip(checker *c, const pt_strip *strip) {
 
 void pt_check_plan(const pt_plan *plan) {
   const pt_graph *graph = plan->graph;
-  checker c = {.plan = plan, .window_starts = PT_NEW_ARRAY(graph->ctx, int64_t, plan->storages.count)};
+  checker c = {.plan = plan,
+               .window_starts = PT_NEW_ARRAY(graph->ctx, int64_t, plan->storages.count)};
   for (int i = 0; i < graph->inputs.count; i++)
     write_extent(&c, whole_tensor(&c, &plan->inputs[i], graph->inputs.items[i].tensor));
   if (plan->stamp)

@@ -6,9 +6,9 @@
 
 typedef struct {
   int first, last;
-  int64_t rows;       /* of a strip; 0: one layer in one piece */
-  uint32_t windows;   /* a bit for each layer whose output is a line buffer */
-  int64_t work_bytes; /* line buffers and scratch */
+  int64_t rows;             /* of a strip; 0: one layer in one piece */
+  uint32_t windows;         /* a bit for each layer whose output is a line buffer */
+  int64_t work_bytes;       /* line buffers and scratch */
   const pt_storage *reused; /* an input whose bytes the output takes */
   int64_t saved_bytes, cycles;
 } way;
@@ -79,7 +79,8 @@ static int64_t strip_cycles(finder *f, const pt_strip *strip) {
     *known = PT_NEW_ARRAY(plan->graph->ctx, int64_t, box.dims[axis] + 1);
   int64_t *cycles = &(*known)[box.dims[axis] = strip->end - strip->begin];
   if (!*cycles)
-    *cycles = start_cycles(plan, layer) + layer->kernel->cycles(layer->kernel, plan->machine, box.dims);
+    *cycles =
+        start_cycles(plan, layer) + layer->kernel->cycles(layer->kernel, plan->machine, box.dims);
   return *cycles;
 }
 
@@ -89,8 +90,8 @@ static void add_whole_layer(finder *f, int index) {
   way w = {.first = index, .last = index, .work_bytes = scratch_in_arena(plan, index)};
   w.reused = in_place_input(plan, index);
   w.saved_bytes = w.reused ? pt_min64(w.reused->bytes, written_by(plan, index)->bytes) : 0;
-  w.cycles = start_cycles(plan, layer) +
-             layer->kernel->cycles(layer->kernel, plan->machine, pt_layer_output(layer)->shape.dims);
+  w.cycles = start_cycles(plan, layer) + layer->kernel->cycles(layer->kernel, plan->machine,
+                                                               pt_layer_output(layer)->shape.dims);
   PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
 }
 

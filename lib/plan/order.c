@@ -9,8 +9,8 @@
 enum { WINDOW = 64, BEAM = 32 };
 
 typedef struct {
-  int position; /* of its producer; -1 for none */
-  int last_use; /* a position; INT32_MAX if it outlives the run */
+  int position;     /* of its producer; -1 for none */
+  int last_use;     /* a position; INT32_MAX if it outlives the run */
   uint64_t readers; /* in the window at hand */
 } tensor_facts;
 
@@ -126,7 +126,8 @@ pt_node_list pt_order_nodes(const pt_graph *graph) {
 
   prefix *candidates = PT_NEW_ARRAY(ctx, prefix, BEAM * WINDOW);
   for (int start = 0; start < nodes.count; start += WINDOW) {
-    window w = {nodes.items + start, start, (int)pt_min64(WINDOW, nodes.count - start), tensors, {0}};
+    window w = {
+        nodes.items + start, start, (int)pt_min64(WINDOW, nodes.count - start), tensors, {0}};
     reorder(&w, candidates);
   }
   pt_free(ctx, candidates);

@@ -92,7 +92,8 @@ static pt_plan *smallest_plan(search *s) {
     int64_t peak;
     pt_limits limits = {0, streams ? 0 : INT64_MAX, LEAST_STAGING_BYTES, true, spills};
     pt_plan *plan = pt_arrange(variant(s, variant(s, 1) != NULL), limits, &peak);
-    bool has_room = plan->l3_ram_bytes <= budgets->l3_ram && plan->l3_flash_bytes <= budgets->l3_flash;
+    bool has_room =
+        plan->l3_ram_bytes <= budgets->l3_ram && plan->l3_flash_bytes <= budgets->l3_flash;
     bool ram_binds = (*best)->arena_bytes > or_unlimited(budgets->ram) ||
                      plan->arena_bytes > or_unlimited(budgets->ram);
     if (has_room && (ram_binds ? plan->arena_bytes < (*best)->arena_bytes
@@ -115,13 +116,15 @@ static pt_plan *arrange_within(pt_variant *v, pt_limits *limits, int64_t arena_b
     if (peak > limits->tensor_bytes)
       break;
     int64_t excess = plan->arena_bytes - arena_bytes;
-    limits->tensor_bytes = pt_max64(i == 0 ? pt_min64(arena_bytes, peak - 1) : peak - excess * i, 0);
+    limits->tensor_bytes =
+        pt_max64(i == 0 ? pt_min64(arena_bytes, peak - 1) : peak - excess * i, 0);
     limits->with_chains = true;
   }
   return NULL;
 }
 
-/* `room` is for the arena and the constants; those that the arena leaves no room for are streamed. */
+/* `room` is for the arena and the constants; those that the arena leaves no room for are streamed.
+ */
 static pt_plan *plan_with_arena(search *s, int64_t arena_bytes, int64_t room, bool may_spill) {
   const pt_budgets *budgets = &s->machine->budgets;
   pt_plan *best = NULL;
@@ -227,8 +230,8 @@ static pt_plan *search_plan(search *s, scale *scale) {
   if (!budgets->l2 || smallest->arena_bytes > or_unlimited(budgets->ram))
     pt_refuse_arena(smallest);
   code_bytes = scale->last == smallest ? scale->code_bytes
-               : scale->measure        ? scale->measure(smallest, scale->user) - smallest->const_bytes
-                                       : guess_code_bytes(smallest) / 2;
+               : scale->measure ? scale->measure(smallest, scale->user) - smallest->const_bytes
+                                : guess_code_bytes(smallest) / 2;
   if (preferred_total < data_bytes(smallest) + code_bytes)
     pt_refuse_l2(preferred, preferred_total - data_bytes(preferred));
   pt_refuse_l2(smallest, code_bytes);

@@ -49,7 +49,7 @@ typedef struct {
   pt_storage *storage;
   int64_t offset;               /* of its first element */
   int64_t strides[PT_MAX_RANK]; /* bytes; a packed last dimension counts in bytes too */
-  int content; /* tells apart the tensors that follow one another in a storage */
+  int content;                  /* tells apart the tensors that follow one another in a storage */
 } pt_place;
 
 /* Tile buffers, used in turn. The second is NULL if all tiles share the same part. */
@@ -68,8 +68,8 @@ typedef struct {
 typedef struct {
   const pt_kernel *kernel; /* its node is the layer's */
   bool gathers; /* it copies an external input, whose stride only the run knows; no kernel code */
-  pt_route *routes;        /* as the kernel's operands */
-  pt_storage *scratch;     /* of all cores; NULL for none */
+  pt_route *routes;    /* as the kernel's operands */
+  pt_storage *scratch; /* of all cores; NULL for none */
   int64_t tile[PT_MAX_RANK];
   bool last_axis_outermost; /* otherwise tiles come in row-major order */
   int64_t strip_rows;       /* of its largest strip; 0 if it runs in one piece */
@@ -102,7 +102,7 @@ typedef struct {
   PT_LIST(pt_group) groups;
   pt_storage_list storages;
   pt_place *inputs, *outputs, *states; /* as in the graph */
-  pt_place *initial_states; /* with no storage where they are all zeros */
+  pt_place *initial_states;            /* with no storage where they are all zeros */
 
   int64_t arena_bytes, l1_bytes, state_bytes, l3_ram_bytes, l3_flash_bytes;
   int64_t const_bytes; /* in the object */

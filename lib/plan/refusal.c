@@ -63,8 +63,9 @@ static void note_remedies(const pt_plan *plan) {
 void pt_refuse_arena(const pt_plan *plan) {
   pt_context *ctx = plan->graph->ctx;
   blame_peak(plan);
-  pt_error(ctx, "the smallest plan, whose peak is here, needs an arena of %" PRId64
-                " bytes; %" PRId64 " are available",
+  pt_error(ctx,
+           "the smallest plan, whose peak is here, needs an arena of %" PRId64 " bytes; %" PRId64
+           " are available",
            plan->arena_bytes, plan->machine->budgets.ram);
   pt_note(ctx, "the smallest budget that works is --ram %" PRId64, plan->arena_bytes);
   note_remedies(plan);

@@ -47,7 +47,9 @@ static int64_t scratch_bytes(const pt_plan *plan, const pt_layer *layer) {
 
 static int64_t strip_count(const pt_layer *layer) {
   const pt_tensor *output = pt_layer_output(layer);
-  return layer->strip_rows ? pt_ceil_div64(output->shape.dims[pt_row_axis(output)], layer->strip_rows) : 1;
+  return layer->strip_rows
+             ? pt_ceil_div64(output->shape.dims[pt_row_axis(output)], layer->strip_rows)
+             : 1;
 }
 
 static bool can_start_early(const pt_plan *plan, int index) {
@@ -77,7 +79,8 @@ static void list_requests(tiler *t, const pt_layer *layer, const pt_tiling *tili
 static pt_interval *smallest_gap(const gap_list *gaps, int64_t bytes) {
   pt_interval *best = NULL;
   for (pt_interval *gap = gaps->items; gap != gaps->items + gaps->count; gap++)
-    if (gap->end - gap->begin >= bytes && (!best || gap->end - gap->begin < best->end - best->begin))
+    if (gap->end - gap->begin >= bytes &&
+        (!best || gap->end - gap->begin < best->end - best->begin))
       best = gap;
   return best;
 }
@@ -128,13 +131,15 @@ static choice best_tiling(tiler *t, int index, const gap_list *gaps, pt_conditio
     room += gaps->items[i].end - gaps->items[i].begin;
   route_operands(t, index, &conditions);
   choice best = {NULL, conditions, NO_FIT};
-  for (const pt_tiling *tiling = tilings->items; tiling != tilings->items + tilings->count; tiling++) {
+  for (const pt_tiling *tiling = tilings->items; tiling != tilings->items + tilings->count;
+       tiling++) {
     int64_t bytes = 0;
     for (int i = 0; i < layer->kernel->operands.count; i++)
       bytes += t->in_l1[i] ? pt_relay_bytes(&tiling->operands[i]) : 0;
     if (bytes > room)
       continue;
-    int64_t cycles = strip_count(layer) * pt_tiling_cycles(t->plan, layer, tiling, t->in_l1, &conditions);
+    int64_t cycles =
+        strip_count(layer) * pt_tiling_cycles(t->plan, layer, tiling, t->in_l1, &conditions);
     if (best.tiling && cycles >= best.cycles)
       continue;
     list_requests(t, layer, tiling);
@@ -333,7 +338,8 @@ static void give_l1_buffers(tiler *t, int index, const choice *chosen, const gap
     pack_requests(t, gaps);
   }
   for (const request *r = t->requests.items; r != t->requests.items + t->requests.count; r++) {
-    pt_storage *storage = pt_add_storage(t->plan, PT_SPACE_L1, r->bytes, index - r->is_early, index);
+    pt_storage *storage =
+        pt_add_storage(t->plan, PT_SPACE_L1, r->bytes, index - r->is_early, index);
     storage->offset = r->offset;
     if (r->operand < 0) {
       layer->scratch = storage;
@@ -354,7 +360,8 @@ static void give_staging(tiler *t, int index, const choice *chosen) {
     route->staged.early =
         chosen->conditions.starts_early && route->home.storage->space == PT_SPACE_IMAGE;
     for (int slot = 0; slot < pt_min64(traffic->parts, 2); slot++) {
-      bool is_early = route->staged.early && (slot == 0 || (t->in_l1[i] && traffic->changes_at_once));
+      bool is_early =
+          route->staged.early && (slot == 0 || (t->in_l1[i] && traffic->changes_at_once));
       route->staged.slots[slot] =
           pt_add_storage(t->plan, PT_SPACE_ARENA, traffic->bytes, index - is_early, index);
     }
@@ -395,8 +402,8 @@ static const pt_tiling_list *tilings_of(const pt_plan *plan, pt_map *cache, int 
   pt_tiling_list *tilings = pt_map_get_bytes(cache, key, sizeof key);
   if (!tilings) {
     tilings = pt_list_tilings(plan, layer);
-    pt_map_put_bytes(plan->graph->ctx, cache, pt_copy(plan->graph->ctx, key, sizeof key), sizeof key,
-                     tilings);
+    pt_map_put_bytes(plan->graph->ctx, cache, pt_copy(plan->graph->ctx, key, sizeof key),
+                     sizeof key, tilings);
   }
   return tilings;
 }
@@ -451,7 +458,8 @@ void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes) {
           strip_count(layer) *
           (PT_LAYER_CYCLES + layer->kernel->cycles(layer->kernel, plan->machine, layer->tile));
     if (!t.capacity && layer->kernel->scratch_bytes)
-      layer->scratch = pt_add_storage(plan, PT_SPACE_ARENA, scratch_bytes(plan, layer), index, index);
+      layer->scratch =
+          pt_add_storage(plan, PT_SPACE_ARENA, scratch_bytes(plan, layer), index, index);
   }
   plan->l1_bytes = compact_l1(plan);
 }

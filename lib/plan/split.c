@@ -26,7 +26,7 @@ static pt_tensor *channels_of(pt_tensor *whole, int64_t first, int64_t count, pt
   if (whole->is_constant) {
     int64_t size = pt_type_bytes(whole->type), rows = pt_shape_count(shape) / count;
     const char *from = pt_data(whole);
-    char *to = PT_NEW_ARRAY(graph->ctx, char, rows * count * size);
+    char *to = PT_NEW_ARRAY(graph->ctx, char, rows *count *size);
     for (int64_t row = 0; row < rows; row++)
       memcpy(to + row * count * size, from + (row * whole->shape.dims[3] + first) * size,
              (size_t)(count * size));
@@ -53,7 +53,8 @@ static void append_conv_parts(const pt_node *node, int64_t part_channels, pt_nod
     int64_t count = pt_min64(part_channels, channels - first);
     pt_conv conv = node->conv;
     conv.weights = channels_of(conv.weights, first, count, nodes);
-    const pt_node *bare = pt_conv_sum(channels_of(node->input, first, count, nodes), conv, shape)->producer;
+    const pt_node *bare =
+        pt_conv_sum(channels_of(node->input, first, count, nodes), conv, shape)->producer;
     pt_expr *sum = pt_cast(type, bare->conv.sum);
     pt_tensor *partial = pt_conv_with_epilogue(bare, type, first ? pt_add(sum, total) : sum);
     PT_PUSH(graph->ctx, *nodes, partial->producer);
@@ -101,7 +102,8 @@ static const pt_tensor *tensor_swept_by(pt_expr *reduction) {
   pt_expr_list parts = pt_expr_parts(reduction);
   for (int i = 0; i < parts.count && !swept; i++) {
     const pt_expr *load = parts.items[i];
-    int rows = load->op == PT_OP_LOAD && !load->tensor->is_constant ? pt_row_axis(load->tensor) : -1;
+    int rows =
+        load->op == PT_OP_LOAD && !load->tensor->is_constant ? pt_row_axis(load->tensor) : -1;
     if (rows >= 0 && load->operands[rows]->variables == reduction->operands[0]->variables)
       swept = load->tensor;
   }
@@ -129,7 +131,8 @@ static void append_two_levels(const pt_node *node, pt_expr *reduction, int64_t s
   for (int axis = 0; axis < shape.rank; axis++)
     pt_shape_append(graph->ctx, &stacked, shape.dims[axis]);
   int which = counter->slot - PT_SLOT_COUNTER;
-  pt_expr *within = pt_counter(graph, which, step), *across = pt_counter(graph, which, stacked.dims[0]);
+  pt_expr *within = pt_counter(graph, which, step),
+          *across = pt_counter(graph, which, stacked.dims[0]);
   pt_index own = pt_axes(graph, stacked), read = {stacked.rank, {across}};
   pt_expr *values[PT_SLOT_COUNT] = {0};
   for (int axis = 0; axis < shape.rank; axis++) {
@@ -140,8 +143,10 @@ static void append_two_levels(const pt_node *node, pt_expr *reduction, int64_t s
   pt_expr *part = pt_reduce(reduction->op, within, pt_substitute(reduction->operands[1], values));
   pt_type type = pt_type_is_float(part->type) ? part->type : pt_type_holding(part->range);
   pt_tensor *partial = pt_compute(type, stacked, part);
-  pt_expr *whole = pt_reduce(reduction->op, across, pt_cast(reduction->type, pt_load(partial, read)));
-  pt_tensor *result = pt_compute(node->output->type, shape, pt_replace(node->value, reduction, whole));
+  pt_expr *whole =
+      pt_reduce(reduction->op, across, pt_cast(reduction->type, pt_load(partial, read)));
+  pt_tensor *result =
+      pt_compute(node->output->type, shape, pt_replace(node->value, reduction, whole));
   PT_PUSH(graph->ctx, *nodes, partial->producer);
   PT_PUSH(graph->ctx, *nodes, standing_for(node, result));
 }

@@ -15,7 +15,8 @@ int64_t pt_least_peak(const pt_groupings *groupings);
 int64_t pt_least_peak_within(const pt_groupings *groupings, double slowdown);
 /* The fastest groups within the limit, or else within the least that any can keep to, which it may
  * lower by moving tensors to external RAM. Returns their peak. */
-int64_t pt_group_layers(pt_plan *plan, const pt_groupings *groupings, int64_t limit, bool may_spill);
+int64_t pt_group_layers(pt_plan *plan, const pt_groupings *groupings, int64_t limit,
+                        bool may_spill);
 
 /* constants.c: leaves in the object what fits the room, and moves the rest into the image. */
 void pt_stream_constants(pt_plan *plan, int64_t room_bytes);

@@ -82,8 +82,9 @@ static int64_t first_needed_byte(const scheduler *s, const stage *source) {
   for (int i = 0; i < source->reader_count; i++) {
     const stage *user = &s->stages[source->readers[i].layer];
     if (user->done < user->rows)
-      first = pt_min64(first, pt_strip_bytes(user->layer, source->readers[i].operand, user->done,
-                                             user->done + 1).begin);
+      first = pt_min64(
+          first, pt_strip_bytes(user->layer, source->readers[i].operand, user->done, user->done + 1)
+                     .begin);
   }
   return first;
 }
@@ -106,7 +107,8 @@ static void add_strip(scheduler *s, int index, int64_t end) {
   for (int i = 0; i < s->count; i++) {
     stage *source = &s->stages[i];
     pt_window_need *window = &schedule->windows[i];
-    if (!source->is_window || (i != index && source->first_needed >= source->done * source->row_bytes))
+    if (!source->is_window ||
+        (i != index && source->first_needed >= source->done * source->row_bytes))
       continue;
     window->first = (int)pt_min64(window->first, layer);
     window->last = (int)pt_max64(window->last, layer);
@@ -123,7 +125,8 @@ static void make_rows(scheduler *s, int index, int64_t rows) {
   rows = pt_min64(pt_round_up64(rows, st->step), st->rows);
   while (st->done < rows) {
     int64_t end = pt_min64(st->done + st->strip_rows, rows);
-    /* The latest writer first: what it needs of the earlier ones is usually all there is to make. */
+    /* The latest writer first: what it needs of the earlier ones is usually all there is to make.
+     */
     for (int writer = index - 1; writer >= 0; writer--) {
       const stage *source = &s->stages[writer];
       for (int i = 0; i < source->reader_count; i++) {
@@ -148,7 +151,8 @@ static int64_t slack_of(const scheduler *s, const stage *source) {
 }
 
 /* All that a strip reads of `storage`; inverted if that is nothing. */
-static pt_interval bytes_read(const pt_plan *plan, const pt_strip *strip, const pt_storage *storage) {
+static pt_interval bytes_read(const pt_plan *plan, const pt_strip *strip,
+                              const pt_storage *storage) {
   const pt_layer *layer = &plan->layers.items[strip->layer];
   pt_interval all = {INT32_MAX, 0};
   for (int i = 1; i < layer->kernel->operands.count; i++) {

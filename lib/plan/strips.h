@@ -1,4 +1,5 @@
-/* Running a group of layers depth first: the order of their strips, and the memory that it needs. */
+/* Running a group of layers depth first: the order of their strips, and the memory that it needs.
+ */
 #ifndef PT_PLAN_STRIPS_H
 #define PT_PLAN_STRIPS_H
 

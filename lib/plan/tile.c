@@ -173,7 +173,8 @@ pt_copy_shape pt_footprint_copy_shape(const pt_footprint *footprint, const int64
   int bytes =
       merge_dims(footprint, far_strides, footprint->rank, footprint->element_bytes, &is_full);
   int64_t stride = bytes > 0 ? far_strides[bytes - 1] : 0;
-  return (pt_copy_shape){merge_dims(footprint, far_strides, bytes, stride, &is_full), bytes, stride};
+  return (pt_copy_shape){merge_dims(footprint, far_strides, bytes, stride, &is_full), bytes,
+                         stride};
 }
 
 pt_interval pt_strip_bytes(const pt_layer *layer, int index, int64_t begin, int64_t end) {
@@ -218,7 +219,8 @@ bool pt_reads_in_place(const pt_layer *layer, int index) {
 }
 
 int64_t pt_exposed_cycles(const pt_copy_cost *cost, int64_t bytes) {
-  int rate = cost->blocking_bytes_per_cycle ? cost->blocking_bytes_per_cycle : cost->bytes_per_cycle;
+  int rate =
+      cost->blocking_bytes_per_cycle ? cost->blocking_bytes_per_cycle : cost->bytes_per_cycle;
   return bytes ? cost->start_cycles + bytes / pt_max64(rate, 1) : 0;
 }
 

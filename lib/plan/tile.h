@@ -54,7 +54,8 @@ int64_t pt_tiles_per_part(const pt_layer *layer, uint32_t axes);
 pt_place pt_dense_place(const pt_tensor *tensor, pt_storage *storage, int64_t offset);
 bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor);
 
-/* The bytes of its storage within which an operand lies, for rows `begin` to `end` of the output. */
+/* The bytes of its storage within which an operand lies, for rows `begin` to `end` of the output.
+ */
 pt_interval pt_strip_bytes(const pt_layer *layer, int operand, int64_t begin, int64_t end);
 
 /* The tensor's byte with which a line buffer starts while it keeps rows from `keep` on. */

@@ -21,7 +21,8 @@ static pt_shape strip_box(const pt_layer *layer) {
   return box;
 }
 
-/* From the whole axis down to the step: even splits, and the powers of two that cores share well. */
+/* From the whole axis down to the step: even splits, and the powers of two that cores share well.
+ */
 static int list_extents(int64_t size, int64_t step, int64_t *extents) {
   int count = 0;
   extents[count++] = size;
@@ -78,9 +79,10 @@ static pt_traffic traffic_of(const pt_plan *plan, const pt_layer *layer, int ope
   pt_footprint footprint = pt_layer_footprint(layer, operand);
   pt_copy_shape shape = pt_footprint_copy_shape(&footprint, layer->routes[operand].home.strides);
   int64_t pitch = pt_tiles_per_part(layer, footprint.axes), tiles = pt_tiles_per_part(layer, 0);
-  int64_t row_bytes = shape.first_byte_dim ? footprint.spans[shape.first_byte_dim - 1].stride
-                                           : footprint.bytes;
-  bool is_aligned = tiles == pitch || (row_bytes % PT_ALIGNMENT == 0 && shape.stride % PT_ALIGNMENT == 0);
+  int64_t row_bytes =
+      shape.first_byte_dim ? footprint.spans[shape.first_byte_dim - 1].stride : footprint.bytes;
+  bool is_aligned =
+      tiles == pitch || (row_bytes % PT_ALIGNMENT == 0 && shape.stride % PT_ALIGNMENT == 0);
   return (pt_traffic){.bytes = buffer_bytes(plan, layer, operand, &footprint),
                       .parts = tiles / pitch,
                       .l1_cycles = copy_cycles(&target->l1_copy, &footprint, shape),
@@ -92,7 +94,8 @@ static pt_traffic traffic_of(const pt_plan *plan, const pt_layer *layer, int ope
 static void add_tiling(const pt_plan *plan, pt_layer *trial, pt_tiling_list *tilings) {
   pt_context *ctx = plan->graph->ctx;
   pt_shape box = strip_box(trial);
-  pt_tiling tiling = {.tiles = pt_tiles_per_part(trial, 0), .cycles = kernel_cycles(plan, trial, box, 0)};
+  pt_tiling tiling = {.tiles = pt_tiles_per_part(trial, 0),
+                      .cycles = kernel_cycles(plan, trial, box, 0)};
   memcpy(tiling.tile, trial->tile, sizeof tiling.tile);
   int64_t along_last = box.rank ? pt_tiles_along(trial, box.rank - 1) : 1;
   for (int order = along_last > 1 && along_last < tiling.tiles; order >= 0; order--) {
@@ -193,7 +196,8 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
     l1.exposed += pt_exposed_cycles(&machine->target.l1_copy, conditions->next_early_bytes);
   int64_t last_tile = work / tiling->tiles;
   return pt_max64(work, pt_max64(l1.busy, bus.busy) + last_tile) + l1.exposed + bus.exposed +
-         PT_LAYER_CYCLES + pt_max64(staging - conditions->staging_bytes, 0) * CYCLES_PER_EXCESS_BYTE;
+         PT_LAYER_CYCLES +
+         pt_max64(staging - conditions->staging_bytes, 0) * CYCLES_PER_EXCESS_BYTE;
 }
 
 int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel) {

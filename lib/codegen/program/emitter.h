@@ -1,0 +1,84 @@
+/* What the files of this folder share while they build one program. */
+#ifndef PT_CODEGEN_PROGRAM_EMITTER_H
+#define PT_CODEGEN_PROGRAM_EMITTER_H
+
+#include "codegen/program/program.h"
+#include "plan/tile.h"
+
+typedef struct {
+  LLVMValueRef function, array;
+  int count;
+} pt_call_room;
+
+typedef struct {
+  pt_builder *b;
+  const pt_plan *plan;
+  const pt_program_options *options;
+  LLVMModuleRef walker;       /* until it is linked */
+  LLVMValueRef *constants;    /* by storage */
+  LLVMValueRef team;          /* in the function being built */
+  pt_call_room bases, bounds; /* a kernel's arguments */
+} pt_emitter;
+
+#define PT_VALUES(...) ((LLVMValueRef[]){__VA_ARGS__}), PT_COUNT(((LLVMValueRef[]){__VA_ARGS__}))
+
+/* walker.c: the runtime. Calls name a function of runtime/walker without its prefix. */
+void pt_walker_load(pt_emitter *e);
+LLVMValueRef pt_walker_call(pt_emitter *e, const char *name, LLVMValueRef *arguments, int count);
+/* Links what was called. */
+void pt_walker_link(pt_emitter *e);
+
+/* data.c */
+LLVMValueRef pt_emit_constant(pt_emitter *e, const char *name, LLVMValueRef value);
+LLVMValueRef pt_emit_record(pt_emitter *e, const char *name, LLVMValueRef *fields, int count);
+LLVMValueRef pt_emit_bytes(pt_emitter *e, const char *name, pt_bytes bytes, int64_t padded_bytes);
+LLVMValueRef pt_constant_address(pt_emitter *e, const pt_storage *storage);
+LLVMValueRef pt_emit_model_table(pt_emitter *e, LLVMValueRef run, LLVMValueRef reset);
+int pt_public_type(pt_type type);
+/* A scale of 0 unless one pair serves the whole tensor. */
+float pt_terminal_scale(const pt_terminal *terminal);
+int32_t pt_terminal_zero(const pt_terminal *terminal);
+
+/* geometry.c: one tile of rows `begin` to `end`, as values. */
+typedef struct {
+  const pt_layer *layer;
+  LLVMValueRef begin, end;
+} pt_walk;
+
+typedef struct {
+  LLVMValueRef begin[PT_MAX_RANK], end[PT_MAX_RANK];
+} pt_box;
+
+LLVMValueRef pt_emit_tiles_per_part(pt_emitter *e, const pt_walk *walk, uint32_t axes);
+pt_box pt_emit_tile_box(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
+/* The indices of an operand that its tile buffer holds. */
+pt_box pt_emit_part(pt_emitter *e, const pt_footprint *footprint, const pt_box *box);
+LLVMValueRef pt_emit_storage(pt_emitter *e, const pt_storage *storage);
+/* Where element [0,...,0] lies, or would. */
+LLVMValueRef pt_emit_home(pt_emitter *e, const pt_place *home);
+LLVMValueRef pt_emit_slot(pt_emitter *e, const pt_walk *walk, const pt_relay *relay, uint32_t axes,
+                          LLVMValueRef tile);
+/* A line buffer's number in its group. */
+int pt_window_index(const pt_storage *storage);
+
+/* call.c */
+void pt_emit_compute(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
+
+/* copies.c */
+void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn);
+/* The copies that the layer before starts for this one: from external memory, or into L1. */
+bool pt_has_early_copies(const pt_layer *layer, bool external);
+void pt_emit_early_copies(pt_emitter *e, const pt_layer *layer, bool external);
+/* The turns before the first tile and after the last. */
+int pt_fill_turns(const pt_layer *layer);
+int pt_drain_turns(const pt_layer *layer);
+
+/* layers.c: void layers(pt_team *), which every core runs. */
+LLVMValueRef pt_emit_layers(pt_emitter *e);
+/* An internal function that returns nothing, of a pointer and `integer_count` i32. */
+LLVMValueRef pt_begin_step(pt_emitter *e, const char *name, int integer_count);
+
+/* header.c: the suffix that ties a header to its object. */
+const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *options);
+
+#endif

@@ -1,0 +1,143 @@
+/* The model's entry points. */
+#include "codegen/program/emitter.h"
+#include "walker/walker.h"
+
+#include <string.h>
+
+/* Gives a definition its public name, in place of a declaration that the module may have. */
+static void export(pt_emitter *e, LLVMValueRef value, const char *suffix) {
+  LLVMModuleRef module = e->b->module;
+  const char *name = pt_format(e->b->ctx, "%s_%s", e->options->name, suffix);
+  LLVMValueRef function = LLVMGetNamedFunction(module, name);
+  LLVMValueRef declared = function ? function : LLVMGetNamedGlobal(module, name);
+  if (declared && !LLVMIsDeclaration(declared))
+    pt_fail(e->b->ctx, "'%s' is defined already; give the model another name", name);
+  if (declared) {
+    LLVMReplaceAllUsesWith(declared, value);
+    (function ? LLVMDeleteFunction : LLVMDeleteGlobal)(declared);
+  }
+  LLVMSetValueName2(value, name, strlen(name));
+  LLVMSetLinkage(value, LLVMExternalLinkage);
+}
+
+/* The second name is the one that the header uses, which no other build has. */
+static void export_with_alias(pt_emitter *e, LLVMValueRef value, const char *suffix,
+                              const char *build) {
+  export(e, value, suffix);
+  const char *name = pt_format(e->b->ctx, "%s_%s_%s", e->options->name, suffix, build);
+  LLVMAddAlias2(e->b->module, LLVMGlobalGetValueType(value), 0, value, name);
+}
+
+static LLVMValueRef begin_entry(pt_emitter *e, LLVMTypeRef result) {
+  return pt_function_begin(e->b, "", LLVMFunctionType(result, &e->b->ptr, 1, false));
+}
+
+static void return_unless_ok(pt_builder *b, LLVMValueRef status) {
+  LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(b->ir));
+  LLVMBasicBlockRef refused = LLVMAppendBasicBlockInContext(b->llvm, function, "refused");
+  LLVMBasicBlockRef accepted = LLVMAppendBasicBlockInContext(b->llvm, function, "accepted");
+  LLVMBuildCondBr(b->ir, LLVMBuildIsNull(b->ir, status, ""), accepted, refused);
+  LLVMPositionBuilderAtEnd(b->ir, refused);
+  LLVMBuildRet(b->ir, status);
+  LLVMPositionBuilderAtEnd(b->ir, accepted);
+}
+
+static LLVMValueRef emit_needs(pt_emitter *e, pt_needs needs) {
+  pt_bytes bytes = {(const uint8_t *)&needs, sizeof needs};
+  return pt_emit_bytes(e, "needs", bytes, sizeof needs);
+}
+
+static void check_buffers(pt_emitter *e, LLVMValueRef context) {
+  pt_builder *b = e->b;
+  const pt_graph *graph = e->plan->graph;
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const pt_terminal *input = &graph->inputs.items[i];
+    int64_t row_bytes = pt_terminal_row_bytes(input);
+    LLVMValueRef rows = pt_i32(b, row_bytes ? pt_tensor_bytes(input->tensor) / row_bytes : 0);
+    return_unless_ok(b,
+                     pt_walker_call(e, "check_input",
+                                    PT_VALUES(context, pt_i32(b, i), rows, pt_i32(b, row_bytes))));
+  }
+  for (int i = 0; i < graph->outputs.count; i++) {
+    LLVMValueRef bytes = pt_i32(b, pt_tensor_bytes(graph->outputs.items[i].tensor));
+    return_unless_ok(b, pt_walker_call(e, "check_output", PT_VALUES(context, pt_i32(b, i), bytes)));
+  }
+}
+
+static void check_image(pt_emitter *e, LLVMValueRef context) {
+  LLVMValueRef stamp = pt_emit_bytes(e, "stamp", pt_plan_stamp(e->plan), PT_WALKER_STAMP_BYTES);
+  LLVMValueRef offset = pt_i32(e->b, e->plan->stamp->offset);
+  return_unless_ok(e->b, pt_walker_call(e, "check_image", PT_VALUES(context, offset, stamp)));
+}
+
+static LLVMValueRef emit_run(pt_emitter *e) {
+  pt_builder *b = e->b;
+  const pt_plan *plan = e->plan;
+  LLVMValueRef needs =
+      emit_needs(e, (pt_needs){plan->arena_bytes, plan->l1_bytes, plan->state_bytes,
+                               plan->l3_ram_bytes, plan->l3_flash_bytes});
+  LLVMValueRef layers = pt_emit_layers(e), work = pt_begin_step(e, "work", 1);
+  pt_walker_call(e, "work", PT_VALUES(LLVMGetParam(work, 0), LLVMGetParam(work, 1), needs, layers));
+  LLVMBuildRetVoid(b->ir);
+
+  LLVMValueRef run = begin_entry(e, b->i32), context = LLVMGetParam(run, 0);
+  return_unless_ok(b, pt_walker_call(e, "check", PT_VALUES(context, needs)));
+  if (plan->options.external_io)
+    check_buffers(e, context);
+  if (plan->stamp)
+    check_image(e, context);
+  if (b->machine->cores > 1)
+    pt_walker_call(e, "fork", PT_VALUES(context, pt_i32(b, b->machine->cores), work));
+  else
+    LLVMBuildCall2(b->ir, LLVMGlobalGetValueType(work), work, PT_VALUES(context, pt_i32(b, 0)), "");
+  LLVMBuildRet(b->ir, pt_i32(b, PANTILE_OK));
+  return run;
+}
+
+static LLVMValueRef emit_reset(pt_emitter *e) {
+  pt_builder *b = e->b;
+  const pt_plan *plan = e->plan;
+  LLVMValueRef needs = emit_needs(e, (pt_needs){.state_bytes = plan->state_bytes});
+  LLVMValueRef reset = begin_entry(e, b->i32), context = LLVMGetParam(reset, 0);
+  return_unless_ok(b, pt_walker_call(e, "check", PT_VALUES(context, needs)));
+  for (int i = 0; i < plan->graph->states.count; i++) {
+    LLVMValueRef state = pt_build_offset(b, pt_walker_call(e, "state", PT_VALUES(context)),
+                                         pt_i32(b, plan->states[i].storage->offset));
+    LLVMValueRef bytes = pt_i32(b, pt_tensor_bytes(plan->graph->states.items[i].current));
+    const pt_storage *initial = plan->initial_states[i].storage;
+    if (initial)
+      LLVMBuildMemCpy(b->ir, state, 1, pt_constant_address(e, initial), 1, bytes);
+    else
+      LLVMBuildMemSet(b->ir, state, LLVMConstNull(b->i8), bytes, 1);
+  }
+  LLVMBuildRet(b->ir, pt_i32(b, PANTILE_OK));
+  return reset;
+}
+
+static void emit_accessors(pt_emitter *e, const char *kind, const pt_place *places, int count) {
+  pt_builder *b = e->b;
+  for (int i = 0; i < count; i++) {
+    LLVMValueRef accessor = begin_entry(e, b->ptr);
+    LLVMValueRef offset = pt_i32(b, places[i].storage->offset + places[i].offset);
+    LLVMBuildRet(b->ir,
+                 pt_walker_call(e, "in_arena", PT_VALUES(LLVMGetParam(accessor, 0), offset)));
+    export(e, accessor, pt_format(b->ctx, "%s_%d", kind, i));
+  }
+}
+
+void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_options *options) {
+  pt_emitter emitter = {.b = b, .plan = plan, .options = options}, *e = &emitter;
+  e->constants = PT_NEW_ARRAY(b->ctx, LLVMValueRef, plan->storages.count);
+  pt_walker_load(e);
+
+  const char *build = pt_build_suffix(plan, options);
+  LLVMValueRef run = emit_run(e), reset = emit_reset(e);
+  export_with_alias(e, run, "run", build);
+  export(e, reset, "reset");
+  export_with_alias(e, pt_emit_model_table(e, run, reset), "model", build);
+  if (!plan->options.external_io) {
+    emit_accessors(e, "input", plan->inputs, plan->graph->inputs.count);
+    emit_accessors(e, "output", plan->outputs, plan->graph->outputs.count);
+  }
+  pt_walker_link(e);
+}

@@ -1,0 +1,99 @@
+/* Moving bytes: through the port between memories, and by the cores themselves. */
+#include "walker.h"
+
+#include <pantile/port.h>
+
+typedef uint32_t __attribute__((may_alias)) word;
+
+static inline uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
+
+static inline PT_SPECIALISED uint32_t open_batch(pt_team *team) {
+  if (!team->batch_is_open) {
+    team->batch_is_open = 1;
+    team->batch = pantile_port_batch_open(team->port);
+  }
+  return team->batch;
+}
+
+PT_SPECIALISED void pt_walker_await_batch(pt_team *team) {
+  if (team->batch_is_open) {
+    team->batch_is_open = 0;
+    pantile_port_batch_wait(team->port, team->batch);
+  }
+}
+
+PT_SHARED void pt_walker_copy_in(pt_team *team, void *near, void *far, uint32_t row_bytes,
+                                 uint32_t rows, uint32_t stride) {
+  uint32_t batch = open_batch(team);
+  pantile_port_copy_in(team->port, batch, near, far, row_bytes, rows, stride);
+}
+
+PT_SHARED void pt_walker_copy_out(pt_team *team, void *near, void *far, uint32_t row_bytes,
+                                  uint32_t rows, uint32_t stride) {
+  uint32_t batch = open_batch(team);
+  pantile_port_copy_out(team->port, batch, near, far, row_bytes, rows, stride);
+}
+
+PT_SPECIALISED void pt_walker_read_image(pt_team *team, void *near, void *far, uint32_t row_bytes,
+                                         uint32_t rows, uint32_t stride) {
+  pantile_port_external_read(team->port, PANTILE_EXTERNAL_FLASH, near, (uintptr_t)far, row_bytes,
+                             rows, stride);
+}
+
+PT_SPECIALISED void pt_walker_read_ram(pt_team *team, void *near, void *far, uint32_t row_bytes,
+                                       uint32_t rows, uint32_t stride) {
+  pantile_port_external_read(team->port, PANTILE_EXTERNAL_RAM, near, (uintptr_t)far, row_bytes,
+                             rows, stride);
+}
+
+PT_SPECIALISED void pt_walker_write_ram(pt_team *team, void *near, void *far, uint32_t row_bytes,
+                                        uint32_t rows, uint32_t stride) {
+  pantile_port_external_write(team->port, near, (uintptr_t)far, row_bytes, rows, stride);
+}
+
+/* Copies this core's share of a box of the caller's input, seen as rows of bytes. `base` is where
+ * the first byte of the first row would go. */
+PT_SHARED void pt_walker_gather(const pt_team *team, uint32_t index, uint32_t row_bytes,
+                                uint8_t *base, uint32_t base_stride, const int32_t box[2][2],
+                                uint32_t cores) {
+  const pantile_buffer *input = &team->context->inputs[index];
+  uintptr_t stride = input->row_stride ? input->row_stride : row_bytes;
+  for (uintptr_t row = box[0][0] + team->core; row < (uintptr_t)box[0][1]; row += cores)
+    __builtin_memcpy(base + row * base_stride + box[1][0],
+                     (const uint8_t *)input->base + row * stride + box[1][0],
+                     box[1][1] - box[1][0]);
+}
+
+/* The two may overlap, if `to` is the lower. */
+static inline void move_words(word *to, const word *from, uint32_t count) {
+  for (; count >= 4; count -= 4, to += 4, from += 4) {
+    word a = from[0], b = from[1], c = from[2], d = from[3];
+    to[0] = a, to[1] = b, to[2] = c, to[3] = d;
+  }
+  while (count--)
+    *to++ = *from++;
+}
+
+PT_SPECIALISED uint32_t pt_walker_window(const pt_team *team, uint32_t window) {
+  return team->windows[window];
+}
+
+/* Makes a line buffer, which is filled up to the tensor's byte `filled`, start with byte `start`.
+ * Each core moves the same part of every `distance` bytes, so none overwrites another's source. */
+PT_SHARED void pt_walker_slide(pt_team *team, uint32_t window, uint8_t *buffer, uint32_t start,
+                               uint32_t filled, uint32_t cores) {
+  uint32_t distance = (start - team->windows[window]) / sizeof(word);
+  team->windows[window] = start;
+  if (filled <= start || distance == 0)
+    return;
+  uint32_t count = (filled - start + sizeof(word) - 1) / sizeof(word);
+  if (cores == 1) {
+    move_words((word *)buffer, (word *)buffer + distance, count);
+    return;
+  }
+  uint32_t share = (smaller(distance, count) + cores - 1) / cores;
+  uint32_t first = team->core * share, last = smaller(first + share, distance);
+  for (; first < smaller(last, count); first += distance, last += distance)
+    move_words((word *)buffer + first, (word *)buffer + first + distance,
+               smaller(last, count) - first);
+}

@@ -1,0 +1,66 @@
+/* The loops over tiles and strips. */
+#include "walker.h"
+
+#include <pantile/port.h>
+
+PT_SPECIALISED void pt_walker_notify(pt_team *team, uint32_t event, uint32_t layer, void *output,
+                                     uint32_t output_bytes) {
+  const pantile_context *context = team->context;
+  if (team->core == 0 && context->observer)
+    context->observer(context->observer_user, event, layer, output, output_bytes);
+}
+
+static PT_SHARED void await_batch_and_cores(pt_team *team) {
+  pt_walker_await_batch(team);
+  pantile_port_barrier(team->port);
+}
+
+/* Afterwards every L1 copy is complete, and every core has finished what it did before. */
+PT_SPECIALISED void pt_walker_meet(pt_team *team, uint32_t flags) {
+  if ((flags & PT_WALK_COPIES) && (flags & PT_WALK_SHARED))
+    await_batch_and_cores(team);
+  else if (flags & PT_WALK_SHARED)
+    pantile_port_barrier(team->port);
+  else if (flags & PT_WALK_COPIES)
+    pt_walker_await_batch(team);
+}
+
+/* What the next layer fetches early is for that layer to await. */
+static inline PT_SPECIALISED void await_turn(pt_team *team, const pt_layer_walk *layer,
+                                             int is_draining) {
+  uint32_t flags = layer->flags;
+  if (flags & PT_WALK_OBSERVED)
+    pt_walker_notify(team, PANTILE_EVENT_WAIT, layer->index, 0, 0);
+  if ((flags & PT_WALK_WRITES_EXTERNAL) || ((flags & PT_WALK_READS_EXTERNAL) && !is_draining))
+    if (team->core == 0)
+      pantile_port_external_wait(team->port);
+  if (flags & PT_WALK_OBSERVED) {
+    pt_walker_meet(team, flags & PT_WALK_COPIES);
+    pt_walker_notify(team, PANTILE_EVENT_WORK, layer->index, 0, 0);
+  }
+  pt_walker_meet(team, flags);
+}
+
+PT_SPECIALISED void pt_walker_tiles(pt_team *team, const pt_layer_walk *layer, int32_t tiles,
+                                    int32_t begin, int32_t end) {
+  int bus_is_busy = layer->flags & (PT_WALK_READS_EXTERNAL | PT_WALK_WRITES_EXTERNAL);
+  for (int32_t turn = -layer->fill; turn < tiles + layer->drain; turn++) {
+    await_turn(team, layer, turn >= tiles);
+    if (team->core == 0) {
+      if (layer->fetch_next_external && turn == (bus_is_busy ? tiles - 1 : 0))
+        layer->fetch_next_external(team);
+      layer->start_copies(team, turn, begin, end);
+      /* Last of all, when this layer's code is cached and will not queue behind the copy. */
+      if (layer->fetch_next && turn == tiles - 1)
+        layer->fetch_next(team);
+    }
+    if (turn >= 0 && turn < tiles)
+      layer->compute(team, turn, begin, end);
+  }
+}
+
+PT_SPECIALISED void pt_walker_strips(pt_team *team, const pt_strip_entry *strips, uint32_t count,
+                                     pt_strip_step *step) {
+  for (const pt_strip_entry *strip = strips; strip != strips + count; strip++)
+    step(team, strip->layer, strip->begin, strip->end, strip->keep);
+}

@@ -1,0 +1,76 @@
+/* The part of a model's object that is written in C.
+ *
+ * It is linked as bitcode. Generated code supplies each layer's arithmetic (which box, which
+ * addresses) as small functions in a constant description; the walker supplies the order of copies,
+ * waits and barriers, and is inlined, so that nothing of the description is left at run time. */
+#ifndef PT_WALKER_H
+#define PT_WALKER_H
+
+#include <pantile/model.h>
+
+enum {
+  PT_WALKER_MAX_CHAIN = 32,
+  PT_WALKER_STAMP_BYTES = 16, /* at the start of an image */
+};
+
+enum {
+  PT_BASE_ARENA,
+  PT_BASE_L1,
+  PT_BASE_STATE,
+  PT_BASE_EXTERNAL_RAM,
+  PT_BASE_IMAGE,
+  PT_BASE_COUNT
+};
+
+typedef struct pt_team pt_team;
+
+/* One core's view of a run. It lives on that core's stack, which is near memory. */
+struct pt_team {
+  uint8_t *bases[PT_BASE_COUNT];
+  const pantile_context *context;
+  void *port;
+  uint32_t core;
+  uint32_t batch, batch_is_open;
+  uint32_t windows[PT_WALKER_MAX_CHAIN]; /* the tensor's byte with which each line buffer starts */
+};
+
+/* What a run asks of its context. */
+typedef struct {
+  uint32_t arena_bytes, l1_bytes, state_bytes, external_ram_bytes, image_bytes;
+} pt_needs;
+
+enum {
+  PT_WALK_SHARED = 1 << 0, /* several cores */
+  PT_WALK_COPIES = 1 << 1, /* the plan uses L1 */
+  PT_WALK_READS_EXTERNAL = 1 << 2,
+  PT_WALK_WRITES_EXTERNAL = 1 << 3,
+  PT_WALK_OBSERVED = 1 << 4,
+};
+
+/* For one turn of the loop over the tiles of rows `begin` to `end`. */
+typedef void pt_turn(pt_team *team, int32_t turn, int32_t begin, int32_t end);
+
+/* Turn t computes tile t, while later tiles come in and earlier ones go out. So the loop starts
+ * `fill` turns before the first tile and ends `drain` turns after the last. */
+typedef struct {
+  pt_turn *start_copies, *compute;
+  void (*fetch_next)(pt_team *team), (*fetch_next_external)(pt_team *team); /* may be null */
+  uint32_t index, flags;
+  int32_t fill, drain;
+} pt_layer_walk;
+
+typedef struct {
+  uint16_t layer; /* within the group */
+  uint16_t begin, end, keep;
+} pt_strip_entry;
+
+typedef void pt_strip_step(pt_team *team, uint32_t layer, int32_t begin, int32_t end, int32_t keep);
+
+/* Inlined into generated code, and so specialised on its constant arguments. */
+#define PT_SPECIALISED __attribute__((always_inline))
+/* One copy for all layers, which tends to stay in the instruction cache. */
+#define PT_SHARED __attribute__((noinline))
+
+void pt_walker_await_batch(pt_team *team);
+
+#endif

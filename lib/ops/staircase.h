@@ -55,6 +55,11 @@ enum { PT_MAX_LINE_SHIFT = 52 };
  * origin to the last threshold. A line that exists for one shift exists for every greater one. */
 bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line);
 
+/* The same for a kernel that clamps the result to `low` .. `high` in every channel. Where a channel
+ * stops short of these, the line stays at its value out to the last reachable sum. */
+bool pt_fit_clamped_line(const pt_steps *steps, int shift, bool may_split, int64_t low,
+                         int64_t high, pt_line *line);
+
 /* Whether `evaluate`, a kernel's own arithmetic with all its wrapping and clamping, gives the
  * channel's value at both ends of the reachable sums and on both sides of every step and of the
  * pivot. For arithmetic that is monotone on each side of the pivot, that covers every sum. */

@@ -12,7 +12,7 @@ typedef struct {
 
 /* The sums that share one offset. */
 typedef struct {
-  bound least[PT_MAX_STEPS + 2], most[PT_MAX_STEPS + 2];
+  bound least[PT_MAX_STEPS + 3], most[PT_MAX_STEPS + 3];
   int least_count, most_count;
 } side;
 
@@ -24,6 +24,9 @@ typedef struct {
 typedef struct {
   int shift;
   int64_t origin, pivot;
+  bool is_split;
+  /* No clamp comes to the line's help before the first step, after the last. */
+  bool open_first, open_last;
   side sides[2]; /* from the pivot on, and below it */
 } problem;
 
@@ -39,17 +42,19 @@ static void require_at_most(problem *p, int64_t sum, int64_t steps) {
 
 /* A tight line needs no clamp from the origin to the last step. */
 static void pose(problem *p, const pt_steps *steps, bool is_split, bool is_tight) {
-  p->pivot = is_split ? steps->pivot : p->origin;
+  p->is_split = is_split;
+  p->pivot = is_split ? steps->pivot : INT64_MIN;
   for (int i = 0; i < 2; i++)
     p->sides[i].least_count = p->sides[i].most_count = 0;
   for (int i = 0; i < steps->count; i++) {
     require_at_most(p, steps->thresholds[i] - 1, i);
     require_at_least(p, steps->thresholds[i], i + 1);
   }
-  if (is_tight) {
-    require_at_least(p, p->origin, 0);
-    require_at_most(p, steps->thresholds[steps->count - 1], steps->count);
-  }
+  if (is_tight || p->open_first)
+    require_at_least(p, p->open_first ? steps->first : p->origin, 0);
+  if (is_tight || p->open_last)
+    require_at_most(p, p->open_last ? steps->last : steps->thresholds[steps->count - 1],
+                    steps->count);
   if (is_split) {
     int64_t before = pt_steps_value(steps, p->pivot - 1), after = pt_steps_value(steps, p->pivot);
     require_at_most(p, p->pivot - 1, (before - steps->level) * steps->direction);
@@ -81,7 +86,11 @@ static bool solve(const problem *p, const pt_steps *steps, pt_line *line) {
   int64_t rise = (int64_t)(steps->count - 1) << p->shift;
   int64_t low = rise / (span + 1);
   int64_t high = span > 1 ? rise / (span - 1) + 1 : (int64_t)steps->count << p->shift;
-  bool is_split = p->pivot != p->origin;
+  /* This also keeps every product below within 64 bits. */
+  int64_t flat = pt_max64(p->open_first ? p->origin - steps->first : 0,
+                          p->open_last ? steps->last - steps->thresholds[steps->count - 1] : 0);
+  high = flat > 0 ? pt_min64(high, (INT64_C(2) << p->shift) / flat) : high;
+  bool is_split = p->is_split;
   int64_t best = -1;
   while (low <= high) {
     int64_t multiplier = low + (high - low) / 2;
@@ -109,7 +118,8 @@ static void mirror(pt_line *line) {
   line->lower_offset = ones - line->lower_offset - line->lower_slack;
 }
 
-bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line) {
+bool pt_fit_clamped_line(const pt_steps *steps, int shift, bool may_split, int64_t low,
+                         int64_t high, pt_line *line) {
   assert(shift >= 0 && shift <= PT_MAX_LINE_SHIFT);
   if (steps->count == 0) {
     int64_t slack = (INT64_C(1) << shift) - 1;
@@ -118,6 +128,8 @@ bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line
   }
   problem p;
   p.shift = shift;
+  p.open_first = steps->level != (steps->direction > 0 ? low : high);
+  p.open_last = steps->level + steps->direction * steps->count != (steps->direction > 0 ? high : low);
   p.origin = (int64_t)steps->thresholds[0] - 1;
   may_split &= steps->pivot > p.origin && steps->pivot <= steps->thresholds[steps->count - 1];
   for (int tight = 1; tight >= 0; tight--)
@@ -130,4 +142,10 @@ bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line
       return true;
     }
   return false;
+}
+
+bool pt_fit_line(const pt_steps *steps, int shift, bool may_split, pt_line *line) {
+  int64_t end = steps->level + steps->direction * steps->count;
+  return pt_fit_clamped_line(steps, shift, may_split, pt_min64(steps->level, end),
+                             pt_max64(steps->level, end), line);
 }

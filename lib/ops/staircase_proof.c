@@ -20,6 +20,7 @@ typedef struct part {
   pt_arithmetic arithmetic; /* of its first operand */
   pt_scalar ends[2];
   trend trend;
+  bool is_strict; /* an integer that changes with every step of the sum, unless it is flat */
 } part;
 
 struct pt_prover {
@@ -117,11 +118,27 @@ static trend table_trend(const part *p) {
   return entries;
 }
 
+static bool is_strict(const part *p) {
+  pt_opcode op = p->e->op;
+  bool strict = op == PT_OP_VARIABLE || op == PT_OP_CAST || op == PT_OP_NEG || op == PT_OP_ADD ||
+                op == PT_OP_SUB || op == PT_OP_MUL;
+  int moving = 0;
+  for (int k = 0; k < p->e->operand_count; k++) {
+    moving += p->operands[k]->trend != FLAT;
+    strict &= p->operands[k]->trend == FLAT || p->operands[k]->is_strict;
+  }
+  return strict && moving <= 1 && !pt_type_is_float(p->e->type);
+}
+
 /* Which way the result moves if nothing wraps. */
 static trend exact_trend(const part *p) {
   if (p->e->op == PT_OP_LOAD)
     return table_trend(p);
   const part *a = p->operands[0], *b = p->operands[p->e->operand_count - 1];
+  /* Rounding to even: a bit, however it wavers, cannot undo a whole step. */
+  if ((p->e->op == PT_OP_ADD || p->e->op == PT_OP_SUB) && a->is_strict && a->trend != FLAT &&
+      b->e->range.high - b->e->range.low <= 1)
+    return a->trend;
   switch (p->e->op) {
   case PT_OP_SELECT:
     return a->trend == FLAT ? p->operands[a->ends[0].i ? 1 : 2]->trend : UNKNOWN;
@@ -238,6 +255,7 @@ static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed) 
     p->ends[0] = value_at(prover, p, 0);
     p->ends[1] = value_at(prover, p, 1);
     p->trend = trend_of(p);
+    p->is_strict = is_strict(p);
   }
 }
 

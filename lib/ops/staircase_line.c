@@ -129,7 +129,8 @@ bool pt_fit_clamped_line(const pt_steps *steps, int shift, bool may_split, int64
   problem p;
   p.shift = shift;
   p.open_first = steps->level != (steps->direction > 0 ? low : high);
-  p.open_last = steps->level + steps->direction * steps->count != (steps->direction > 0 ? high : low);
+  p.open_last =
+      steps->level + steps->direction * steps->count != (steps->direction > 0 ? high : low);
   p.origin = (int64_t)steps->thresholds[0] - 1;
   may_split &= steps->pivot > p.origin && steps->pivot <= steps->thresholds[steps->count - 1];
   for (int tight = 1; tight >= 0; tight--)

@@ -44,10 +44,10 @@ pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value) {
 
 pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg weights) {
   bool is_signed = pt_type_is_signed(element);
-  pt_mnemonic op = sum ? (is_signed ? PT_DOT_ADD : PT_DOT_ADD_MIXED)
-                       : (is_signed ? PT_DOT : PT_DOT_MIXED);
-  return pt_asm_put(a, (pt_instruction){op, sum, values, weights, 0, pt_type_bytes(element) == 2,
-                                        false});
+  pt_mnemonic op =
+      sum ? (is_signed ? PT_DOT_ADD : PT_DOT_ADD_MIXED) : (is_signed ? PT_DOT : PT_DOT_MIXED);
+  return pt_asm_put(
+      a, (pt_instruction){op, sum, values, weights, 0, pt_type_bytes(element) == 2, false});
 }
 
 pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]) {
@@ -61,6 +61,27 @@ pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]) {
     is_fresh = false;
   }
   return rd;
+}
+
+/* Two words become their low halves and their high halves. */
+static void interleave_halves(pt_asm *a, pt_reg *first, pt_reg *second) {
+  enum { HIGH_HALVES = 0x07060302 };
+  pt_reg low = pt_asm_op(a, PT_PACK_HALVES, *second, *first);
+  *second = pt_asm_into(a, *first, PT_V_SHUFFLE2, *second, pt_asm_shared_constant(a, HIGH_HALVES));
+  *first = low;
+}
+
+void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes) {
+  enum { EVEN_BYTES = 0x06040200, ODD_BYTES = 0x07050301 };
+  for (int i = 0; i < lanes; i += 2)
+    interleave_halves(a, &words[i], &words[i + 1]);
+  if (lanes == 2)
+    return;
+  pt_reg pairs[2][2] = {{words[0], words[2]}, {words[1], words[3]}};
+  for (int i = 0; i < 4; i++)
+    words[i] =
+        pt_asm_into(a, i % 2 ? pairs[i / 2][0] : pt_asm_copy(a, 0, pairs[i / 2][0]), PT_V_SHUFFLE2,
+                    pairs[i / 2][1], pt_asm_shared_constant(a, i % 2 ? ODD_BYTES : EVEN_BYTES));
 }
 
 static pt_instruction access(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t offset) {

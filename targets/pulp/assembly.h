@@ -64,6 +64,9 @@ pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg 
  * arbitrary. */
 pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]);
 
+/* Exchanges words and lanes, of 4 words of bytes or 2 of half words. Uses them up. */
+void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes);
+
 /* Offsets and steps may be of any size. `_next` moves the pointer afterwards. */
 pt_reg pt_asm_load(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t offset);
 pt_reg pt_asm_load_next(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t step);

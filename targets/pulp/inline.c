@@ -75,9 +75,9 @@ static LLVMValueRef call(pt_builder *b, text code, text constraints, LLVMTypeRef
   for (int i = 0; i < count; i++)
     types[i] = LLVMTypeOf(arguments[i]);
   LLVMTypeRef type = LLVMFunctionType(result, types, (unsigned)count, false);
-  LLVMValueRef callee =
-      LLVMGetInlineAsm(type, code.items, (size_t)code.count, constraints.items,
-                       (size_t)constraints.count, has_effects, false, LLVMInlineAsmDialectATT, false);
+  LLVMValueRef callee = LLVMGetInlineAsm(type, code.items, (size_t)code.count, constraints.items,
+                                         (size_t)constraints.count, has_effects, false,
+                                         LLVMInlineAsmDialectATT, false);
   pt_free(b->ctx, code.items);
   pt_free(b->ctx, constraints.items);
   return LLVMBuildCall2(b->ir, type, callee, arguments, (unsigned)count, "");

@@ -25,13 +25,14 @@ typedef struct {
 #define LOADS(op, name, width)                                                                     \
   [op] = {name, LOAD, LATE},                                                                       \
   [(op) + PT_THEN_ADD] = {"p." name, LOAD, LATE | MOVES_POINTER, 0x0B, width},                     \
-  [(op) + PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, LATE | MOVES_POINTER, 0x0B, 7, (width) << 3}
+  [(op) +                                                                                          \
+      PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, LATE | MOVES_POINTER, 0x0B, 7, (width) << 3}
 
 #define STORES(op, name, width)                                                                    \
   [op] = {name, STORE, KEEPS_RD},                                                                  \
   [(op) + PT_THEN_ADD] = {"p." name, STORE, KEEPS_RD | MOVES_POINTER, 0x2B, width},                \
-  [(op) + PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, READS_RD | KEEPS_RD | MOVES_POINTER, 0x2B, \
-                                   4 + (width)}
+  [(op) + PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, READS_RD | KEEPS_RD | MOVES_POINTER,      \
+                                   0x2B, 4 + (width)}
 
 #define PACKED(name, flags, funct6) {name, REGISTERS, LANES | (flags), 0x57, 1, (funct6) << 1}
 #define PACKED_NUMBER(name, funct6) {name, LANE_NUMBER, LANES, 0x57, 7, (funct6) << 1}
@@ -97,7 +98,9 @@ static const description table[PT_END_IF + 1] = {
     [PT_DOT_ADD_MIXED] = PACKED("pv.sdotusp", READS_RD, 0x2A),
 };
 
-bool pt_reads_rd(const pt_instruction *in) { return table[in->op].flags & READS_RD && !in->is_fresh; }
+bool pt_reads_rd(const pt_instruction *in) {
+  return table[in->op].flags & READS_RD && !in->is_fresh;
+}
 bool pt_writes_rd(const pt_instruction *in) { return !(table[in->op].flags & KEEPS_RD); }
 bool pt_writes_rs1(const pt_instruction *in) { return table[in->op].flags & MOVES_POINTER; }
 bool pt_has_late_result(const pt_instruction *in) { return table[in->op].flags & LATE; }

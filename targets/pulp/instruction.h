@@ -1,5 +1,5 @@
-/* The RV32IM and XpulpV2 instructions that kernels use. LLVM knows no PULP instruction, so those are
- * written with `.insn`. */
+/* The RV32IM and XpulpV2 instructions that kernels use. LLVM knows no PULP instruction, so those
+ * are written with `.insn`. */
 #ifndef PT_TARGETS_PULP_INSTRUCTION_H
 #define PT_TARGETS_PULP_INSTRUCTION_H
 
@@ -40,15 +40,15 @@ typedef enum {
   PT_MAX,
   PT_MAXU,
   PT_COUNT_ONES,
-  PT_CLIP,          /* to a signed number of `immediate` bits */
-  PT_CLIPU,         /* to 0 .. 2^(immediate - 1) - 1 */
-  PT_CLIPU_BY,      /* to 0 .. rs2 */
-  PT_ADD_SHIFT,     /* (rs1 + rs2) >> immediate */
-  PT_ADD_SHIFT_BY,  /* (rd + rs1) >> (rs2 & 31) */
-  PT_INSERT_BITS,   /* the immediate is PT_BIT_FIELD */
-  PT_PACK_HALVES,   /* rs1 above rs2 */
-  PT_PACK_LOW,      /* bytes 1 and 0 become rs1 and rs2 */
-  PT_PACK_HIGH,     /* bytes 3 and 2 */
+  PT_CLIP,         /* to a signed number of `immediate` bits */
+  PT_CLIPU,        /* to 0 .. 2^(immediate - 1) - 1 */
+  PT_CLIPU_BY,     /* to 0 .. rs2 */
+  PT_ADD_SHIFT,    /* (rs1 + rs2) >> immediate */
+  PT_ADD_SHIFT_BY, /* (rd + rs1) >> (rs2 & 31) */
+  PT_INSERT_BITS,  /* the immediate is PT_BIT_FIELD */
+  PT_PACK_HALVES,  /* rs1 above rs2 */
+  PT_PACK_LOW,     /* bytes 1 and 0 become rs1 and rs2 */
+  PT_PACK_HIGH,    /* bytes 3 and 2 */
 
   /* On four bytes or, with `on_halves`, two half words. */
   PT_V_ADD,

@@ -1,0 +1,12 @@
+/* GreenWaves' GAP8. The L1 budget leaves room for the cores' stacks and the port. */
+#include "gap8/simulators.h"
+#include "pulp/pulp.h"
+
+const pt_target pt_target_gap8 = {
+    .name = "gap8",
+    .summary = "GreenWaves GAP8: 8 RISC-V cores with packed SIMD, L1 by DMA",
+    PT_PULP_CLUSTER,
+    .budgets = {.l1 = 56192, .l2 = 500 << 10, .l3_ram = 8 << 20, .l3_flash = 63 << 20},
+    .sizes = {.l1 = 64 << 10, .l2 = 512 << 10},
+    .board = &pt_board_gap8,
+};

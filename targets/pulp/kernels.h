@@ -1,0 +1,22 @@
+/* The tuned kernels of every PULP target. Each gives NULL for a node that it does not suit. */
+#ifndef PT_TARGETS_PULP_KERNELS_H
+#define PT_TARGETS_PULP_KERNELS_H
+
+#include "codegen/kernels/filters.h"
+#include "pulp/requantizer.h"
+
+/* Without a requantizer, the node's own rule finishes the sums. */
+pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
+                               const pt_requantizer *q);
+pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
+                             const pt_requantizer *q);
+pt_kernel *pt_pulp_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,
+                                 const pt_requantizer *q);
+
+/* What the dot products read: the input's bytes, unless either side needs half words. */
+static inline pt_type pt_dot_element(const pt_filters *filters) {
+  return filters->bits > 8 && pt_type_bytes(filters->input_type) == 1 ? PT_I16
+                                                                      : filters->input_type;
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* What the targets with a cluster of XpulpV2 cores share. */
+#ifndef PT_TARGETS_PULP_PULP_H
+#define PT_TARGETS_PULP_PULP_H
+
+#include "codegen/builder.h"
+
+pt_kernel *pt_pulp_choose_kernel(const pt_machine *machine, const pt_node *node);
+extern const pt_codegen_hooks pt_pulp_hooks;
+
+/* A misaligned word takes three cycles, which is less than its bytes would. */
+#define PT_PULP_CLUSTER                                                                            \
+  .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c,+unaligned-scalar-mem",      \
+                "ilp32"},                                                                          \
+  .fpu = "none", .float_abi = "soft", .cores = 8, .max_cores = 8, .main_stack_bytes = 2048,        \
+  .worker_stack_bytes = 1024,                                                                      \
+  .l1_copy = {.start_cycles = 60,                                                                  \
+              .row_cycles = 1,                                                                     \
+              .bytes_per_cycle = 8,                                                                \
+              .blocking_bytes_per_cycle = 4},                                                      \
+  .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1}, .vector_bytes = 4,    \
+  .allows_unaligned = true, .choose_kernel = pt_pulp_choose_kernel, .codegen = &pt_pulp_hooks
+
+#endif

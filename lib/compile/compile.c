@@ -1,5 +1,6 @@
 #include "compile/compile.h"
 
+#include "compile/edges.h"
 #include "compile/interface.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
@@ -46,6 +47,7 @@ pt_graph *pt_compile_import(pt_compilation *c) {
   pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import, &c->dependencies);
   c->ctx->origin = (pt_origin){0};
   pt_sweep(graph);
+  pt_find_layouts(graph);
   c->declared_inputs = copy_terminals(c->ctx, graph->inputs);
   c->declared_outputs = copy_terminals(c->ctx, graph->outputs);
   for (int i = 0; i < graph->nodes.count; i++)

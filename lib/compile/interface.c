@@ -1,9 +1,8 @@
 #include "compile/interface.h"
 
+#include "compile/edges.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
-#include "ops/movement.h"
 #include "ops/quantized.h"
 
 #include <math.h>
@@ -126,24 +125,6 @@ static pt_tensor *convert(pt_tensor *x, pt_quantization from, pt_type type, pt_q
                     pt_exact(PT_OP_MIN, value, pt_integer(x->graph, PT_I64, limits.high)));
 }
 
-/* Makes `made`, the last of the nodes from `first` on, the source of what has been an input. */
-static void compute_input(pt_tensor *old, pt_tensor *made, int first) {
-  pt_graph *graph = old->graph;
-  pt_compute(old->type, old->shape, element(made));
-  pt_node *last = graph->nodes.items[graph->nodes.count - 1];
-  if (made->producer && made->producer->role.kind != PT_ROLE_NONE) {
-    graph->nodes.count--;
-    last = made->producer;
-  }
-  last->output = old;
-  old->producer = last;
-  pt_node_refresh(last);
-  pt_node_list ordered = {0};
-  for (int i = 0; i < graph->nodes.count; i++)
-    PT_PUSH(graph->ctx, ordered, graph->nodes.items[(first + i) % graph->nodes.count]);
-  graph->nodes = ordered;
-}
-
 static void retype_input(pt_terminal *input, pt_type type, pt_quantization given,
                          pt_quantization own) {
   pt_tensor *old = input->tensor;
@@ -152,7 +133,7 @@ static void retype_input(pt_terminal *input, pt_type type, pt_quantization given
   int first = old->graph->nodes.count;
   input->tensor = pt_tensor_create(old->graph, type, old->shape);
   input->quantization = given;
-  compute_input(old, convert(input->tensor, given, old->type, own), first);
+  pt_compute_input(old, convert(input->tensor, given, old->type, own), first);
 }
 
 static bool is_same(pt_quantization a, pt_quantization b) {
@@ -270,51 +251,6 @@ static void give_output_type(pt_terminal *output, const pt_type_option *option,
   output->quantization = wanted;
 }
 
-/* Axis i of the channels-last tensor is axis order[i] of the model's. */
-static bool move_channels_last(pt_terminal *terminal, int *order) {
-  int rank = terminal->tensor->shape.rank;
-  if (terminal->layout != PT_LAYOUT_CHANNELS_FIRST || rank < 3 ||
-      pt_tensor_count(terminal->tensor) == 0)
-    return false;
-  for (int i = 0; i < rank; i++)
-    order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
-  for (int i = 0, axis = terminal->quantization.axis; i < rank; i++)
-    if (order[i] == axis)
-      terminal->quantization.axis = i;
-  terminal->layout = PT_LAYOUT_CHANNELS_LAST;
-  return true;
-}
-
-static void name_transposed(pt_terminal *terminal, pt_shape model_shape, const int *order) {
-  pt_source *source = &terminal->tensor->source;
-  *source = (pt_source){.name = terminal->name, .shape = model_shape};
-  memcpy(source->order, order, sizeof source->order);
-}
-
-static void take_channels_last(pt_terminal *input) {
-  pt_tensor *old = input->tensor;
-  int order[PT_MAX_RANK] = {0}, back[PT_MAX_RANK], first = old->graph->nodes.count;
-  if (!move_channels_last(input, order))
-    return;
-  pt_shape shape = old->shape;
-  for (int i = 0; i < shape.rank; i++) {
-    shape.dims[i] = old->shape.dims[order[i]];
-    back[order[i]] = i;
-  }
-  input->tensor = pt_tensor_create(old->graph, old->type, shape);
-  name_transposed(input, old->shape, order);
-  compute_input(old, pt_transpose(input->tensor, back), first);
-}
-
-static void give_channels_last(pt_terminal *output) {
-  pt_shape shape = output->tensor->shape;
-  int order[PT_MAX_RANK] = {0};
-  if (!move_channels_last(output, order))
-    return;
-  output->tensor = pt_transpose(output->tensor, order);
-  name_transposed(output, shape, order);
-}
-
 void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   pt_context *ctx = graph->ctx;
   check_options(ctx, options->input_types, graph->inputs, "input");
@@ -332,7 +268,7 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
     if (option)
       give_output_type(output, option, holds_integers);
     if (options->channels_last_io)
-      give_channels_last(output);
+      pt_give_channels_last(output);
   }
   for (int i = 0; i < graph->inputs.count; i++) {
     pt_terminal *input = &graph->inputs.items[i];
@@ -350,7 +286,7 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
     else if (is_real && holds_integers && feeds_convolution(input->tensor))
       give_integer_input(graph, i, PT_U8, options->import.samples);
     if (options->channels_last_io)
-      take_channels_last(input);
+      pt_take_channels_last(input);
   }
   ctx->origin = origin;
 }

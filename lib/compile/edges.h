@@ -1,0 +1,18 @@
+/* The layouts of a model's inputs and outputs, and how to put nodes in front of an input. */
+#ifndef PT_COMPILE_EDGES_H
+#define PT_COMPILE_EDGES_H
+
+#include "graph/graph.h"
+
+/* Where the file does not state a layout, the convolutions show which axis holds the channels. */
+void pt_find_layouts(pt_graph *graph);
+
+/* These transpose a channels-first input or output, and leave any other alone. */
+void pt_take_channels_last(pt_terminal *input);
+void pt_give_channels_last(pt_terminal *output);
+
+/* `old`, an input so far, gets the elements of `made`. The nodes from `first` on, which lead to
+ * `made`, move to the front. */
+void pt_compute_input(pt_tensor *old, pt_tensor *made, int first);
+
+#endif

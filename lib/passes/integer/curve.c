@@ -16,7 +16,7 @@ pt_expr *pt_curve_variable(pt_graph *graph) {
   return pt_variable(graph, PT_SLOT_SUM, PT_F32, 0, 0);
 }
 
-pt_expr *pt_look_up(pt_expr *index, pt_range range, const int64_t *values) {
+pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values) {
   pt_graph *graph = index->graph;
   int64_t base = (int64_t)range.low, count = (int64_t)range.high - base + 1;
   int64_t first = 0, last = count - 1;
@@ -102,7 +102,7 @@ static pt_expr *round_small(pt_curve curve, pt_rounding rounding, pt_range windo
   for (int64_t i = 0; i < count; i++)
     values[i] = (int64_t)(rounding == PT_ROUND_DOWN ? floor(points[i].f) : rint(points[i].f));
   pt_expr *index = curve.argument->terms[0].integer;
-  return pt_look_up(index, index->range, values);
+  return pt_table_entry(index, index->range, values);
 }
 
 static void sample_evenly(pt_curve curve, pt_range span, pt_range window, pt_scalar *points) {

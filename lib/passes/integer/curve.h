@@ -24,6 +24,6 @@ const pt_form *pt_curve_form(pt_curve curve);
 
 /* values[index - range.low], for an index in the range: by the least arithmetic or the smallest
  * table that does it. */
-pt_expr *pt_look_up(pt_expr *index, pt_range range, const int64_t *values);
+pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values);
 
 #endif

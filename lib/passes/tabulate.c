@@ -15,8 +15,9 @@ enum {
   WEIGHTED_SUM_WORK = 8,
   FLOAT_WORK = 16,
   WORK_THAT_REPAYS_A_TABLE = 512,
-  BYTE_VALUES = 256,
 };
+
+enum { BYTE_VALUES = 256, COARSE_STEP = 17 };
 
 /* The bytes that an expression is a function of. */
 typedef struct {
@@ -141,6 +142,37 @@ static pt_expr *make_table(const tabulation *t, pt_expr *e, const sources *from,
   return pt_load_stored(pt_constant(e->graph, e->type, PT_SHAPE(count), data), PT_AT(at));
 }
 
+static bool search(pt_expr *function, const sources *from, pt_weighted_sum *sum) {
+  pt_context *ctx = function->graph->ctx;
+  int64_t count;
+  pt_scalar *results = evaluate_everywhere(function, from, &count);
+  int32_t *values = PT_NEW_ARRAY(ctx, int32_t, count);
+  for (int64_t i = 0; i < count; i++)
+    values[i] = (int32_t)results[i].i;
+  *sum = (pt_weighted_sum){.operands = {from->bytes[0], from->bytes[1]}};
+  bool found = pt_fit_weighted_sum(values, sum);
+  pt_free(ctx, results);
+  pt_free(ctx, values);
+  return found;
+}
+
+/* Every so many values are enough to show that a product is no sum. */
+static bool is_ruled_out(pt_expr *function, const sources *from) {
+  sources coarse = {.count = 2};
+  pt_expr *values[PT_SLOT_COUNT] = {0};
+  for (int i = 0; i < 2; i++) {
+    pt_range range = from->bytes[i]->range;
+    int64_t last = (int64_t)(range.high - range.low) / COARSE_STEP;
+    if (last == 0)
+      return false;
+    coarse.bytes[i] = pt_variable(function->graph, i, PT_I32, 0, last);
+    values[i] =
+        pt_cast(from->bytes[i]->type, pt_affine(coarse.bytes[i], COARSE_STEP, (int64_t)range.low));
+  }
+  pt_weighted_sum sum;
+  return !search(pt_substitute(function, values), &coarse, &sum) && sum.low < sum.high;
+}
+
 /* Its operands are NULL if there is none. */
 static const pt_weighted_sum *fit(tabulation *t, pt_expr *function, const sources *from) {
   pt_weighted_sum *sum = pt_map_get(&t->fits, function);
@@ -148,16 +180,8 @@ static const pt_weighted_sum *fit(tabulation *t, pt_expr *function, const source
     return sum;
   sum = PT_NEW(t->ctx, pt_weighted_sum);
   pt_map_put(t->ctx, &t->fits, function, sum);
-  int64_t count;
-  pt_scalar *results = evaluate_everywhere(function, from, &count);
-  int32_t *values = PT_NEW_ARRAY(t->ctx, int32_t, count);
-  for (int64_t i = 0; i < count; i++)
-    values[i] = (int32_t)results[i].i;
-  *sum = (pt_weighted_sum){.operands = {from->bytes[0], from->bytes[1]}};
-  if (!pt_fit_weighted_sum(values, sum))
+  if (is_ruled_out(function, from) || !search(function, from, sum))
     *sum = (pt_weighted_sum){0};
-  pt_free(t->ctx, results);
-  pt_free(t->ctx, values);
   return sum;
 }
 

@@ -17,10 +17,15 @@ typedef struct pt_builder {
   pt_map kernels; /* by their code, so that layers of one shape share a function */
 } pt_builder;
 
+struct pt_translator;
+struct pt_innermost_loop;
+
 /* What a target may change in the generic loops. */
 typedef struct pt_codegen_hooks {
   /* Its own instructions for `e`, given the operands' values; NULL to leave it to LLVM. */
   LLVMValueRef (*operation)(pt_builder *b, const pt_expr *e, LLVMValueRef *operands);
+  /* A whole innermost loop in its own way; false leaves it to LLVM. See translator.h. */
+  bool (*innermost_loop)(struct pt_translator *t, const struct pt_innermost_loop *loop);
 } pt_codegen_hooks;
 
 /* Adds to `module`, which stays the caller's. The builder ends with the context. */

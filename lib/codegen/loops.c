@@ -139,6 +139,11 @@ static void emit_loop(nest *n, int index, pt_expr *rule, const level *l, int lan
 
 static void emit_innermost(nest *n, pt_expr *rule, level l) {
   pt_builder *b = n->t.b;
+  const pt_codegen_hooks *hooks = b->machine->target.codegen;
+  pt_innermost_loop loop = {n->output, n->position, rule, l.axis, l.begin, l.end, l.extent, l.unit};
+  if (hooks && hooks->innermost_loop && b->machine->optimization != PT_OPTIMIZE_NOTHING &&
+      hooks->innermost_loop(&n->t, &loop))
+    return;
   int lanes = n->output->packed_bits ? 1 : pt_rule_lanes(b->machine, rule, l.axis);
   while (lanes > l.extent)
     lanes /= 2;

@@ -12,11 +12,21 @@ typedef struct pt_scope {
   pt_map values;
 } pt_scope;
 
-typedef struct {
+typedef struct pt_translator {
   const pt_frame *frame;
   pt_builder *b;
   pt_scope *scope;
 } pt_translator;
+
+/* output[position] = rule, for the axis from `begin` to `end`. */
+typedef struct pt_innermost_loop {
+  const pt_tensor *output;
+  pt_index position;
+  pt_expr *rule;
+  int axis;
+  LLVMValueRef begin, end;
+  int64_t extent, unit; /* the most that their difference can be, and a divisor of it */
+} pt_innermost_loop;
 
 /* Opens a scope, which the caller holds until it leaves. `slot` may be -1, for a branch. With lanes
  * above 1 the variable's neighbours are computed too. */

@@ -85,6 +85,15 @@ pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node) {
   return kernel;
 }
 
+pt_kernel *pt_tuned_loops(const pt_machine *machine, const pt_node *node, const char *name,
+                          int64_t step, double element_cycles) {
+  pt_kernel *kernel = pt_generic_kernel(machine, node);
+  kernel->name = name;
+  kernel->step[pt_innermost_axis(node->output->shape)] = step;
+  kernel->detail = pt_copy(node->output->graph->ctx, &element_cycles, sizeof element_cycles);
+  return kernel;
+}
+
 pt_kernel *pt_choose_kernel(const pt_machine *machine, const pt_node *node) {
   pt_kernel *tuned = NULL;
   if (machine->optimization != PT_OPTIMIZE_NOTHING && machine->target.choose_kernel)

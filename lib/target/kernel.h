@@ -56,6 +56,10 @@ pt_kernel *pt_choose_kernel(const pt_machine *machine, const pt_node *node);
 /* Right for any node. Its operands' accesses come from the node's rule. */
 pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node);
 
+/* The same, for a target whose hooks take over the innermost loop, `step` elements at a time. */
+pt_kernel *pt_tuned_loops(const pt_machine *machine, const pt_node *node, const char *name,
+                          int64_t step, double element_cycles);
+
 /* How `rule`, over the axes of a node's output, reads `tensor`. */
 pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor);
 /* Widens a zeroed operand, or one of the load's tensor, to cover the load. */

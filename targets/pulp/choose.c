@@ -1,5 +1,6 @@
 #include "pulp/kernels.h"
 #include "pulp/pulp.h"
+#include "pulp/rule.h"
 
 static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
@@ -16,5 +17,6 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
 }
 
 pt_kernel *pt_pulp_choose_kernel(const pt_machine *machine, const pt_node *node) {
-  return node->kind == PT_NODE_CONV ? choose_convolution(machine, node) : NULL;
+  pt_kernel *kernel = node->kind == PT_NODE_CONV ? choose_convolution(machine, node) : NULL;
+  return kernel ? kernel : pt_pulp_loops(machine, node);
 }

@@ -26,7 +26,8 @@ typedef struct {
   [op] = {name, LOAD, LATE},                                                                       \
   [(op) + PT_THEN_ADD] = {"p." name, LOAD, LATE | MOVES_POINTER, 0x0B, width},                     \
   [(op) +                                                                                          \
-      PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, LATE | MOVES_POINTER, 0x0B, 7, (width) << 3}
+      PT_THEN_ADD_REGISTER] = {"p." name, REGISTERS, LATE | MOVES_POINTER, 0x0B, 7, (width) << 3}, \
+  [(op) + PT_INDEXED] = {"p." name, REGISTERS, LATE, 0x03, 7, (width) << 3}
 
 #define STORES(op, name, width)                                                                    \
   [op] = {name, STORE, KEEPS_RD},                                                                  \
@@ -45,10 +46,13 @@ static const description table[PT_END_IF + 1] = {
     [PT_OR] = {"or", REGISTERS},
     [PT_XOR] = {"xor", REGISTERS},
     [PT_SLT] = {"slt", REGISTERS},
+    [PT_SLL] = {"sll", REGISTERS},
+    [PT_SRA] = {"sra", REGISTERS},
     [PT_MUL] = {"mul", REGISTERS, LATE},
     [PT_ADDI] = {"addi", IMMEDIATE},
     [PT_ANDI] = {"andi", IMMEDIATE},
     [PT_XORI] = {"xori", IMMEDIATE},
+    [PT_SLTIU] = {"sltiu", IMMEDIATE},
     [PT_SLLI] = {"slli", IMMEDIATE},
     [PT_SRLI] = {"srli", IMMEDIATE},
     [PT_SRAI] = {"srai", IMMEDIATE},
@@ -57,12 +61,11 @@ static const description table[PT_END_IF + 1] = {
     LOADS(PT_LB, "lb", 0),
     LOADS(PT_LBU, "lbu", 4),
     LOADS(PT_LH, "lh", 1),
+    LOADS(PT_LHU, "lhu", 5),
     LOADS(PT_LW, "lw", 2),
     STORES(PT_SB, "sb", 0),
     STORES(PT_SH, "sh", 1),
     STORES(PT_SW, "sw", 2),
-    [PT_LBU_INDEXED] = {"p.lbu", REGISTERS, LATE, 0x03, 7, 4 << 3},
-    [PT_LW_INDEXED] = {"p.lw", REGISTERS, LATE, 0x03, 7, 2 << 3},
 
     [PT_MAC] = {"p.mac", REGISTERS, READS_RD, 0x33, 0, 0x21},
     [PT_ABS] = {"p.abs", NUMBER_IN_RS2, 0, 0x33, 0, 0x02},

@@ -12,28 +12,30 @@ typedef enum {
   PT_OR,
   PT_XOR,
   PT_SLT,
+  PT_SLL,
+  PT_SRA,
   PT_MUL,
   PT_ADDI,
   PT_ANDI,
   PT_XORI,
+  PT_SLTIU,
   PT_SLLI,
   PT_SRLI,
   PT_SRAI,
   PT_LUI,
 
-  /* Each access is followed by its forms that add an immediate, or rs2, to the pointer afterwards.
-   * A store takes that register in rd. */
+  /* Each access is followed by its forms that add an immediate, or rs2, to the pointer afterwards;
+   * a store takes that register in rd. A load's fourth form reads at rs1 + rs2. */
   PT_LB,
-  PT_LBU = PT_LB + 3,
-  PT_LH = PT_LBU + 3,
-  PT_LW = PT_LH + 3,
-  PT_SB = PT_LW + 3,
+  PT_LBU = PT_LB + 4,
+  PT_LH = PT_LBU + 4,
+  PT_LHU = PT_LH + 4,
+  PT_LW = PT_LHU + 4,
+  PT_SB = PT_LW + 4,
   PT_SH = PT_SB + 3,
   PT_SW = PT_SH + 3,
-  PT_LBU_INDEXED = PT_SW + 3,
-  PT_LW_INDEXED,
 
-  PT_MAC,
+  PT_MAC = PT_SW + 3,
   PT_ABS,
   PT_MIN,
   PT_MINU,
@@ -74,7 +76,7 @@ typedef enum {
   PT_END_IF,
 } pt_mnemonic;
 
-enum { PT_THEN_ADD = 1, PT_THEN_ADD_REGISTER = 2 };
+enum { PT_THEN_ADD = 1, PT_THEN_ADD_REGISTER = 2, PT_INDEXED = 3 };
 #define PT_BIT_FIELD(position, bits) (((bits) - 1) << 5 | (position))
 
 /* Virtual until registers are allocated. 0 is the zero register throughout. */

@@ -1,6 +1,7 @@
 /* PULP instructions for the generic loops. */
 #include "pulp/pulp.h"
 #include "pulp/requantizer.h"
+#include "pulp/rule.h"
 
 static bool is_vector(LLVMValueRef value) {
   return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind;
@@ -75,4 +76,5 @@ static LLVMValueRef operation(pt_builder *b, const pt_expr *e, LLVMValueRef *ope
              : pt_emit_instruction(b, (pt_instruction){.op = PT_ABS}, operands[0], NULL, NULL);
 }
 
-const pt_codegen_hooks pt_pulp_hooks = {.operation = operation};
+const pt_codegen_hooks pt_pulp_hooks = {.operation = operation,
+                                        .innermost_loop = pt_pulp_innermost_loop};

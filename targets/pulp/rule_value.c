@@ -1,0 +1,334 @@
+/* A rule's loads and arithmetic. What does not change inside the block comes from LLVM. */
+#include "pulp/rule.h"
+
+#include "codegen/memory.h"
+#include "graph/linear.h"
+#include "graph/traverse.h"
+#include "pulp/requantizer.h"
+
+static pt_lanes all(pt_reg reg) { return (pt_lanes){{reg, reg, reg, reg}}; }
+
+static pt_lanes fail(pt_rule_writer *w) {
+  w->failed = true;
+  return all(0);
+}
+
+static bool is_word(const pt_expr *e) {
+  return !pt_type_is_float(e->type) && pt_range_fits(e->range, PT_I32);
+}
+
+static bool is_constant(const pt_expr *e) { return e->op == PT_OP_CONSTANT; }
+
+static pt_buffer buffer_of(const pt_rule_writer *w, const pt_tensor *tensor) {
+  if (w->t)
+    return *pt_frame_buffer(w->t->frame, tensor);
+  pt_buffer dense = {.tensor = tensor};
+  pt_shape_strides(tensor->shape, dense.layout.strides);
+  for (int dim = 0; dim < tensor->shape.rank; dim++)
+    dense.layout.strides[dim] *= pt_type_bytes(tensor->type);
+  return dense;
+}
+
+/* With every counter of the block at its first value. */
+static LLVMValueRef first_address(pt_rule_writer *w, const pt_buffer *buffer, pt_expr *load) {
+  pt_expr *firsts[PT_SLOT_COUNT] = {0};
+  pt_expr_list parts = pt_expr_parts(load);
+  for (int i = 0; i < parts.count; i++)
+    if (parts.items[i]->op == PT_OP_VARIABLE && parts.items[i]->slot >= PT_SLOT_COUNTER)
+      firsts[parts.items[i]->slot] = pt_position(load->graph, parts.items[i]->first);
+  pt_free(w->a.ctx, parts.items);
+  LLVMValueRef at[PT_MAX_RANK];
+  for (int dim = 0; dim < load->operand_count; dim++)
+    at[dim] = pt_translate(w->t, pt_substitute(load->operands[dim], firsts));
+  return pt_buffer_address(w->t->b, buffer, at);
+}
+
+pt_cursor *pt_cursor_of(pt_rule_writer *w, pt_expr *load) {
+  for (int i = 0; i < w->cursors.count; i++)
+    if (w->cursors.items[i]->load == load)
+      return w->cursors.items[i];
+  pt_buffer buffer = buffer_of(w, load->tensor);
+  pt_cursor cursor = {.load = load};
+  for (int slot = 0; slot < PT_SLOT_SUM; slot++)
+    if ((slot == w->axis || slot >= PT_SLOT_COUNTER) && load->variables >> slot & 1 &&
+        !pt_byte_step(&buffer, pt_load_index(load), slot, &cursor.steps[slot]))
+      return NULL;
+  if (load->tensor->packed_bits)
+    return NULL;
+  cursor.pointer = pt_asm_argument_of(&w->a, w->t ? first_address(w, &buffer, load) : NULL);
+  PT_PUSH(w->a.ctx, w->cursors, (pt_cursor *)pt_copy(w->a.ctx, &cursor, sizeof cursor));
+  return w->cursors.items[w->cursors.count - 1];
+}
+
+void pt_cursor_move(pt_rule_writer *w, pt_cursor *cursor, int64_t offset) {
+  pt_asm_advance(&w->a, cursor->pointer, offset - cursor->offset);
+  cursor->offset = offset;
+}
+
+int64_t pt_cursor_wanted(const pt_rule_writer *w, const pt_cursor *cursor) {
+  int64_t offset = 0;
+  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
+    offset += w->counters[slot] * cursor->steps[slot];
+  return offset;
+}
+
+pt_reg pt_cursor_load(pt_rule_writer *w, pt_cursor *cursor, pt_mnemonic op, int64_t bytes_on) {
+  pt_cursor_move(w, cursor, pt_cursor_wanted(w, cursor) + bytes_on);
+  return pt_asm_load_next(&w->a, op, cursor->pointer, 0);
+}
+
+static pt_mnemonic load_of(pt_type type) {
+  bool is_signed = pt_type_is_signed(type);
+  return pt_type_bytes(type) == 1   ? (is_signed ? PT_LB : PT_LBU)
+         : pt_type_bytes(type) == 2 ? (is_signed ? PT_LH : PT_LHU)
+                                    : PT_LW;
+}
+
+/* A table: only the last index changes inside the block, and it is a value plus a constant. */
+static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
+  int last = load->operand_count - 1, size = pt_type_bytes(load->type);
+  pt_linear form = pt_linear_form(load->operands[last]);
+  bool suits = form.count == 1 && form.terms[0].scale == 1 && !load->tensor->packed_bits;
+  for (int dim = 0; dim < last; dim++)
+    suits &= !(load->operands[dim]->variables & w->counted);
+  if (!suits)
+    return fail(w);
+  LLVMValueRef at[PT_MAX_RANK], base = NULL;
+  for (int dim = 0; dim <= last && w->t; dim++)
+    at[dim] = dim < last ? pt_translate(w->t, load->operands[dim]) : pt_i32(w->t->b, form.offset);
+  if (w->t)
+    base = pt_buffer_address(w->t->b, pt_frame_buffer(w->t->frame, load->tensor), at);
+  pt_reg table = pt_asm_argument_of(&w->a, base);
+  pt_lanes value = pt_write_value(w, form.terms[0].atom);
+  for (int i = 0; i < w->lanes; i++) {
+    pt_reg bytes = size > 1 ? pt_asm_with(&w->a, PT_SLLI, value.lanes[i], __builtin_ctz(size))
+                            : value.lanes[i];
+    value.lanes[i] = pt_asm_op(&w->a, load_of(load->type) + PT_INDEXED, table, bytes);
+  }
+  return value;
+}
+
+static pt_lanes write_load(pt_rule_writer *w, pt_expr *load) {
+  pt_cursor *cursor = pt_cursor_of(w, load);
+  if (!cursor)
+    return look_up(w, load);
+  int64_t step = cursor->steps[w->axis];
+  pt_lanes value =
+      all(pt_cursor_load(w, cursor, w->packed == PT_I32 ? load_of(load->type) : PT_LW, 0));
+  for (int i = 1; i < w->lanes && step != 0; i++)
+    value.lanes[i] = pt_cursor_load(w, cursor, load_of(load->type), i * step);
+  return value;
+}
+
+static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
+  enum { EVERY_BYTE = 0x01010101 };
+  bool spreads = w->packed != PT_I32 && e->type != PT_BOOL;
+  if (is_constant(e))
+    return pt_asm_shared_constant(&w->a,
+                                  spreads ? (e->constant.i & 255) * EVERY_BYTE : e->constant.i);
+  if (!w->t)
+    return pt_asm_argument_of(&w->a, NULL);
+  pt_builder *b = w->t->b;
+  LLVMValueRef value =
+      LLVMBuildIntCast2(b->ir, pt_translate(w->t, e), b->i32, pt_type_is_signed(e->type), "");
+  if (spreads)
+    value = LLVMBuildMul(b->ir, LLVMBuildAnd(b->ir, value, pt_i32(b, 255), ""),
+                         pt_i32(b, EVERY_BYTE), "");
+  return pt_asm_argument_of(&w->a, value);
+}
+
+pt_reg pt_write_extreme(pt_rule_writer *w, pt_reg rd, bool is_least, pt_reg x, pt_reg y) {
+  pt_mnemonic op = w->packed == PT_I8   ? (is_least ? PT_V_MIN : PT_V_MAX)
+                   : w->packed == PT_U8 ? (is_least ? PT_V_MINU : PT_V_MAXU)
+                                        : (is_least ? PT_MIN : PT_MAX);
+  return pt_asm_into(&w->a, rd, op, x, y);
+}
+
+static bool has_one_user(const pt_rule_writer *w, const pt_expr *e) {
+  int users = 0;
+  for (int i = 0; i < w->parts.count; i++)
+    for (int k = 0; k < w->parts.items[i]->operand_count; k++)
+      users += w->parts.items[i]->operands[k] == e;
+  return users == 1;
+}
+
+/* A part that its user can take into its own instruction, or whose register it can take over. */
+static bool is_private(const pt_rule_writer *w, const pt_expr *user, const pt_expr *e,
+                       pt_opcode op) {
+  return e->op == op && pt_type_bits(e->type) >= 32 && has_one_user(w, e) &&
+         (e->variables & w->counted) == (user->variables & w->counted) && is_word(e->operands[0]) &&
+         is_word(e->operands[1]);
+}
+
+/* One instruction for each lane, with `like`'s operation and immediate. */
+static pt_lanes each(pt_rule_writer *w, pt_instruction like, pt_expr *x, pt_expr *y) {
+  pt_lanes first = pt_write_value(w, x), second = y ? pt_write_value(w, y) : all(0), value;
+  for (int i = 0; i < w->lanes; i++) {
+    like.rs1 = first.lanes[i];
+    like.rs2 = second.lanes[i];
+    value.lanes[i] = pt_asm_put(&w->a, like);
+  }
+  return value;
+}
+
+static pt_lanes binary(pt_rule_writer *w, pt_mnemonic op, pt_expr *x, pt_expr *y) {
+  return each(w, (pt_instruction){.op = op}, x, y);
+}
+
+static pt_lanes then(pt_rule_writer *w, pt_lanes value, pt_mnemonic op, int32_t immediate) {
+  for (int i = 0; i < w->lanes; i++)
+    value.lanes[i] = pt_asm_with(&w->a, op, value.lanes[i], immediate);
+  return value;
+}
+
+static pt_lanes write_sum(pt_rule_writer *w, pt_expr *e) {
+  pt_expr *x = e->operands[0], *y = e->operands[1];
+  if (is_constant(y) && pt_fits_immediate(y->constant.i))
+    return then(w, pt_write_value(w, x), PT_ADDI, (int32_t)y->constant.i);
+  if (!is_private(w, e, y, PT_OP_MUL) ||
+      !(is_private(w, e, x, PT_OP_MUL) || is_private(w, e, x, PT_OP_ADD)))
+    return binary(w, PT_ADD, x, y);
+  pt_lanes sum = pt_write_value(w, x), first = pt_write_value(w, y->operands[0]);
+  pt_lanes second = pt_write_value(w, y->operands[1]);
+  for (int i = 0; i < w->lanes; i++)
+    pt_asm_into(&w->a, sum.lanes[i], PT_MAC, first.lanes[i], second.lanes[i]);
+  return sum;
+}
+
+static pt_lanes write_shift(pt_rule_writer *w, pt_expr *e) {
+  pt_expr *x = e->operands[0], *amount = e->operands[1];
+  bool is_left = e->op == PT_OP_SHL;
+  if (amount->range.low < 0 || amount->range.high > 31)
+    return fail(w);
+  if (!is_constant(amount))
+    return binary(w, is_left ? PT_SLL : PT_SRA, x, amount);
+  if (!is_left && is_private(w, e, x, PT_OP_ADD))
+    return each(w, (pt_instruction){.op = PT_ADD_SHIFT, .immediate = (int32_t)amount->constant.i},
+                x->operands[0], x->operands[1]);
+  return then(w, pt_write_value(w, x), is_left ? PT_SLLI : PT_SRAI, (int32_t)amount->constant.i);
+}
+
+static pt_lanes write_extreme(pt_rule_writer *w, pt_expr *e) {
+  pt_expr *x = e->operands[0], *y = e->operands[1];
+  pt_instruction clip;
+  if (w->packed == PT_I32 && e->op == PT_OP_MIN && is_constant(y) && x->op == PT_OP_MAX &&
+      is_constant(x->operands[1]) && is_word(x->operands[0]) &&
+      pt_clip_instruction(x->operands[1]->constant.i, y->constant.i, &clip))
+    return each(w, clip, x->operands[0], NULL);
+  pt_lanes value = pt_write_value(w, x), other = pt_write_value(w, y);
+  for (int i = 0; i < w->lanes; i++)
+    value.lanes[i] = pt_write_extreme(w, 0, e->op == PT_OP_MIN, value.lanes[i], other.lanes[i]);
+  return value;
+}
+
+/* otherwise + condition * (then - otherwise) */
+static pt_lanes write_select(pt_rule_writer *w, pt_expr *e) {
+  pt_lanes gap = binary(w, PT_SUB, e->operands[1], e->operands[2]);
+  pt_lanes condition = pt_write_value(w, e->operands[0]), value = pt_write_value(w, e->operands[2]);
+  for (int i = 0; i < w->lanes; i++)
+    value.lanes[i] = pt_asm_into(&w->a, pt_asm_copy(&w->a, 0, value.lanes[i]), PT_MAC,
+                                 condition.lanes[i], gap.lanes[i]);
+  return value;
+}
+
+/* Before it wraps to a narrow type. */
+static pt_lanes write_operation(pt_rule_writer *w, pt_expr *e) {
+  static const pt_mnemonic plain[] = {
+      [PT_OP_SUB] = PT_SUB, [PT_OP_MUL] = PT_MUL, [PT_OP_AND] = PT_AND,
+      [PT_OP_OR] = PT_OR,   [PT_OP_XOR] = PT_XOR, [PT_OP_LT] = PT_SLT};
+  pt_expr *x = e->operands[0], *y = e->operands[e->operand_count - 1];
+  switch (e->op) {
+  case PT_OP_CAST:
+    return e->type == PT_BOOL ? fail(w) : pt_write_value(w, x);
+  case PT_OP_SELECT:
+    return write_select(w, e);
+  case PT_OP_NEG:
+    return binary(w, PT_SUB, pt_like(x, 0), x);
+  case PT_OP_ABS:
+    return binary(w, PT_ABS, x, NULL);
+  case PT_OP_ADD:
+    return write_sum(w, e);
+  case PT_OP_SUB:
+  case PT_OP_MUL:
+  case PT_OP_AND:
+  case PT_OP_OR:
+  case PT_OP_XOR:
+  case PT_OP_LT:
+    return binary(w, plain[e->op], x, y);
+  case PT_OP_LE:
+    return then(w, binary(w, PT_SLT, y, x), PT_XORI, 1);
+  case PT_OP_EQ:
+    return then(w, binary(w, PT_XOR, x, y), PT_SLTIU, 1);
+  case PT_OP_MIN:
+  case PT_OP_MAX:
+    return write_extreme(w, e);
+  case PT_OP_SHL:
+  case PT_OP_SHR:
+    return write_shift(w, e);
+  default:
+    return pt_is_reduction(e) ? pt_write_reduction(w, e) : fail(w);
+  }
+}
+
+static bool may_wrap(const pt_expr *e) {
+  pt_range whole = pt_type_range(e->type);
+  if (pt_type_bits(e->type) >= 32 || e->range.low > whole.low || e->range.high < whole.high)
+    return false;
+  if (e->op == PT_OP_CAST)
+    return !pt_range_fits(e->operands[0]->range, e->type);
+  return (e->op >= PT_OP_NEG && e->op <= PT_OP_MUL) || e->op == PT_OP_SHL ||
+         e->op == PT_OP_REDUCE_SUM;
+}
+
+static pt_lanes write_anew(pt_rule_writer *w, pt_expr *e) {
+  if (!is_word(e))
+    return fail(w);
+  if (!(e->variables & w->counted))
+    return all(invariant(w, e));
+  if (e->op == PT_OP_VARIABLE)
+    return fail(w);
+  if (e->op == PT_OP_LOAD)
+    return write_load(w, e);
+  pt_lanes value = write_operation(w, e);
+  int spare = 32 - pt_type_bits(e->type);
+  return may_wrap(e) ? then(w, then(w, value, PT_SLLI, spare),
+                            pt_type_is_signed(e->type) ? PT_SRAI : PT_SRLI, spare)
+                     : value;
+}
+
+pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e) {
+  for (int i = 0; i < w->known.count; i++)
+    if (w->known.items[i].e == e)
+      return w->known.items[i].value;
+  pt_lanes value = w->failed ? all(0) : write_anew(w, e);
+  PT_PUSH(w->a.ctx, w->known, (pt_known_lanes){e, value});
+  return value;
+}
+
+bool pt_rule_is_packed(pt_rule_writer *w, pt_expr *e, pt_type type) {
+  if (pt_type_is_float(e->type) || e->type == PT_BOOL || !pt_range_fits(e->range, type))
+    return false;
+  if (!(e->variables >> w->axis & 1))
+    return !(e->variables >> PT_SLOT_COUNTER);
+  pt_buffer buffer;
+  int64_t step;
+  switch (e->op) {
+  case PT_OP_LOAD:
+    buffer = buffer_of(w, e->tensor);
+    return pt_type_bytes(e->type) == 1 && pt_byte_step(&buffer, pt_load_index(e), w->axis, &step) &&
+           step == 1 && pt_cursor_of(w, e);
+  case PT_OP_SELECT:
+    return !(e->operands[0]->variables >> w->axis & 1) &&
+           !(e->operands[0]->variables >> PT_SLOT_COUNTER) &&
+           pt_rule_is_packed(w, e->operands[1], type) && pt_rule_is_packed(w, e->operands[2], type);
+  case PT_OP_MIN:
+  case PT_OP_MAX:
+    return pt_rule_is_packed(w, e->operands[0], type) && pt_rule_is_packed(w, e->operands[1], type);
+  case PT_OP_CAST:
+  case PT_OP_REDUCE_MIN:
+  case PT_OP_REDUCE_MAX:
+    return pt_rule_is_packed(w, e->operands[e->operand_count - 1], type);
+  default:
+    return false;
+  }
+}

@@ -50,8 +50,7 @@ function(pantile_add_emulated_board name)
   cmake_parse_arguments(PARSE_ARGV 1 board "" START "CODE;DATA;FLAGS;SOURCES;GCC")
   list(POP_FRONT board_CODE code_origin code_length)
   list(POP_FRONT board_DATA data_origin data_length)
-  file(GLOB port CONFIGURE_DEPENDS ${runtime}/ports/plain.c)
   pantile_add_board(${name} FLAGS ${board_FLAGS} GCC ${board_GCC}
-    SOURCES ${board_SOURCES} ${runtime}/board/emulated.c ${port}
+    SOURCES ${board_SOURCES} ${runtime}/board/emulated.c ${runtime}/ports/plain.c
     LINK_SCRIPT ${runtime}/board/emulated.ld)
 endfunction()

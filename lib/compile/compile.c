@@ -80,6 +80,15 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   return graph;
 }
 
+pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options options) {
+  pt_compile_graph(c);
+  pt_compilation *variant = pt_copy(c->ctx, c, sizeof *c);
+  variant->options.plan = options;
+  variant->plan = NULL;
+  variant->object = (pt_object){0};
+  return variant;
+}
+
 static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
   pt_backend backend = pt_backend_create(c->ctx, c->machine, c->program.name,
                                          c->machine->target.position_independent);

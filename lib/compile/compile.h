@@ -35,7 +35,10 @@ pt_model_file pt_open_model(pt_context *ctx, const char *path);
 pt_compilation *pt_compilation_create(pt_context *ctx, const pt_machine *machine,
                                       const pt_options *options, pt_model_file file);
 
-/* The graph with the inputs and outputs that were asked for, and otherwise as the file has it. */
+/* The same graph, to be planned in another way. */
+pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options options);
+
+/* The graph as the file has it, before any pass. */
 pt_graph *pt_compile_import(pt_compilation *c);
 pt_graph *pt_compile_graph(pt_compilation *c);
 pt_plan *pt_compile_plan(pt_compilation *c);

@@ -40,6 +40,8 @@ typedef struct pt_target {
 
   int vector_bytes;                      /* of the vectors that generic loops use; 0 for none */
   bool has_f32, has_f64, has_vector_f32; /* in hardware */
+  /* Of one core in a cycle or an instruction, whichever the board counts; 0 if unknown. */
+  double peak_i8_macs, peak_f32_macs;
   bool allows_unaligned;
   bool position_independent; /* without -fPIC too, because programs there are */
 

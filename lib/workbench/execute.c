@@ -34,28 +34,20 @@ static const char *in_folder(pt_context *ctx, const char *folder, const char *na
   return pt_format(ctx, "%s/%s", folder, name);
 }
 
-static void add_arguments(pt_context *ctx, pt_process *process, const char *const *arguments) {
-  for (; arguments && *arguments; arguments++)
-    PT_PUSH(ctx, process->arguments, *arguments);
-}
-
-#define ADD_ARGUMENTS(ctx, process, ...)                                                           \
-  add_arguments(ctx, process, (const char *const[]){__VA_ARGS__, NULL})
-
 static void link_program(const launch *l, const char *folder) {
   pt_context *ctx = l->w->ctx;
   pt_compilation *c = l->batch.compilation;
   pt_write_file(ctx, in_folder(ctx, folder, "model.o"), c->object.bytes);
   pt_process linker = {.folder = folder, .failure = "cannot link the model with the board"};
-  ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "-o", "program.elf", "model.o",
-                pt_format(ctx, "--defsym=pt_board_model=%s_model", c->program.name));
+  PT_ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "-o", "program.elf", "model.o",
+                   pt_format(ctx, "--defsym=pt_board_model=%s_model", c->program.name));
   if (l->board->is_native)
-    ADD_ARGUMENTS(ctx, &linker, "--shared", "-Bsymbolic");
+    PT_ADD_ARGUMENTS(ctx, &linker, "--shared", "-Bsymbolic");
   else
-    ADD_ARGUMENTS(ctx, &linker, "--gc-sections", "--script", board_file(l, "link.ld"),
-                  board_file(l, "board.o"));
+    PT_ADD_ARGUMENTS(ctx, &linker, "--gc-sections", "--script", board_file(l, "link.ld"),
+                     board_file(l, "board.o"));
   if (l->board->libgcc_package)
-    ADD_ARGUMENTS(ctx, &linker, board_file(l, "libgcc.a"));
+    PT_ADD_ARGUMENTS(ctx, &linker, board_file(l, "libgcc.a"));
   pt_run_process(l->w, linker);
 }
 
@@ -76,14 +68,14 @@ static void simulate(const launch *l, const char *folder) {
                         .timeout_seconds = timeout_seconds(l),
                         .failure =
                             pt_format(ctx, "the run on %s failed", plan->machine->target.name)};
-  ADD_ARGUMENTS(ctx, &process, l->simulator_path);
+  PT_ADD_ARGUMENTS(ctx, &process, l->simulator_path);
   if (l->board->has_external_devices && plan->l3_flash_bytes > 0) {
     pt_write_file(ctx, in_folder(ctx, folder, "image.bin"), pt_plan_image(plan));
-    add_arguments(ctx, &process, l->simulator->image_arguments);
+    pt_add_arguments(ctx, &process, l->simulator->image_arguments);
   }
   if (plan->machine->blocking_dma)
-    add_arguments(ctx, &process, l->simulator->blocking_dma_arguments);
-  add_arguments(ctx, &process, l->simulator->arguments);
+    pt_add_arguments(ctx, &process, l->simulator->blocking_dma_arguments);
+  pt_add_arguments(ctx, &process, l->simulator->arguments);
   pt_run_process(l->w, process);
 }
 
@@ -97,10 +89,8 @@ static void launch_in(const char *folder, void *argument) {
   /* Under --keep, an earlier launch's results may still be mapped. */
   unlink(results_path);
   simulate(l, folder);
-  if (l->simulator->writes_report) {
-    pt_bytes text = pt_read_file(ctx, in_folder(ctx, folder, "report.txt"));
-    report = pt_format(ctx, "%.*s", (int)text.size, (const char *)text.data);
-  }
+  if (l->simulator->writes_report)
+    report = pt_read_text(ctx, in_folder(ctx, folder, "report.txt"));
   pt_read_results(l->batch, repeat, pt_read_file(ctx, results_path), report);
 }
 

@@ -26,9 +26,43 @@ void pt_write_file(pt_context *ctx, const char *path, pt_bytes content) {
     cannot_write(ctx, path, errno);
 }
 
+const char *pt_read_text(pt_context *ctx, const char *path) {
+  pt_bytes bytes = pt_read_file(ctx, path);
+  return memcpy(pt_alloc(ctx, bytes.size + 1, 1), bytes.data, bytes.size);
+}
+
+const char *pt_absolute_path(pt_context *ctx, const char *path) {
+  if (*path == '/')
+    return path;
+  char *folder = get_current_dir_name();
+  if (!folder)
+    pt_fail(ctx, "cannot find the working directory: %s", strerror(errno));
+  pt_defer(ctx, free, folder);
+  return pt_format(ctx, "%s/%s", folder, path);
+}
+
 bool pt_is_special_file(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static bool is_same_file(const char *a, const char *b) {
+  struct stat first, second;
+  return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                               first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+void pt_add_output(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
+                   const char *path, pt_bytes content) {
+  bool is_input = is_same_file(path, w->operands.items[0]);
+  for (int i = 0; i < c->dependencies.count; i++)
+    is_input |= is_same_file(path, c->dependencies.items[i]);
+  if (is_input)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "writing '%s' would destroy the model", path);
+  for (int i = 0; i < files->count; i++)
+    if (is_same_file(path, files->items[i].path))
+      PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'", path);
+  PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
 }
 
 typedef struct {

@@ -43,13 +43,20 @@ const char *pt_find_program(pt_workbench *w, const char *program, const char *pa
   const char *search_path = getenv("PATH");
   char *rest = pt_format(w->ctx, "%s", search_path ? search_path : "");
   for (const char *folder = w->program_folder; folder; folder = strsep(&rest, ":")) {
-    const char *path = *program == '/' ? program : pt_format(w->ctx, "%s/%s", folder, program);
-    if (*path == '/' && access(path, X_OK) == 0)
-      return path;
+    const char *path = strchr(program, '/')
+                           ? program
+                           : pt_format(w->ctx, "%s/%s", *folder ? folder : ".", program);
+    if (access(path, X_OK) == 0)
+      return pt_absolute_path(w->ctx, path);
   }
   w->ctx->file = NULL;
   PT_FAIL_WITH(w, PT_EXIT_MISSING_PROGRAM,
                "cannot find the program '%s'; it comes with the package %s", program, package);
+}
+
+void pt_add_arguments(pt_context *ctx, pt_process *process, const char *const *arguments) {
+  for (; arguments && *arguments; arguments++)
+    PT_PUSH(ctx, process->arguments, *arguments);
 }
 
 /* In its own group, so that whatever it starts can be ended with it. Its temporary files go with
@@ -98,8 +105,7 @@ static ending await(pid_t child, double timeout_seconds) {
 
 /* QEMU warns of each device that nothing is connected to. */
 static void show_log(pt_context *ctx, const char *folder) {
-  pt_bytes log = pt_read_file(ctx, pt_format(ctx, "%s/" LOG_FILE, folder));
-  char *rest = pt_format(ctx, "%.*s", (int)log.size, (const char *)log.data);
+  char *rest = (char *)pt_read_text(ctx, pt_format(ctx, "%s/" LOG_FILE, folder));
   pt_text_list lines = {0};
   for (const char *line; (line = strsep(&rest, "\n"));)
     if (*line && !strstr(line, ": warning: "))

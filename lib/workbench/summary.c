@@ -159,6 +159,18 @@ pt_shape pt_layer_shape(const pt_node *node) {
   return node->output->source.name ? node->output->source.shape : node->output->shape;
 }
 
+const char *pt_tile_text(const pt_layer *layer) {
+  const pt_tensor *output = layer->kernel->node->output;
+  pt_context *ctx = output->graph->ctx;
+  if (layer->tile_count <= 1)
+    return "whole";
+  const char *text = pt_format(ctx, "%" PRId64 " of ", layer->tile_count);
+  for (int i = 0, shown = 0; i < output->shape.rank; i++)
+    if (output->shape.dims[i] > 1)
+      text = pt_format(ctx, "%s%s%" PRId64, text, shown++ ? "x" : "", layer->tile[i]);
+  return text;
+}
+
 void pt_add_layer_cells(pt_table *table, int index, const pt_node *node) {
   PT_CELL(table, "%d", index);
   PT_CELL(table, "%s", pt_layer_name(node));

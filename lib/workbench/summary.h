@@ -29,6 +29,7 @@ void pt_print_time(const pt_compilation *c, const pt_run *run);
 /* A layer as the model knows it: by the node that it stems from, and in the model's layout. */
 const char *pt_layer_name(const pt_node *node);
 pt_shape pt_layer_shape(const pt_node *node);
+const char *pt_tile_text(const pt_layer *layer); /* "4 of 8x32x16" */
 /* Its number, name and operator. */
 void pt_add_layer_cells(pt_table *table, int index, const pt_node *node);
 cJSON *pt_json_layer(cJSON *layers, const pt_node *node);

@@ -15,9 +15,14 @@ typedef struct {
 
 typedef PT_LIST(pt_output_file) pt_output_files;
 
+/* Refuses a path that is the model's own, or is in the list already. */
+void pt_add_output(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
+                   const char *path, pt_bytes content);
 /* Replaces all of the files, or none. */
 void pt_write_outputs(pt_context *ctx, pt_output_files files);
 void pt_write_file(pt_context *ctx, const char *path, pt_bytes content);
+const char *pt_read_text(pt_context *ctx, const char *path);
+const char *pt_absolute_path(pt_context *ctx, const char *path);
 /* Whether the path is a device or a pipe, which nothing should be put beside. */
 bool pt_is_special_file(const char *path);
 /* With its parents. */
@@ -40,5 +45,10 @@ typedef struct {
 } pt_process;
 
 void pt_run_process(pt_workbench *w, pt_process process);
+
+/* The list ends with NULL, or is NULL. */
+void pt_add_arguments(pt_context *ctx, pt_process *process, const char *const *arguments);
+#define PT_ADD_ARGUMENTS(ctx, process, ...)                                                        \
+  pt_add_arguments(ctx, process, (const char *const[]){__VA_ARGS__, NULL})
 
 #endif

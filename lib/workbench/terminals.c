@@ -181,6 +181,13 @@ pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files
   return inputs;
 }
 
+pt_array pt_declared_input(const pt_compilation *c, int index, pt_array input) {
+  int order[PT_MAX_RANK];
+  if (!is_reordered(&c->graph->inputs.items[index], &c->declared_inputs.items[index], order))
+    return input;
+  return pt_array_untranspose(c->ctx, input, order);
+}
+
 pt_array_list pt_declared_outputs(pt_compilation *c, const pt_bytes *outputs) {
   pt_terminal_list terminals = c->graph->outputs;
   pt_array_list arrays = {0};

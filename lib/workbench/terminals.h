@@ -18,6 +18,9 @@ pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files);
 /* The same from the files or, if there are none, from --seed. */
 pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files);
 
+/* One of those, in the shape that the model declares. */
+pt_array pt_declared_input(const pt_compilation *c, int index, pt_array input);
+
 /* From the bytes of each output to the outputs that the model declares, in its own shapes. */
 pt_array_list pt_declared_outputs(pt_compilation *c, const pt_bytes *outputs);
 

@@ -44,7 +44,7 @@ typedef struct {
   double timeout_seconds; /* 0: from the model's size */
   bool keep_state;
 
-  double rtol, atol, outliers;
+  double rtol, atol, outliers, min_sqnr_db;
   const char *reference;
 } pt_settings;
 
@@ -74,8 +74,8 @@ typedef struct {
   void (*run)(pt_workbench *w);
 } pt_command;
 
-extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_inspect_command,
-    pt_targets_command;
+extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_verify_command,
+    pt_profile_command, pt_inspect_command, pt_targets_command;
 
 #define PT_SETTING(name) offsetof(pt_settings, name)
 extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;

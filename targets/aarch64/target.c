@@ -13,6 +13,8 @@ const pt_target pt_target_aarch64 = {
     .l1_copy = {.start_cycles = 50, .row_cycles = 5, .bytes_per_cycle = 8},
     .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
     .vector_bytes = 16,
+    .peak_i8_macs = 16,
+    .peak_f32_macs = 4,
     .has_f32 = true,
     .has_f64 = true,
     .has_vector_f32 = true,

@@ -12,7 +12,9 @@
   .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},                         \
   .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1}
 #define WITH_FPU .float_abi = "hard", .has_f32 = true, .allows_unaligned = true
-#define WITH_HELIUM WITH_FPU, .vector_bytes = 16, .has_vector_f32 = true
+#define WITH_DSP WITH_FPU, .peak_i8_macs = 2, .peak_f32_macs = 1
+#define WITH_HELIUM                                                                                \
+  WITH_FPU, .peak_i8_macs = 16, .peak_f32_macs = 4, .vector_bytes = 16, .has_vector_f32 = true
 
 const pt_target pt_target_cortex_m0plus = {
     CORTEX_M,
@@ -21,12 +23,13 @@ const pt_target pt_target_cortex_m0plus = {
     .processor = {"thumbv6m-unknown-none-eabi", "cortex-m0plus", "+strict-align", NULL},
     .fpu = "none",
     .float_abi = "soft",
+    .peak_i8_macs = 0.5,
     .board = BOARD("cortex-m0plus", "mps2-an385"),
 };
 
 const pt_target pt_target_cortex_m4 = {
     CORTEX_M,
-    WITH_FPU,
+    WITH_DSP,
     .name = "cortex-m4",
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", NULL},
@@ -36,7 +39,7 @@ const pt_target pt_target_cortex_m4 = {
 
 const pt_target pt_target_cortex_m7 = {
     CORTEX_M,
-    WITH_FPU,
+    WITH_DSP,
     .name = "cortex-m7",
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64", NULL},
@@ -46,7 +49,7 @@ const pt_target pt_target_cortex_m7 = {
 
 const pt_target pt_target_cortex_m33 = {
     CORTEX_M,
-    WITH_FPU,
+    WITH_DSP,
     .name = "cortex-m33",
     .summary = "Armv8-M with the DSP extension",
     .processor = {"thumbv8m.main-unknown-none-eabihf", "cortex-m33", "", NULL},

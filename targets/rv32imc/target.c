@@ -8,6 +8,7 @@ const pt_target pt_target_rv32imc = {
     .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c", "ilp32"},
     .fpu = "none",
     .float_abi = "soft",
+    .peak_i8_macs = 0.5,
     .cores = 1,
     .max_cores = 1,
     .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},

@@ -10,8 +10,8 @@
 #include <string.h>
 
 static const pt_command *const commands[] = {
-    &pt_compile_command, &pt_run_command,     &pt_test_command,
-    &pt_inspect_command, &pt_targets_command,
+    &pt_compile_command, &pt_run_command,     &pt_test_command,    &pt_verify_command,
+    &pt_profile_command, &pt_inspect_command, &pt_targets_command,
 };
 
 typedef struct {
@@ -148,7 +148,11 @@ int main(int count, char **arguments) {
       .w = {.ctx = &ctx,
             .targets = pt_all_targets(),
             .options = pt_default_options(),
-            .settings = {.repeat = 1, .rtol = PT_UNSET, .atol = PT_UNSET, .outliers = PT_UNSET},
+            .settings = {.repeat = 1,
+                         .rtol = PT_UNSET,
+                         .atol = PT_UNSET,
+                         .outliers = PT_UNSET,
+                         .min_sqnr_db = PT_UNSET},
             .outcome = &outcome},
       .words = (const char *const *)arguments + 1,
       .word_count = count - 1,

@@ -1,10 +1,10 @@
 #include "support/stream.h"
+#include "workbench/report/report.h"
 #include "workbench/summary.h"
 #include "workbench/system.h"
 #include "workbench/text.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool is_text(pt_emit emit) { return emit != PT_EMIT_OBJECT && emit != PT_EMIT_BITCODE; }
@@ -46,31 +46,12 @@ static const char *choose_path(pt_workbench *w, const pt_compilation *c) {
   return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-  struct stat first, second;
-  return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                               first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
-static void add_file(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
-                     const char *path, pt_bytes content) {
-  bool is_input = is_same_file(path, w->operands.items[0]);
-  for (int i = 0; i < c->dependencies.count; i++)
-    is_input |= is_same_file(path, c->dependencies.items[i]);
-  if (is_input)
-    PT_FAIL_WITH(w, PT_EXIT_USAGE, "writing '%s' would destroy the model; give another -o", path);
-  for (int i = 0; i < files->count; i++)
-    if (is_same_file(path, files->items[i].path))
-      PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'; give another -o", path);
-  PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
-}
-
 /* Code comes with its header and, if weights lie in external flash, their image. */
 static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *files,
                            const char *path) {
-  add_file(w, c, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
+  pt_add_output(w, c, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
   if (c->plan->l3_flash_bytes > 0)
-    add_file(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
+    pt_add_output(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
 }
 
 static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files files) {
@@ -104,9 +85,13 @@ static void compile(pt_workbench *w) {
 
   pt_output_files files = {0};
   if (path)
-    add_file(w, c, &files, path, content);
+    pt_add_output(w, c, &files, path, content);
   if (path && emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN && !pt_is_special_file(path))
     add_companions(w, c, &files, path);
+  if (w->settings.report) {
+    pt_compile_plan(c);
+    pt_add_output(w, c, &files, w->settings.report, pt_report_page((pt_report){.compilation = c}));
+  }
   pt_write_outputs(w->ctx, files);
   if (path)
     summarize(w, c, files);
@@ -120,6 +105,7 @@ static const pt_flag flags[] = {
     {"--emit", "obj|graph|plan|llvm|bc|asm", pt_set_choice, PT_SETTING(emit), "what to write"},
     {"--profile", NULL, pt_set_true, PT_SETTING(profile),
      "tell the context's observer of every layer"},
+    PT_REPORT_FLAG,
 };
 
 const pt_command pt_compile_command = {

@@ -1,6 +1,5 @@
 # The loader exports the port, which the model's library then finds.
-file(GLOB port CONFIGURE_DEPENDS ${runtime}/ports/checking.c)
-add_executable(board-host board.c ${port} ${harness_sources})
+add_executable(board-host board.c ${runtime}/ports/checking.c ${harness_sources})
 target_include_directories(board-host PRIVATE ${PROJECT_SOURCE_DIR}/include ${runtime})
 set_target_properties(board-host PROPERTIES OUTPUT_NAME loader ENABLE_EXPORTS ON
                       RUNTIME_OUTPUT_DIRECTORY ${PANTILE_BOARDS}/host)

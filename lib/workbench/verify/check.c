@@ -1,0 +1,212 @@
+#include "workbench/verify/check.h"
+
+#include "workbench/execute.h"
+#include "workbench/text.h"
+
+#include <math.h>
+
+/* Between lawful evaluations, few values lie so near a threshold that they change sides. */
+#define FLIPPED_SHARE 0.02
+enum { FEW_LEVELS = 4, DEFAULT_MIN_SQNR_DB = 15 };
+
+/* A layer, and what it should have given. */
+typedef struct {
+  const pt_node *node;
+  const pt_source *source;
+  pt_array wanted;      /* in the model's layout, and the unit of the comparison */
+  bool by_noise;        /* quantized against real numbers, where only the noise can be judged */
+  pt_bytes replacement; /* the nearest that the layer's output can hold */
+} expectation;
+
+static pt_array unpack(pt_context *ctx, const pt_tensor *tensor, pt_bytes bytes) {
+  pt_array array = {NULL, tensor->type, tensor->shape, bytes.data};
+  int bits = tensor->packed_bits;
+  if (!bits)
+    return array;
+  void *data = pt_alloc(ctx, pt_array_bytes(array), 1);
+  int sign = tensor->range.low < 0 ? 1 << (bits - 1) : 0;
+  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
+    int field = bytes.data[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+    pt_scalar_write(tensor->type, data, i, (pt_scalar){.i = (field ^ sign) - sign});
+  }
+  array.data = data;
+  return array;
+}
+
+/* Later layers rely on the tensor's range, so the values are clamped into it. */
+static pt_bytes pack(pt_context *ctx, const pt_tensor *tensor, pt_array array) {
+  pt_range range = tensor->range;
+  int bits = tensor->packed_bits;
+  uint8_t *data = pt_alloc(ctx, (size_t)pt_tensor_bytes(tensor), 1);
+  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
+    long double number = pt_array_number(array, i);
+    pt_scalar value =
+        pt_scalar_cast(array.type, pt_scalar_read(array.type, array.data, i), tensor->type);
+    if (number < range.low || number > range.high || (isnan(number) && pt_range_is_finite(range)))
+      value = pt_scalar_cast(
+          PT_F64, (pt_scalar){.f = (double)(number > range.high ? range.high : range.low)},
+          tensor->type);
+    if (bits)
+      data[i * bits / 8] |= (uint8_t)((value.i & ((1 << bits) - 1)) << (i * bits % 8));
+    else
+      pt_scalar_write(tensor->type, data, i, value);
+  }
+  return (pt_bytes){data, (size_t)pt_tensor_bytes(tensor)};
+}
+
+static bool is_quantized(const pt_tensor *tensor) {
+  return !pt_type_is_float(tensor->type) && tensor->quantization.count > 0;
+}
+
+/* A layer's output may have its name only in a view of it. */
+static const pt_reference_tensor *match(const pt_reference *reference, const pt_map *views,
+                                        const pt_tensor *tensor, const pt_source **source) {
+  for (; tensor; tensor = pt_map_get(views, tensor)) {
+    const pt_reference_tensor *found =
+        tensor->source.name ? pt_reference_find(reference, tensor->source.name) : NULL;
+    *source = &tensor->source;
+    if (!found || pt_shape_count(tensor->source.shape) != pt_tensor_count(tensor))
+      continue;
+    if (pt_shapes_agree(found->array.shape, tensor->source.shape))
+      return found;
+    if (found->path)
+      pt_fail(reference->ctx, "tensor '%s' has the shape %s, but '%s' holds %s",
+              tensor->source.name, pt_shape_text(reference->ctx, tensor->source.shape), found->path,
+              pt_signature(reference->ctx, found->array.type, found->array.shape));
+  }
+  return NULL;
+}
+
+static void expect(const pt_reference *reference, const pt_reference_tensor *found,
+                   expectation *e) {
+  pt_context *ctx = reference->ctx;
+  const pt_tensor *tensor = e->node->output;
+  pt_array wanted = pt_from_model_layout(ctx, found->array, e->source, tensor->shape);
+  e->by_noise =
+      reference->is_another_model && is_quantized(tensor) && pt_type_is_float(wanted.type);
+  if (found->quantization.count > 0 && (is_quantized(tensor) || pt_type_is_float(tensor->type)))
+    wanted = pt_array_dequantize(ctx, wanted, found->quantization);
+  pt_array stored = wanted;
+  if (is_quantized(tensor) && pt_type_is_float(wanted.type))
+    stored = pt_array_quantize(ctx, wanted, tensor->quantization, tensor->type);
+  e->replacement = pack(ctx, tensor, stored);
+  e->wanted = pt_to_model_layout(ctx, e->by_noise ? wanted : stored, e->source);
+}
+
+static bool reads_floats(const pt_node *node) {
+  for (int i = 0; i < node->reads.count; i++)
+    if (pt_type_is_float(node->reads.items[i]->type) && !node->reads.items[i]->is_constant)
+      return true;
+  return false;
+}
+
+/* A format that fixes no order of arithmetic leaves a quantized result open by one step. */
+static pt_tolerance tolerance_for(const pt_settings *flags, const pt_node *node) {
+  const pt_tensor *tensor = node->output;
+  pt_tolerance given = {flags->rtol, flags->atol, flags->outliers};
+  bool rounds = !pt_type_is_float(tensor->type) && !tensor->graph->has_fixed_arithmetic &&
+                (is_quantized(tensor) || reads_floats(node));
+  if (rounds && given.atol < 0 && tensor->range.high - tensor->range.low >= FEW_LEVELS)
+    given.atol = 1;
+  else if (rounds && given.atol < 0 && given.outliers < 0)
+    given.outliers = FLIPPED_SHARE;
+  return pt_complete_tolerance(given, tensor->type);
+}
+
+static pt_difference judge(const pt_workbench *w, const expectation *e, pt_bytes output,
+                           const char **fault) {
+  pt_context *ctx = w->ctx;
+  const pt_settings *flags = &w->settings;
+  const pt_tensor *tensor = e->node->output;
+  pt_array got = unpack(ctx, tensor, output);
+  if (e->by_noise)
+    got = pt_array_dequantize(ctx, got, tensor->quantization);
+  got = pt_to_model_layout(ctx, got, e->source);
+
+  pt_tolerance tolerance = tolerance_for(flags, e->node);
+  if (e->by_noise)
+    tolerance =
+        pt_complete_tolerance((pt_tolerance){flags->rtol, flags->atol, flags->outliers}, PT_F32);
+  pt_difference difference = pt_compare(got, e->wanted, tolerance);
+  *fault = NULL;
+  if (e->by_noise && flags->rtol < 0 && flags->atol < 0) {
+    double least_db = flags->min_sqnr_db >= 0 ? flags->min_sqnr_db : DEFAULT_MIN_SQNR_DB;
+    difference.ratio = pow(10, (least_db - difference.sqnr_db) / 20);
+    difference.passes = difference.sqnr_db >= least_db;
+    if (!difference.passes)
+      *fault = pt_format(ctx, "its SQNR is %.1f dB, below the %g of --min-sqnr", difference.sqnr_db,
+                         least_db);
+  } else if (!difference.passes) {
+    *fault = pt_format(ctx, "%s (rtol %g, atol %g)",
+                       pt_describe_difference(ctx, got, e->wanted, &difference), tolerance.rtol,
+                       tolerance.atol);
+  }
+  return difference;
+}
+
+/* A ReLU's zeros are not saturated. */
+static double saturated_share(const pt_tensor *tensor, pt_array array) {
+  if (pt_type_is_float(tensor->type) || tensor->type == PT_BOOL)
+    return -1;
+  pt_range range = tensor->range;
+  int64_t zero = is_quantized(tensor) ? tensor->quantization.zeros[0] : 0;
+  int64_t count = pt_tensor_count(tensor), saturated = 0;
+  for (int64_t i = 0; i < count; i++) {
+    long double value = pt_array_number(array, i);
+    saturated += value != zero && (value == range.low || value == range.high);
+  }
+  return count ? (double)saturated / (double)count : 0;
+}
+
+static expectation *expect_all(const pt_plan *plan, const pt_reference *reference) {
+  pt_context *ctx = reference->ctx;
+  pt_map views = {0};
+  for (int i = 0; i < plan->graph->nodes.count; i++) {
+    const pt_node *node = plan->graph->nodes.items[i];
+    if (node->kind == PT_NODE_VIEW)
+      pt_map_put(ctx, &views, node->input, node->output);
+  }
+  expectation *all = PT_NEW_ARRAY(ctx, expectation, plan->layers.count);
+  for (int i = 0; i < plan->layers.count; i++) {
+    expectation *e = &all[i];
+    e->node = plan->layers.items[i].kernel->node;
+    const pt_reference_tensor *found = plan->layers.items[i].is_whole
+                                           ? match(reference, &views, e->node->output, &e->source)
+                                           : NULL;
+    if (found)
+      expect(reference, found, e);
+  }
+  return all;
+}
+
+pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_reference *reference,
+                                pt_array_list inputs, pt_bytes **outputs) {
+  const pt_plan *plan = pt_compile_plan(c);
+  const expectation *all = expect_all(plan, reference);
+  pt_bytes *replacements = PT_NEW_ARRAY(w->ctx, pt_bytes, plan->layers.count);
+  for (int i = 0; i < plan->layers.count; i++)
+    replacements[i] = all[i].replacement;
+  pt_run runs[] = {{.inputs = inputs}, {.inputs = inputs, .replacements = replacements}};
+  pt_execute(w, (pt_batch){c, PT_JOB_CAPTURE | PT_JOB_REPLACE, runs, PT_COUNT(runs)});
+  *outputs = runs[0].outputs;
+
+  pt_layer_check *checks = PT_NEW_ARRAY(w->ctx, pt_layer_check, plan->layers.count);
+  bool has_stepped = false;
+  for (int i = 0; i < plan->layers.count; i++) {
+    const pt_tensor *tensor = all[i].node->output;
+    pt_layer_check *check = &checks[i];
+    check->is_compared = all[i].replacement.data && runs[0].layer_outputs[i].data;
+    if (!check->is_compared)
+      continue;
+    const char *drift;
+    check->in_steps = !pt_type_is_float(tensor->type) && !all[i].by_noise;
+    check->saturated = saturated_share(tensor, unpack(w->ctx, tensor, runs[0].layer_outputs[i]));
+    check->accumulated = judge(w, &all[i], runs[0].layer_outputs[i], &drift);
+    check->own = judge(w, &all[i], runs[1].layer_outputs[i], &check->fault);
+    /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */
+    has_stepped |= !pt_type_is_float(tensor->type) && check->accumulated.max_abs_error > 0;
+    if (!check->fault && drift && !has_stepped)
+      check->fault = pt_format(w->ctx, "with the errors of the layers before it, %s", drift);
+  }
+  return checks;
+}

@@ -1,0 +1,156 @@
+#include "workbench/verify/reference.h"
+
+#include "workbench/terminals.h"
+#include "workbench/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_runtime(const char *name) {
+  return name && (strcmp(name, "onnxruntime") == 0 || strcmp(name, "litert") == 0);
+}
+
+bool pt_is_saved_reference(const char *name) {
+  struct stat status;
+  return name && !is_runtime(name) && stat(name, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void index_tensor(pt_reference *reference, pt_tensor *tensor) {
+  const pt_node *node = tensor->producer;
+  if (!tensor->source.name)
+    return;
+  pt_map_put_text(reference->ctx, &reference->own_tensors, tensor->source.name, tensor);
+  if (node && node->role.kind == PT_ROLE_DEQUANTIZE)
+    pt_map_put(reference->ctx, &reference->dequantized, node->role.input, tensor);
+}
+
+pt_reference *pt_reference_create(const pt_compilation *c) {
+  pt_context *ctx = c->ctx;
+  pt_reference *reference = PT_NEW(ctx, pt_reference);
+  reference->ctx = ctx;
+  /* The compilation has given this file's warnings already. */
+  pt_diagnostic_handler *handler = ctx->handler;
+  ctx->handler = NULL;
+  pt_compilation *twin = pt_compilation_create(ctx, c->machine, &c->options, c->file);
+  pt_graph *graph = reference->graph = pt_compile_import(twin);
+  ctx->handler = handler;
+  for (int i = 0; i < graph->inputs.count; i++)
+    index_tensor(reference, graph->inputs.items[i].tensor);
+  for (int i = 0; i < graph->nodes.count; i++)
+    index_tensor(reference, graph->nodes.items[i]->output);
+  return reference;
+}
+
+/* The same real numbers, as the other terminal takes them. */
+static pt_array convert_input(pt_context *ctx, pt_array array, const pt_terminal *from,
+                              const pt_terminal *to) {
+  const pt_tensor *tensor = to->tensor;
+  if (!pt_shapes_agree(array.shape, tensor->shape))
+    pt_fail(ctx, "input '%s' expects %s, but the model under test takes %s", to->name,
+            pt_signature(ctx, tensor->type, tensor->shape),
+            pt_signature(ctx, array.type, array.shape));
+  array.name = to->name;
+  bool is_real = pt_type_is_float(tensor->type);
+  pt_quantization wanted = to->quantization.count ? to->quantization : tensor->quantization;
+  if (from->quantization.count > 0 && (is_real || wanted.count > 0))
+    array = pt_array_dequantize(ctx, array, from->quantization);
+  array.shape = tensor->shape;
+  if (!is_real && wanted.count > 0 && pt_type_is_float(array.type))
+    return pt_array_quantize(ctx, array, wanted, tensor->type);
+  return pt_array_cast(ctx, array, tensor->type);
+}
+
+static pt_array_list inputs_for(const pt_graph *graph, pt_compilation *c, pt_array_list inputs) {
+  if (graph->inputs.count != inputs.count)
+    pt_fail(c->ctx, "the reference has %d inputs, but the model under test has %d",
+            graph->inputs.count, inputs.count);
+  pt_array_list converted = {0};
+  for (int i = 0; i < inputs.count; i++)
+    PT_PUSH(c->ctx, converted,
+            convert_input(c->ctx, pt_declared_input(c, i, inputs.items[i]),
+                          &c->graph->inputs.items[i], &graph->inputs.items[i]));
+  return converted;
+}
+
+static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compilation *c,
+                              pt_array_list inputs) {
+  const char *path = w->ctx->file;
+  pt_options options = pt_default_options();
+  options.import.samples = inputs_for(reference->graph, c, inputs);
+  for (int i = 0; i < inputs.count; i++)
+    options.import.samples.items[i].name = NULL;
+  w->ctx->file = NULL;
+  pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
+  pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
+  pt_interpret(w, reference, graph, inputs_for(graph, c, inputs));
+  w->ctx->file = path;
+}
+
+void pt_reference_fill(pt_workbench *w, pt_reference *reference, pt_compilation *c,
+                       pt_array_list inputs) {
+  const char *name = w->settings.reference;
+  reference->description = name ? name : "the unfused graph, in float64 or exact integers";
+  reference->is_another_model = name && !is_runtime(name) && !pt_is_saved_reference(name);
+  if (reference->is_another_model)
+    interpret_another(w, reference, c, inputs);
+  else if (is_runtime(name))
+    pt_ask_runtime(w, reference, name, inputs_for(reference->graph, c, inputs));
+  else if (!name)
+    pt_interpret(w, reference, reference->graph, inputs_for(reference->graph, c, inputs));
+}
+
+void pt_reference_add(pt_reference *reference, pt_reference_tensor tensor) {
+  const pt_tensor *own = pt_map_get_text(&reference->own_tensors, tensor.array.name);
+  if (own && !reference->is_another_model && own->type == tensor.array.type)
+    tensor.quantization = own->quantization;
+  if (tensor.quantization.count > 1 || pt_type_is_float(tensor.array.type))
+    tensor.quantization = (pt_quantization){0};
+  pt_map_put_text(reference->ctx, &reference->tensors, tensor.array.name,
+                  pt_copy(reference->ctx, &tensor, sizeof tensor));
+}
+
+/* A file's name cannot hold all that a tensor's can. */
+static const pt_reference_tensor *look_up(const pt_reference *reference, const char *name) {
+  if (!name)
+    return NULL;
+  const pt_reference_tensor *found = pt_map_get_text(&reference->tensors, name);
+  char *file_name = pt_format(reference->ctx, "%s", name);
+  for (char *next = file_name; (next = strpbrk(next, "/:;"));)
+    *next = '_';
+  return found ? found : pt_map_get_text(&reference->tensors, file_name);
+}
+
+const pt_reference_tensor *pt_reference_find(const pt_reference *reference, const char *name) {
+  static const char suffix[] = "_quantized"; /* of ONNX Runtime's QOperator form */
+  const pt_reference_tensor *found = look_up(reference, name);
+  const pt_tensor *own = pt_map_get_text(&reference->own_tensors, name);
+  if (own && own->producer && own->producer->role.kind == PT_ROLE_DEQUANTIZE) {
+    own = own->producer->role.input;
+    found = found ? found : look_up(reference, own->source.name);
+  }
+  const pt_tensor *real = own ? pt_map_get(&reference->dequantized, own) : NULL;
+  if (!found && real)
+    found = look_up(reference, real->source.name);
+  if (!found && own && own->producer && own->producer->role.kind == PT_ROLE_QUANTIZE)
+    found = look_up(reference, own->producer->role.input->source.name);
+  int stem = (int)strlen(name) - (int)strlen(suffix);
+  if (!found && stem > 0 && strcmp(name + stem, suffix) == 0)
+    found = look_up(reference, pt_format(reference->ctx, "%.*s", stem, name));
+  return found;
+}
+
+pt_array pt_to_model_layout(pt_context *ctx, pt_array array, const pt_source *source) {
+  array.name = source->name;
+  array.shape = source->shape;
+  for (int i = 0; i < source->shape.rank; i++)
+    array.shape.dims[i] = source->shape.dims[source->order[i]];
+  return pt_array_untranspose(ctx, array, source->order);
+}
+
+pt_array pt_from_model_layout(pt_context *ctx, pt_array array, const pt_source *source,
+                              pt_shape shape) {
+  array.shape = source->shape;
+  array = pt_array_transpose(ctx, array, source->order);
+  array.shape = shape;
+  return array;
+}

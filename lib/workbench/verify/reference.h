@@ -1,0 +1,51 @@
+/* What a model's layers are compared with: tensors by their names in the model. */
+#ifndef PT_WORKBENCH_VERIFY_REFERENCE_H
+#define PT_WORKBENCH_VERIFY_REFERENCE_H
+
+#include "workbench/array.h"
+#include "workbench/workbench.h"
+
+typedef struct {
+  pt_array array; /* in the model's own shape */
+  pt_quantization quantization;
+  const char *path; /* of a saved tensor */
+} pt_reference_tensor;
+
+typedef struct {
+  pt_context *ctx;
+  const char *description;
+  bool is_another_model;
+  pt_map tensors;
+  /* The model under test as its file has it, and its named tensors. */
+  pt_graph *graph;
+  pt_map own_tensors;
+  pt_map dequantized; /* from an integer tensor to a real one that is made of it */
+} pt_reference;
+
+/* An empty one, for a model that has been imported. */
+pt_reference *pt_reference_create(const pt_compilation *c);
+
+/* Whether the value of --reference is a folder of saved tensors, which may hold the inputs too. */
+bool pt_is_saved_reference(const char *name);
+void pt_read_saved_tensors(pt_reference *reference, const char *folder);
+pt_data_files pt_saved_inputs(const pt_reference *reference, const char *folder);
+
+/* Computes the tensors of any other reference. `inputs` are those of the compiled code. */
+void pt_reference_fill(pt_workbench *w, pt_reference *reference, pt_compilation *c,
+                       pt_array_list inputs);
+
+void pt_reference_add(pt_reference *reference, pt_reference_tensor tensor);
+/* The tensor of that name, or its quantized or real twin; NULL if there is none. */
+const pt_reference_tensor *pt_reference_find(const pt_reference *reference, const char *name);
+
+/* Between a tensor's elements and the shape that its source has in the model. */
+pt_array pt_to_model_layout(pt_context *ctx, pt_array array, const pt_source *source);
+pt_array pt_from_model_layout(pt_context *ctx, pt_array array, const pt_source *source,
+                              pt_shape shape);
+
+/* The ways to compute them. The inputs are as the graph, or the file, declares them. */
+void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_array_list inputs);
+void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtime,
+                    pt_array_list inputs);
+
+#endif

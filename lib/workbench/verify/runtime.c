@@ -1,0 +1,67 @@
+/* A reference from ONNX Runtime or LiteRT, through tools/python/pantile/reference.py. */
+#include "workbench/system.h"
+#include "workbench/verify/reference.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+  pt_workbench *w;
+  pt_reference *reference;
+  const char *runtime, *python;
+  pt_array_list inputs;
+} request;
+
+static const char *find_python(pt_workbench *w) {
+  const char *chosen = getenv("PANTILE_PYTHON");
+  const char *of_set_up = pt_format(w->ctx, "%s/../venv/bin/python", w->program_folder);
+  if (!chosen || !*chosen)
+    chosen = access(of_set_up, X_OK) == 0 ? of_set_up : "python3";
+  return pt_find_program(w, chosen, "python3");
+}
+
+/* Each tensor is a pair of files, since a name may hold any byte. */
+static void write_input(pt_context *ctx, const char *folder, int index, pt_array array) {
+  pt_write_file(ctx, pt_format(ctx, "%s/input_%d.npy", folder, index), pt_write_npy(ctx, array));
+  pt_write_file(ctx, pt_format(ctx, "%s/input_%d.name", folder, index),
+                (pt_bytes){(const uint8_t *)array.name, strlen(array.name)});
+}
+
+static void read_tensors(pt_reference *reference, const char *folder) {
+  pt_context *ctx = reference->ctx;
+  for (int i = 0;; i++) {
+    const char *path = pt_format(ctx, "%s/tensor_%d.npy", folder, i);
+    if (access(path, F_OK) != 0)
+      return;
+    pt_array array = pt_read_data_file(ctx, path).array;
+    array.name = pt_read_text(ctx, pt_format(ctx, "%s/tensor_%d.name", folder, i));
+    pt_reference_add(reference, (pt_reference_tensor){.array = array});
+    unlink(path);
+  }
+}
+
+static void ask_in(const char *folder, void *argument) {
+  const request *r = argument;
+  pt_context *ctx = r->w->ctx;
+  for (int i = 0; i < r->inputs.count; i++)
+    write_input(ctx, folder, i, r->inputs.items[i]);
+  pt_process process = {.folder = folder,
+                        .failure = pt_format(ctx, "%s could not run the model", r->runtime)};
+  PT_ADD_ARGUMENTS(ctx, &process, r->python,
+                   pt_format(ctx, "%s/../lib/pantile/reference.py", r->w->program_folder),
+                   r->runtime, pt_absolute_path(ctx, r->w->operands.items[0]),
+                   pt_format(ctx, "%d", r->inputs.count));
+  pt_run_process(r->w, process);
+  read_tensors(r->reference, folder);
+}
+
+void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtime,
+                    pt_array_list inputs) {
+  request r = {w, reference, runtime, find_python(w), inputs};
+  for (int i = 0; i < w->settings.constants.count; i++)
+    PT_PUSH(w->ctx, r.inputs, pt_read_data_argument(w->ctx, w->settings.constants.items[i]).array);
+  pt_progress(w->outcome, pt_format(w->ctx, "waiting for %s", runtime));
+  pt_in_scratch_folder(w, ask_in, &r);
+  pt_progress(w->outcome, NULL);
+}

@@ -1,0 +1,100 @@
+"""Every tensor of a model, as ONNX Runtime or TFLite's reference kernels compute it.
+
+`pantile verify --reference` runs this file in a folder that holds input_K.npy and input_K.name, and
+reads tensor_K.npy and tensor_K.name from there.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+Tensors = dict[str, Any]
+EXIT_MISSING_PROGRAM = 3
+PACKAGES = {"onnxruntime": "onnx onnxruntime", "litert": "ai-edge-litert"}
+
+
+def onnxruntime_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
+    """With the runtime's graph optimisations off, since some of them change results."""
+    import onnx
+    import onnxruntime
+
+    model = onnx.load(model_path, format="protobuf")
+    declared = {output.name for output in model.graph.output}
+    for node in model.graph.node:
+        for name in node.output:
+            if name and name not in declared and node.op_type != "Constant":
+                model.graph.output.add().name = name
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    names = [output.name for output in session.get_outputs() if is_numpy_tensor(output.type)]
+    return dict(zip(names, session.run(names, dict(inputs)), strict=True))
+
+
+def is_numpy_tensor(type_text: str) -> bool:
+    foreign = ("string", "int4", "int2)", "bfloat", "float8", "float4")
+    return type_text.startswith("tensor(") and not any(word in type_text for word in foreign)
+
+
+def litert_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(
+        model_path=model_path,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    details = interpreter.get_input_details()
+    unnamed = (value for name, value in inputs.items() if all(name != d["name"] for d in details))
+    values = [inputs[d["name"]] if d["name"] in inputs else next(unnamed) for d in details]
+    for detail, value in zip(details, values, strict=True):
+        if tuple(detail["shape"]) != value.shape:
+            interpreter.resize_tensor_input(detail["index"], value.shape)
+    interpreter.allocate_tensors()
+    for detail, value in zip(details, values, strict=True):
+        interpreter.set_tensor(detail["index"], value)
+    interpreter.invoke()
+
+    tensors: Tensors = {}
+    names = [detail["name"] for detail in interpreter.get_tensor_details()]
+    for detail in interpreter.get_tensor_details():
+        if detail["name"] and names.count(detail["name"]) == 1:
+            try:
+                tensors[detail["name"]] = interpreter.get_tensor(detail["index"])
+            except ValueError:  # a tensor that no operator uses has no memory
+                continue
+    return tensors
+
+
+def exchange(runtime: str, model_path: str, input_count: int) -> None:
+    import numpy as np
+
+    inputs = {
+        os.fsdecode(Path(f"input_{k}.name").read_bytes()): np.load(f"input_{k}.npy")
+        for k in range(input_count)
+    }
+    tensors = (litert_tensors if runtime == "litert" else onnxruntime_tensors)(model_path, inputs)
+    numeric = {name: value for name, value in tensors.items() if value.dtype.kind in "biuf"}
+    for k, (name, value) in enumerate(numeric.items()):
+        Path(f"tensor_{k}.name").write_bytes(os.fsencode(name))
+        np.save(f"tensor_{k}.npy", value)
+
+
+def main(runtime: str, model_path: str, input_count: str) -> int:
+    try:
+        exchange(runtime, model_path, int(input_count))
+    except ImportError as error:
+        print(f"{sys.executable}: {error}", file=sys.stderr)
+        print(f"pip install {PACKAGES[runtime]}, or set PANTILE_PYTHON", file=sys.stderr)
+        return EXIT_MISSING_PROGRAM
+    except Exception as error:  # each runtime has its own kinds, and the user needs only the text
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

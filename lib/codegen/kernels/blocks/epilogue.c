@@ -1,0 +1,158 @@
+#include "codegen/kernels/blocks/epilogue.h"
+
+#include "codegen/kernels/skeleton.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+#include "target/cost.h"
+
+#include <math.h>
+
+enum { MAX_LANES = 64, PORTABLE_SCALE_CYCLES = 12 };
+
+static void add_input_offset(pt_epilogue *epilogue, const pt_filters *filters, int64_t offset) {
+  int64_t size = filters->height * filters->width * filters->depth;
+  for (int64_t c = 0; c < filters->count; c++) {
+    int64_t total = 0;
+    for (int64_t i = 0; i < size; i++)
+      total += pt_filter_weight(filters, c, i).i;
+    int32_t *bias = &epilogue->channels[c].at[PT_TERM_BIAS];
+    *bias = (int32_t)(uint32_t)(*bias + offset * total);
+  }
+}
+
+pt_epilogue *pt_epilogue_create(const pt_filters *filters, const pt_block_traits *traits,
+                                int64_t input_offset) {
+  const pt_node *node = filters->node;
+  pt_graph *graph = node->output->graph;
+  pt_scaling *scaling = pt_scaling_of(node);
+  pt_epilogue *epilogue = PT_NEW(graph->ctx, pt_epilogue);
+  *epilogue = (pt_epilogue){.traits = traits, .scaling = scaling, .rule = node->value};
+  epilogue->channels = scaling ? scaling->channels : PT_NEW_ARRAY(graph->ctx, pt_terms, filters->count);
+  if (scaling) {
+    pt_expr *part = scaling->part;
+    pt_expr *scaled = pt_variable(graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
+                                  (int64_t)part->range.high);
+    epilogue->rule = pt_replace(node->value, part, pt_cast(part->type, scaled));
+  }
+  if (input_offset != 0)
+    add_input_offset(epilogue, filters, input_offset);
+  for (int64_t c = 0; c < filters->count; c++) {
+    if (scaling && traits->encode)
+      traits->encode(scaling, &epilogue->channels[c]);
+    for (int term = 0; term < PT_TERM_COUNT; term++)
+      if (epilogue->channels[c].at[term] != epilogue->channels[0].at[term])
+        epilogue->term_bytes[term] = term == PT_TERM_SHIFT ? 1 : 4;
+  }
+  return epilogue;
+}
+
+static int64_t term_offset(const pt_epilogue *epilogue, int term, int channels) {
+  int64_t offset = 0;
+  for (int before = 0; before < term; before++)
+    offset += epilogue->term_bytes[before] * channels;
+  return offset;
+}
+
+int64_t pt_epilogue_bytes(const pt_epilogue *epilogue, int channels) {
+  return pt_round_up64(term_offset(epilogue, PT_TERM_COUNT, channels), PT_ALIGNMENT);
+}
+
+void pt_epilogue_pack(const pt_epilogue *epilogue, int64_t first, int count, int channels,
+                      uint8_t *bytes) {
+  for (int term = 0; term < PT_TERM_COUNT; term++) {
+    int size = epilogue->term_bytes[term];
+    for (int c = 0; c < count && size != 0; c++)
+      pt_scalar_write(size == 1 ? PT_I8 : PT_I32, bytes + term_offset(epilogue, term, channels), c,
+                      (pt_scalar){.i = epilogue->channels[first + c].at[term]});
+  }
+}
+
+int64_t pt_epilogue_cycles(const pt_epilogue *epilogue, const pt_machine *machine, int lanes) {
+  int64_t cycles = llround(pt_rule_cycles(&machine->target, epilogue->rule)) - 2;
+  if (lanes > 1 && pt_rule_lanes(machine, epilogue->rule, 3) == 1)
+    cycles *= epilogue->rule->depth > 2 ? lanes : 1;
+  if (epilogue->scaling)
+    cycles += epilogue->traits->scale ? epilogue->traits->scale_cycles : PORTABLE_SCALE_CYCLES;
+  return cycles;
+}
+
+pt_finisher pt_finisher_load(const pt_frame *frame, const pt_epilogue *epilogue,
+                             LLVMValueRef packed, int channels, int first, int lanes, int count) {
+  pt_builder *b = frame->b;
+  pt_finisher finisher = {.epilogue = epilogue, .frame = frame, .lanes = lanes, .count = count};
+  for (int term = 0; term < PT_TERM_COUNT; term++) {
+    int size = epilogue->term_bytes[term];
+    finisher.terms[term] = pt_splat(b, pt_i32(b, epilogue->channels[0].at[term]), lanes);
+    if (size == 0)
+      continue;
+    LLVMValueRef address =
+        pt_build_offset(b, packed, pt_i32(b, term_offset(epilogue, term, channels) + first * size));
+    LLVMValueRef stored = pt_build_load(b, pt_llvm_type(b, size == 1 ? PT_U8 : PT_I32, lanes), address, size);
+    finisher.terms[term] = LLVMBuildZExtOrBitCast(b->ir, stored, pt_llvm_type(b, PT_I32, lanes), "");
+  }
+  return finisher;
+}
+
+LLVMValueRef pt_build_like(LLVMValueRef model, int64_t value) {
+  LLVMTypeRef type = LLVMTypeOf(model);
+  if (LLVMGetTypeKind(type) != LLVMVectorTypeKind)
+    return LLVMConstInt(type, (uint64_t)value, true);
+  LLVMValueRef lanes[MAX_LANES];
+  for (unsigned lane = 0; lane < LLVMGetVectorSize(type); lane++)
+    lanes[lane] = LLVMConstInt(LLVMGetElementType(type), (uint64_t)value, true);
+  return LLVMConstVector(lanes, LLVMGetVectorSize(type));
+}
+
+LLVMValueRef pt_build_scaled_clamp(pt_builder *b, const pt_scaling *scaling, LLVMValueRef value) {
+  return pt_build_min(b, pt_build_max(b, value, pt_build_like(value, scaling->low)),
+                      pt_build_like(value, scaling->high));
+}
+
+LLVMValueRef pt_build_split(pt_builder *b, const pt_scaling *scaling, LLVMValueRef offset,
+                            LLVMValueRef biased) {
+  if (!scaling->is_split)
+    return offset;
+  return LLVMBuildAdd(b->ir, offset, LLVMBuildAShr(b->ir, biased, pt_build_like(biased, 31), ""), "");
+}
+
+/* With the sum doubled, the result is the upper word of the product. */
+static LLVMValueRef scale_portably(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                                   const LLVMValueRef *terms, int lanes) {
+  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
+  LLVMValueRef doubled = LLVMBuildAdd(b->ir, biased, biased, "");
+  LLVMTypeRef wide = pt_llvm_type(b, PT_I64, lanes);
+  LLVMValueRef product = LLVMBuildMul(b->ir, LLVMBuildSExt(b->ir, doubled, wide, ""),
+                                      LLVMBuildSExt(b->ir, terms[PT_TERM_MULTIPLIER], wide, ""), "");
+  LLVMValueRef value = LLVMBuildTrunc(
+      b->ir, LLVMBuildLShr(b->ir, product, pt_build_like(product, 32), ""), LLVMTypeOf(sums), "");
+  if (scaling->rounds) {
+    LLVMValueRef lower = LLVMBuildMul(b->ir, doubled, terms[PT_TERM_MULTIPLIER], "");
+    value = LLVMBuildAdd(b->ir, value, LLVMBuildLShr(b->ir, lower, pt_build_like(lower, 31), ""), "");
+  }
+  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
+  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
+}
+
+static LLVMValueRef first_lanes(pt_builder *b, LLVMValueRef vector, int count) {
+  if (count == 1)
+    return LLVMBuildExtractElement(b->ir, vector, pt_i32(b, 0), "");
+  LLVMValueRef mask[MAX_LANES];
+  for (int lane = 0; lane < count; lane++)
+    mask[lane] = pt_i32(b, lane);
+  return LLVMBuildShuffleVector(b->ir, vector, vector, LLVMConstVector(mask, (unsigned)count), "");
+}
+
+void pt_finish(const pt_finisher *finisher, LLVMValueRef sums, const LLVMValueRef *position,
+               LLVMValueRef output) {
+  pt_builder *b = finisher->frame->b;
+  const pt_epilogue *epilogue = finisher->epilogue;
+  if (epilogue->scaling && epilogue->traits->scale)
+    sums = epilogue->traits->scale(b, epilogue->scaling, sums, finisher->terms);
+  else if (epilogue->scaling)
+    sums = scale_portably(b, epilogue->scaling, sums, finisher->terms, finisher->lanes);
+  else if (!LLVMIsNull(finisher->terms[PT_TERM_BIAS]))
+    sums = LLVMBuildAdd(b->ir, sums, finisher->terms[PT_TERM_BIAS], "");
+  if (finisher->count < finisher->lanes)
+    sums = first_lanes(b, sums, finisher->count);
+  pt_store_rule(finisher->frame, epilogue->rule, sums, finisher->count, position, output);
+}

@@ -1,0 +1,123 @@
+/* Each step multiplies vectors of neighbouring channels' weights by one element of each pixel. */
+#include "codegen/kernels/blocks/portable.h"
+
+#include "codegen/kernels/blocks/arithmetic.h"
+#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/kernels/blocks/products.h"
+#include "support/arithmetic.h"
+
+enum { DOT_DEPTH = 4, UNROLLED_PRODUCTS = 96, SMALL_UNROLLED_PRODUCTS = 16 };
+
+pt_register_block pt_register_block_of(const pt_block_traits *traits, const pt_node *node) {
+  pt_type type = node->conv.sum->type;
+  pt_register_block block = type == PT_F32 ? traits->floats : traits->integers;
+  if (type == PT_I64)
+    block = (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
+  return block;
+}
+
+/* Pixel `pixel`'s elements for one field, the same in every lane. */
+static LLVMValueRef load_input(const pt_reduction_state *s, int pixel, int64_t index) {
+  pt_builder *b = s->b;
+  const pt_inner_product *product = s->product;
+  int size = pt_type_bytes(product->element), lanes = product->lanes;
+  LLVMValueRef address = pt_build_offset(b, s->input, pt_i32(b, pixel * s->pixel_bytes + index * size));
+  if (product->depth == 1) {
+    LLVMValueRef x = pt_build_load(b, pt_llvm_type(b, product->element, 1), address, size);
+    return pt_splat(b, pt_build_widen(b, x, product->element, product->sum_type, 1), lanes);
+  }
+  LLVMValueRef bytes = LLVMBuildBitCast(b->ir, pt_splat(b, pt_build_load(b, b->i32, address, 1), lanes),
+                                        pt_llvm_type(b, PT_I8, lanes * DOT_DEPTH), "");
+  return product->input_offset ? LLVMBuildXor(b->ir, bytes, pt_build_like(bytes, INT8_MIN), "") : bytes;
+}
+
+static LLVMValueRef load_weights(const pt_reduction_state *s, int vector, int field) {
+  pt_builder *b = s->b;
+  const pt_inner_product *product = s->product;
+  pt_type type = pt_weight_cell_type(product->bits);
+  int cells = product->lanes * product->depth, size = pt_type_bytes(type);
+  LLVMValueRef address = pt_build_offset(b, s->weights, pt_i32(b, vector * cells * size));
+  LLVMValueRef weights = pt_build_load(b, pt_llvm_type(b, type, cells), address, size);
+  if (product->depth == 1)
+    weights = pt_build_widen(b, weights, type, product->sum_type, cells);
+  return pt_build_weight_field(b, weights, product->bits, field);
+}
+
+static void multiply_field(pt_reduction_state *s, int field, int64_t index) {
+  pt_builder *b = s->b;
+  const pt_inner_product *product = s->product;
+  const pt_block_traits *traits = product->detail;
+  const char *constraint = pt_register_block_of(traits, s->filters->node).constraint;
+  int vectors = product->channels / product->lanes;
+  LLVMValueRef weights[PT_MAX_SUM_REGISTERS] = {0};
+  for (int pixel = 0; pixel < s->pixels; pixel++) {
+    LLVMValueRef x = load_input(s, pixel, index);
+    for (int v = 0; v < vectors; v++) {
+      LLVMValueRef *sum = &s->sums[pixel * vectors + v];
+      if (!weights[v])
+        weights[v] = load_weights(s, v, field);
+      if (product->depth == 1)
+        *sum = pt_build_multiply_add(b, traits, product->sum_type, *sum, weights[v], x);
+      else
+        *sum = traits->dot(b, *sum ? *sum : LLVMConstNull(pt_llvm_type(b, PT_I32, product->lanes)), weights[v], x);
+      *sum = pt_build_pin(b, *sum, constraint);
+    }
+  }
+}
+
+static void multiply(pt_reduction_state *s, int steps) {
+  const pt_inner_product *product = s->product;
+  int length = pt_product_step(product);
+  int64_t bytes = product->channels * product->depth * pt_type_bytes(pt_weight_cell_type(product->bits));
+  for (int step = 0; step < steps; step++) {
+    for (int field = 0; field < length / product->depth; field++)
+      multiply_field(s, field, step * length + field * product->depth);
+    s->weights = pt_build_offset(s->b, s->weights, pt_i32(s->b, bytes));
+  }
+}
+
+/* Fewer pixels leave registers for more channels, and the other way round. */
+static pt_register_block fit_block(pt_register_block block, const pt_filters *filters) {
+  const pt_node *node = filters->node;
+  int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
+  int64_t channels = filters->count / node->conv.groups;
+  if (pixels < block.pixels) {
+    block.vectors = (int)pt_min64(block.vectors * block.pixels / pixels, 2 * block.vectors);
+    block.pixels = (int)pixels;
+  }
+  /* As many panels as before, but with the least waste. */
+  int64_t vectors = pt_ceil_div64(channels, block.lanes);
+  block.vectors = (int)pt_ceil_div64(vectors, pt_ceil_div64(vectors, block.vectors));
+  return block;
+}
+
+pt_kernel *pt_portable_kernel(const pt_machine *machine, const pt_filters *filters,
+                              const pt_block_traits *traits) {
+  pt_kernel *depthwise = pt_portable_depthwise(machine, filters, traits);
+  if (depthwise)
+    return depthwise;
+  pt_type sum_type = filters->node->conv.sum->type;
+  pt_register_block block = fit_block(pt_register_block_of(traits, filters->node), filters);
+  bool dots = traits->dot && sum_type == PT_I32 && filters->bits <= 8 &&
+              pt_type_bits(filters->input_type) == 8;
+  pt_inner_product product = {.name = dots ? "conv dot" : "conv",
+                              .pixels = block.pixels,
+                              .channels = block.vectors * block.lanes,
+                              .sum_lanes = block.lanes,
+                              .lanes = block.lanes,
+                              .sum_type = sum_type,
+                              .element = filters->input_type,
+                              .input_offset = dots && filters->input_type == PT_U8 ? 128 : 0,
+                              .depth = dots ? DOT_DEPTH : 1,
+                              .multiply = multiply,
+                              .detail = traits};
+  product.bits = pt_product_bits(filters, product.depth);
+  int fields = pt_product_step(&product) / product.depth, sums = block.pixels * block.vectors;
+  int budget = machine->optimization == PT_OPTIMIZE_SIZE ? SMALL_UNROLLED_PRODUCTS : UNROLLED_PRODUCTS;
+  product.unroll = (int)pt_clamp64(budget / (sums * fields), 1, 8);
+  product.step_cycles = fields * (sums * (dots || sum_type == PT_F32 ? 1 : 2) + block.pixels +
+                                  block.vectors * (fields > 1 ? 3 : 1));
+  if (sum_type == PT_F32 && !machine->target.has_f32)
+    product.step_cycles *= 50;
+  return pt_product_kernel(machine, filters, traits, &product);
+}

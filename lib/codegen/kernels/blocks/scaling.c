@@ -1,0 +1,219 @@
+/* A rule's own bias and multiplier are tried first, since they tend to be alike across channels and
+ * then take no room in the stream. Any other line through the steps is searched for. */
+#include "codegen/kernels/blocks/scaling.h"
+
+#include "graph/traverse.h"
+#include "ops/evaluate.h"
+#include "ops/staircase.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
+static const int64_t MAX_BIASED_SUM = (INT64_C(1) << 30) - 1;
+
+typedef struct {
+  const pt_scaling *scaling;
+  int64_t bias, multiplier, offset, shift;
+} form;
+
+/* The sums of one channel that the rule multiplies are sum + bias. */
+typedef struct {
+  int64_t bias, multiplier;
+} hint;
+
+static int64_t product_of(const form *f, int64_t sum) {
+  int64_t biased = sum + f->bias, rounding = (int64_t)f->scaling->rounds << (PRODUCT_SHIFT - 1);
+  return ((biased * f->multiplier + rounding) >> PRODUCT_SHIFT) -
+         (f->scaling->is_split && biased < 0);
+}
+
+static int64_t evaluate(const void *candidate, int64_t sum) {
+  const form *f = candidate;
+  int64_t value = product_of(f, sum) + f->offset;
+  if (value != (int32_t)value)
+    return INT64_MIN;
+  return pt_clamp64(value >> f->shift, f->scaling->low, f->scaling->high);
+}
+
+static bool is_in_reach(const form *f, const pt_steps *steps) {
+  return f->shift >= 0 && f->shift <= PT_MAX_SCALING_SHIFT && llabs(f->multiplier) <= INT32_MAX &&
+         llabs(steps->first + f->bias) <= MAX_BIASED_SUM &&
+         llabs(steps->last + f->bias) <= MAX_BIASED_SUM;
+}
+
+static bool accept(const form *f, const pt_steps *steps, pt_terms *terms) {
+  /* The correction below zero would make a falling line rise for a moment. */
+  bool is_monotone = f->multiplier >= 0 || !f->scaling->is_split;
+  if (!is_monotone || !is_in_reach(f, steps) || f->offset != (int32_t)f->offset ||
+      !pt_steps_match(steps, evaluate, f))
+    return false;
+  *terms = (pt_terms){
+      {(int32_t)f->bias, (int32_t)f->multiplier, (int32_t)f->offset, (int32_t)f->shift}};
+  return true;
+}
+
+/* Rounding to nearest makes the offset an odd multiple of half a step. */
+static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, hint h, pt_terms *terms) {
+  if (h.multiplier <= 0 || h.multiplier > INT32_MAX || steps->direction < 0)
+    return false;
+  form f = {scaling, h.bias, h.multiplier, 0, 0};
+  while (f.multiplier < 1 << 30)
+    f.multiplier *= 2;
+  if (!is_in_reach(&f, steps))
+    return false;
+  int64_t sum = steps->count ? steps->thresholds[0] : steps->first;
+  int64_t span = steps->count ? steps->thresholds[steps->count - 1] - sum : 0;
+  int guess = 0;
+  if (span > 0)
+    guess = (int)lround(log2((double)span * (double)f.multiplier / (steps->count - 1))) - PRODUCT_SHIFT;
+  for (f.shift = guess; f.shift <= (steps->count > 8 ? guess : PT_MAX_SCALING_SHIFT); f.shift++) {
+    if (f.shift < 0 || f.shift > PT_MAX_SCALING_SHIFT)
+      continue;
+    int64_t step = INT64_C(1) << f.shift;
+    int64_t zero = pt_steps_value(steps, sum) - ((product_of(&f, sum) + step / 2) >> f.shift);
+    f.offset = zero * step + step / 2;
+    if (accept(&f, steps, terms))
+      return true;
+  }
+  return false;
+}
+
+/* The line's offset has 31 more bits than ours. Moving the bias by one adds the multiplier to it, so
+ * some bias nearby supplies them. */
+static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms *terms) {
+  pt_line line;
+  int shift = PT_MAX_LINE_SHIFT;
+  if (!pt_fit_line(steps, shift, false, &line))
+    return false;
+  while (llabs(line.multiplier) >> (PT_MAX_LINE_SHIFT - shift) > INT32_MAX - 256)
+    shift--;
+  if (shift < PRODUCT_SHIFT || !pt_fit_line(steps, shift, false, &line))
+    return false;
+  int64_t unit = INT64_C(1) << PRODUCT_SHIFT, start = scaling->is_split ? line.origin - steps->first : 0;
+  for (int64_t move = start; move < start + BIAS_TRIALS; move++) {
+    int64_t wanted = line.offset - move * line.multiplier - (scaling->rounds ? unit / 2 : 0);
+    int64_t offset = pt_ceil_div64(wanted, unit);
+    if (offset * unit - wanted > line.slack)
+      continue;
+    form f = {scaling, move - line.origin, line.multiplier,
+              offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)), shift - PRODUCT_SHIFT};
+    return accept(&f, steps, terms);
+  }
+  return false;
+}
+
+static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, hint h, pt_terms *terms) {
+  if (steps->count == 0)
+    return accept(&(form){scaling, -steps->first, 0, steps->level, 0}, steps, terms);
+  return fit_hint(scaling, steps, h, terms) || fit_line(scaling, steps, terms);
+}
+
+static void evaluate_channels(pt_expr *e, int64_t sum, int64_t count, pt_scalar *results) {
+  pt_scalar *sums = PT_NEW_ARRAY(e->graph->ctx, pt_scalar, 2 * count), *channels = sums + count;
+  for (int64_t c = 0; c < count; c++) {
+    sums[c].i = sum;
+    channels[c].i = c;
+  }
+  pt_evaluator *evaluator = pt_evaluator_create(e);
+  pt_evaluate(evaluator, (const pt_scalar *[PT_SLOT_COUNT]){[PT_SLOT_SUM] = sums, [3] = channels},
+              count, results);
+  pt_evaluator_destroy(evaluator);
+  pt_free(e->graph->ctx, sums);
+}
+
+static bool reads_sum(const pt_expr *e) { return e->variables >> PT_SLOT_SUM; }
+
+/* From the rule's last wide product of the sum. Only a guess, which the steps confirm or not. */
+static hint *find_hints(pt_expr *part, int64_t count) {
+  pt_context *ctx = part->graph->ctx;
+  hint *hints = PT_NEW_ARRAY(ctx, hint, count);
+  pt_expr_list parts = pt_expr_parts(part);
+  for (int i = parts.count - 1; i >= 0; i--) {
+    pt_expr *e = parts.items[i];
+    if (e->op != PT_OP_MUL || e->type != PT_I64 || reads_sum(e->operands[0]) == reads_sum(e->operands[1]))
+      continue;
+    int varying = reads_sum(e->operands[1]);
+    pt_scalar *values = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count);
+    evaluate_channels(e->operands[varying], 0, count, values);
+    evaluate_channels(e->operands[!varying], 0, count, values + count);
+    for (int64_t c = 0; c < count; c++)
+      if (values[c].i == (int32_t)values[c].i)
+        hints[c] = (hint){values[c].i, values[count + c].i};
+    pt_free(ctx, values);
+    break;
+  }
+  pt_free(ctx, parts.items);
+  return hints;
+}
+
+static bool fit_all(pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
+  for (int64_t c = 0; c < stairs->channel_count; c++)
+    if (!fit_channel(scaling, &stairs->channels[c], hints[c], &scaling->channels[c]))
+      return false;
+  return true;
+}
+
+static pt_range reached_range(const pt_staircase *stairs) {
+  pt_range range = {INFINITY, -INFINITY, true};
+  for (int64_t c = 0; c < stairs->channel_count; c++) {
+    const pt_steps *steps = &stairs->channels[c];
+    int64_t end = pt_steps_value(steps, steps->last);
+    range.low = fminl(range.low, (long double)pt_min64(steps->level, end));
+    range.high = fmaxl(range.high, (long double)pt_max64(steps->level, end));
+  }
+  return range;
+}
+
+/* How many channels agree with their hints under the scaling's flags. */
+static int64_t count_hinted(const pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
+  enum { SAMPLE = 16 };
+  int64_t count = 0;
+  pt_terms terms;
+  for (int64_t c = 0; c < stairs->channel_count; c += pt_ceil_div64(stairs->channel_count, SAMPLE))
+    count += fit_hint(scaling, &stairs->channels[c], hints[c], &terms);
+  return count;
+}
+
+static bool fit_layer(pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
+  pt_scaling truncating = *scaling, rounding = *scaling;
+  truncating.rounds = truncating.is_split = rounding.is_split = false;
+  rounding.rounds = true;
+  pt_scaling split = rounding;
+  split.is_split = true;
+  bool rounds = count_hinted(&rounding, stairs, hints) > count_hinted(&truncating, stairs, hints);
+  const pt_scaling *order[] = {rounds ? &rounding : &truncating, rounds ? &truncating : &rounding, &split};
+  for (int i = 0; i < PT_COUNT(order); i++) {
+    *scaling = *order[i];
+    if (fit_all(scaling, stairs, hints))
+      return true;
+  }
+  return false;
+}
+
+pt_scaling *pt_scaling_of(const pt_node *node) {
+  pt_context *ctx = node->output->graph->ctx;
+  const pt_staircase *stairs = pt_staircase_of(node);
+  if (!stairs)
+    return NULL;
+  hint *hints = find_hints(stairs->part, stairs->channel_count);
+  pt_scaling *scaling = PT_NEW(ctx, pt_scaling);
+  scaling->part = stairs->part;
+  scaling->channels = PT_NEW_ARRAY(ctx, pt_terms, stairs->channel_count);
+  /* Saturation to a whole type is cheaper than a clamp to the values that occur. */
+  pt_range reached = reached_range(stairs);
+  pt_range ranges[] = {pt_type_range(pt_type_holding(stairs->part->range)), stairs->part->range, reached};
+  bool fits = false;
+  for (int i = 0; i < PT_COUNT(ranges) && !fits; i++) {
+    if (i > 0 && ranges[i].low == ranges[i - 1].low && ranges[i].high == ranges[i - 1].high)
+      continue;
+    scaling->low = (int64_t)ranges[i].low;
+    scaling->high = (int64_t)ranges[i].high;
+    fits = fit_layer(scaling, stairs, hints);
+  }
+  for (int64_t c = 0; c < stairs->channel_count; c++)
+    pt_free(ctx, stairs->channels[c].thresholds);
+  pt_free(ctx, hints);
+  return fits ? scaling : NULL;
+}

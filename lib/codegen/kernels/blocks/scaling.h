@@ -1,0 +1,28 @@
+/* Requantization by one high multiplication, proved to have the steps of the node's own rule:
+ *
+ *   a     = sum + bias                         (within +-2^30)
+ *   t     = (a * multiplier + rounding) >> 31  (rounding is 2^30 or 0)
+ *   value = clamp((t + offset - (is_split && a < 0)) >> shift, low, high) */
+#ifndef PT_CODEGEN_KERNELS_BLOCKS_SCALING_H
+#define PT_CODEGEN_KERNELS_BLOCKS_SCALING_H
+
+#include "graph/graph.h"
+
+enum { PT_TERM_BIAS, PT_TERM_MULTIPLIER, PT_TERM_OFFSET, PT_TERM_SHIFT, PT_TERM_COUNT };
+enum { PT_MAX_SCALING_SHIFT = 22 };
+
+typedef struct {
+  int32_t at[PT_TERM_COUNT];
+} pt_terms;
+
+typedef struct {
+  pt_expr *part; /* of the node's rule, that this computes */
+  bool rounds, is_split;
+  int64_t low, high;
+  pt_terms *channels;
+} pt_scaling;
+
+/* NULL unless every channel has such a form. */
+pt_scaling *pt_scaling_of(const pt_node *node);
+
+#endif

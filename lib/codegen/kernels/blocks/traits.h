@@ -1,0 +1,32 @@
+/* What the shared blocks need to know of a processor, and the few steps that it may do better. */
+#ifndef PT_CODEGEN_KERNELS_BLOCKS_TRAITS_H
+#define PT_CODEGEN_KERNELS_BLOCKS_TRAITS_H
+
+#include "codegen/builder.h"
+#include "codegen/kernels/blocks/scaling.h"
+
+/* For sums of one type. */
+typedef struct {
+  int lanes;            /* in a register; 1 for scalars */
+  int pixels, vectors;  /* the convolution's register block */
+  int depthwise_pixels; /* at most */
+  /* The class of such a register, as inline assembly spells it. With one, LLVM keeps the block's
+   * order of operations, which fits the registers; NULL leaves the order to it. */
+  const char *constraint;
+} pt_register_block;
+
+typedef struct {
+  pt_register_block integers, floats;
+  bool fuses; /* a float multiplication with its addition, in one instruction */
+
+  /* Optional. The value of a pt_scaling for the bare sums, given the terms as `encode` left them. */
+  LLVMValueRef (*scale)(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                        const LLVMValueRef *terms);
+  void (*encode)(const pt_scaling *scaling, pt_terms *terms);
+  int scale_cycles; /* for one register of sums */
+
+  /* Optional. Adds to each lane the products of its four signed bytes in `x` and in `y`. */
+  LLVMValueRef (*dot)(pt_builder *b, LLVMValueRef sums, LLVMValueRef x, LLVMValueRef y);
+} pt_block_traits;
+
+#endif

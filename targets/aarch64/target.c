@@ -1,6 +1,42 @@
 /* 64-bit Arm. The object needs no operating system, so it links under Linux and on bare metal. */
 #include "target/target.h"
+#include "codegen/kernels/blocks/portable.h"
+#include "codegen/kernels/blocks/saturating.h"
 #include "qemu.h"
+
+#include <string.h>
+
+static LLVMValueRef shift_left(pt_builder *b, LLVMValueRef value, LLVMValueRef amounts) {
+  LLVMTypeRef type = LLVMTypeOf(value);
+  return pt_build_intrinsic(b, "llvm.aarch64.neon.sqshl", &type, 1,
+                            (LLVMValueRef[]){value, amounts}, 2);
+}
+
+static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                          const LLVMValueRef *terms) {
+  static const pt_saturating_unit unit = {"llvm.aarch64.neon.sqdmulh", "llvm.aarch64.neon.sqrdmulh",
+                                          shift_left};
+  return pt_saturating_scale(b, &unit, scaling, sums, terms);
+}
+
+static LLVMValueRef dot(pt_builder *b, LLVMValueRef sums, LLVMValueRef x, LLVMValueRef y) {
+  LLVMTypeRef types[] = {LLVMTypeOf(sums), LLVMTypeOf(x)};
+  return pt_build_intrinsic(b, "llvm.aarch64.neon.sdot", types, 2, (LLVMValueRef[]){sums, x, y}, 3);
+}
+
+#define NEON                                                                                       \
+  .integers = {.lanes = 4, .pixels = 4, .vectors = 4, .depthwise_pixels = 8},                      \
+  .floats = {.lanes = 4, .pixels = 4, .vectors = 4, .depthwise_pixels = 8}, .fuses = true,         \
+  .scale = scale, .encode = pt_saturating_encode, .scale_cycles = 8
+
+static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) {
+  static const pt_block_traits plain = {NEON}, with_dot = {NEON, .dot = dot};
+  pt_filters filters;
+  if (!pt_filters_of(node, &filters))
+    return NULL;
+  bool has_dot = strstr(machine->target.processor.features, "+dotprod");
+  return pt_portable_kernel(machine, &filters, has_dot ? &with_dot : &plain);
+}
 
 const pt_target pt_target_aarch64 = {
     .name = "aarch64",
@@ -20,6 +56,7 @@ const pt_target pt_target_aarch64 = {
     .has_vector_f32 = true,
     .allows_unaligned = true,
     .position_independent = true,
+    .choose_kernel = choose_kernel,
     .board = PT_QEMU_BOARD("aarch64", NULL, "qemu-system-aarch64", "qemu-system-arm", "-machine",
                            "virt", "-cpu", "max", "-m", "1024", "-icount", "shift=0,sleep=off"),
 };

@@ -1,6 +1,7 @@
 /* Arm's microcontroller cores. Double precision is an option of each core that can have it, so none
  * assumes it. */
 #include "target/target.h"
+#include "cortex-m/kernels.h"
 #include "qemu.h"
 
 #define BOARD(name, machine)                                                                       \
@@ -24,6 +25,7 @@ const pt_target pt_target_cortex_m0plus = {
     .fpu = "none",
     .float_abi = "soft",
     .peak_i8_macs = 0.5,
+    .choose_kernel = pt_baseline_kernel,
     .board = BOARD("cortex-m0plus", "mps2-an385"),
 };
 
@@ -34,6 +36,7 @@ const pt_target pt_target_cortex_m4 = {
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", NULL},
     .fpu = "fpv4-sp-d16",
+    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m4", "mps2-an386"),
 };
 
@@ -44,6 +47,7 @@ const pt_target pt_target_cortex_m7 = {
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64", NULL},
     .fpu = "fpv5-sp-d16",
+    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m7", "mps2-an500"),
 };
 
@@ -54,6 +58,7 @@ const pt_target pt_target_cortex_m33 = {
     .summary = "Armv8-M with the DSP extension",
     .processor = {"thumbv8m.main-unknown-none-eabihf", "cortex-m33", "", NULL},
     .fpu = "fpv5-sp-d16",
+    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m33", "mps2-an505"),
 };
 
@@ -64,6 +69,7 @@ const pt_target pt_target_cortex_m55 = {
     .summary = "Armv8.1-M with Helium",
     .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m55", "-fp64", NULL},
     .fpu = "fpv5-sp-d16",
+    .choose_kernel = pt_helium_kernel,
     .board = BOARD("cortex-m55", "mps3-an547"),
 };
 
@@ -75,5 +81,6 @@ const pt_target pt_target_cortex_m85 = {
     .summary = "Armv8.1-M with Helium",
     .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m85", "-fp64,-pacbti", NULL},
     .fpu = "fpv5-sp-d16",
+    .choose_kernel = pt_helium_kernel,
     .board = BOARD("cortex-m55", "mps3-an547"),
 };

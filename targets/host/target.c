@@ -1,5 +1,6 @@
 /* The machine that the compiler runs on. */
 #include "target/target.h"
+#include "codegen/kernels/blocks/portable.h"
 #include "target/board.h"
 
 #include <llvm/Config/llvm-config.h>
@@ -11,6 +12,16 @@ static const pt_board board = {
     .simulators = &(const pt_simulator){.name = "native", .package = "pantile"},
     .simulator_count = 1,
 };
+
+static const pt_block_traits traits = {
+    .integers = {.lanes = 4, .pixels = 4, .vectors = 2, .depthwise_pixels = 6},
+    .floats = {.lanes = 4, .pixels = 4, .vectors = 2, .depthwise_pixels = 8},
+};
+
+static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  return pt_filters_of(node, &filters) ? pt_portable_kernel(machine, &filters, &traits) : NULL;
+}
 
 const pt_target pt_target_host = {
     .name = "host",
@@ -28,5 +39,6 @@ const pt_target pt_target_host = {
     .has_vector_f32 = true,
     .allows_unaligned = true,
     .position_independent = true,
+    .choose_kernel = choose_kernel,
     .board = &board,
 };

@@ -1,6 +1,17 @@
 /* A plain 32-bit RISC-V microcontroller. */
 #include "target/target.h"
+#include "codegen/kernels/blocks/portable.h"
 #include "qemu.h"
+
+static const pt_block_traits traits = {
+    .integers = {.lanes = 1, .pixels = 4, .vectors = 4, .depthwise_pixels = 8, .constraint = "r"},
+    .floats = {.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2},
+};
+
+static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  return pt_filters_of(node, &filters) ? pt_portable_kernel(machine, &filters, &traits) : NULL;
+}
 
 const pt_target pt_target_rv32imc = {
     .name = "rv32imc",
@@ -13,6 +24,7 @@ const pt_target pt_target_rv32imc = {
     .max_cores = 1,
     .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},
     .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
+    .choose_kernel = choose_kernel,
     .board = PT_QEMU_BOARD("rv32imc", "gcc-riscv64-unknown-elf", "qemu-system-riscv32",
                            "qemu-system-misc", "-machine", "virt", "-cpu", "rv32,f=false,d=false",
                            "-bios", "none", "-m", "1024", "-icount", "shift=0,sleep=off"),

@@ -13,12 +13,14 @@ LLVMValueRef pt_build_weight_field(pt_builder *b, LLVMValueRef cells, int bits, 
   if (LLVMGetTypeKind(type) == LLVMVectorTypeKind)
     type = LLVMGetElementType(type);
   int width = (int)LLVMGetIntTypeWidth(type);
-  LLVMValueRef on_top = LLVMBuildShl(b->ir, cells, pt_build_like(cells, width - bits * (field + 1)), "");
+  LLVMValueRef on_top =
+      LLVMBuildShl(b->ir, cells, pt_build_like(cells, width - bits * (field + 1)), "");
   LLVMValueRef weight = LLVMBuildAShr(b->ir, on_top, pt_build_like(cells, width - bits), "");
   return bits == 1 ? LLVMBuildOr(b->ir, weight, pt_build_like(cells, 1), "") : weight;
 }
 
-LLVMValueRef pt_build_widen(pt_builder *b, LLVMValueRef value, pt_type from, pt_type to, int lanes) {
+LLVMValueRef pt_build_widen(pt_builder *b, LLVMValueRef value, pt_type from, pt_type to,
+                            int lanes) {
   if (to == PT_F32)
     return value;
   return LLVMBuildIntCast2(b->ir, value, pt_llvm_type(b, to, lanes), pt_type_is_signed(from), "");

@@ -27,7 +27,8 @@ pt_epilogue *pt_epilogue_create(const pt_filters *filters, const pt_block_traits
   pt_scaling *scaling = pt_scaling_of(node);
   pt_epilogue *epilogue = PT_NEW(graph->ctx, pt_epilogue);
   *epilogue = (pt_epilogue){.traits = traits, .scaling = scaling, .rule = node->value};
-  epilogue->channels = scaling ? scaling->channels : PT_NEW_ARRAY(graph->ctx, pt_terms, filters->count);
+  epilogue->channels =
+      scaling ? scaling->channels : PT_NEW_ARRAY(graph->ctx, pt_terms, filters->count);
   if (scaling) {
     pt_expr *part = scaling->part;
     pt_expr *scaled = pt_variable(graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
@@ -87,8 +88,10 @@ pt_finisher pt_finisher_load(const pt_frame *frame, const pt_epilogue *epilogue,
       continue;
     LLVMValueRef address =
         pt_build_offset(b, packed, pt_i32(b, term_offset(epilogue, term, channels) + first * size));
-    LLVMValueRef stored = pt_build_load(b, pt_llvm_type(b, size == 1 ? PT_U8 : PT_I32, lanes), address, size);
-    finisher.terms[term] = LLVMBuildZExtOrBitCast(b->ir, stored, pt_llvm_type(b, PT_I32, lanes), "");
+    LLVMValueRef stored =
+        pt_build_load(b, pt_llvm_type(b, size == 1 ? PT_U8 : PT_I32, lanes), address, size);
+    finisher.terms[term] =
+        LLVMBuildZExtOrBitCast(b->ir, stored, pt_llvm_type(b, PT_I32, lanes), "");
   }
   return finisher;
 }
@@ -112,7 +115,8 @@ LLVMValueRef pt_build_split(pt_builder *b, const pt_scaling *scaling, LLVMValueR
                             LLVMValueRef biased) {
   if (!scaling->is_split)
     return offset;
-  return LLVMBuildAdd(b->ir, offset, LLVMBuildAShr(b->ir, biased, pt_build_like(biased, 31), ""), "");
+  return LLVMBuildAdd(b->ir, offset, LLVMBuildAShr(b->ir, biased, pt_build_like(biased, 31), ""),
+                      "");
 }
 
 /* With the sum doubled, the result is the upper word of the product. */
@@ -121,13 +125,15 @@ static LLVMValueRef scale_portably(pt_builder *b, const pt_scaling *scaling, LLV
   LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
   LLVMValueRef doubled = LLVMBuildAdd(b->ir, biased, biased, "");
   LLVMTypeRef wide = pt_llvm_type(b, PT_I64, lanes);
-  LLVMValueRef product = LLVMBuildMul(b->ir, LLVMBuildSExt(b->ir, doubled, wide, ""),
-                                      LLVMBuildSExt(b->ir, terms[PT_TERM_MULTIPLIER], wide, ""), "");
+  LLVMValueRef product =
+      LLVMBuildMul(b->ir, LLVMBuildSExt(b->ir, doubled, wide, ""),
+                   LLVMBuildSExt(b->ir, terms[PT_TERM_MULTIPLIER], wide, ""), "");
   LLVMValueRef value = LLVMBuildTrunc(
       b->ir, LLVMBuildLShr(b->ir, product, pt_build_like(product, 32), ""), LLVMTypeOf(sums), "");
   if (scaling->rounds) {
     LLVMValueRef lower = LLVMBuildMul(b->ir, doubled, terms[PT_TERM_MULTIPLIER], "");
-    value = LLVMBuildAdd(b->ir, value, LLVMBuildLShr(b->ir, lower, pt_build_like(lower, 31), ""), "");
+    value =
+        LLVMBuildAdd(b->ir, value, LLVMBuildLShr(b->ir, lower, pt_build_like(lower, 31), ""), "");
   }
   value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
   return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));

@@ -9,9 +9,9 @@
 
 typedef struct {
   const pt_block_traits *traits;
-  const pt_scaling *scaling; /* may be NULL */
-  pt_expr *rule;             /* of the sum, or of the scaling's value in its place */
-  pt_terms *channels;        /* as stored; without a scaling, only a bias */
+  const pt_scaling *scaling;     /* may be NULL */
+  pt_expr *rule;                 /* of the sum, or of the scaling's value in its place */
+  pt_terms *channels;            /* as stored; without a scaling, only a bias */
   int term_bytes[PT_TERM_COUNT]; /* in the stream; 0 for a term that all channels share */
 } pt_epilogue;
 

@@ -21,14 +21,17 @@ static LLVMValueRef load_input(const pt_reduction_state *s, int pixel, int64_t i
   pt_builder *b = s->b;
   const pt_inner_product *product = s->product;
   int size = pt_type_bytes(product->element), lanes = product->lanes;
-  LLVMValueRef address = pt_build_offset(b, s->input, pt_i32(b, pixel * s->pixel_bytes + index * size));
+  LLVMValueRef address =
+      pt_build_offset(b, s->input, pt_i32(b, pixel * s->pixel_bytes + index * size));
   if (product->depth == 1) {
     LLVMValueRef x = pt_build_load(b, pt_llvm_type(b, product->element, 1), address, size);
     return pt_splat(b, pt_build_widen(b, x, product->element, product->sum_type, 1), lanes);
   }
-  LLVMValueRef bytes = LLVMBuildBitCast(b->ir, pt_splat(b, pt_build_load(b, b->i32, address, 1), lanes),
-                                        pt_llvm_type(b, PT_I8, lanes * DOT_DEPTH), "");
-  return product->input_offset ? LLVMBuildXor(b->ir, bytes, pt_build_like(bytes, INT8_MIN), "") : bytes;
+  LLVMValueRef bytes =
+      LLVMBuildBitCast(b->ir, pt_splat(b, pt_build_load(b, b->i32, address, 1), lanes),
+                       pt_llvm_type(b, PT_I8, lanes * DOT_DEPTH), "");
+  return product->input_offset ? LLVMBuildXor(b->ir, bytes, pt_build_like(bytes, INT8_MIN), "")
+                               : bytes;
 }
 
 static LLVMValueRef load_weights(const pt_reduction_state *s, int vector, int field) {
@@ -59,7 +62,8 @@ static void multiply_field(pt_reduction_state *s, int field, int64_t index) {
       if (product->depth == 1)
         *sum = pt_build_multiply_add(b, traits, product->sum_type, *sum, weights[v], x);
       else
-        *sum = traits->dot(b, *sum ? *sum : LLVMConstNull(pt_llvm_type(b, PT_I32, product->lanes)), weights[v], x);
+        *sum = traits->dot(b, *sum ? *sum : LLVMConstNull(pt_llvm_type(b, PT_I32, product->lanes)),
+                           weights[v], x);
       *sum = pt_build_pin(b, *sum, constraint);
     }
   }
@@ -68,7 +72,8 @@ static void multiply_field(pt_reduction_state *s, int field, int64_t index) {
 static void multiply(pt_reduction_state *s, int steps) {
   const pt_inner_product *product = s->product;
   int length = pt_product_step(product);
-  int64_t bytes = product->channels * product->depth * pt_type_bytes(pt_weight_cell_type(product->bits));
+  int64_t bytes =
+      product->channels * product->depth * pt_type_bytes(pt_weight_cell_type(product->bits));
   for (int step = 0; step < steps; step++) {
     for (int field = 0; field < length / product->depth; field++)
       multiply_field(s, field, step * length + field * product->depth);
@@ -113,7 +118,8 @@ pt_kernel *pt_portable_kernel(const pt_machine *machine, const pt_filters *filte
                               .detail = traits};
   product.bits = pt_product_bits(filters, product.depth);
   int fields = pt_product_step(&product) / product.depth, sums = block.pixels * block.vectors;
-  int budget = machine->optimization == PT_OPTIMIZE_SIZE ? SMALL_UNROLLED_PRODUCTS : UNROLLED_PRODUCTS;
+  int budget =
+      machine->optimization == PT_OPTIMIZE_SIZE ? SMALL_UNROLLED_PRODUCTS : UNROLLED_PRODUCTS;
   product.unroll = (int)pt_clamp64(budget / (sums * fields), 1, 8);
   product.step_cycles = fields * (sums * (dots || sum_type == PT_F32 ? 1 : 2) + block.pixels +
                                   block.vectors * (fields > 1 ? 3 : 1));

@@ -38,7 +38,9 @@ static int64_t step_bytes(const pt_inner_product *product) {
   return product->channels * product->depth * pt_ceil_div64(product->bits, 8);
 }
 
-static int64_t run_steps(const pt_conv_layer *layer) { return layer->run_length / layer->block.run_step; }
+static int64_t run_steps(const pt_conv_layer *layer) {
+  return layer->run_length / layer->block.run_step;
+}
 
 static int64_t weight_bytes(const pt_conv_layer *layer) {
   const description *d = layer->block.detail;
@@ -49,16 +51,17 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
   const description *d = layer->block.detail;
   const pt_inner_product *product = &d->product;
   int64_t steps = layer->runs * run_steps(layer);
-  int64_t stretches = product->prepare ? pt_ceil_div64(steps, product->unroll)
-                                       : layer->runs * pt_ceil_div64(run_steps(layer), product->unroll);
+  int64_t stretches = product->prepare
+                          ? pt_ceil_div64(steps, product->unroll)
+                          : layer->runs * pt_ceil_div64(run_steps(layer), product->unroll);
   int64_t finishing = product->pixels * product->channels / product->lanes *
                       pt_epilogue_cycles(d->epilogue, layer->machine, product->lanes);
-  return (pt_conv_needs){
-      .panel_bytes = pt_round_up64(weight_bytes(layer), PT_ALIGNMENT) +
-                     pt_epilogue_bytes(d->epilogue, product->channels),
-      .scratch_bytes = steps * product->pixels * product->prepared_bytes,
-      .call_cycles = steps * product->pixels * product->prepare_cycles,
-      .panel_cycles = PANEL_CYCLES + steps * product->step_cycles + stretches * LOOP_CYCLES + finishing};
+  return (pt_conv_needs){.panel_bytes = pt_round_up64(weight_bytes(layer), PT_ALIGNMENT) +
+                                        pt_epilogue_bytes(d->epilogue, product->channels),
+                         .scratch_bytes = steps * product->pixels * product->prepared_bytes,
+                         .call_cycles = steps * product->pixels * product->prepare_cycles,
+                         .panel_cycles = PANEL_CYCLES + steps * product->step_cycles +
+                                         stretches * LOOP_CYCLES + finishing};
 }
 
 static void pack_step(const pt_conv_layer *layer, int64_t filter, int channel, int64_t run,
@@ -71,7 +74,8 @@ static void pack_step(const pt_conv_layer *layer, int64_t filter, int channel, i
       int64_t value = bits == 32  ? (int64_t)pt_scalar_bits(PT_F32, weight)
                       : bits == 1 ? weight.i < 0
                                   : weight.i;
-      int cell = product->cell ? product->cell(product, channel, index) : channel * product->depth + index;
+      int cell =
+          product->cell ? product->cell(product, channel, index) : channel * product->depth + index;
       pt_pack_bits(step, cell * cell_bits + field * bits, bits, value);
     }
 }
@@ -117,7 +121,8 @@ static void emit_stretch(reduction *r, int64_t steps) {
   for (int i = 0; i < s->sum_count; i++) {
     LLVMValueRef sum = s->sums[i];
     if (r->widens)
-      sum = LLVMBuildAdd(b->ir, pt_local_get(b, r->sums[i]), LLVMBuildSExt(b->ir, sum, r->sums[i].type, ""), "");
+      sum = LLVMBuildAdd(b->ir, pt_local_get(b, r->sums[i]),
+                         LLVMBuildSExt(b->ir, sum, r->sums[i].type, ""), "");
     pt_local_set(b, r->sums[i], sum);
   }
   r->has_sums = true;
@@ -176,7 +181,8 @@ static LLVMValueRef gather_lanes(const pt_reduction_state *s, int pixel, int fir
   const LLVMValueRef *sums = &s->sums[(pixel * product->channels + first) / product->sum_lanes];
   if (product->sum_lanes == product->lanes)
     return sums[0];
-  LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(sums[0]), (unsigned)product->lanes));
+  LLVMValueRef vector =
+      LLVMGetPoison(LLVMVectorType(LLVMTypeOf(sums[0]), (unsigned)product->lanes));
   for (int lane = 0; lane < product->lanes; lane++)
     vector = LLVMBuildInsertElement(s->b->ir, vector, sums[lane], pt_i32(s->b, lane), "");
   return vector;
@@ -188,14 +194,16 @@ static void finish_panel(const pt_conv_call *call, const pt_reduction_state *s, 
   const description *d = call->layer->block.detail;
   int lanes = d->product.lanes, size = pt_type_bytes(s->filters->node->output->type);
   for (int first = 0; first < call->channels; first += lanes) {
-    pt_finisher finisher = pt_finisher_load(call->frame, d->epilogue, terms, d->product.channels,
-                                            first, lanes, (int)pt_min64(lanes, call->channels - first));
+    pt_finisher finisher =
+        pt_finisher_load(call->frame, d->epilogue, terms, d->product.channels, first, lanes,
+                         (int)pt_min64(lanes, call->channels - first));
     for (int pixel = 0; pixel < call->pixels; pixel++) {
       LLVMValueRef position[] = {call->position[0], call->position[1],
                                  pt_build_affine(b, call->position[2], 1, pixel),
                                  pt_build_affine(b, channel, 1, first)};
-      pt_finish(&finisher, gather_lanes(s, pixel, first), position,
-                pt_build_offset(b, output, pt_i32(b, pixel * call->output_pixel_bytes + first * size)));
+      pt_finish(
+          &finisher, gather_lanes(s, pixel, first), position,
+          pt_build_offset(b, output, pt_i32(b, pixel * call->output_pixel_bytes + first * size)));
     }
   }
 }
@@ -217,7 +225,8 @@ static void emit(const pt_conv_call *call) {
   pt_loop panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call->panels, 1);
   r.input = pt_local_create(b, product->prepare ? call->scratch : call->input);
   for (int i = 0; i < r.state.sum_count; i++)
-    r.sums[i] = pt_local_create(b, LLVMConstNull(pt_llvm_type(b, node->conv.sum->type, product->sum_lanes)));
+    r.sums[i] = pt_local_create(
+        b, LLVMConstNull(pt_llvm_type(b, node->conv.sum->type, product->sum_lanes)));
   reduce(&r, call);
   for (int i = 0; i < r.state.sum_count; i++)
     r.state.sums[i] = pt_local_get(b, r.sums[i]);
@@ -227,10 +236,12 @@ static void emit(const pt_conv_call *call) {
   LLVMValueRef behind = pt_local_get(b, r.weights);
   int64_t bytes = weight_bytes(layer);
   LLVMValueRef channel = pt_build_affine(b, panel.index, product->channels, 0);
-  finish_panel(call, &r.state, pt_build_offset(b, behind, pt_i32(b, pt_round_up64(bytes, PT_ALIGNMENT) - bytes)),
+  finish_panel(call, &r.state,
+               pt_build_offset(b, behind, pt_i32(b, pt_round_up64(bytes, PT_ALIGNMENT) - bytes)),
                pt_build_add(b, call->position[3], channel),
                pt_build_step(b, call->output, channel, pt_type_bytes(node->output->type)));
-  pt_local_set(b, r.weights, pt_build_offset(b, behind, pt_i32(b, layer->needs.panel_bytes - bytes)));
+  pt_local_set(b, r.weights,
+               pt_build_offset(b, behind, pt_i32(b, layer->needs.panel_bytes - bytes)));
   pt_loop_end(b, &panel);
 }
 

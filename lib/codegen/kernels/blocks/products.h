@@ -1,5 +1,6 @@
 /* A convolution's block, made of an inner product. The inner product is straight code that adds a
- * few steps of the reduction to sums in registers; the loops, the packing and the epilogue are here. */
+ * few steps of the reduction to sums in registers; the loops, the packing and the epilogue are
+ * here. */
 #ifndef PT_CODEGEN_KERNELS_BLOCKS_PRODUCTS_H
 #define PT_CODEGEN_KERNELS_BLOCKS_PRODUCTS_H
 
@@ -19,20 +20,22 @@ typedef struct {
   int64_t pixel_bytes;
   LLVMValueRef input, weights; /* the next step's */
   int sum_count;
-  LLVMValueRef sums[PT_MAX_SUM_REGISTERS]; /* by pixel, then by channel; NULL before the first step */
+  LLVMValueRef
+      sums[PT_MAX_SUM_REGISTERS]; /* by pixel, then by channel; NULL before the first step */
 } pt_reduction_state;
 
 struct pt_inner_product {
   const char *name;
   int pixels, channels;
-  int sum_lanes; /* channels in each register of sums */
-  int lanes;     /* and in the epilogue's vectors */
+  int sum_lanes;        /* channels in each register of sums */
+  int lanes;            /* and in the epilogue's vectors */
   pt_type sum_type;     /* i32 sums are widened often enough where the node's are i64 */
   pt_type element;      /* of the input */
   int64_t input_offset; /* that it takes from each element */
 
-  /* A step reads `depth` cells of each channel: a weight of `bits`, or a byte of narrower ones. Such a
-   * byte holds the weights for elements `depth` apart, the first in the low bits; one bit is a sign. */
+  /* A step reads `depth` cells of each channel: a weight of `bits`, or a byte of narrower ones.
+   * Such a byte holds the weights for elements `depth` apart, the first in the low bits; one bit is
+   * a sign. */
   int depth, bits;
   /* Optional. Where that cell lies in the step, if not at channel * depth + index. */
   int (*cell)(const pt_inner_product *product, int channel, int index);
@@ -42,7 +45,8 @@ struct pt_inner_product {
   int unroll; /* steps in one stretch of code, at most */
   int step_cycles;
 
-  /* Optional. Writes the pixels to the call's scratch, in `prepared_bytes` for each step of each. */
+  /* Optional. Writes the pixels to the call's scratch, in `prepared_bytes` for each step of each.
+   */
   void (*prepare)(const pt_conv_call *call, const pt_inner_product *product);
   int prepared_bytes, prepare_cycles; /* for one step of one pixel */
 
@@ -57,7 +61,8 @@ struct pt_inner_product {
 /* Elements of a run that one step takes. */
 int pt_product_step(const pt_inner_product *product);
 
-/* The width, from the filters' own up to a byte, at which steps of `depth` cells pack them smallest. */
+/* The width, from the filters' own up to a byte, at which steps of `depth` cells pack them
+ * smallest. */
 int pt_product_bits(const pt_filters *filters, int depth);
 
 pt_kernel *pt_product_kernel(const pt_machine *machine, const pt_filters *filters,

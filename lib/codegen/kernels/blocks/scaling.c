@@ -49,8 +49,8 @@ static bool accept(const form *f, const pt_steps *steps, pt_terms *terms) {
   if (!is_monotone || !is_in_reach(f, steps) || f->offset != (int32_t)f->offset ||
       !pt_steps_match(steps, evaluate, f))
     return false;
-  *terms = (pt_terms){
-      {(int32_t)f->bias, (int32_t)f->multiplier, (int32_t)f->offset, (int32_t)f->shift}};
+  *terms =
+      (pt_terms){{(int32_t)f->bias, (int32_t)f->multiplier, (int32_t)f->offset, (int32_t)f->shift}};
   return true;
 }
 
@@ -67,7 +67,8 @@ static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, hint h, p
   int64_t span = steps->count ? steps->thresholds[steps->count - 1] - sum : 0;
   int guess = 0;
   if (span > 0)
-    guess = (int)lround(log2((double)span * (double)f.multiplier / (steps->count - 1))) - PRODUCT_SHIFT;
+    guess =
+        (int)lround(log2((double)span * (double)f.multiplier / (steps->count - 1))) - PRODUCT_SHIFT;
   for (f.shift = guess; f.shift <= (steps->count > 8 ? guess : PT_MAX_SCALING_SHIFT); f.shift++) {
     if (f.shift < 0 || f.shift > PT_MAX_SCALING_SHIFT)
       continue;
@@ -80,8 +81,8 @@ static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, hint h, p
   return false;
 }
 
-/* The line's offset has 31 more bits than ours. Moving the bias by one adds the multiplier to it, so
- * some bias nearby supplies them. */
+/* The line's offset has 31 more bits than ours. Moving the bias by one adds the multiplier to it,
+ * so some bias nearby supplies them. */
 static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms *terms) {
   pt_line line;
   int shift = PT_MAX_LINE_SHIFT;
@@ -91,14 +92,16 @@ static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms 
     shift--;
   if (shift < PRODUCT_SHIFT || !pt_fit_line(steps, shift, false, &line))
     return false;
-  int64_t unit = INT64_C(1) << PRODUCT_SHIFT, start = scaling->is_split ? line.origin - steps->first : 0;
+  int64_t unit = INT64_C(1) << PRODUCT_SHIFT,
+          start = scaling->is_split ? line.origin - steps->first : 0;
   for (int64_t move = start; move < start + BIAS_TRIALS; move++) {
     int64_t wanted = line.offset - move * line.multiplier - (scaling->rounds ? unit / 2 : 0);
     int64_t offset = pt_ceil_div64(wanted, unit);
     if (offset * unit - wanted > line.slack)
       continue;
     form f = {scaling, move - line.origin, line.multiplier,
-              offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)), shift - PRODUCT_SHIFT};
+              offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)),
+              shift - PRODUCT_SHIFT};
     return accept(&f, steps, terms);
   }
   return false;
@@ -132,7 +135,8 @@ static hint *find_hints(pt_expr *part, int64_t count) {
   pt_expr_list parts = pt_expr_parts(part);
   for (int i = parts.count - 1; i >= 0; i--) {
     pt_expr *e = parts.items[i];
-    if (e->op != PT_OP_MUL || e->type != PT_I64 || reads_sum(e->operands[0]) == reads_sum(e->operands[1]))
+    if (e->op != PT_OP_MUL || e->type != PT_I64 ||
+        reads_sum(e->operands[0]) == reads_sum(e->operands[1]))
       continue;
     int varying = reads_sum(e->operands[1]);
     pt_scalar *values = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count);
@@ -167,7 +171,8 @@ static pt_range reached_range(const pt_staircase *stairs) {
 }
 
 /* How many channels agree with their hints under the scaling's flags. */
-static int64_t count_hinted(const pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
+static int64_t count_hinted(const pt_scaling *scaling, const pt_staircase *stairs,
+                            const hint *hints) {
   enum { SAMPLE = 16 };
   int64_t count = 0;
   pt_terms terms;
@@ -183,7 +188,8 @@ static bool fit_layer(pt_scaling *scaling, const pt_staircase *stairs, const hin
   pt_scaling split = rounding;
   split.is_split = true;
   bool rounds = count_hinted(&rounding, stairs, hints) > count_hinted(&truncating, stairs, hints);
-  const pt_scaling *order[] = {rounds ? &rounding : &truncating, rounds ? &truncating : &rounding, &split};
+  const pt_scaling *order[] = {rounds ? &rounding : &truncating, rounds ? &truncating : &rounding,
+                               &split};
   for (int i = 0; i < PT_COUNT(order); i++) {
     *scaling = *order[i];
     if (fit_all(scaling, stairs, hints))
@@ -203,7 +209,8 @@ pt_scaling *pt_scaling_of(const pt_node *node) {
   scaling->channels = PT_NEW_ARRAY(ctx, pt_terms, stairs->channel_count);
   /* Saturation to a whole type is cheaper than a clamp to the values that occur. */
   pt_range reached = reached_range(stairs);
-  pt_range ranges[] = {pt_type_range(pt_type_holding(stairs->part->range)), stairs->part->range, reached};
+  pt_range ranges[] = {pt_type_range(pt_type_holding(stairs->part->range)), stairs->part->range,
+                       reached};
   bool fits = false;
   for (int i = 0; i < PT_COUNT(ranges) && !fits; i++) {
     if (i > 0 && ranges[i].low == ranges[i - 1].low && ranges[i].high == ranges[i - 1].high)

@@ -41,10 +41,12 @@ static void pack(const pt_depthwise_layer *layer, int64_t first, int count, uint
                       : d->bits == 1 ? weight.i < 0
                                      : weight.i;
       pt_pack_bits(packet + i / d->line_taps * d->line_bytes,
-                   (tap / d->fields * lanes + c % lanes) * cell_bits + tap % d->fields * d->bits, d->bits, value);
+                   (tap / d->fields * lanes + c % lanes) * cell_bits + tap % d->fields * d->bits,
+                   d->bits, value);
     }
     if (c % lanes == 0)
-      pt_epilogue_pack(d->epilogue, first + c, (int)pt_min64(lanes, count - c), lanes, packet + d->terms_offset);
+      pt_epilogue_pack(d->epilogue, first + c, (int)pt_min64(lanes, count - c), lanes,
+                       packet + d->terms_offset);
   }
 }
 
@@ -60,15 +62,17 @@ typedef struct {
 static LLVMValueRef load_widened(const slider *s, pt_type type, LLVMValueRef base, int64_t offset) {
   pt_builder *b = s->b;
   int lanes = s->d->registers.lanes;
-  LLVMValueRef value = pt_build_load(b, pt_llvm_type(b, type, lanes),
-                                     pt_build_offset(b, base, pt_i32(b, offset)), pt_type_bytes(type));
+  LLVMValueRef value =
+      pt_build_load(b, pt_llvm_type(b, type, lanes), pt_build_offset(b, base, pt_i32(b, offset)),
+                    pt_type_bytes(type));
   return pt_build_widen(b, value, type, s->conv->sum->type, lanes);
 }
 
 static LLVMValueRef load_weight(const slider *s, LLVMValueRef line, int64_t tap) {
   const description *d = s->d;
   pt_type type = pt_weight_cell_type(d->bits);
-  LLVMValueRef cells = load_widened(s, type, line, tap / d->fields * d->registers.lanes * pt_type_bytes(type));
+  LLVMValueRef cells =
+      load_widened(s, type, line, tap / d->fields * d->registers.lanes * pt_type_bytes(type));
   return pt_build_weight_field(s->b, cells, d->bits, (int)(tap % d->fields));
 }
 
@@ -102,7 +106,8 @@ static void add_line(slider *s, LLVMValueRef input, LLVMValueRef line) {
   int64_t width = s->call->layer->filters.width;
   for (int64_t row = 0; row < s->d->line_taps / width; row++)
     for (int64_t tap = 0; tap < width; tap += HELD_TAPS) {
-      int64_t offset = row * s->conv->dilation[0] * s->row_bytes + tap * s->conv->dilation[1] * s->pixel_bytes;
+      int64_t offset =
+          row * s->conv->dilation[0] * s->row_bytes + tap * s->conv->dilation[1] * s->pixel_bytes;
       slide(s, pt_build_offset(s->b, input, pt_i32(s->b, offset)), line, row * width + tap,
             (int)pt_min64(HELD_TAPS, width - tap));
     }
@@ -117,7 +122,8 @@ static void add_filter(slider *s, LLVMValueRef input, LLVMValueRef packet) {
   }
   pt_local sums[MAX_PIXELS];
   for (int p = 0; p < pixels; p++)
-    sums[p] = pt_local_create(b, LLVMConstNull(pt_llvm_type(b, s->conv->sum->type, s->d->registers.lanes)));
+    sums[p] = pt_local_create(
+        b, LLVMConstNull(pt_llvm_type(b, s->conv->sum->type, s->d->registers.lanes)));
   pt_loop line = pt_loop_begin(b, "taps", pt_i32(b, 0), pt_i32(b, s->d->lines), 1);
   for (int p = 0; p < pixels; p++)
     s->sums[p] = pt_local_get(b, sums[p]);
@@ -137,7 +143,11 @@ static void emit_registers(const pt_depthwise_call *call, int first, int end, in
   const description *d = layer->block.detail;
   const pt_node *node = layer->filters.node;
   int lanes = d->registers.lanes, size = pt_type_bytes(layer->block.element);
-  slider s = {.b = b, .call = call, .d = d, .conv = &node->conv, .pixel_bytes = layer->block.channels * size};
+  slider s = {.b = b,
+              .call = call,
+              .d = d,
+              .conv = &node->conv,
+              .pixel_bytes = layer->block.channels * size};
   s.row_bytes = layer->input_columns * s.pixel_bytes;
 
   pt_loop vector = pt_loop_begin(b, "channels", pt_i32(b, first), pt_i32(b, end), 1);
@@ -148,7 +158,8 @@ static void emit_registers(const pt_depthwise_call *call, int first, int end, in
   LLVMValueRef packet = pt_build_step(b, call->stream, vector.index, d->packet_bytes);
   LLVMValueRef input = pt_build_step(b, call->tile, channel, size);
   input = pt_build_step(b, input, row.index, node->conv.stride[0] * s.row_bytes);
-  input = pt_build_step(b, input, pt_build_add(b, call->column, column), node->conv.stride[1] * s.pixel_bytes);
+  input = pt_build_step(b, input, pt_build_add(b, call->column, column),
+                        node->conv.stride[1] * s.pixel_bytes);
   /* Or LLVM would keep a pointer, or an index, for each load. */
   const char *pointer = d->registers.constraint ? "r" : NULL;
   packet = pt_build_pin(b, packet, pointer);
@@ -158,12 +169,14 @@ static void emit_registers(const pt_depthwise_call *call, int first, int end, in
   output = pt_build_step(b, output, row.index, call->output_row_bytes);
   output = pt_build_pin(b, pt_build_step(b, output, column, call->output_pixel_bytes), pointer);
   pt_finisher finisher = pt_finisher_load(call->frame, d->epilogue,
-                                          pt_build_offset(b, packet, pt_i32(b, d->terms_offset)), lanes, 0, lanes, count);
+                                          pt_build_offset(b, packet, pt_i32(b, d->terms_offset)),
+                                          lanes, 0, lanes, count);
   for (int p = 0; p < call->pixels; p++) {
     LLVMValueRef position[] = {call->position[0], pt_build_add(b, call->position[1], row.index),
                                pt_build_add(b, call->position[2], pt_build_affine(b, column, 1, p)),
                                pt_build_add(b, call->position[3], channel)};
-    pt_finish(&finisher, s.sums[p], position, pt_build_offset(b, output, pt_i32(b, p * call->output_pixel_bytes)));
+    pt_finish(&finisher, s.sums[p], position,
+              pt_build_offset(b, output, pt_i32(b, p * call->output_pixel_bytes)));
   }
   pt_loop_end(b, &step);
   pt_loop_end(b, &row);
@@ -195,7 +208,8 @@ static description describe(const pt_machine *machine, const pt_filters *filters
                    .bits = filters->bits,
                    .fields = filters->bits < 8 ? 8 / filters->bits : 1};
   int64_t taps = filters->height * filters->width;
-  d.lines = taps <= UNROLLED_TAPS && machine->optimization != PT_OPTIMIZE_SIZE ? 1 : filters->height;
+  d.lines =
+      taps <= UNROLLED_TAPS && machine->optimization != PT_OPTIMIZE_SIZE ? 1 : filters->height;
   d.line_taps = taps / d.lines;
   d.line_bytes = pt_ceil_div64(d.line_taps, d.fields) * d.registers.lanes * d.bits * d.fields / 8;
   d.terms_offset = pt_round_up64(d.lines * d.line_bytes, PT_ALIGNMENT);
@@ -204,7 +218,8 @@ static description describe(const pt_machine *machine, const pt_filters *filters
 }
 
 static int choose_channels(const pt_filters *filters, int lanes) {
-  int64_t channels = pt_max64(PANEL_BYTES / pt_type_bytes(filters->input_type) / (lanes == 1 ? 2 : 1), lanes);
+  int64_t channels =
+      pt_max64(PANEL_BYTES / pt_type_bytes(filters->input_type) / (lanes == 1 ? 2 : 1), lanes);
   int64_t unit = pt_max64(lanes, filters->node->input->packed_bits ? 8 : 1);
   return (int)pt_round_up64(pt_min64(channels, filters->count), unit);
 }
@@ -218,10 +233,13 @@ pt_kernel *pt_portable_depthwise(const pt_machine *machine, const pt_filters *fi
   description *d = PT_NEW(ctx, description);
   *d = describe(machine, filters, traits);
   int lanes = d->registers.lanes, channels = choose_channels(filters, lanes);
-  int pixels = choose_pixels(node->output->shape.dims[2], (int)pt_min64(d->registers.depthwise_pixels, MAX_PIXELS));
+  int pixels = choose_pixels(node->output->shape.dims[2],
+                             (int)pt_min64(d->registers.depthwise_pixels, MAX_PIXELS));
   int64_t taps = filters->height * filters->width;
   int64_t loads = taps + filters->height * ((pixels - 1) * node->conv.stride[1] + filters->width);
-  int64_t cycles = loads + pixels * (taps * (lanes > 1 ? 2 : 1) + pt_epilogue_cycles(d->epilogue, machine, lanes)) + 10;
+  int64_t cycles =
+      loads +
+      pixels * (taps * (lanes > 1 ? 2 : 1) + pt_epilogue_cycles(d->epilogue, machine, lanes)) + 10;
   pt_depthwise_block block = {
       .name = pt_format(ctx, "depthwise %dx%d", pixels, lanes),
       .pixels = pixels,

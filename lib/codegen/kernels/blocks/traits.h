@@ -19,7 +19,8 @@ typedef struct {
   pt_register_block integers, floats;
   bool fuses; /* a float multiplication with its addition, in one instruction */
 
-  /* Optional. The value of a pt_scaling for the bare sums, given the terms as `encode` left them. */
+  /* Optional. The value of a pt_scaling for the bare sums, given the terms as `encode` left them.
+   */
   LLVMValueRef (*scale)(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
                         const LLVMValueRef *terms);
   void (*encode)(const pt_scaling *scaling, pt_terms *terms);

@@ -1,0 +1,49 @@
+/* Armv6-M: eight handy registers, and no long multiplication. */
+#include "cortex-m/kernels.h"
+
+#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/kernels/blocks/portable.h"
+
+static LLVMValueRef upper_half(pt_builder *b, LLVMValueRef x) {
+  return LLVMBuildAShr(b->ir, x, pt_i32(b, 16), "");
+}
+static LLVMValueRef lower_half(pt_builder *b, LLVMValueRef x) {
+  return LLVMBuildAnd(b->ir, x, pt_i32(b, 0xFFFF), "");
+}
+
+static LLVMValueRef multiply_add(pt_builder *b, LLVMValueRef x, LLVMValueRef y,
+                                 LLVMValueRef addend) {
+  return LLVMBuildAdd(b->ir, LLVMBuildMul(b->ir, x, y, ""), addend, "");
+}
+
+/* The upper word of the doubled sum's product, from four products of halves. */
+static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                          const LLVMValueRef *terms) {
+  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
+  LLVMValueRef x = LLVMBuildAdd(b->ir, biased, biased, ""), y = terms[PT_TERM_MULTIPLIER];
+  LLVMValueRef lowest = LLVMBuildMul(b->ir, lower_half(b, x), lower_half(b, y), "");
+  LLVMValueRef first = multiply_add(b, upper_half(b, x), lower_half(b, y),
+                                    LLVMBuildLShr(b->ir, lowest, pt_i32(b, 16), ""));
+  LLVMValueRef second = multiply_add(b, lower_half(b, x), upper_half(b, y), lower_half(b, first));
+  LLVMValueRef carry = upper_half(b, second);
+  if (scaling->rounds)
+    carry = LLVMBuildAShr(b->ir,
+                          pt_build_affine(b, LLVMBuildAShr(b->ir, second, pt_i32(b, 15), ""), 1, 1),
+                          pt_i32(b, 1), "");
+  LLVMValueRef value = multiply_add(b, upper_half(b, x), upper_half(b, y),
+                                    LLVMBuildAdd(b->ir, upper_half(b, first), carry, ""));
+  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
+  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
+}
+
+static const pt_block_traits traits = {
+    .integers = {.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2, .constraint = "r"},
+    .floats = {.lanes = 1, .pixels = 1, .vectors = 2, .depthwise_pixels = 1},
+    .scale = scale,
+    .scale_cycles = 30,
+};
+
+pt_kernel *pt_baseline_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  return pt_filters_of(node, &filters) ? pt_portable_kernel(machine, &filters, &traits) : NULL;
+}

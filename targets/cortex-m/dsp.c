@@ -1,0 +1,282 @@
+/* The DSP extension. One SMLAD adds two products of halfwords. Eight sums, two pointers and four
+ * operands fill the registers: four pixels by two channels, or one pixel by eight.
+ *
+ * The pixels are widened and interleaved once, for all channels. A word of weights holds two
+ * elements of two channels. Where the sums allow, only its low bytes are widened: the word itself
+ * serves as 256 * upper + lower, and the lower channel's sum is taken off at the end. */
+#include "cortex-m/kernels.h"
+
+#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/kernels/blocks/portable.h"
+#include "codegen/kernels/blocks/products.h"
+#include "codegen/kernels/skeleton.h"
+#include "cortex-m/thumb.h"
+#include "support/arithmetic.h"
+
+#include <string.h>
+
+enum { DEPTH = 4, MAX_SUMS = 8 };
+enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6 };
+
+static pt_thumb_register operand(int which) { return PT_R(FIRST_OPERAND + which); }
+static pt_thumb_register sum_register(int sum) {
+  return PT_R(sum == MAX_SUMS - 1 ? PT_THUMB_LR : FIRST_SUM + sum);
+}
+
+static bool has_byte_input(const pt_inner_product *product) {
+  return pt_type_bytes(product->element) == 1;
+}
+
+/* A step has two halves. Widening a word of bytes pairs element 0 with 2, and 1 with 3. */
+static int cell_of(const pt_inner_product *product, int channel, int index) {
+  int half = has_byte_input(product) ? index % 2 : index / 2;
+  int lane = has_byte_input(product) ? index / 2 : index % 2;
+  int within = product->bits > 8 ? channel % 2 * 2 + lane : lane * 2 + channel % 2;
+  return (half * product->channels / 2 + channel / 2) * 4 + within;
+}
+
+/* A negative lower byte borrows from the upper one. */
+static void borrow(uint8_t *weights, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += 2)
+    weights[i + 1] -= weights[i] >> 7;
+}
+
+static LLVMValueRef widen_pair(pt_builder *b, pt_type element, LLVMValueRef word, int half) {
+  if (half)
+    word = pt_build_intrinsic(b, "llvm.fshr", &b->i32, 1,
+                              (LLVMValueRef[]){word, word, pt_i32(b, 8)}, 3);
+  return pt_build_intrinsic(b, element == PT_I8 ? "llvm.arm.sxtb16" : "llvm.arm.uxtb16", NULL, 0,
+                            &word, 1);
+}
+
+/* Four elements of each pixel, into [half][pixel]. */
+static void prepare_quad(const pt_conv_call *call, const pt_inner_product *product,
+                         LLVMValueRef input, LLVMValueRef target) {
+  pt_builder *b = call->frame->b;
+  for (int first = 0; first < call->pixels; first += 2) {
+    int count = (int)pt_min64(2, call->pixels - first);
+    LLVMValueRef pairs[2][2];
+    for (int i = 0; i < count; i++) {
+      LLVMValueRef address = pt_build_offset(b, input, pt_i32(b, (first + i) * call->pixel_bytes));
+      LLVMValueRef word = pt_build_load(b, b->i32, address, 1);
+      for (int half = 0; half < 2; half++) {
+        if (has_byte_input(product))
+          pairs[half][i] = widen_pair(b, product->element, word, half);
+        else
+          pairs[half][i] =
+              half ? pt_build_load(b, b->i32, pt_build_offset(b, address, pt_i32(b, 4)), 1) : word;
+        if (product->input_offset)
+          pairs[half][i] = LLVMBuildXor(b->ir, pairs[half][i], pt_i32(b, 0x80008000), "");
+      }
+    }
+    for (int half = 0; half < 2; half++)
+      for (int i = 0; i < count; i++)
+        pt_build_store(b, pairs[half][i],
+                       pt_build_offset(b, target, pt_i32(b, 4 * (half * call->pixels + first + i))),
+                       4);
+  }
+}
+
+static void prepare(const pt_conv_call *call, const pt_inner_product *product) {
+  pt_builder *b = call->frame->b;
+  int64_t quads = call->layer->run_length / DEPTH,
+          quad_bytes = DEPTH * pt_type_bytes(product->element);
+  int64_t target_bytes = 2 * DEPTH * call->pixels;
+  int64_t unroll = b->machine->optimization == PT_OPTIMIZE_SIZE ? 1
+                   : quads <= 4                                 ? quads
+                                                                : pt_gcd64(quads, 4);
+  pt_loop run = pt_loop_begin(b, "widen_run", pt_i32(b, 0), pt_i32(b, call->layer->runs), 1);
+  pt_loop quad = pt_loop_begin(b, "widen", pt_i32(b, 0), pt_i32(b, quads), unroll);
+  LLVMValueRef input = pt_build_step(b, call->input, run.index, call->run_bytes);
+  LLVMValueRef target = pt_build_step(b, call->scratch, run.index, quads * target_bytes);
+  for (int64_t i = 0; i < unroll; i++) {
+    LLVMValueRef index = pt_build_affine(b, quad.index, 1, i);
+    prepare_quad(call, product, pt_build_step(b, input, index, quad_bytes),
+                 pt_build_step(b, target, index, target_bytes));
+  }
+  pt_loop_end(b, &quad);
+  pt_loop_end(b, &run);
+}
+
+typedef struct {
+  pt_thumb code;
+  const pt_reduction_state *s;
+  bool has_sum[MAX_SUMS];
+} stretch;
+
+static void load(stretch *t, int first, int count, pt_thumb_address address) {
+  pt_thumb_load(&t->code, count == 1 ? "ldr" : "ldrd",
+                (pt_thumb_register[]){operand(first), operand(first + 1)}, count, address);
+}
+
+static void load_next(stretch *t, int first, int count, int pointer) {
+  load(t, first, count, (pt_thumb_address){PT_R(pointer), 4 * count, true});
+}
+
+static void accumulate(stretch *t, int pixel, int channel, int x, int weights) {
+  int sum = pixel * t->s->product->channels + channel;
+  pt_thumb_register r = sum_register(sum);
+  if (t->has_sum[sum])
+    PT_THUMB(&t->code, "smlad", r, operand(x), operand(weights), r);
+  else
+    PT_THUMB(&t->code, "smuad", r, operand(x), operand(weights));
+  t->has_sum[sum] = true;
+}
+
+/* A narrow weight is brought to the top of its byte, which scales it by a power of two. */
+static void isolate_field(stretch *t, pt_thumb_register word, int field) {
+  int bits = t->s->product->bits, shift = 8 - bits * (field + 1);
+  if (shift > 0)
+    pt_thumb_immediate(&t->code, "lsl", word, word, NULL, shift);
+  pt_thumb_immediate(&t->code, "and", word, word, NULL,
+                     (0xFF00 >> bits & 0xFF) * INT64_C(0x01010101));
+  if (bits == 1)
+    pt_thumb_immediate(&t->code, "orr", word, word, NULL, 0x40404040);
+}
+
+/* From the word in operand 1, the lower channel's pair into operand 0 and the upper's in place. */
+static void widen_weights(stretch *t, int field) {
+  const pt_inner_product *product = t->s->product;
+  if (product->bits > 8)
+    return;
+  if (product->bits < 8)
+    isolate_field(t, operand(1), field);
+  PT_THUMB(&t->code, "sxtb16", operand(0), operand(1));
+  if (!product->adjust)
+    pt_thumb_immediate(&t->code, "sxtb16", operand(1), operand(1), "ror", 8);
+}
+
+/* Half a step of one field. Loads stand together, where the core overlaps them. */
+static void multiply_half(stretch *t, int field, int half, bool is_last_field) {
+  const pt_inner_product *product = t->s->product;
+  int pixels = t->s->pixels, words = product->bits > 8 ? 2 : 1;
+  for (int channel = 0; channel < product->channels; channel += 2) {
+    pt_thumb_address weights = {
+        PT_R(WEIGHTS), is_last_field ? 4 : 2 * (half * product->channels + channel), is_last_field};
+    weights.bytes *= words;
+    load(t, 2 - words, words, weights);
+    for (int pixel = 0; pixel < pixels; pixel += 2) {
+      int count = (int)pt_min64(2, pixels - pixel);
+      if (channel == 0)
+        load_next(t, 2, count, INPUT);
+      if (pixel == 0)
+        widen_weights(t, field);
+      for (int which = 1; which >= 0; which--)
+        for (int i = 0; i < count; i++)
+          accumulate(t, pixel + i, channel + which, 2 + i, which);
+    }
+  }
+}
+
+static void multiply(pt_reduction_state *s, int steps) {
+  stretch t = {.code = {.b = s->b}, .s = s};
+  int fields = pt_product_step(s->product) / DEPTH;
+  pt_thumb_bind(&t.code, PT_R(WEIGHTS), &s->weights);
+  pt_thumb_bind(&t.code, PT_R(INPUT), &s->input);
+  for (int i = 0; i < s->sum_count; i++) {
+    t.has_sum[i] = s->sums[i];
+    pt_thumb_bind(&t.code, sum_register(i), &s->sums[i]);
+  }
+  for (int step = 0; step < steps; step++)
+    for (int field = 0; field < fields; field++)
+      for (int half = 0; half < 2; half++)
+        multiply_half(&t, field, half, field == fields - 1);
+  pt_thumb_finish(&t.code);
+}
+
+static int scale_bits(int bits) { return bits >= 8 ? 0 : bits == 1 ? 6 : 8 - bits; }
+
+static void complete(pt_reduction_state *s) {
+  pt_builder *b = s->b;
+  for (int i = 0; i < s->sum_count; i++) {
+    bool is_upper = s->product->adjust && i % 2 == 1;
+    if (is_upper)
+      s->sums[i] = LLVMBuildSub(b->ir, s->sums[i], s->sums[i - 1], "");
+    int shift = is_upper ? 8 : scale_bits(s->product->bits);
+    if (shift == 0)
+      continue;
+    s->sums[i] = LLVMBuildAShr(b->ir, s->sums[i], pt_i32(b, shift), "");
+    LLVMSetExact(s->sums[i], true);
+  }
+}
+
+/* LLVM takes the addition apart from the multiplication, and then needs a long one. */
+static LLVMValueRef multiply_high(pt_builder *b, bool rounds, LLVMValueRef *operands) {
+  const char *text = rounds ? "smmlar\t$0, $1, $2, $3" : "smmla\t$0, $1, $2, $3",
+             *constraints = "=r,r,r,r";
+  LLVMTypeRef type = LLVMFunctionType(b->i32, (LLVMTypeRef[]){b->i32, b->i32, b->i32}, 3, false);
+  LLVMValueRef callee = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
+                                         false, false, LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(b->ir, type, callee, operands, 3, "");
+}
+
+/* The sum is doubled, so that the result is the upper word of the product. */
+static void encode(const pt_scaling *scaling, pt_terms *terms) {
+  (void)scaling;
+  terms->at[PT_TERM_BIAS] = (int32_t)((uint32_t)terms->at[PT_TERM_BIAS] << 1);
+}
+
+static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                          const LLVMValueRef *terms) {
+  LLVMValueRef doubled =
+      LLVMBuildAdd(b->ir, terms[PT_TERM_BIAS], LLVMBuildShl(b->ir, sums, pt_i32(b, 1), ""), "");
+  LLVMValueRef operands[] = {doubled, terms[PT_TERM_MULTIPLIER],
+                             pt_build_split(b, scaling, terms[PT_TERM_OFFSET], doubled)};
+  LLVMValueRef value = multiply_high(b, scaling->rounds, operands);
+  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
+}
+
+static const pt_block_traits traits = {
+    .integers = {.lanes = 1, .pixels = 3, .vectors = 2, .depthwise_pixels = 6, .constraint = "r"},
+    .floats = {.lanes = 1, .pixels = 4, .vectors = 4, .depthwise_pixels = 8},
+    .fuses = true,
+    .scale = scale,
+    .encode = encode,
+    .scale_cycles = 5,
+};
+
+static bool sums_fit(const pt_node *node, int spare_bits) {
+  int64_t limit = INT64_C(1) << (31 - spare_bits);
+  return node->conv.sum->first >= -limit && node->conv.sum->last < limit;
+}
+
+pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  if (!pt_filters_of(node, &filters))
+    return NULL;
+  pt_type input = filters.input_type;
+  bool has_long_sum = node->conv.sum->type == PT_I64;
+  if (input == PT_F32 || filters.is_depthwise ||
+      (has_long_sum && (filters.bits > 8 || input != PT_I16)))
+    return pt_portable_kernel(machine, &filters, &traits);
+
+  bool is_single = pt_tensor_count(node->output) == filters.count;
+  int64_t channels = filters.count / node->conv.groups;
+  pt_inner_product product = {
+      .name = "conv smlad",
+      .pixels = is_single ? 1 : 4,
+      .channels = is_single ? (int)pt_min64(pt_round_up64(channels, 2), MAX_SUMS) : 2,
+      .sum_lanes = 1,
+      .lanes = 1,
+      .sum_type = PT_I32,
+      .element = input,
+      .input_offset = input == PT_U16 ? 0x8000 : 0,
+      .depth = DEPTH,
+      .bits = pt_product_bits(&filters, DEPTH),
+      .cell = cell_of,
+      .prepare = prepare,
+      .multiply = multiply,
+      .complete = complete};
+  if (product.bits < 8 && (product.input_offset || !sums_fit(node, scale_bits(product.bits))))
+    product.bits = 8;
+  if (product.bits == 8 && !product.input_offset && sums_fit(node, 8) &&
+      node->conv.weights->range.low > INT8_MIN)
+    product.adjust = borrow;
+  int fields = pt_product_step(&product) / DEPTH;
+  int pair_cycles = 2 * product.pixels + (product.adjust ? 2 : fields > 1 ? 5 : 3);
+  product.unroll = (int)pt_max64((machine->optimization == PT_OPTIMIZE_SIZE ? 2 : 8) / fields, 1);
+  product.step_cycles = fields * (product.channels * pair_cycles + product.pixels);
+  product.prepared_bytes = fields * 2 * DEPTH;
+  product.prepare_cycles = fields * 5;
+  return pt_product_kernel(machine, &filters, &traits, &product);
+}

@@ -1,0 +1,182 @@
+/* Helium. One VMLADAVA adds 16 products of bytes, or 8 of halfwords, to a sum in an even core
+ * register. The eight such registers hold two pixels by four channels, or one pixel by eight. */
+#include "cortex-m/kernels.h"
+
+#include "codegen/kernels/blocks/portable.h"
+#include "codegen/kernels/blocks/products.h"
+#include "codegen/kernels/blocks/saturating.h"
+#include "cortex-m/thumb.h"
+#include "support/arithmetic.h"
+
+enum { VECTOR_BYTES = 16, MAX_OFFSET = 127, HELD_FIELDS = 2 };
+enum { WEIGHTS = 1, INPUT = 3 };                   /* core registers; the second pixel's is r5 */
+enum { CELLS = 4, FIELD = 5, FLIP = 6, ONES = 7 }; /* vectors; those below hold the input */
+
+typedef struct {
+  pt_thumb code;
+  pt_reduction_state *s;
+  bool is_wide; /* lanes of 16 bits */
+  bool is_near; /* one pointer reaches all of the input */
+  bool has_sum[8];
+  int64_t input_bytes; /* of one vector */
+} stretch;
+
+static void load_input(stretch *t, int pixel, int64_t index, pt_thumb_register vector) {
+  pt_type element = t->s->product->element;
+  const char *mnemonic = !t->is_wide        ? "vldrb.u8"
+                         : element == PT_I8 ? "vldrb.s16"
+                         : element == PT_U8 ? "vldrb.u16"
+                                            : "vldrh.u16";
+  pt_thumb_address address = {PT_R(INPUT + 2 * pixel), t->input_bytes, true};
+  if (t->is_near)
+    address =
+        (pt_thumb_address){PT_R(INPUT), pixel * t->s->pixel_bytes + index * t->input_bytes, false};
+  pt_thumb_load(&t->code, mnemonic, &vector, 1, address);
+  if (t->s->product->input_offset)
+    PT_THUMB(&t->code, "veor", vector, vector, PT_Q(FLIP));
+}
+
+static void load_cells(stretch *t, int channel, bool is_last) {
+  const pt_inner_product *product = t->s->product;
+  int64_t bytes = product->depth * pt_ceil_div64(product->bits, 8);
+  pt_thumb_address address = {PT_R(WEIGHTS), is_last ? bytes : channel * bytes, is_last};
+  pt_thumb_load(&t->code, bytes == VECTOR_BYTES ? "vldrw.u32" : "vldrb.s16", &PT_Q(CELLS), 1,
+                address);
+}
+
+static pt_thumb_register extract_field(stretch *t, int field) {
+  int bits = t->s->product->bits, width = t->is_wide ? 16 : 8;
+  pt_thumb_register from = PT_Q(CELLS);
+  if (bits >= 8)
+    return from;
+  /* The top field's sign is extended already. */
+  bool is_top = (field + 1) * bits == 8;
+  if (!is_top) {
+    pt_thumb_immediate(&t->code, t->is_wide ? "vshl.i16" : "vshl.i8", PT_Q(FIELD), from, NULL,
+                       width - bits * (field + 1));
+    from = PT_Q(FIELD);
+  }
+  pt_thumb_immediate(&t->code, t->is_wide ? "vshr.s16" : "vshr.s8", PT_Q(FIELD), from, NULL,
+                     (is_top ? 8 : width) - bits);
+  if (bits == 1)
+    PT_THUMB(&t->code, "vorr", PT_Q(FIELD), PT_Q(FIELD), PT_Q(ONES));
+  return PT_Q(FIELD);
+}
+
+static void accumulate(stretch *t, int sum, pt_thumb_register x, pt_thumb_register weights) {
+  static const char *const mnemonics[2][2] = {{"vmladav.s8", "vmladava.s8"},
+                                              {"vmladav.s16", "vmladava.s16"}};
+  PT_THUMB(&t->code, mnemonics[t->is_wide][t->has_sum[sum]], PT_R(2 * sum), x, weights);
+  t->has_sum[sum] = true;
+}
+
+/* Input vectors `index` on, `held` of each pixel. Each is loaded as late as can be, and the next
+ * round's first right after its last use, so that loads stand between multiplications. */
+static void multiply_round(stretch *t, int64_t index, int held, int fields, bool is_first,
+                           bool is_last) {
+  const pt_reduction_state *s = t->s;
+  int channels = s->product->channels, first_field = (int)(index % fields);
+  if (is_first)
+    load_input(t, 0, index, PT_Q(0));
+  for (int channel = 0; channel < channels; channel++) {
+    load_cells(t, channel, first_field + held == fields);
+    for (int field = 0; field < held; field++) {
+      pt_thumb_register weights = extract_field(t, first_field + field);
+      for (int pixel = 0; pixel < s->pixels; pixel++) {
+        pt_thumb_register x = PT_Q(2 * field + pixel);
+        if (channel == 0 && field + pixel > 0)
+          load_input(t, pixel, index + field, x);
+        accumulate(t, pixel * channels + channel, x, weights);
+        if (channel == channels - 1 && field + pixel == 0 && !is_last)
+          load_input(t, 0, index + held, x);
+      }
+    }
+  }
+}
+
+static void multiply(pt_reduction_state *s, int steps) {
+  const pt_inner_product *product = s->product;
+  int fields = pt_product_step(product) / product->depth, held = (int)pt_min64(fields, HELD_FIELDS);
+  int64_t vectors = steps * fields;
+  stretch t = {.code = {.b = s->b},
+               .s = s,
+               .is_wide = product->depth < VECTOR_BYTES,
+               .input_bytes = product->depth * pt_type_bytes(product->element)};
+  t.is_near = (s->pixels - 1) * s->pixel_bytes + (vectors - 1) * t.input_bytes <= MAX_OFFSET;
+  LLVMValueRef inputs[] = {s->input, pt_build_offset(s->b, s->input, pt_i32(s->b, s->pixel_bytes))};
+  pt_thumb_bind(&t.code, PT_R(WEIGHTS), &s->weights);
+  for (int pixel = 0; pixel < (t.is_near ? 1 : s->pixels); pixel++)
+    pt_thumb_bind(&t.code, PT_R(INPUT + 2 * pixel), &inputs[pixel]);
+  for (int i = 0; i < s->sum_count; i++) {
+    t.has_sum[i] = s->sums[i];
+    pt_thumb_bind(&t.code, PT_R(2 * i), &s->sums[i]);
+  }
+  const char *fill = t.is_wide ? "vmov.i16" : "vmov.i8";
+  if (product->input_offset)
+    pt_thumb_constant(&t.code, fill, PT_Q(FLIP), product->input_offset);
+  if (product->bits == 1)
+    pt_thumb_constant(&t.code, fill, PT_Q(ONES), 1);
+  for (int64_t index = 0; index < vectors; index += held)
+    multiply_round(&t, index, held, fields, index == 0, index + held == vectors);
+  pt_thumb_finish(&t.code);
+  /* The caller moves it on again, and LLVM cancels the two. */
+  if (!t.is_near)
+    s->input = pt_build_offset(s->b, inputs[0], pt_i32(s->b, -vectors * t.input_bytes));
+}
+
+static LLVMValueRef shift_left(pt_builder *b, LLVMValueRef value, LLVMValueRef amounts) {
+  LLVMTypeRef types[] = {LLVMTypeOf(value), LLVMTypeOf(amounts)};
+  LLVMValueRef saturates = pt_i32(b, 1), rounds = pt_i32(b, 0), is_unsigned = pt_i32(b, 0);
+  return pt_build_intrinsic(b, "llvm.arm.mve.vshl.vector", types, 2,
+                            (LLVMValueRef[]){value, amounts, saturates, rounds, is_unsigned}, 5);
+}
+
+static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
+                          const LLVMValueRef *terms) {
+  static const pt_saturating_unit unit = {"llvm.arm.mve.vqdmulh", "llvm.arm.mve.vqrdmulh",
+                                          shift_left};
+  return pt_saturating_scale(b, &unit, scaling, sums, terms);
+}
+
+static const pt_block_traits traits = {
+    .integers = {.lanes = 4, .pixels = 2, .vectors = 2, .depthwise_pixels = 3, .constraint = "w"},
+    .floats = {.lanes = 4, .pixels = 3, .vectors = 2, .depthwise_pixels = 4, .constraint = "w"},
+    .fuses = true,
+    .scale = scale,
+    .encode = pt_saturating_encode,
+    .scale_cycles = 8,
+};
+
+pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  if (!pt_filters_of(node, &filters))
+    return NULL;
+  pt_type input = filters.input_type;
+  bool has_long_sum = node->conv.sum->type == PT_I64;
+  if (input == PT_F32 || filters.is_depthwise ||
+      (has_long_sum && (filters.bits > 8 || input != PT_I16)))
+    return pt_portable_kernel(machine, &filters, &traits);
+
+  bool is_wide = filters.bits > 8 || pt_type_bits(input) > 8;
+  bool is_single = pt_tensor_count(node->output) == filters.count;
+  bool is_small = machine->optimization == PT_OPTIMIZE_SIZE;
+  pt_inner_product product = {
+      .name = "conv helium",
+      .pixels = is_single ? 1 : 2,
+      .channels = is_single && !is_small && filters.count / node->conv.groups > 4 ? 8 : 4,
+      .sum_lanes = 1,
+      .lanes = 4,
+      .sum_type = PT_I32,
+      .element = input,
+      .input_offset = input == PT_U16              ? 0x8000
+                      : input == PT_U8 && !is_wide ? 0x80
+                                                   : 0,
+      .depth = is_wide ? VECTOR_BYTES / 2 : VECTOR_BYTES,
+      .multiply = multiply};
+  product.bits = pt_product_bits(&filters, product.depth);
+  int fields = pt_product_step(&product) / product.depth;
+  product.unroll = (int)pt_max64((is_small ? 2 : is_single ? 8 : 12) / fields, 1);
+  product.step_cycles = fields * (product.pixels * product.channels + product.pixels +
+                                  product.channels * (fields > 1 ? 2 : 1));
+  return pt_product_kernel(machine, &filters, &traits, &product);
+}

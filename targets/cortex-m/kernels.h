@@ -1,0 +1,11 @@
+/* For the `choose_kernel` of each family of cores. */
+#ifndef PT_TARGETS_CORTEX_M_KERNELS_H
+#define PT_TARGETS_CORTEX_M_KERNELS_H
+
+#include "target/kernel.h"
+
+pt_kernel *pt_baseline_kernel(const pt_machine *machine, const pt_node *node);
+pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node);
+pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node);
+
+#endif

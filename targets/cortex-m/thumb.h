@@ -1,0 +1,53 @@
+/* Stretches of Thumb code in fixed registers, as inline assembly. The inner products need every
+ * register and a set order, and LLVM gives neither. */
+#ifndef PT_TARGETS_CORTEX_M_THUMB_H
+#define PT_TARGETS_CORTEX_M_THUMB_H
+
+#include "codegen/builder.h"
+
+enum { PT_THUMB_LR = 14, PT_THUMB_Q0 = 16, PT_THUMB_REGISTERS = PT_THUMB_Q0 + 8 };
+
+/* r0 to r14 by number, then q0 to q7. */
+typedef struct {
+  int number;
+} pt_thumb_register;
+
+#define PT_R(n) ((pt_thumb_register){n})
+#define PT_Q(n) ((pt_thumb_register){PT_THUMB_Q0 + (n)})
+
+typedef struct {
+  pt_builder *b;
+  PT_LIST(char) text;
+  LLVMValueRef *bound[PT_THUMB_REGISTERS];
+  bool is_written[PT_THUMB_REGISTERS];
+} pt_thumb;
+
+/* The register starts as *value, unless that is NULL; if it is written, *value becomes its end. */
+void pt_thumb_bind(pt_thumb *code, pt_thumb_register r, LLVMValueRef *value);
+
+/* The first register is the one that is written; PT_THUMB(code, "smlad", d, n, m, a). */
+void pt_thumb_operation(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
+                        int count);
+#define PT_THUMB(code, mnemonic, ...)                                                              \
+  pt_thumb_operation(code, mnemonic, (pt_thumb_register[]){__VA_ARGS__},                           \
+                     PT_COUNT(((pt_thumb_register[]){__VA_ARGS__})))
+
+/* d = n op #immediate, or op d, n, shift #immediate where `shift` is not NULL. */
+void pt_thumb_immediate(pt_thumb *code, const char *mnemonic, pt_thumb_register d,
+                        pt_thumb_register n, const char *shift, int64_t immediate);
+void pt_thumb_constant(pt_thumb *code, const char *mnemonic, pt_thumb_register d, int64_t value);
+
+typedef struct {
+  pt_thumb_register base;
+  int64_t bytes;
+  bool advances; /* reads at the base, and then adds the bytes to it */
+} pt_thumb_address;
+
+/* Into `count` registers. */
+void pt_thumb_load(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
+                   int count, pt_thumb_address address);
+
+/* Builds the code at the builder's position. */
+void pt_thumb_finish(pt_thumb *code);
+
+#endif

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Pantile VERSION 0.1.0 LANGUAGES C)
+project(Pantile VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)

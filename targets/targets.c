@@ -1,5 +1,7 @@
 #include "targets.h"
 
+#include "target/processor.h"
+
 extern const pt_target pt_target_host;
 extern const pt_target pt_target_cortex_m0plus, pt_target_cortex_m4, pt_target_cortex_m7;
 extern const pt_target pt_target_cortex_m33, pt_target_cortex_m55, pt_target_cortex_m85;
@@ -13,4 +15,13 @@ static const pt_target *const targets[] = {
     &pt_target_cortex_m85, &pt_target_aarch64,   &pt_target_rv32imc,
 };
 
-pt_target_list pt_all_targets(void) { return (pt_target_list){targets, PT_COUNT(targets)}; }
+extern const pt_instruction_set pt_instructions_thumb, pt_instructions_riscv32;
+extern const pt_instruction_set pt_instructions_aarch64, pt_instructions_x86_64;
+
+static const pt_instruction_set *const instruction_sets[] = {
+    &pt_instructions_thumb, &pt_instructions_riscv32, &pt_instructions_aarch64,
+    &pt_instructions_x86_64, NULL};
+
+pt_target_list pt_all_targets(void) {
+  return (pt_target_list){targets, PT_COUNT(targets), instruction_sets};
+}

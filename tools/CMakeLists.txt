@@ -1,2 +1,4 @@
 add_subdirectory(sim)
 add_subdirectory(pantile)
+add_subdirectory(library)
+add_subdirectory(plugin)

@@ -98,6 +98,9 @@ pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form) {
   LLVMMemoryBufferRef buffer;
   char *message;
   int errors = ctx->error_count;
+  const char *directives = backend->machine->target.object_directives;
+  if (directives && form != PT_FORM_BITCODE)
+    LLVMAppendModuleInlineAsm(backend->module, directives, strlen(directives));
   if (form == PT_FORM_BITCODE)
     buffer = LLVMWriteBitcodeToMemoryBuffer(backend->module);
   else if (LLVMTargetMachineEmitToMemoryBuffer(

@@ -31,6 +31,7 @@ pt_compilation *pt_compilation_create(pt_context *ctx, const pt_machine *machine
   pt_compilation *c = PT_NEW(ctx, pt_compilation);
   *c = (pt_compilation){.ctx = ctx, .machine = machine, .options = *options, .file = file};
   c->program.name = options->name ? options->name : identifier_from(ctx, file.name);
+  c->program.constant_section = options->weights_section;
   return c;
 }
 
@@ -90,11 +91,16 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
 }
 
 static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
-  pt_backend backend = pt_backend_create(c->ctx, c->machine, c->program.name,
-                                         c->machine->target.position_independent);
+  pt_linkage linkage = c->options.linkage;
+  linkage.position_independent |= c->machine->target.position_independent;
+  pt_backend backend =
+      pt_backend_create(c->ctx, c->machine, c->program.name, linkage.position_independent);
   pt_emit_program(pt_builder_create(c->ctx, c->machine, backend.module), plan, &c->program);
   c->ctx->origin = (pt_origin){0};
   pt_backend_optimize(&backend);
+  pt_assign_sections(&backend, linkage);
+  if (linkage.debug_info)
+    pt_add_debug_info(&backend, c->ctx->file ? c->ctx->file : c->file.name);
   return pt_backend_emit(&backend, form);
 }
 
@@ -117,9 +123,20 @@ const pt_object *pt_compile_object(pt_compilation *c) {
   return &c->object;
 }
 
-pt_bytes pt_compile_module(pt_compilation *c, pt_form form) {
-  return form == PT_FORM_OBJECT ? pt_compile_object(c)->bytes
-                                : generate(c, pt_compile_plan(c), form);
+pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit) {
+  static const pt_form forms[] = {[PT_EMIT_LLVM] = PT_FORM_LLVM,
+                                  [PT_EMIT_BITCODE] = PT_FORM_BITCODE,
+                                  [PT_EMIT_ASSEMBLY] = PT_FORM_ASSEMBLY};
+  if (emit == PT_EMIT_OBJECT)
+    return pt_compile_object(c)->bytes;
+  if (emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN)
+    return generate(c, pt_compile_plan(c), forms[emit]);
+  pt_stream *stream = pt_stream_create(c->ctx);
+  if (emit == PT_EMIT_GRAPH)
+    pt_graph_print(pt_compile_graph(c), stream->file);
+  else
+    pt_plan_print(pt_compile_plan(c), stream->file);
+  return pt_stream_bytes(stream);
 }
 
 pt_bytes pt_compile_header(pt_compilation *c) {

@@ -6,6 +6,15 @@
 #include "codegen/program/program.h"
 #include "compile/options.h"
 
+typedef enum {
+  PT_EMIT_OBJECT,
+  PT_EMIT_GRAPH,
+  PT_EMIT_PLAN,
+  PT_EMIT_LLVM,
+  PT_EMIT_BITCODE,
+  PT_EMIT_ASSEMBLY,
+} pt_emit;
+
 typedef struct {
   pt_bytes bytes;
   int64_t code_bytes, const_bytes; /* what it adds to a program */
@@ -42,7 +51,7 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
 pt_graph *pt_compile_import(pt_compilation *c);
 pt_graph *pt_compile_graph(pt_compilation *c);
 pt_plan *pt_compile_plan(pt_compilation *c);
-pt_bytes pt_compile_module(pt_compilation *c, pt_form form);
+pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit);
 const pt_object *pt_compile_object(pt_compilation *c);
 pt_bytes pt_compile_header(pt_compilation *c);
 

@@ -13,6 +13,19 @@ static const pt_target *find_target(pt_context *ctx, pt_target_list targets, con
   pt_fail(ctx, "unknown target '%s'; the targets are %s", name, known);
 }
 
+/* Without --target, the flags for the processor say which it is. */
+static const pt_target *choose_target(pt_context *ctx, pt_target_list targets,
+                                      const pt_options *options) {
+  const pt_processor_flags *flags = &options->processor;
+  const char *named = flags->triple ? flags->triple : flags->cpu ? flags->cpu : flags->arch;
+  if (options->target || !named || strcmp(named, "native") == 0)
+    return find_target(ctx, targets, options->target);
+  for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)
+    if ((*set)->target_for(flags))
+      return (*set)->target_for(flags);
+  pt_fail(ctx, "no target suits '%s'; `pantile targets` lists them", named);
+}
+
 static int64_t choose_budget(pt_context *ctx, const pt_target *target, const char *flag,
                              int64_t asked, int64_t usual, int64_t size) {
   if (size > 0 && asked > size)
@@ -22,7 +35,7 @@ static int64_t choose_budget(pt_context *ctx, const pt_target *target, const cha
 }
 
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options) {
-  const pt_target *target = find_target(ctx, targets, options->target);
+  const pt_target *target = choose_target(ctx, targets, options);
   if (options->cores > target->max_cores)
     pt_fail(ctx, "--cores %d is more than the %d that %s has", options->cores, target->max_cores,
             target->name);
@@ -40,5 +53,8 @@ pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_
       .least_ram = options->least_ram,
       .blocking_dma = options->blocking_dma,
   };
+  for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)
+    if (pt_starts_with(target->processor.triple, (*set)->architecture))
+      (*set)->apply(ctx, &options->processor, &machine->target);
   return machine;
 }

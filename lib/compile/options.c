@@ -148,5 +148,34 @@ static const pt_flag model_flags[] = {
     {"--all-nodes", NULL, pt_set_true, FIELD(keep_all_nodes), "fuse nothing: each node is a layer"},
 };
 
+/* The name goes into assembly text as it is. */
+static void set_section(const pt_argument *argument) {
+  const char *letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+  if (!*argument->text || argument->text[strspn(argument->text, letters)])
+    pt_reject(argument, "a name of letters, digits, dots and underscores");
+  pt_set_text(argument);
+}
+
+static const pt_flag toolchain_flags[] = {
+    {"-mcpu", "CPU", pt_set_text, FIELD(processor.cpu),
+     "as for clang; without --target, it picks one"},
+    {"-march", "ARCH", pt_set_text, FIELD(processor.arch), "likewise"},
+    {"-mfpu", "FPU", pt_set_text, FIELD(processor.fpu),
+     "Cortex-M: none, fpv4-sp-d16, fpv5-sp-d16, fpv5-d16"},
+    {"-mfloat-abi", "ABI", pt_set_text, FIELD(processor.float_abi),
+     "Cortex-M: soft, softfp or hard"},
+    {"-mabi", "ABI", pt_set_text, FIELD(processor.abi), "RISC-V: ilp32, ilp32f or ilp32d"},
+    {"-mtriple", "TRIPLE", pt_set_text, FIELD(processor.triple),
+     "in place of those: LLVM's own triple, with -mcpu"},
+    {"-mattr", "+A,-B", pt_set_text, FIELD(processor.features), "and LLVM's own features"},
+    {"-fPIC", NULL, pt_set_true, FIELD(linkage.position_independent), "position-independent code"},
+    {"-g", NULL, pt_set_true, FIELD(linkage.debug_info), "names and frames for a debugger"},
+    {"--weights-section", "NAME", set_section, FIELD(weights_section),
+     "the section for the weights"},
+    {"--code-section", "NAME", set_section, FIELD(linkage.code_section),
+     "the section for the kernels"},
+};
+
+const pt_flag_table pt_toolchain_flags = {"Toolchain", toolchain_flags, PT_COUNT(toolchain_flags)};
 const pt_flag_table pt_machine_flags = {"Machine", machine_flags, PT_COUNT(machine_flags)};
 const pt_flag_table pt_model_flags = {"Model", model_flags, PT_COUNT(model_flags)};

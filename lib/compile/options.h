@@ -2,9 +2,11 @@
 #ifndef PT_COMPILE_OPTIONS_H
 #define PT_COMPILE_OPTIONS_H
 
+#include "codegen/linkage.h"
 #include "compile/arguments.h"
 #include "import/import.h"
 #include "plan/plan.h"
+#include "target/processor.h"
 
 /* A budget that is left to the target. */
 enum { PT_DEFAULT_BUDGET = -1 };
@@ -35,12 +37,16 @@ typedef struct {
   bool keep_zero_filters; /* --no-prune */
   bool keep_all_nodes;    /* --all-nodes: no fusion */
   pt_plan_options plan;
+
+  pt_processor_flags processor;
+  pt_linkage linkage;
+  const char *weights_section;
 } pt_options;
 
 pt_options pt_default_options(void);
 
 /* The flags that set a pt_options. */
-extern const pt_flag_table pt_machine_flags, pt_model_flags;
+extern const pt_flag_table pt_machine_flags, pt_model_flags, pt_toolchain_flags;
 
 /* As users write it: "int8", "float32". */
 const char *pt_type_spelling(pt_type type);

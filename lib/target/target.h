@@ -45,6 +45,8 @@ typedef struct pt_target {
   bool allows_unaligned;
   bool position_independent; /* without -fPIC too, because programs there are */
 
+  const char *object_directives; /* assembly for an object of its own; may be NULL */
+
   /* A tuned kernel for the node, or NULL for the generic loops. */
   pt_kernel *(*choose_kernel)(const pt_machine *machine, const pt_node *node);
   const struct pt_codegen_hooks *codegen; /* may be NULL */
@@ -54,6 +56,7 @@ typedef struct pt_target {
 typedef struct {
   const pt_target *const *items;
   int count;
+  const struct pt_instruction_set *const *instruction_sets; /* ends with NULL */
 } pt_target_list;
 
 typedef enum { PT_OPTIMIZE_SPEED, PT_OPTIMIZE_SIZE, PT_OPTIMIZE_NOTHING } pt_optimization;

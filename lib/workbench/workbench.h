@@ -13,15 +13,6 @@ typedef enum {
   PT_EXIT_MISSING_PROGRAM
 } pt_exit_status;
 
-typedef enum {
-  PT_EMIT_OBJECT,
-  PT_EMIT_GRAPH,
-  PT_EMIT_PLAN,
-  PT_EMIT_LLVM,
-  PT_EMIT_BITCODE,
-  PT_EMIT_ASSEMBLY,
-} pt_emit;
-
 /* A tolerance that no flag has set. */
 enum { PT_UNSET = -1 };
 
@@ -32,6 +23,8 @@ typedef struct {
 
   const char *output;
   pt_emit emit;
+  bool write_dependencies;
+  const char *dependency_file;
   bool profile, self_test;
   const char *report;
 

@@ -44,7 +44,7 @@ static const pt_command *find_command(pt_context *ctx, const char *name) {
   pt_fail(ctx, "unknown command '%s'; see --help", name);
 }
 
-enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + 3 };
+enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + 4 };
 
 static int flag_groups(pt_workbench *w, const pt_command *command, pt_flag_group *groups) {
   int count = 0;
@@ -53,6 +53,7 @@ static int flag_groups(pt_workbench *w, const pt_command *command, pt_flag_group
   if (*command->operands) {
     groups[count++] = (pt_flag_group){&pt_machine_flags, &w->options};
     groups[count++] = (pt_flag_group){&pt_model_flags, &w->options};
+    groups[count++] = (pt_flag_group){&pt_toolchain_flags, &w->options};
   }
   groups[count++] = (pt_flag_group){&pt_common_flags, &w->settings};
   return count;

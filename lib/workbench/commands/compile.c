@@ -9,21 +9,6 @@
 
 static bool is_text(pt_emit emit) { return emit != PT_EMIT_OBJECT && emit != PT_EMIT_BITCODE; }
 
-static pt_bytes emit_form(pt_compilation *c, pt_emit emit) {
-  static const pt_form forms[] = {[PT_EMIT_OBJECT] = PT_FORM_OBJECT,
-                                  [PT_EMIT_LLVM] = PT_FORM_LLVM,
-                                  [PT_EMIT_BITCODE] = PT_FORM_BITCODE,
-                                  [PT_EMIT_ASSEMBLY] = PT_FORM_ASSEMBLY};
-  if (emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN)
-    return pt_compile_module(c, forms[emit]);
-  pt_stream *stream = pt_stream_create(c->ctx);
-  if (emit == PT_EMIT_GRAPH)
-    pt_graph_print(pt_compile_graph(c), stream->file);
-  else
-    pt_plan_print(pt_compile_plan(c), stream->file);
-  return pt_stream_bytes(stream);
-}
-
 static const char *with_extension(pt_context *ctx, const char *path, const char *extension) {
   const char *dot = strrchr(basename(path), '.');
   return pt_format(ctx, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
@@ -54,6 +39,31 @@ static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *
     pt_add_output(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
 }
 
+/* As Make reads a file's name. */
+static void print_for_make(const char *path, FILE *out) {
+  for (; *path; path++) {
+    if (strchr(" \t#$:", *path))
+      fputc(*path == '$' ? '$' : '\\', out);
+    fputc(*path, out);
+  }
+}
+
+static void add_dependency_file(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
+                                const char *path) {
+  pt_stream *stream = pt_stream_create(w->ctx);
+  print_for_make(path, stream->file);
+  fputs(": ", stream->file);
+  print_for_make(w->operands.items[0], stream->file);
+  for (int i = 0; i < c->dependencies.count; i++) {
+    fputs(" \\\n  ", stream->file);
+    print_for_make(c->dependencies.items[i], stream->file);
+  }
+  fputc('\n', stream->file);
+  const char *named = w->settings.dependency_file;
+  pt_add_output(w, c, files, named ? named : with_extension(w->ctx, path, ".d"),
+                pt_stream_bytes(stream));
+}
+
 static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files files) {
   cJSON *json = w->outcome->json;
   pt_json_sizes(json, c);
@@ -80,7 +90,7 @@ static void compile(pt_workbench *w) {
   pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0});
   const char *path = choose_path(w, c);
   pt_progress(w->outcome, "compiling");
-  pt_bytes content = emit_form(c, emit);
+  pt_bytes content = pt_compile_emit(c, emit);
   pt_progress(w->outcome, NULL);
 
   pt_output_files files = {0};
@@ -92,6 +102,8 @@ static void compile(pt_workbench *w) {
     pt_compile_plan(c);
     pt_add_output(w, c, &files, w->settings.report, pt_report_page((pt_report){.compilation = c}));
   }
+  if (path && (w->settings.write_dependencies || w->settings.dependency_file))
+    add_dependency_file(w, c, &files, path);
   pt_write_outputs(w->ctx, files);
   if (path)
     summarize(w, c, files);
@@ -103,6 +115,9 @@ static const pt_flag flags[] = {
     {"-o", "FILE", pt_set_text, PT_SETTING(output),
      "X.o, with X.h beside it; - is standard output"},
     {"--emit", "obj|graph|plan|llvm|bc|asm", pt_set_choice, PT_SETTING(emit), "what to write"},
+    {"-MD", NULL, pt_set_true, PT_SETTING(write_dependencies),
+     "also X.d: the files that were read, for Make and Ninja"},
+    {"-MF", "FILE", pt_set_text, PT_SETTING(dependency_file), "the same, under this name"},
     {"--profile", NULL, pt_set_true, PT_SETTING(profile),
      "tell the context's observer of every layer"},
     PT_REPORT_FLAG,

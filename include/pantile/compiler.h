@@ -1,0 +1,51 @@
+/* libpantile: the compiler as a C library. It keeps no global state, so threads may compile at the
+ * same time, each with its own compilation. */
+#ifndef PANTILE_COMPILER_H
+#define PANTILE_COMPILER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PANTILE_SEVERITY_NOTE 0
+#define PANTILE_SEVERITY_WARNING 1
+#define PANTILE_SEVERITY_ERROR 2
+
+/* `file` may be null. The texts last only for the call. */
+typedef void pantile_diagnostic_handler(void *user, int32_t severity, const char *file,
+                                        const char *message);
+
+typedef struct pantile_compilation pantile_compilation;
+
+/* Reads and plans a model. `options` are the words that `pantile compile` takes for the machine
+ * and the model, and end with a null pointer; they and the handler may be null. The result is null
+ * if there was an error. */
+pantile_compilation *pantile_compile_file(const char *path, const char *const *options,
+                                          pantile_diagnostic_handler *handler, void *user);
+/* The bytes must last until the release. Such a model cannot have weights in other files. */
+pantile_compilation *pantile_compile_memory(const void *model, size_t model_bytes,
+                                            const char *const *options,
+                                            pantile_diagnostic_handler *handler, void *user);
+
+/* `form` is "obj", "header", "image" (for external flash, and often empty), "llvm", "bc", "asm",
+ * "graph" or "plan". The bytes last until the release. Null if there was an error. */
+const void *pantile_emit(pantile_compilation *compilation, const char *form, size_t *size_bytes);
+
+/* By its key in --json: "macs", "code_bytes", "const_bytes", "arena_bytes", "l1_bytes",
+ * "state_bytes", "l3_ram_bytes" or "l3_flash_bytes". -1 if there was an error. */
+int64_t pantile_figure(pantile_compilation *compilation, const char *key);
+
+/* Null is allowed. */
+void pantile_release(pantile_compilation *compilation);
+
+/* Such as "0.1.0". */
+const char *pantile_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -21,3 +21,15 @@ target_include_directories(pantile_workbench PUBLIC ${PROJECT_SOURCE_DIR}/runtim
 target_compile_definitions(pantile_workbench PRIVATE
   PT_LINKER="${llvm_bindir}/ld.lld" PT_LINKER_PACKAGE="lld-${PANTILE_LLVM_VERSION}")
 target_link_libraries(pantile_workbench PUBLIC pantile_compiler ${PANTILE_CJSON_LIBRARY})
+
+find_program(PANTILE_PROTOC protoc-c REQUIRED)
+find_library(PANTILE_PROTOBUF_LIBRARY protobuf-c REQUIRED)
+set(messages ${PROJECT_BINARY_DIR}/messages)
+file(MAKE_DIRECTORY ${messages})
+add_custom_command(OUTPUT ${messages}/onnx.pb-c.c ${messages}/onnx.pb-c.h
+                   COMMAND ${PANTILE_PROTOC} --c_out=${messages} onnx.proto
+                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/import/onnx
+                   DEPENDS import/onnx/onnx.proto)
+target_sources(pantile_compiler PRIVATE ${messages}/onnx.pb-c.c)
+target_include_directories(pantile_compiler SYSTEM PUBLIC ${messages})
+target_link_libraries(pantile_compiler PUBLIC ${PANTILE_PROTOBUF_LIBRARY})

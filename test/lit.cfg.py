@@ -31,6 +31,8 @@ if lit_config.params.get("long"):
     config.available_features.add("long")
 
 config.substitutions += [
+    ("%onnx_case", f"{config.python} {source}/test/Inputs/onnx_case.py"),
+    ("%onnx", f"{config.python} {source}/test/Inputs/onnx_text.py"),
     ("%shared", str(shared)),
     ("%root", str(source)),
     ("%build", str(build)),

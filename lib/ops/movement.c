@@ -43,6 +43,19 @@ pt_tensor *pt_transpose(pt_tensor *x, const int *order) {
   return pt_reindex(x, shape, from);
 }
 
+pt_tensor *pt_move_axis(pt_tensor *x, int from, int to) {
+  int order[PT_MAX_RANK] = {0};
+  for (int i = 0, next = 0; i < x->shape.rank; i++) {
+    next += i != to && next == from;
+    order[i] = i == to ? from : next++;
+  }
+  return pt_transpose(x, order);
+}
+
+pt_tensor *pt_convert(pt_tensor *x, pt_type type) {
+  return x->type == type ? x : pt_compute(type, x->shape, pt_load(x, pt_axes(x->graph, x->shape)));
+}
+
 pt_tensor *pt_expand(pt_tensor *x, pt_shape shape) {
   pt_context *ctx = x->graph->ctx;
   if (pt_shape_equal(x->shape, shape))

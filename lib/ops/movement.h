@@ -13,6 +13,9 @@ pt_expr *pt_from_either_end(pt_expr *index, int64_t extent);
 
 /* Axis i of the result is axis order[i] of x. */
 pt_tensor *pt_transpose(pt_tensor *x, const int *order);
+pt_tensor *pt_move_axis(pt_tensor *x, int from, int to);
+/* As pt_cast; x itself if it has that type. */
+pt_tensor *pt_convert(pt_tensor *x, pt_type type);
 pt_tensor *pt_expand(pt_tensor *x, pt_shape shape);
 /* result[i] = x[start + i * step] on each axis; `step` may be NULL, for ones. */
 pt_tensor *pt_slice(pt_tensor *x, const int64_t *start, const int64_t *step, pt_shape shape);

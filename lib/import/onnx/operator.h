@@ -14,6 +14,7 @@ typedef struct pt_onnx_node {
   int64_t opset;                 /* that the file declares for the node's domain, or 1 */
   int variant;                   /* from the operator's row */
   int input_count, output_count; /* up to the last one that has a name */
+  bool handles_bounds;           /* set by an operator that minds the counts of bounded.h itself */
 
   const struct Onnx__Node *proto;
   struct pt_onnx_scope *scope;
@@ -53,7 +54,7 @@ pt_expr *pt_onnx_scalar(const pt_onnx_node *node, int index, pt_expr *absent);
 int64_t pt_onnx_constant_int(const pt_onnx_node *node, int index);
 double pt_onnx_constant_real(const pt_onnx_node *node, int index);
 
-/* Outputs. Each one that the model names must be set; setting another does nothing. */
+/* Outputs. Each one that the model needs must be set; setting another does nothing. */
 bool pt_onnx_wants(const pt_onnx_node *node, int index);
 void pt_onnx_output(pt_onnx_node *node, int index, pt_tensor *tensor);
 
@@ -90,6 +91,11 @@ pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims);
 /* Fails unless the tensor has this shape, or broadcasts to it. `what` names it in the message. */
 void pt_onnx_expect_shape(const pt_tensor *tensor, pt_shape shape, const char *what);
 void pt_onnx_expect_broadcast(const pt_tensor *tensor, pt_shape shape, const char *what);
+
+/* A tensor's element, over its own axes. */
+static inline pt_expr *pt_onnx_element(pt_tensor *x) {
+  return pt_load(x, pt_axes(x->graph, x->shape));
+}
 
 /* [N, C, space...] to [N, space..., C], which also suits a convolution's weights; and back. */
 pt_tensor *pt_onnx_channels_last(pt_tensor *x);

@@ -1,0 +1,84 @@
+#include "import/onnx/onnx.h"
+
+#include "import/onnx/bounded.h"
+
+#include <string.h>
+
+static pt_bytes read_model(pt_onnx_model *model, pt_bytes bytes) {
+  pt_context *ctx = model->ctx;
+  pt_span_list graphs = {0};
+  model->proto = pt_onnx_unpack(ctx, &onnx__model__descriptor, bytes, PT_ONNX_MODEL_GRAPH, &graphs);
+  /* Writers start with the IR version, which is field 1. */
+  if (!model->proto && bytes.data[0] == 1 << 3)
+    pt_fail(ctx, "the file starts like an ONNX model, but is truncated or damaged");
+  if (!model->proto || graphs.count != 1)
+    pt_fail(ctx, "the file is neither an ONNX nor a TFLite model");
+  if (model->proto->n_opsets == 0 && model->proto->ir_version >= 3)
+    pt_fail(ctx, "the model declares no opset; the file may be truncated");
+  for (size_t i = 0; i < model->proto->n_opsets; i++) {
+    const Onnx__Opset *opset = model->proto->opsets[i];
+    if (strcmp(pt_onnx_domain(opset->domain), "ai.onnx") == 0 &&
+        opset->version > PT_ONNX_NEWEST_OPSET)
+      pt_warning(ctx, "opset %" PRId64 " is newer than Pantile; reading it as opset %d",
+                 opset->version, PT_ONNX_NEWEST_OPSET);
+  }
+  return graphs.items[0];
+}
+
+static void add_output(pt_onnx_scope *scope, const char *name) {
+  pt_context *ctx = scope->model->ctx;
+  const pt_onnx_value *value = pt_onnx_lookup(scope, name);
+  if (!value)
+    pt_fail(ctx, "output '%s' is not a tensor of the model: nothing defines it", name);
+  if (!value->tensor)
+    pt_fail(ctx, "output '%s' is not a tensor; sequences and optionals are not supported there",
+            name);
+  PT_PUSH(ctx, scope->model->graph->outputs,
+          (pt_terminal){
+              .name = name, .tensor = value->tensor, .quantization = value->tensor->quantization});
+}
+
+/* Outputs of bounded size share the further output that holds their count. */
+static void add_counts(pt_onnx_model *model) {
+  pt_terminal_list *outputs = &model->graph->outputs;
+  for (int i = 0, declared = outputs->count; i < declared; i++) {
+    const pt_onnx_bound *bound = pt_onnx_bound_of(model, outputs->items[i].tensor);
+    if (!bound)
+      continue;
+    int position = declared;
+    while (position < outputs->count && outputs->items[position].tensor != bound->count)
+      position++;
+    if (position == outputs->count)
+      PT_PUSH(model->ctx, *outputs,
+              (pt_terminal){.name = pt_format(model->ctx, "%s_count", outputs->items[i].name),
+                            .tensor = bound->count});
+    outputs->items[i].count_output = position;
+    outputs->items[i].count_axis = bound->axis;
+  }
+}
+
+pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_options *options,
+                         pt_path_list *dependencies) {
+  int earlier_errors = ctx->error_count;
+  pt_graph *graph = pt_graph_create(ctx, file.name);
+  pt_onnx_model model = {
+      .ctx = ctx,
+      .graph = graph,
+      .storage = {.ctx = ctx, .folder = file.folder, .dependencies = dependencies}};
+  pt_onnx_names outputs = {options->outputs.items, options->outputs.count, options->outputs.count};
+  pt_onnx_scope scope = {.model = &model,
+                         .body = pt_onnx_prepare(&model, read_model(&model, file.bytes), outputs)};
+  if (scope.body->outputs.count == 0)
+    pt_fail(ctx, "the model has no outputs; name some with --outputs");
+  pt_onnx_bind_inputs(&scope, options);
+  pt_onnx_run_main(&scope);
+  if (ctx->error_count > earlier_errors)
+    pt_abandon(ctx);
+
+  for (int i = 0; i < scope.body->outputs.count; i++)
+    add_output(&scope, scope.body->outputs.items[i]);
+  add_counts(&model);
+  for (int i = 0; i < graph->inputs.count; i++)
+    graph->inputs.items[i].quantization = graph->inputs.items[i].tensor->quantization;
+  return graph;
+}

@@ -1,0 +1,87 @@
+/* Operators that make a tensor from a few numbers. */
+#include "import/onnx/model.h"
+
+#include "ops/movement.h"
+
+#include <math.h>
+
+static void import_constant(pt_onnx_node *node) {
+  pt_tensor *value = NULL;
+  for (size_t i = 0; i < node->proto->n_attributes && !value; i++)
+    value = pt_onnx_tensor(node, node->proto->attributes[i]->name);
+  if (!value)
+    pt_fail(node->ctx, "the value is missing");
+  pt_onnx_output(node, 0, value);
+}
+
+static void import_constant_of_shape(pt_onnx_node *node) {
+  pt_onnx_input(node, 0);
+  pt_shape shape = pt_onnx_shape(node, pt_onnx_constant_ints(node, 0));
+  pt_tensor *value = pt_onnx_tensor(node, "value");
+  if (value && pt_tensor_count(value) != 1)
+    pt_fail(node->ctx, "attribute 'value' must have one element");
+  pt_onnx_output(node, 0,
+                 value ? pt_compute(value->type, shape, pt_load_broadcast(value, (pt_index){0}))
+                       : pt_compute(PT_F32, shape, pt_position(node->graph, 0)));
+}
+
+static void import_range(pt_onnx_node *node) {
+  pt_expr *given[3];
+  long double number[3];
+  for (int i = 0; i < 3; i++) {
+    pt_onnx_constant(node, i);
+    given[i] = pt_onnx_scalar(node, i, NULL);
+    number[i] = pt_scalar_number(given[i]->type, given[i]->constant);
+  }
+  /* In double, as ONNX Runtime and NumPy count. */
+  double count = ceil((double)(number[1] - number[0]) / (double)number[2]);
+  if (number[2] == 0 || !(count <= PT_MAX_TENSOR_BYTES))
+    pt_fail(node->ctx, "a range from %Lg to %Lg in steps of %Lg has too many elements", number[0],
+            number[1], number[2]);
+  pt_shape shape = PT_SHAPE(count > 0 ? (int64_t)count : 0);
+  pt_expr *steps = pt_cast(given[0]->type, pt_axes(node->graph, shape).at[0]);
+  pt_onnx_output(
+      node, 0,
+      pt_compute(pt_onnx_input(node, 0)->type, shape, pt_add(given[0], pt_mul(steps, given[2]))));
+}
+
+static void import_eye(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, 2);
+  pt_index at = pt_axes(node->graph, x->shape);
+  pt_expr *diagonal = pt_cast(PT_I64, pt_sub(at.at[1], at.at[0]));
+  pt_onnx_output(node, 0,
+                 pt_compute(pt_onnx_type(node, "dtype", x->type), x->shape,
+                            pt_with(PT_OP_EQ, diagonal, pt_onnx_int(node, "k", 0))));
+}
+
+static void import_one_hot(pt_onnx_node *node) {
+  pt_tensor *indices = pt_onnx_input(node, 0), *values = pt_onnx_input(node, 2);
+  int64_t depth = pt_onnx_constant_int(node, 1);
+  pt_onnx_expect_shape(values, PT_SHAPE(2), "input 'values'");
+  pt_shape shape = indices->shape;
+  pt_shape_append(node->ctx, &shape, depth);
+  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), shape.rank);
+  for (int i = axis; i < shape.rank; i++)
+    shape.dims[i] = i == axis ? depth : indices->shape.dims[i - 1];
+
+  pt_index out = pt_axes(node->graph, shape), from = {.rank = indices->shape.rank};
+  for (int i = 0; i < from.rank; i++)
+    from.at[i] = out.at[i < axis ? i : i + 1];
+  pt_expr *index = pt_load(indices, from);
+  if (pt_type_is_float(index->type))
+    index = pt_cast(PT_I32, index);
+  pt_expr *hot = pt_eq(pt_from_either_end(index, depth), out.at[axis]);
+  pt_onnx_output(node, 0, pt_reindex(values, shape, PT_AT(pt_cast(PT_INDEX, hot))));
+}
+
+static const pt_onnx_operator operators[] = {
+    {"Constant", import_constant, 0,
+     "value sparse_value value_float value_floats value_int value_ints value_string value_strings",
+     0},
+    {"ConstantOfShape", import_constant_of_shape, 1, "value", 0},
+    {"EyeLike", import_eye, 1, "dtype k", 0},
+    {"OneHot", import_one_hot, 3, "axis", 0},
+    {"Range", import_range, 3, "stash_type", 0},
+};
+
+PT_ONNX_FAMILY(pt_onnx_generators, "Constants and patterns", "ai.onnx", operators);

@@ -1,0 +1,252 @@
+/* Operators that move elements to places known at compile time. */
+#include "import/onnx/bounded.h"
+
+#include "ops/evaluate.h"
+#include "ops/movement.h"
+#include "support/arithmetic.h"
+
+static void expect_count(const pt_onnx_node *node, pt_onnx_list list, int count, const char *what) {
+  if (list.count != count)
+    pt_fail(node->ctx, "'%s' has %d entries, where %d are needed", what, list.count, count);
+}
+
+/* Entry i of a list of axes that defaults to 0, 1, 2... */
+static int listed_axis(const pt_onnx_node *node, pt_onnx_list axes, int i, int rank) {
+  return pt_onnx_axis(node, axes.items ? axes.items[i] : i, rank);
+}
+
+static void import_transpose(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_onnx_list listed = pt_onnx_ints(node, "perm");
+  int rank = x->shape.rank, order[PT_MAX_RANK];
+  if (listed.count > 0)
+    expect_count(node, listed, rank, "perm");
+  for (int i = 0; i < rank; i++)
+    order[i] = listed.count > 0 ? pt_onnx_axis(node, listed.items[i], rank) : rank - 1 - i;
+  pt_onnx_output(node, 0, pt_transpose(x, order));
+}
+
+static void import_concat(pt_onnx_node *node) {
+  pt_tensor_list parts = {0};
+  int rank = 0;
+  for (int i = 0; i < pt_max64(node->input_count, 1); i++)
+    rank = (int)pt_max64(rank, pt_onnx_input(node, i)->shape.rank);
+  /* PyTorch joins an empty vector to anything. */
+  for (int i = 0; i < node->input_count; i++) {
+    pt_tensor *part = pt_onnx_input(node, i);
+    if (part->shape.rank == rank || pt_tensor_count(part) > 0)
+      PT_PUSH(node->ctx, parts, part);
+  }
+  int64_t axis =
+      node->opset < 4 ? pt_onnx_int(node, "axis", 1) : pt_onnx_required_int(node, "axis");
+  pt_onnx_output(node, 0, pt_concat(parts.items, parts.count, pt_onnx_axis(node, axis, rank)));
+}
+
+static void import_split(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  int parts = (int)node->proto->n_outputs;
+  pt_onnx_list sizes =
+      pt_onnx_moved_ints(node, "split", 1, node->opset == 1 && node->input_count > 1 ? 1 : 13);
+  if (sizes.count > 0)
+    expect_count(node, sizes, parts, "split");
+  if (pt_onnx_int(node, "num_outputs", parts) != parts)
+    pt_fail(node->ctx, "num_outputs differs from the node's %d outputs", parts);
+  int64_t extent = x->shape.dims[axis], start = 0;
+  for (int i = 0; i < parts; i++) {
+    int64_t size =
+        sizes.count > 0 ? sizes.items[i] : pt_min64(pt_ceil_div64(extent, parts), extent - start);
+    pt_onnx_output(node, i, pt_slice_axis(x, axis, start, size));
+    start += size;
+  }
+  if (start != extent)
+    pt_fail(node->ctx, "the parts add up to %" PRId64 ", but axis %d has %" PRId64, start, axis,
+            extent);
+}
+
+/* Python's rules. Returns how many elements there are. */
+static int64_t clamp_slice(int64_t *start, int64_t end, int64_t step, int64_t extent) {
+  int64_t last = step > 0 ? extent : extent - 1;
+  *start = pt_clamp64(*start < 0 ? *start + extent : *start, 0, last);
+  end = pt_clamp64(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);
+  return pt_max64(step > 0 ? pt_ceil_div64(end - *start, step) : pt_ceil_div64(*start - end, -step),
+                  0);
+}
+
+/* The first so many of a bounded tensor's entries are bounded too. */
+static void output_slice(pt_onnx_node *node, pt_tensor *x, const int64_t *start,
+                         const int64_t *step, pt_shape shape, uint32_t ends_from_back) {
+  pt_tensor *slice = pt_slice(x, start, step, shape);
+  const pt_onnx_bound *bound = pt_onnx_bound_of(node->scope->model, x);
+  int axis = bound ? bound->axis : 0;
+  if (!bound || shape.dims[axis] == x->shape.dims[axis] || start[axis] != 0 || step[axis] != 1 ||
+      ends_from_back >> axis & 1) {
+    pt_onnx_output(node, 0, slice);
+    return;
+  }
+  pt_expr *count = pt_with(PT_OP_MIN, pt_onnx_extent(node, x, axis), shape.dims[axis]);
+  pt_onnx_output_bounded(node, 0, slice,
+                         (pt_onnx_bound){pt_compute(PT_I32, (pt_shape){0}, count), axis});
+}
+
+static void import_slice(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_onnx_list starts = pt_onnx_moved_ints(node, "starts", 1, 10);
+  pt_onnx_list ends = pt_onnx_moved_ints(node, "ends", 2, 10);
+  pt_onnx_list axes = pt_onnx_moved_ints(node, "axes", 3, 10),
+               steps = pt_onnx_constant_ints(node, 4);
+  if (!starts.items)
+    pt_fail(node->ctx, "'starts' is missing");
+  expect_count(node, ends, starts.count, "ends");
+  expect_count(node, axes.items ? axes : starts, starts.count, "axes");
+  expect_count(node, steps.items ? steps : starts, starts.count, "steps");
+
+  pt_shape shape = x->shape;
+  int64_t start[PT_MAX_RANK] = {0}, step[PT_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  uint32_t ends_from_back = 0;
+  for (int i = 0; i < starts.count; i++) {
+    int axis = listed_axis(node, axes, i, shape.rank);
+    start[axis] = starts.items[i];
+    step[axis] = steps.items ? pt_max64(steps.items[i], -INT64_MAX) : 1;
+    if (step[axis] == 0)
+      pt_fail(node->ctx, "the step along axis %d is 0", axis);
+    int64_t extent = x->shape.dims[axis];
+    shape.dims[axis] = extent ? clamp_slice(&start[axis], ends.items[i], step[axis], extent) : 0;
+    ends_from_back |= (uint32_t)(ends.items[i] < 0 || starts.items[i] < 0) << axis;
+  }
+  output_slice(node, x, start, step, shape, ends_from_back);
+}
+
+static void import_pad(pt_onnx_node *node) {
+  static const pt_pad_mode modes[] = {PT_PAD_CONSTANT, PT_PAD_REFLECT, PT_PAD_EDGE, PT_PAD_WRAP,
+                                      PT_PAD_SYMMETRIC};
+  pt_tensor *x = pt_onnx_input(node, 0), *value = pt_onnx_moved(node, "value", 2, 11);
+  pt_onnx_list pads = pt_onnx_has(node, "paddings") ? pt_onnx_ints(node, "paddings")
+                                                    : pt_onnx_moved_ints(node, "pads", 1, 11);
+  pt_onnx_list axes = pt_onnx_constant_ints(node, 3);
+  int count = axes.items ? axes.count : x->shape.rank;
+  expect_count(node, pads, 2 * count, "pads");
+  int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
+  for (int i = 0; i < count; i++) {
+    int axis = listed_axis(node, axes, i, x->shape.rank);
+    before[axis] = pads.items[i];
+    after[axis] = pads.items[count + i];
+  }
+  pt_expr *fill = pt_position(node->graph, 0);
+  if (value && pt_tensor_count(value) > 0)
+    fill = pt_onnx_scalar(node, 2, pt_load_broadcast(value, (pt_index){0}));
+  pt_pad_mode mode = modes[pt_onnx_choice(node, "mode", "constant reflect edge wrap symmetric")];
+  pt_onnx_output(node, 0, pt_pad(x, before, after, mode, fill));
+}
+
+static void import_center_crop_pad(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_shape wanted = pt_onnx_shape(node, pt_onnx_constant_ints(node, 1));
+  pt_onnx_list axes = pt_onnx_ints(node, "axes");
+  expect_count(node, (pt_onnx_list){wanted.rank, NULL}, axes.items ? axes.count : x->shape.rank,
+               "shape");
+  int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
+  for (int i = 0; i < wanted.rank; i++) {
+    int axis = listed_axis(node, axes, i, x->shape.rank);
+    int64_t growth = wanted.dims[i] - x->shape.dims[axis];
+    before[axis] = growth / 2;
+    after[axis] = growth - before[axis];
+  }
+  pt_onnx_output(node, 0, pt_pad(x, before, after, PT_PAD_CONSTANT, pt_position(node->graph, 0)));
+}
+
+static void import_expand(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_onnx_input(node, 1);
+  pt_shape shape = pt_onnx_shape(node, pt_onnx_constant_ints(node, 1));
+  pt_onnx_output(node, 0, pt_expand(x, pt_shape_broadcast(node->ctx, x->shape, shape)));
+}
+
+static void import_tile(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_shape shape = x->shape;
+  if (node->input_count == 3) { /* opset 1: a count and an axis */
+    int64_t *dim = &shape.dims[pt_onnx_axis(node, pt_onnx_constant_int(node, 2), shape.rank)];
+    *dim = pt_checked_mul(node->ctx, *dim, pt_onnx_constant_int(node, 1));
+  } else {
+    pt_onnx_list repeats = pt_onnx_constant_ints(node, 1);
+    expect_count(node, repeats, shape.rank, "repeats");
+    for (int i = 0; i < shape.rank; i++)
+      shape.dims[i] = pt_checked_mul(node->ctx, shape.dims[i], repeats.items[i]);
+  }
+  pt_index from = pt_axes(node->graph, shape);
+  for (int i = 0; i < shape.rank; i++)
+    from.at[i] = pt_with(PT_OP_REM, from.at[i], x->shape.dims[i]);
+  pt_onnx_output(node, 0, pt_reindex(x, shape, from));
+}
+
+static int64_t block_size(const pt_onnx_node *node, int64_t a, int64_t b) {
+  int64_t block = pt_onnx_required_int(node, "blocksize");
+  if (block < 1 || block > INT16_MAX || a % block != 0 || (b < 0 ? a / block : b) % block != 0)
+    pt_fail(node->ctx, "blocksize %" PRId64 " does not suit shape %s", block,
+            pt_shape_text(node->ctx, pt_onnx_input(node, 0)->shape));
+  return block;
+}
+
+/* The deep tensor's channels are [row, column, channel] in DCR order, else [channel, row, column].
+ */
+static bool channel_comes_first(const pt_onnx_node *node) {
+  return pt_onnx_choice(node, "mode", "DCR CRD");
+}
+
+static void import_depth_to_space(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 4, 4);
+  const int64_t *dims = x->shape.dims;
+  int64_t block = block_size(node, dims[1], -1), channels = dims[1] / block / block;
+  pt_shape shape = PT_SHAPE(dims[0], channels, dims[2] * block, dims[3] * block);
+  pt_index at = pt_axes(node->graph, shape);
+  pt_expr *phase = pt_add(pt_affine(pt_with(PT_OP_REM, at.at[2], block), block, 0),
+                          pt_with(PT_OP_REM, at.at[3], block));
+  at.at[1] = channel_comes_first(node) ? pt_add(pt_affine(at.at[1], block * block, 0), phase)
+                                       : pt_add(pt_affine(phase, channels, 0), at.at[1]);
+  for (int i = 2; i < 4; i++)
+    at.at[i] = pt_with(PT_OP_DIV, at.at[i], block);
+  pt_onnx_output(node, 0, pt_reindex(x, shape, at));
+}
+
+static void import_space_to_depth(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 4, 4);
+  const int64_t *dims = x->shape.dims;
+  int64_t block = block_size(node, dims[2], dims[3]);
+  pt_shape shape = PT_SHAPE(dims[0], dims[1] * block * block, dims[2] / block, dims[3] / block);
+  pt_index at = pt_axes(node->graph, shape);
+  bool first = channel_comes_first(node);
+  pt_index parts = pt_unflatten_index(
+      first ? PT_SHAPE(dims[1], block, block) : PT_SHAPE(block, block, dims[1]), at.at[1]);
+  at.at[1] = parts.at[first ? 0 : 2];
+  for (int i = 0; i < 2; i++)
+    at.at[i + 2] = pt_add(pt_affine(at.at[i + 2], block, 0), parts.at[i + first]);
+  pt_onnx_output(node, 0, pt_reindex(x, shape, at));
+}
+
+static void import_triangle(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK);
+  pt_index at = pt_axes(node->graph, x->shape);
+  pt_expr *diagonal = pt_sub(at.at[at.rank - 1], at.at[at.rank - 2]);
+  pt_expr *limit = pt_cast(PT_INDEX, pt_onnx_scalar(node, 1, pt_position(node->graph, 0)));
+  pt_expr *kept = pt_onnx_int(node, "upper", 1) ? pt_le(limit, diagonal) : pt_le(diagonal, limit);
+  pt_expr *element = pt_load_stored(x, at);
+  pt_onnx_output(node, 0,
+                 pt_compute(x->type, x->shape, pt_select(kept, element, pt_like(element, 0))));
+}
+
+static const pt_onnx_operator operators[] = {
+    {"CenterCropPad", import_center_crop_pad, 2, "axes", 0},
+    {"Concat", import_concat, PT_ONNX_VARIADIC, "axis", 0},
+    {"DepthToSpace", import_depth_to_space, 1, "blocksize mode", 0},
+    {"Expand", import_expand, 2, "", 0},
+    {"Pad", import_pad, 4, "mode paddings pads value", 0},
+    {"Slice", import_slice, 5, "axes ends starts", 0},
+    {"SpaceToDepth", import_space_to_depth, 1, "blocksize mode", 0},
+    {"Split", import_split, 2, "axis num_outputs split", 0},
+    {"Tile", import_tile, 3, "", 0},
+    {"Transpose", import_transpose, 1, "perm", 0},
+    {"Trilu", import_triangle, 2, "upper", 0},
+};
+
+PT_ONNX_FAMILY(pt_onnx_movements, "Movement", "ai.onnx", operators);

@@ -1,0 +1,51 @@
+#include "import/onnx/operator.h"
+
+#include "ops/activation.h"
+#include "ops/movement.h"
+
+static void import_matmul(pt_onnx_node *node) {
+  pt_tensor *a = pt_onnx_input(node, 0);
+  pt_onnx_output(node, 0, pt_convert(pt_matmul(a, pt_onnx_input(node, 1)), a->type));
+}
+
+static pt_tensor *transposed_if(pt_tensor *x, bool transpose) {
+  int rank = x->shape.rank;
+  return transpose && rank >= 2 ? pt_move_axis(x, rank - 1, rank - 2) : x;
+}
+
+static pt_tensor *gemm_product(const pt_onnx_node *node) {
+  pt_tensor *a = pt_onnx_input_of_rank(node, 0, 1, PT_MAX_RANK);
+  pt_tensor *b = pt_onnx_input_of_rank(node, 1, 2, PT_MAX_RANK);
+  bool by_rows = pt_onnx_int(node, "transB", 0);
+  int64_t depth = b->shape.dims[b->shape.rank - (by_rows ? 1 : 2)];
+  a = transposed_if(a, pt_onnx_int(node, "transA", 0));
+  /* Early exporters count on Caffe2, which flattens a feature map by itself. */
+  if (a->shape.rank > 2 && a->shape.dims[a->shape.rank - 1] != depth &&
+      pt_tensor_count(a) == a->shape.dims[0] * depth)
+    a = pt_view(a, PT_SHAPE(a->shape.dims[0], depth));
+  if (by_rows && b->is_constant && b->shape.rank == 2)
+    return pt_fully_connected(a, b);
+  return pt_matmul(a, transposed_if(b, by_rows));
+}
+
+static void import_gemm(pt_onnx_node *node) {
+  pt_tensor *sums = gemm_product(node), *bias = pt_onnx_optional(node, 2);
+  double alpha = pt_onnx_float(node, "alpha", 1), beta = pt_onnx_float(node, "beta", 1);
+  pt_index at = pt_axes(node->graph, sums->shape);
+  pt_expr *value = pt_load(sums, at);
+  if (!pt_type_is_float(value->type) && (alpha != 1 || beta != 1))
+    value = pt_cast(PT_F64, value);
+  value = pt_scale(value, alpha);
+  if (bias && beta != 0 && pt_tensor_count(bias) > 0) {
+    pt_onnx_expect_broadcast(bias, sums->shape, "input C");
+    value = pt_add(value, pt_scale(pt_cast(value->type, pt_load_broadcast(bias, at)), beta));
+  }
+  pt_onnx_output(node, 0, pt_compute(pt_onnx_input(node, 0)->type, sums->shape, value));
+}
+
+static const pt_onnx_operator operators[] = {
+    {"Gemm", import_gemm, 3, "alpha beta broadcast transA transB", 0},
+    {"MatMul", import_matmul, 2, "", 0},
+};
+
+PT_ONNX_FAMILY(pt_onnx_products, "Matrix products", "ai.onnx", operators);

@@ -1,0 +1,83 @@
+/* The families of operators, and which row a node takes. */
+#include "import/onnx/model.h"
+
+#include <string.h>
+
+#define FAMILIES(F)                                                                                \
+  F(pt_onnx_arithmetic)                                                                            \
+  F(pt_onnx_functions)                                                                             \
+  F(pt_onnx_convolutions)                                                                          \
+  F(pt_onnx_pools)                                                                                 \
+  F(pt_onnx_products)                                                                              \
+  F(pt_onnx_normalizations)                                                                        \
+  F(pt_onnx_reductions)                                                                            \
+  F(pt_onnx_shapes)                                                                                \
+  F(pt_onnx_generators)                                                                            \
+  F(pt_onnx_movements)                                                                             \
+  F(pt_onnx_indexing)                                                                              \
+  F(pt_onnx_qlinear)                                                                               \
+  F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx) F(pt_onnx_quantlab) F(pt_onnx_quantization)
+
+#define DECLARE(family) extern const pt_onnx_family family;
+#define ADDRESS(family) &(family),
+FAMILIES(DECLARE)
+const pt_onnx_family *const pt_onnx_families[] = {FAMILIES(ADDRESS) NULL};
+
+/* These change no result: a memory hint of opset 1, and the widths that QuantLab notes. */
+static const char harmless_attributes[] =
+    "consumed_inputs weight_bits bias_bits mult_bits add_bits out_bits";
+
+int pt_onnx_find_word(const char *list, const char *word) {
+  size_t length = strlen(word);
+  for (int position = 0; list && *list; position++) {
+    size_t span = strcspn(list, " ");
+    if (span == length && memcmp(list, word, length) == 0)
+      return position;
+    list += span + (list[span] == ' ');
+  }
+  return -1;
+}
+
+const char *pt_onnx_domain(const char *declared) { return declared[0] ? declared : "ai.onnx"; }
+
+static bool knows(const pt_onnx_operator *row, const char *attribute) {
+  return pt_onnx_find_word(row->attributes, attribute) >= 0 ||
+         pt_onnx_find_word(harmless_attributes, attribute) >= 0;
+}
+
+static size_t count_unknown(const pt_onnx_operator *row, const Onnx__Node *node) {
+  size_t count = 0;
+  for (size_t i = 0; i < node->n_attributes; i++)
+    count += !knows(row, node->attributes[i]->name);
+  return count;
+}
+
+/* The first of the rows that know the most of the node's attributes. */
+static const pt_onnx_operator *closest_row(const Onnx__Node *node) {
+  const pt_onnx_operator *best = NULL;
+  for (const pt_onnx_family *const *family = pt_onnx_families; *family; family++) {
+    if (pt_onnx_find_word((*family)->domains, pt_onnx_domain(node->domain)) < 0)
+      continue;
+    for (int i = 0; i < (*family)->count; i++) {
+      const pt_onnx_operator *row = &(*family)->operators[i];
+      if (row->name[0] == node->op[0] && strcmp(row->name, node->op) == 0 &&
+          (!best || count_unknown(row, node) < count_unknown(best, node)))
+        best = row;
+    }
+  }
+  return best;
+}
+
+const pt_onnx_operator *pt_onnx_find_operator(pt_context *ctx, const Onnx__Node *node) {
+  const pt_onnx_operator *row = closest_row(node);
+  if (!row) {
+    pt_error(ctx, "unsupported operator in domain '%s'; --outputs can end the model before it",
+             pt_onnx_domain(node->domain));
+    return NULL;
+  }
+  for (size_t i = 0; i < node->n_attributes; i++)
+    if (!knows(row, node->attributes[i]->name))
+      pt_error(ctx, "unknown attribute '%s', which might change the result",
+               node->attributes[i]->name);
+  return count_unknown(row, node) == 0 ? row : NULL;
+}

@@ -1,0 +1,24 @@
+/* Protobuf messages, unpacked into the context's memory. */
+#ifndef PT_IMPORT_ONNX_WIRE_H
+#define PT_IMPORT_ONNX_WIRE_H
+
+#include "support/file.h"
+#include "support/list.h"
+
+#include "onnx.pb-c.h"
+
+/* The fields that onnx.proto leaves out because they are not to be copied. */
+enum { PT_ONNX_MODEL_GRAPH = 7, PT_ONNX_GRAPH_INITIALIZER = 5, PT_ONNX_TENSOR_RAW_DATA = 9 };
+
+typedef PT_LIST(pt_bytes) pt_span_list;
+
+/* Each occurrence of field `borrowed` is added to `spans` instead, pointing into `bytes`. NULL if
+ * the message is malformed. */
+void *pt_onnx_unpack(pt_context *ctx, const ProtobufCMessageDescriptor *descriptor, pt_bytes bytes,
+                     int borrowed, pt_span_list *spans);
+
+static inline pt_bytes pt_onnx_bytes(ProtobufCBinaryData field) {
+  return (pt_bytes){field.data, field.len};
+}
+
+#endif

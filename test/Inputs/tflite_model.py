@@ -1,9 +1,9 @@
 """Writes TFLite models, and test cases whose expected outputs come from the reference kernels.
 
-    model = Model(seed=1)
-    x = model.input((1, 5, 3), "int8", scale=0.1, zero=3)
-    model.output(model.op("TANH", [x], like(x, scale=1 / 128, zero=0)))
-    write_case(folder, model)
+model = Model(seed=1)
+x = model.input((1, 5, 3), "int8", scale=0.1, zero=3)
+model.output(model.op("TANH", [x], like(x, scale=1 / 128, zero=0)))
+write_case(folder, model)
 """
 
 import json

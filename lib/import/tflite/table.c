@@ -7,7 +7,8 @@ extern const pt_tflite_family pt_tflite_arithmetic, pt_tflite_activations, pt_tf
     pt_tflite_softmaxes, pt_tflite_reductions, pt_tflite_shapes, pt_tflite_movements,
     pt_tflite_resizes, pt_tflite_recurrent, pt_tflite_lstm, pt_tflite_control,
     pt_tflite_conversions;
-extern const pt_tflite_family pt_tflite_streaming;
+extern const pt_tflite_family pt_tflite_streaming, pt_tflite_detection, pt_tflite_fourier,
+    pt_tflite_spectrum, pt_tflite_framing;
 
 static const pt_tflite_family *const builtin_families[] = {&pt_tflite_arithmetic,
                                                            &pt_tflite_activations,
@@ -22,7 +23,9 @@ static const pt_tflite_family *const builtin_families[] = {&pt_tflite_arithmetic
                                                            &pt_tflite_control,
                                                            &pt_tflite_conversions,
                                                            NULL};
-static const pt_tflite_family *const custom_families[] = {&pt_tflite_streaming, NULL};
+static const pt_tflite_family *const custom_families[] = {
+    &pt_tflite_streaming, &pt_tflite_detection, &pt_tflite_fourier,
+    &pt_tflite_spectrum,  &pt_tflite_framing,   NULL};
 
 /* In the order of their codes. */
 // clang-format off

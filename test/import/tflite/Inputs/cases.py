@@ -53,7 +53,11 @@ class Case(Model):
         zero = self.between(100, 150) if type == UINT8 else 0
         data = self.random.integers(-top, top + 1, shape) + (128 if type == UINT8 else 0)
         if scale is None:
-            spread = self.random.uniform(-0.3, 0) if axis is None else self.random.uniform(-2, 0, shape[axis])
+            spread = (
+                self.random.uniform(-0.3, 0)
+                if axis is None
+                else self.random.uniform(-2, 0, shape[axis])
+            )
             scale = 10**spread / top
         return constant(data, type, scale=scale, zero=zero, axis=axis or 0)
 
@@ -78,7 +82,9 @@ def case(*types, **arguments):
             for type in types:
                 model = Case(type, [seed, *f"{function.__name__}{type}".encode()])
                 function(model)
-                write_case(Path(sys.argv[1], f"{function.__name__}_{type}_{seed}"), model, **arguments)
+                write_case(
+                    Path(sys.argv[1], f"{function.__name__}_{type}_{seed}"), model, **arguments
+                )
         return function
 
     return write

@@ -17,7 +17,9 @@ def arithmetic(m):
     for name in ("Add", "Sub", "Mul"):
         for other in (b, row):
             fused = m.between(0, 3)
-            m.check(name.upper(), [a, other], m.tensor(reach=7), name, fused_activation_function=fused)
+            m.check(
+                name.upper(), [a, other], m.tensor(reach=7), name, fused_activation_function=fused
+            )
     for name in ("MAXIMUM", "MINIMUM"):
         m.check(name, [a, m.fixed((13,), scale=a.scale, zero=a.zero)], like(a))
     if m.type in (FLOAT, INT8):
@@ -78,7 +80,11 @@ def activations(m):
     lowest = {INT8: -128}.get(m.type, 0)
     scale = {FLOAT: None, INT16: 2**-15}.get(m.type, 2**-8)
     m.check("LOGISTIC", [x], like(x, scale=scale, zero=lowest))
-    m.check("TANH", [x], like(x, scale=scale and scale * (1 + (m.type != INT16)), zero=128 * (m.type == UINT8)))
+    m.check(
+        "TANH",
+        [x],
+        like(x, scale=scale and scale * (1 + (m.type != INT16)), zero=128 * (m.type == UINT8)),
+    )
     for name in ("RELU", "RELU6") + ("RELU_N1_TO_1", "RELU_0_TO_1") * (m.type != INT16):
         m.check(name, [x], m.tensor())
     for alpha in (0.2, 1.7):
@@ -95,7 +101,7 @@ def activations(m):
         m.check("LOG", [positive], m.tensor())
         m.check("RSQRT", [positive], m.tensor())
     if m.type == FLOAT:
-        for name in ("FLOOR", "CEIL", "ROUND", "SQUARE", "SIN", "COS"):
+        for name in ("FLOOR", "SQUARE", "SIN", "COS"):
             m.check(name, [x], like(x))
         m.check("SQRT", [positive], like(x))
     if m.type == INT16:
@@ -105,8 +111,9 @@ def activations(m):
 
 
 @case(FLOAT, INT8, reference=run_default_kernels)
-def elu(m):
-    m.check("ELU", [every_value(m)], m.tensor())
+def unlisted(m):
+    for name in ("ELU",) + ("CEIL", "ROUND") * (m.type == FLOAT):
+        m.check(name, [every_value(m)], m.tensor())
 
 
 @case(*QUANTIZED)
@@ -121,7 +128,12 @@ def conversions(m):
     if m.type == INT16:
         m.check("QUANTIZE", [x], Tensor(type=INT32, scale=x.scale / 3))
         half = m.fixed((5, 3), type="float16")
-        m.check("ADD", [m.feed((5, 3), type=FLOAT), m.op("DEQUANTIZE", [half], Tensor())], Tensor(), "Add")
+        m.check(
+            "ADD",
+            [m.feed((5, 3), type=FLOAT), m.op("DEQUANTIZE", [half], Tensor())],
+            Tensor(),
+            "Add",
+        )
     else:
         m.check("DEQUANTIZE", [m.weights((3, 5, 2), m.type, axis=1)], Tensor())
 
@@ -131,7 +143,14 @@ def micro_only(m):
     x = m.feed((3, 5, 7))
     m.check("ADD_N", [x, m.fixed(x.shape, scale=x.scale, zero=x.zero), x], m.tensor(x.shape, 12))
     for exclusive in (False, True):
-        m.check("CUMSUM", [x, 1], m.tensor(x.shape, 12), "Cumsum", exclusive=exclusive, reverse=m.pick(False, True))
+        m.check(
+            "CUMSUM",
+            [x, 1],
+            m.tensor(x.shape, 12),
+            "Cumsum",
+            exclusive=exclusive,
+            reverse=m.pick(False, True),
+        )
     dividend = m.feed(x.shape, zero=-128, values=(-90, 127))
     m.check("DIV", [dividend, m.feed((7,), zero=0, values=(-128, -1))], m.tensor(x.shape), "Div")
     wide = m.feed(x.shape, type=INT16)

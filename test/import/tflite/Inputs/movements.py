@@ -13,14 +13,32 @@ def cuts_and_joins(m):
     m.check("TRANSPOSE", [x, m.random.permutation(4)], like(x))
     part = m.feed((2, 6, 2, 3)) if m.type == UINT8 else beside(m, x, (2, 6, 2, 3))
     m.check("CONCATENATION", [x, part, x], like(x), "Concatenation", axis=-2)
-    m.check("PACK", [x, beside(m, x, x.shape)], like(x), "Pack", values_count=2, axis=m.between(-5, 4))
+    m.check(
+        "PACK", [x, beside(m, x, x.shape)], like(x), "Pack", values_count=2, axis=m.between(-5, 4)
+    )
     m.check("UNPACK", [x], [like(x) for _ in range(3)], "Unpack", num=3, axis=-1)
     m.check("SPLIT", [1, x], [like(x) for _ in range(3)], "Split", num_splits=3)
     m.check("SPLIT_V", [x, [1, -1, 2], 2], [like(x) for _ in range(3)], "SplitV", num_splits=3)
     m.check("SLICE", [x, [0, 2, 1, 0], [-1, 3, -1, 2]], like(x, shape=(2, 3, 4, 2)))
-    m.check("SLICE", [x, m.feed((4,), type=INT32, values=(0, 1)), [1, 3, 2, 2]], like(x, shape=(1, 3, 2, 2)))
-    for masks in ({}, {"begin_mask": 2, "end_mask": 4}, {"shrink_axis_mask": 1}, {"ellipsis_mask": 1}, {"new_axis_mask": 2}):
-        m.check("STRIDED_SLICE", [x, [1, -2, 0], [2, -9, 99], [1, -2, 2]], like(x), "StridedSlice", **masks)
+    m.check(
+        "SLICE",
+        [x, m.feed((4,), type=INT32, values=(0, 1)), [1, 3, 2, 2]],
+        like(x, shape=(1, 3, 2, 2)),
+    )
+    for masks in (
+        {},
+        {"begin_mask": 2, "end_mask": 4},
+        {"shrink_axis_mask": 1},
+        {"ellipsis_mask": 1},
+        {"new_axis_mask": 2},
+    ):
+        m.check(
+            "STRIDED_SLICE",
+            [x, [1, -2, 0], [2, -9, 99], [1, -2, 2]],
+            like(x),
+            "StridedSlice",
+            **masks,
+        )
     amounts = [[0, 0], [1, 2], [3, 0], [0, 1]]
     m.check("PAD", [x, amounts], like(x))
     m.check("PADV2", [x, amounts, m.fixed((), scale=x.scale, zero=x.zero)], like(x))
@@ -51,7 +69,13 @@ def shapes(m):
     m.check("FILL", [shape, beside(m, x, ())], like(x))
     m.check("RANGE", [7, -9, -3], like(whole))
     m.check("RANGE", [0.5, 2.1, 0.25], Tensor())
-    m.check("ONE_HOT", [m.feed((3, 2), type=INT32, values=(-1, 5)), 5, 2.0, -1.0], Tensor(), "OneHot", axis=1)
+    m.check(
+        "ONE_HOT",
+        [m.feed((3, 2), type=INT32, values=(-1, 5)), 5, 2.0, -1.0],
+        Tensor(),
+        "OneHot",
+        axis=1,
+    )
 
 
 @case(*EVERY)
@@ -59,8 +83,18 @@ def resizes(m):
     x = m.feed((1, 5, 7, 3))
     for size in ((10, 28), (m.between(1, 19), m.between(2, 19))):
         for aligned, centred in ((False, False), (True, False), (False, True)):
-            for name, options in (("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")):
-                m.check(name, [x, np.array(size)], like(x), options, align_corners=aligned, half_pixel_centers=centred)
+            for name, options in (
+                ("RESIZE_BILINEAR", "ResizeBilinear"),
+                ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"),
+            ):
+                m.check(
+                    name,
+                    [x, np.array(size)],
+                    like(x),
+                    options,
+                    align_corners=aligned,
+                    half_pixel_centers=centred,
+                )
     y = m.feed((6, 6, 9, 18))
     m.check("SPACE_TO_BATCH_ND", [y, [2, 5], [[1, 1], [0, 1]]], like(y))
     m.check("BATCH_TO_SPACE_ND", [y, [3, 1], [[1, 2], [0, 1]]], like(y))

@@ -16,8 +16,12 @@ def filters(m, shape, type, axis):
 
 
 def window(m):
-    return {"padding": m.between(0, 1), "stride_h": m.between(1, 3), "stride_w": m.between(1, 2),
-            "fused_activation_function": m.between(0, 3)}
+    return {
+        "padding": m.between(0, 1),
+        "stride_h": m.between(1, 3),
+        "stride_w": m.between(1, 2),
+        "fused_activation_function": m.between(0, 3),
+    }
 
 
 @case(*FORMATS)
@@ -28,16 +32,38 @@ def convolutions(m):
         depth, count = m.pick(1, 3, 13), groups * m.pick(2, 5, 9)
         x = m.feed((m.between(1, 2), m.between(7, 11), m.between(7, 11), depth * groups))
         w = filters(m, (count, m.between(1, 3), m.between(1, 4), depth), type, 0)
-        dilation = {} if hybrid else {"dilation_h_factor": m.between(1, 3), "dilation_w_factor": m.between(1, 2)}
-        m.check("CONV_2D", [x, w, m.bias(x, w, count)], m.tensor(reach=8), "Conv2D", **window(m), **dilation)
+        dilation = (
+            {}
+            if hybrid
+            else {"dilation_h_factor": m.between(1, 3), "dilation_w_factor": m.between(1, 2)}
+        )
+        m.check(
+            "CONV_2D",
+            [x, w, m.bias(x, w, count)],
+            m.tensor(reach=8),
+            "Conv2D",
+            **window(m),
+            **dilation,
+        )
     for multiplier in (1, 3):
         x = m.feed((1, 9, 7, m.pick(1, 5, 8)))
         count = x.shape[3] * multiplier
-        w = m.weights((1, m.between(1, 3), 3, count), type, None if type == UINT8 else 3 if count > 1 else None)
+        w = m.weights(
+            (1, m.between(1, 3), 3, count),
+            type,
+            None if type == UINT8 else 3 if count > 1 else None,
+        )
         if hybrid and count == 1:
             continue
-        m.check("DEPTHWISE_CONV_2D", [x, w, m.bias(x, w, count)], m.tensor(reach=8), "DepthwiseConv2D",
-                depth_multiplier=multiplier, dilation_h_factor=m.between(1, 2), **window(m))
+        m.check(
+            "DEPTHWISE_CONV_2D",
+            [x, w, m.bias(x, w, count)],
+            m.tensor(reach=8),
+            "DepthwiseConv2D",
+            depth_multiplier=multiplier,
+            dilation_h_factor=m.between(1, 2),
+            **window(m),
+        )
 
 
 @case(*FORMATS[:4])
@@ -45,9 +71,19 @@ def transposed(m):
     type = number_format(m)
     for taps, strides, padding in (((4, 4), (2, 2), 0), ((3, 2), (2, 3), 1), ((1, 5), (1, 2), 0)):
         x, w = m.feed((1, 4, 3, 8)), filters(m, (5, *taps, 8), type, 0)
-        size = [n * s + padding * max(k - s, 0) for n, s, k in zip((4, 3), strides, taps, strict=True)]
-        m.check("TRANSPOSE_CONV", [[1, *size, 5], w, x, m.bias(x, w, 5)], m.tensor(reach=8), "TransposeConv",
-                padding=padding, stride_h=strides[0], stride_w=strides[1], fused_activation_function=m.between(0, 1))
+        size = [
+            n * s + padding * max(k - s, 0) for n, s, k in zip((4, 3), strides, taps, strict=True)
+        ]
+        m.check(
+            "TRANSPOSE_CONV",
+            [[1, *size, 5], w, x, m.bias(x, w, 5)],
+            m.tensor(reach=8),
+            "TransposeConv",
+            padding=padding,
+            stride_h=strides[0],
+            stride_w=strides[1],
+            fused_activation_function=m.between(0, 1),
+        )
 
 
 @case(*FORMATS)
@@ -56,10 +92,23 @@ def dense(m):
     for keep in (False, True):
         x, w = m.feed((2, 3, 38)), filters(m, (m.pick(2, 7, 33), 38), type, 0)
         bias = m.bias(x, w, w.shape[0]) if keep else None
-        m.check("FULLY_CONNECTED", [x, w, bias], m.tensor(reach=12), "FullyConnected", keep_num_dims=keep,
-                asymmetric_quantize_inputs=keep, fused_activation_function=m.between(0, 3))
+        m.check(
+            "FULLY_CONNECTED",
+            [x, w, bias],
+            m.tensor(reach=12),
+            "FullyConnected",
+            keep_num_dims=keep,
+            asymmetric_quantize_inputs=keep,
+            fused_activation_function=m.between(0, 3),
+        )
     if m.type == INT16:
-        m.check("FULLY_CONNECTED", [x, w, m.bias(x, w, w.shape[0], INT32)], m.tensor(reach=12), "FullyConnected", quantized_bias_type=2)
+        m.check(
+            "FULLY_CONNECTED",
+            [x, w, m.bias(x, w, w.shape[0], INT32)],
+            m.tensor(reach=12),
+            "FullyConnected",
+            quantized_bias_type=2,
+        )
 
 
 @case(INT8, UINT8, INT16)
@@ -85,20 +134,43 @@ def matrices(m):
         a = m.feed((2, 1, 7, 5) if left else (2, 1, 5, 7))
         shape = (4, 7) if right else (7, 4)
         for b in (m.feed((3, *shape), 1), m.fixed(shape, 1)):
-            m.check("BATCH_MATMUL", [a, b], m.tensor(reach=8), "BatchMatMul", adj_x=left, adj_y=right)
+            m.check(
+                "BATCH_MATMUL", [a, b], m.tensor(reach=8), "BatchMatMul", adj_x=left, adj_y=right
+            )
 
 
 @case(FLOAT, INT8, UINT8)
 def dilation_by_batches(m):
-    for name, options, shape, padding in (("CONV_2D", "Conv2D", (4, 3, 2, 5), 1), ("DEPTHWISE_CONV_2D", "DepthwiseConv2D", (1, 3, 3, 5), 0)):
+    for name, options, shape, padding in (
+        ("CONV_2D", "Conv2D", (4, 3, 2, 5), 1),
+        ("DEPTHWISE_CONV_2D", "DepthwiseConv2D", (1, 3, 3, 5), 0),
+    ):
         x, w = m.feed((2, 9, 10, 5)), m.weights(shape, m.type)
         spread = m.op("SPACE_TO_BATCH_ND", [x, [2, 3], [[2, 3], [1, 4]]], like(x))
         bias = m.bias(x, w, shape[3 if shape[0] == 1 else 0])
-        y = m.op(name, [spread, w, bias], m.tensor(reach=8), options, padding=padding, stride_h=1, stride_w=1)
+        y = m.op(
+            name,
+            [spread, w, bias],
+            m.tensor(reach=8),
+            options,
+            padding=padding,
+            stride_h=1,
+            stride_w=1,
+        )
         m.check("BATCH_TO_SPACE_ND", [y, [2, 3], [[0, 1], [1, 2]]], like(y))
     x, w = m.feed((1, 13, 3)), m.weights((4, 1, 3, 3), m.type)
-    spread = m.op("EXPAND_DIMS", [m.op("SPACE_TO_BATCH_ND", [x, [4], [[8, 3]]], like(x)), 1], like(x))
-    y = m.op("CONV_2D", [spread, w, m.bias(x, w, 4)], m.tensor(reach=8), "Conv2D", padding=1, stride_h=1, stride_w=1)
+    spread = m.op(
+        "EXPAND_DIMS", [m.op("SPACE_TO_BATCH_ND", [x, [4], [[8, 3]]], like(x)), 1], like(x)
+    )
+    y = m.op(
+        "CONV_2D",
+        [spread, w, m.bias(x, w, 4)],
+        m.tensor(reach=8),
+        "Conv2D",
+        padding=1,
+        stride_h=1,
+        stride_w=1,
+    )
     y = m.op("SQUEEZE", [y], like(y), "Squeeze", squeeze_dims=[1])
     m.check("BATCH_TO_SPACE_ND", [y, [4], [[0, 3]]], like(y))
 

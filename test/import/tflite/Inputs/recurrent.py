@@ -6,7 +6,17 @@ from cases import FLOAT, INT8, INT16, INT32, Case, case
 from tflite_model import Tensor, constant, like, run_litert, run_micro, write_data
 
 
-def lstm(m, steps=3, batches=2, time_major=False, coupled=False, peepholes=False, projection=False, norm=False, weights=None):
+def lstm(
+    m,
+    steps=3,
+    batches=2,
+    time_major=False,
+    coupled=False,
+    peepholes=False,
+    projection=False,
+    norm=False,
+    weights=None,
+):
     cells, depth = 9, 5
     width = 6 if projection else cells
     integer, weights = m.type == INT8, weights or m.type
@@ -19,20 +29,42 @@ def lstm(m, steps=3, batches=2, time_major=False, coupled=False, peepholes=False
         return m.weights((cells,), INT16, scale=scale) if integer else m.weights((cells,), weights)
 
     def bias(count=cells):
-        return constant(m.random.integers(-3000, 3000, count), scale=1e-4) if integer else m.weights((count,), FLOAT)
+        return (
+            constant(m.random.integers(-3000, 3000, count), scale=1e-4)
+            if integer
+            else m.weights((count,), FLOAT)
+        )
 
     output = m.tensor((batches, width), 1, is_variable=True)
     cell = Tensor((batches, cells), INT16 if integer else FLOAT, is_variable=True)
     cell.scale = 2.0 ** m.between(-13, -9) if integer else None
     peephole = gates(lambda: vector(2**-15), peepholes)
-    inputs = [x, *gates(lambda: m.weights((cells, depth), weights)), *gates(lambda: m.weights((cells, width), weights)),
-              peephole[0], peephole[1], peephole[3], *gates(bias),
-              *([m.weights((width, cells), weights), bias(width)] if projection else [None, None]),
-              output, cell, *gates(lambda: vector(2**-14), norm)]
+    inputs = [
+        x,
+        *gates(lambda: m.weights((cells, depth), weights)),
+        *gates(lambda: m.weights((cells, width), weights)),
+        peephole[0],
+        peephole[1],
+        peephole[3],
+        *gates(bias),
+        *([m.weights((width, cells), weights), bias(width)] if projection else [None, None]),
+        output,
+        cell,
+        *gates(lambda: vector(2**-14), norm),
+    ]
     inner = [Tensor((0,), INT16, scale=2**-11) for _ in range(4)]
     inner.append(m.tensor((0,), 1) if projection else like(output, shape=(0,)))
-    m.check("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, like(output), "UnidirectionalSequenceLSTM", inner if integer else (),
-            fused_activation_function=4, cell_clip=m.pick(0, 1.5), proj_clip=0.6 * projection, time_major=time_major)
+    m.check(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        inputs,
+        like(output),
+        "UnidirectionalSequenceLSTM",
+        inner if integer else (),
+        fused_activation_function=4,
+        cell_clip=m.pick(0, 1.5),
+        proj_clip=0.6 * projection,
+        time_major=time_major,
+    )
 
 
 @case(FLOAT, INT8, data_sets=3)
@@ -56,7 +88,14 @@ def svdf(m, weights, state_type):
     x, features = m.feed((2, 7)), m.weights((6, 7), weights)
     times = m.weights((6, 4), weights if m.type == FLOAT else state_type)
     state = m.tensor((2, 24), 8, state_type, is_variable=True)
-    m.check("SVDF", [x, features, times, m.bias(state, times, 3, INT32), state], m.tensor((2, 3), 12), "SVDF", rank=2, fused_activation_function=1)
+    m.check(
+        "SVDF",
+        [x, features, times, m.bias(state, times, 3, INT32), state],
+        m.tensor((2, 3), 12),
+        "SVDF",
+        rank=2,
+        fused_activation_function=1,
+    )
 
 
 @case(FLOAT, INT8, data_sets=6)
@@ -74,7 +113,9 @@ def micro_streaming(m):
 
 
 def handle(graph):
-    return graph.op("VAR_HANDLE", [], Tensor(type="resource"), "VarHandle", container="", shared_name="total")
+    return graph.op(
+        "VAR_HANDLE", [], Tensor(type="resource"), "VarHandle", container="", shared_name="total"
+    )
 
 
 @case(FLOAT, data_sets=8)
@@ -90,7 +131,14 @@ def variables_and_branches(m):
         if name == "ADD":
             branch.op("ASSIGN_VARIABLE", [handle(branch), total], [])
         branch.output(total)
-    m.check("IF", [m.feed((1,), type="bool"), x], like(x), "If", then_subgraph_index=index - 1, else_subgraph_index=index)
+    m.check(
+        "IF",
+        [m.feed((1,), type="bool"), x],
+        like(x),
+        "If",
+        then_subgraph_index=index - 1,
+        else_subgraph_index=index,
+    )
     m.check("READ_VARIABLE", [handle(m)], like(x))
 
 
@@ -100,9 +148,23 @@ def loop(m):
     (condition, first), (body, second) = m.subgraph(), m.subgraph()
     condition.inputs, body.inputs = [like(counter), like(x)], [like(counter), like(x)]
     condition.output(condition.op("LESS", [condition.inputs[0], 4], Tensor(type="bool")))
-    body.output(body.op("ADD", [body.inputs[0], 1], like(counter), "Add"),
-                body.op("FULLY_CONNECTED", [body.inputs[1], m.weights((5, 5), m.type), None], like(x), "FullyConnected"))
-    m.check("WHILE", [0, x], [counter, like(x)], "While", cond_subgraph_index=first, body_subgraph_index=second)
+    body.output(
+        body.op("ADD", [body.inputs[0], 1], like(counter), "Add"),
+        body.op(
+            "FULLY_CONNECTED",
+            [body.inputs[1], m.weights((5, 5), m.type), None],
+            like(x),
+            "FullyConnected",
+        ),
+    )
+    m.check(
+        "WHILE",
+        [0, x],
+        [counter, like(x)],
+        "While",
+        cond_subgraph_index=first,
+        body_subgraph_index=second,
+    )
 
 
 # Ten calls of one step must give what the reference gives for one call of ten.
@@ -113,5 +175,7 @@ for type in (FLOAT, INT8):
     sequence = whole.draw(whole.inputs[0])
     ((expected,),) = run_litert(whole.pack(), [[sequence]])
     folder = Path(sys.argv[1], f"step_by_step_{type}")
-    write_data(folder, [[x] for x in np.split(sequence, 10, 1)], [[y] for y in np.split(expected, 10, 1)])
+    write_data(
+        folder, [[x] for x in np.split(sequence, 10, 1)], [[y] for y in np.split(expected, 10, 1)]
+    )
     (folder / "model.tflite").write_bytes(single.pack())

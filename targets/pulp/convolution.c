@@ -18,7 +18,9 @@ typedef struct {
   int lane_bits, weight_bits;
   int fields;      /* weights in one lane */
   int round_steps; /* steps that use up whole words of weights */
+  int output_bits; /* 0 unless outputs share their bytes */
   bool has_bias, at_top;
+  bool counts_bits; /* inputs and weights are single bits, eight to an element */
 } format;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
   const pt_conv_call *call;
   const format *f;
   pt_reg input, stream, output;
+  pt_reg is_odd; /* the panel, where outputs are single bits */
   pt_reg sums[CHANNELS][PIXELS];
 } block;
 
@@ -53,13 +56,16 @@ static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *
             slot / f->fields * 32 + k % lanes * f->lane_bits + slot % f->fields * f->weight_bits;
         pt_pack_bits(weights, bit, f->weight_bits, f->weight_bits == 1 ? weight < 0 : weight);
       }
+    int32_t bias = f->q ? f->q->channels[first + c].bias : 0;
+    for (int64_t k = 0; f->counts_bits && k < layer->runs * layer->run_length; k++)
+      bias -= __builtin_popcount((uint8_t)pt_filter_weight(&layer->filters, first + c, k).i);
+    if (f->has_bias)
+      memcpy(panel + c * WORD, &bias, WORD);
     if (!f->q)
       continue;
     int32_t words[PT_MAX_REQUANTIZER_WORDS];
     size_t bytes = (size_t)pt_requantizer_words(f->q, first + c, f->at_top, words) * WORD;
     memcpy(constants + c * bytes, words, bytes);
-    if (f->has_bias)
-      memcpy(panel + c * WORD, &f->q->channels[first + c].bias, WORD);
     if (f->at_top)
       constants[CHANNELS * bytes + c] = pt_top_base(f->q, first + c);
   }
@@ -103,6 +109,13 @@ static pt_reg unpack(block *k, pt_reg word, int field) {
   return f->weight_bits == 1 ? on_lanes(k, PT_V_ORI, word, 1) : word;
 }
 
+static pt_reg accumulate(block *k, pt_reg sum, pt_reg pixel, pt_reg weights) {
+  if (!k->f->counts_bits)
+    return pt_asm_dot(&k->a, sum, k->call->layer->block.element, pixel, weights);
+  pt_reg ones = pt_asm_op(&k->a, PT_COUNT_ONES, pt_asm_op(&k->a, PT_XOR, pixel, weights), 0);
+  return pt_asm_into(&k->a, sum, PT_ADD, sum, ones);
+}
+
 static void multiply_round(block *k) {
   const format *f = k->f;
   pt_reg word = 0;
@@ -118,8 +131,7 @@ static void multiply_round(block *k) {
         pt_asm_advance(&k->a, k->stream, WORD);
       pt_reg weights = is_needed ? unpack(k, word, field) : 0;
       for (int p = 0; p < k->call->pixels && is_needed; p++)
-        k->sums[c][p] =
-            pt_asm_dot(&k->a, k->sums[c][p], k->call->layer->block.element, pixels[p], weights);
+        k->sums[c][p] = accumulate(k, k->sums[c][p], pixels[p], weights);
     }
   }
 }
@@ -182,7 +194,7 @@ static void store_sums(block *k) {
 }
 
 static pt_reg gather_top_bytes(block *k, const pt_reg *values, pt_reg selector) {
-  for (int c = 0; c < CHANNELS; c += 2)
+  for (int c = 0; c < k->call->channels; c += 2)
     pt_asm_into(&k->a, values[c], PT_V_SHUFFLE2, values[c + 1], selector);
   return pt_asm_op(&k->a, PT_PACK_HALVES, values[2], values[0]);
 }
@@ -195,6 +207,25 @@ static void store_pixel(block *k, int pixel, pt_reg word) {
   if (channels == CHANNELS)
     pt_asm_store_next(&k->a, PT_SW, word, k->output, WORD);
   next_output(k, pixel, channels, CHANNELS);
+}
+
+/* Single bits enter their byte from the top, so that two panels complete it. */
+static void store_narrow_pixel(block *k, int pixel, const pt_reg *values) {
+  int bits = k->f->output_bits, first = bits == 1 ? CHANNELS : 0;
+  pt_reg word = first ? pt_asm_with(&k->a, PT_SRLI, pt_asm_load(&k->a, PT_LBU, k->output, 0), first)
+                      : values[0];
+  for (int c = !first; c < k->call->channels; c++)
+    pt_asm_put(&k->a, (pt_instruction){.op = PT_INSERT_BITS,
+                                       .rd = word,
+                                       .rs1 = values[c],
+                                       .immediate = PT_BIT_FIELD(first + c * bits, bits)});
+  pt_asm_store_next(&k->a, k->call->channels * bits > 8 ? PT_SH : PT_SB, word, k->output, 0);
+  next_output(k, pixel, 0, CHANNELS * bits / 8);
+  if (bits == 1 && pixel + 1 == k->call->pixels) {
+    pt_asm_into(&k->a, k->output, PT_ADD, k->output, k->is_odd);
+    pt_asm_put(&k->a,
+               (pt_instruction){.op = PT_XORI, .rd = k->is_odd, .rs1 = k->is_odd, .immediate = 1});
+  }
 }
 
 static void requantize_and_store(block *k) {
@@ -210,12 +241,13 @@ static void requantize_and_store(block *k) {
   pt_reg bases = f->at_top ? pt_asm_load_next(&k->a, PT_LW, k->stream, WORD) : 0;
   pt_reg selector = f->at_top ? pt_asm_constant(&k->a, TOP_BYTES) : 0;
   for (int p = 0; p < k->call->pixels; p++) {
-    if (f->at_top && k->call->channels < 3)
-      values[p][2] = pt_asm_copy(&k->a, 0, 0);
-    store_pixel(k, p,
-                f->at_top
-                    ? pt_asm_op(&k->a, PT_V_ADD, gather_top_bytes(k, values[p], selector), bases)
-                    : pt_asm_pack_bytes(&k->a, 0, values[p]));
+    if (f->output_bits)
+      store_narrow_pixel(k, p, values[p]);
+    else if (f->at_top)
+      store_pixel(k, p,
+                  pt_asm_op(&k->a, PT_V_ADD, gather_top_bytes(k, values[p], selector), bases));
+    else
+      store_pixel(k, p, pt_asm_pack_bytes(&k->a, 0, values[p]));
   }
 }
 
@@ -228,6 +260,8 @@ static pt_asm write_block(const pt_conv_call *call) {
   k.output = pt_asm_argument_of(&k.a, call->output);
   pt_reg panels = pt_asm_argument_of(&k.a, call->panels);
   pt_asm_advance(&k.a, k.input, pt_max64(anchor_of(call), 0) * call->pixel_bytes);
+  if (k.f->output_bits == 1)
+    k.is_odd = pt_asm_constant(&k.a, 0);
   pt_asm_loop(&k.a, panels);
   multiply(&k);
   (k.f->q ? requantize_and_store : store_sums)(&k);
@@ -273,20 +307,22 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
 }
 
 pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
-                               const pt_requantizer *q) {
+                               const pt_requantizer *q, bool counts_bits) {
   pt_context *ctx = filters->node->output->graph->ctx;
   pt_type element = pt_dot_element(filters);
   format f = {.q = q,
               .lane_bits = pt_type_bits(element),
               .weight_bits = filters->bits,
-              .has_bias = q && q->clamps_first,
-              .at_top = q && pt_can_leave_at_top(q)};
+              .output_bits = q ? filters->node->output->packed_bits : 0,
+              .has_bias = counts_bits || (q && q->clamps_first),
+              .counts_bits = counts_bits};
+  f.at_top = q && pt_can_leave_at_top(q) && !f.output_bits;
   /* A single bit has no zero with which to fill up a step. */
   if (f.weight_bits == 1 && filters->depth % (CHANNELS * 2) != 0)
     f.weight_bits = 2;
   f.fields = f.lane_bits / f.weight_bits;
   f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
-  pt_conv_block block = {.name = "conv 4x4",
+  pt_conv_block block = {.name = counts_bits ? "binary conv 4x4" : "conv 4x4",
                          .pixels = PIXELS,
                          .channels = CHANNELS,
                          .element = element,

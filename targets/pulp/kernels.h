@@ -7,7 +7,9 @@
 
 /* Without a requantizer, the node's own rule finishes the sums. */
 pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
-                               const pt_requantizer *q);
+                               const pt_requantizer *q, bool counts_bits);
+pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filters *filters,
+                                      const pt_requantizer *q);
 pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
                              const pt_requantizer *q);
 pt_kernel *pt_pulp_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,

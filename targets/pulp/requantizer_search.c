@@ -204,7 +204,7 @@ static bool fit_channels(pt_requantizer *q, const pt_staircase *staircase, int64
 }
 
 const pt_requantizer *pt_find_requantizer(const pt_node *node) {
-  if (pt_type_bytes(node->output->type) != 1 || node->output->packed_bits)
+  if (pt_type_bytes(node->output->type) != 1)
     return NULL;
   const pt_staircase *staircase = pt_staircase_of(node);
   if (!staircase || staircase->part != node->value)

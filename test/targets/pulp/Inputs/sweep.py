@@ -1,0 +1,236 @@
+"""Seeded layers of odd shapes: gap8's bytes against those of the host's generic loops.
+
+usage: sweep.py FOLDER FAMILY FIRST_SEED MODELS [pantile flags...]
+Prints the name of each kernel that was chosen, and fails on the first difference.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+LAYERS = 5
+QONNX = "qonnx.custom_op.general"
+
+
+class Model:
+    def __init__(self, seed):
+        self.random = np.random.default_rng(seed)
+        self.nodes, self.constants, self.inputs, self.outputs, self.notes = [], [], [], [], []
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def constant(self, value, dtype=np.float32):
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def op(self, kind, *inputs, **attributes):
+        name = f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, list(inputs), [name], **attributes))
+        return name
+
+    def input(self, dtype, shape):
+        """Channels come last in memory and second in the result, if there are four axes."""
+        name = f"x{len(self.inputs)}"
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.inputs.append(helper.make_tensor_value_info(name, kind, [int(n) for n in shape]))
+        return self.op("Transpose", name, perm=[0, 3, 1, 2]) if len(shape) == 4 else name
+
+    def output(self, name, note, channels_last=True):
+        if channels_last:
+            name = self.op("Transpose", name, perm=[0, 2, 3, 1])
+        self.outputs.append(helper.make_empty_tensor_value_info(name))
+        self.notes.append(note)
+
+    def grid(self, dtype, scale):
+        limits = np.iinfo(dtype)
+        zero = self.pick(limits.min, self.random.integers(limits.min, limits.max))
+        return self.constant(scale), self.constant(zero, dtype)
+
+    def real_input(self, dtype, shape, scale):
+        return self.op("DequantizeLinear", self.input(dtype, shape), *self.grid(dtype, scale))
+
+    def save(self, path):
+        graph = helper.make_graph(self.nodes, "sweep", self.inputs, self.outputs, self.constants)
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(QONNX, 1)]
+        onnx.save(helper.make_model(graph, opset_imports=opsets), path)
+
+
+def window(m, taps, strides, dilations=(1, 1)):
+    spans = [(k - 1) * d + 1 for k, d in zip(taps, dilations)]
+    pads = [int(m.pick(span // 2, span // 2, 0)) for span in spans * 2]
+    size = [
+        max(span - m.pick(0, pads[i]), m.pick(1, 3, 5, 6, 9, 14)) for i, span in enumerate(spans)
+    ]
+    return size, dict(kernel_shape=taps, strides=strides, dilations=dilations, pads=pads)
+
+
+def rounded_away(m, x, shift):
+    half = m.constant(1 << (shift - 1), np.int64)
+    below = m.op("Less", x, m.constant(0, np.int64))
+    nudged = m.op("Sub", m.op("Add", x, half), m.op("Cast", below, to=TensorProto.INT64))
+    return floor_shift(m, nudged, shift)
+
+
+def floor_shift(m, x, shift):
+    lift = 1 << 61
+    x = m.op("Div", m.op("Add", x, m.constant(lift, np.int64)), m.constant(1 << shift, np.int64))
+    return m.op("Sub", x, m.constant(lift >> shift, np.int64))
+
+
+def rounded_twice(m, sums, scales, dtype):
+    """TFLite's rule, in integer operators."""
+    shift = int(np.clip(-np.log2(np.abs(scales).max()) - 1, 1, 24))
+    multipliers = np.clip(scales * 2.0 ** (31 + shift), 1 - 2**31, 2**31 - 1).reshape(-1, 1, 1)
+    x = m.op("Mul", m.op("Cast", sums, to=TensorProto.INT64), m.constant(multipliers, np.int64))
+    x = rounded_away(m, floor_shift(m, m.op("Add", x, m.constant(1 << 30, np.int64)), 31), shift)
+    limits = np.iinfo(dtype)
+    zero = m.random.integers(limits.min, limits.max)
+    bounds = m.pick((limits.min, limits.max), (zero, limits.max), (limits.min + 9, limits.max - 5))
+    x = m.op("Add", x, m.constant(zero, np.int64))
+    x = m.op("Clip", x, *(m.constant(bound, np.int64) for bound in bounds))
+    return m.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def convolve(m, size, geometry, depth, outputs, groups):
+    dtype = m.pick(np.int8, np.int8, np.uint8, np.uint8, np.int16)
+    most = m.pick(127, 127, 127, 7, 1)
+    shape = (outputs, depth, *geometry["kernel_shape"])
+    weights = m.random.integers(-most, most + 1, shape)
+    weights[0] *= m.pick(1, 1, 0)
+    spread = most * np.iinfo(dtype).max * np.sqrt(weights[0].size)
+    scales = m.random.uniform(0.2, 1, outputs) * m.pick(30, 300, 300, 3000) / spread
+    style = "qdq" if dtype == np.int16 else m.pick("qdq", "twice", "twice", "powers", "sums")
+    result = m.pick(np.int8, np.uint8, dtype)
+    note = f"{dtype.__name__}{size} * {shape} to {most} /{groups} {geometry} {style}"
+    x = m.input(dtype, (m.pick(1, 1, 1, 2), *size, depth * groups))
+    scale, zero = m.grid(dtype, 1)
+    offset = m.pick(0, 0, 0, 19)
+    if style in ("twice", "sums"):
+        y = m.op(
+            "ConvInteger",
+            x,
+            m.constant(weights, np.int8),
+            zero,
+            m.constant(offset, np.int8),
+            group=groups,
+            **geometry,
+        )
+        signs = m.random.choice([1, 1, 1, -1], outputs)
+        m.output(y if style == "sums" else rounded_twice(m, y, scales * signs, result), note)
+        return
+    scales = 2 ** np.round(np.log2(scales)) if style == "powers" else scales
+    scales *= 256 if result == np.int16 else 1
+    zeros = m.constant([offset] * outputs, np.int8)
+    w = m.op("DequantizeLinear", m.constant(weights, np.int8), m.constant(scales), zeros, axis=0)
+    bias = m.constant(m.random.normal(0, spread / 4, outputs), np.int32)
+    bias = m.op("DequantizeLinear", bias, m.constant(scales), axis=0)
+    y = m.op("Conv", m.op("DequantizeLinear", x, scale, zero), w, bias, group=groups, **geometry)
+    m.output(m.op("QuantizeLinear", m.pick(y, m.op("Relu", y)), *m.grid(result, 1)), note)
+
+
+def convolution(m):
+    taps = m.pick((1, 1), (1, 1), (3, 3), (3, 3), (1, 5), (5, 2), (10, 4))
+    strides = m.pick((1, 1), (1, 1), (2, 2), (1, 3))
+    size, geometry = window(m, taps, strides, m.pick((1, 1), (1, 1), (1, 1), (2, 3)))
+    depth = m.pick(
+        1, 3, 4, 8, 13, 24, *([700, 1100] if taps == (1, 1) and size[0] * size[1] < 20 else [])
+    )
+    convolve(m, size, geometry, depth, m.pick(1, 3, 8, 10, 21), m.pick(1, 1, 1, 1, 2))
+
+
+def depthwise(m):
+    taps = m.pick((3, 3), (3, 3), (3, 3), (3, 3), (5, 5), (7, 7), (1, 16), (4, 2))
+    strides = m.pick((1, 1), (1, 1), (2, 2), (2, 2), (1, 3))
+    size, geometry = window(m, taps, strides, m.pick(*[(1, 1)] * 6, (2, 2)))
+    size[1] += m.pick(0, 0, 12)
+    channels = m.pick(2, 5, 8, 19, 128 if size[0] * size[1] < 60 else 12)
+    convolve(m, size, geometry, 1, channels, channels)
+
+
+def narrow(m):
+    """Two layers, so that the tensor between them is stored at its own width."""
+
+    def quantized(x, bits, scale):
+        if bits == 1:
+            return m.op("BipolarQuant", x, m.constant(scale), domain=QONNX)
+        arguments = (m.constant(number) for number in (scale, 0, bits))
+        return m.op("Quant", x, *arguments, signed=1, narrow=0, domain=QONNX)
+
+    bits, depth = m.pick(1, 1, 2, 4), m.pick(3, 8)
+    x = m.real_input(np.int8, (1, m.pick(5, 7), m.pick(5, 8), depth), 1 / 64)
+    note = f"{bits} bits"
+    for outputs in (m.pick(8, 32, 64, 10), m.pick(32, 24), m.pick(8, 5)):
+        taps = m.pick(1, 3) if depth > 8 or bits > 1 else 1
+        weights = m.constant(m.random.normal(0, 1, (outputs, depth, taps, taps)))
+        x = m.op("Conv", x, quantized(weights, bits, 0.5), pads=[taps // 2 * (bits > 1)] * 4)
+        gains = m.random.uniform(-1, 1, (outputs, 1, 1)) * 4 / (taps * np.sqrt(depth))
+        x = m.op("Add", m.op("Mul", x, m.constant(gains)), m.constant(gains * 0.37))
+        x, depth = quantized(x, bits, 0.5), outputs
+        note += f", {taps}x{taps} to {outputs}"
+    m.output(x, note)
+
+
+def rules(m):
+    dtype = m.pick(np.int8, np.uint8)
+    kind = m.pick("Add", "Mul", "Tanh", "MaxPool", "AveragePool", "Mean", "MatMul", "Softmax")
+    shape = (1, m.pick(3, 6, 11), m.pick(4, 5, 13), m.pick(1, 3, 8, 21, 64))
+    x, scale = m.real_input(dtype, shape, 0.021), 0.037
+    if kind in ("Add", "Mul"):
+        y = m.op(kind, x, m.real_input(dtype, m.pick(shape, (1, 1, 1, shape[3])), 0.033))
+    elif kind in ("MaxPool", "AveragePool"):
+        taps, stride, pad = m.pick((2, 2, 0), (3, 2, 1), (3, 1, 1))
+        y = m.op(kind, x, kernel_shape=[taps] * 2, strides=[stride] * 2, pads=[pad] * 4)
+    elif kind == "Mean":
+        y = m.op("GlobalAveragePool", x)
+    elif kind == "MatMul":
+        x = m.op("Transpose", x, perm=[0, 2, 3, 1])
+        columns = m.pick(1, 6, 16)
+        other = m.real_input(m.pick(np.int8, np.uint8), (1, shape[1], columns, shape[3]), 0.01)
+        if m.pick(True, False):
+            other = m.op("Transpose", other, perm=[0, 2, 1, 3])
+        else:
+            other = m.real_input(dtype, (shape[1], shape[3], columns), 0.01)
+        y, scale = m.op("MatMul", x, other), 0.02 * shape[3]
+    else:
+        y, scale = m.op(kind, x, **({"axis": 1} if kind == "Softmax" else {})), 1 / 256
+    y = m.op("QuantizeLinear", y, *m.grid(dtype, scale))
+    m.output(y, f"{kind} {dtype.__name__}{shape}", kind != "MatMul")
+
+
+def pantile(*arguments):
+    return subprocess.run(
+        ["pantile", *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def main(folder, family, first, count, *flags):
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    path, kernels = folder / "sweep.onnx", set()
+    for seed in range(int(first), int(first) + int(count)):
+        m = Model(seed)
+        for _ in range(LAYERS):
+            globals()[family](m)
+        m.save(path)
+        tuned = ["--target", "gap8", "--no-prune", *flags]
+        plan = pantile("compile", path, *tuned, "--emit", "plan", "-o", "-")
+        kernels |= set(re.findall(r"(?:binary )?conv 4x4 \w+|depthwise \w+|hardware loops", plan))
+        pantile("run", path, "-O0", "--seed", seed, "--output-dir", folder / "host")
+        pantile("run", path, *tuned, "--seed", seed, "--output-dir", folder / "gap8")
+        for k, note in enumerate(m.notes):
+            want, got = (np.load(folder / side / f"output_{k}.npy") for side in ("host", "gap8"))
+            if not np.array_equal(want, got):
+                sys.exit(
+                    f"seed {seed}, output {k}: {(want != got).sum()} of {want.size} differ: {note}"
+                )
+    print("\n".join(sorted(kernels)))
+
+
+main(*sys.argv[1:])

@@ -9,7 +9,7 @@
 /* Sizes and strides of DMA commands stay below this. */
 enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256 };
 
-/* A batch is one of the DMA's counters, which counts every command until the next is taken. */
+/* A batch is one of the DMA's counters, which counts every command that follows. */
 uint32_t pantile_port_batch_open(void *port) {
   (void)port;
   return 1U << read_register(DMA_COMMAND);

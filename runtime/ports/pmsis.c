@@ -12,11 +12,6 @@ enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256 };
 enum { DMA_SLOTS = 8, EXTERNAL_SLOTS = 3, PORT_STACK_BYTES = 1024 };
 
 typedef struct {
-  uint32_t batch; /* 0 while the slot is free */
-  pi_cl_dma_cmd_t command;
-} dma_slot;
-
-typedef struct {
   enum { FREE, USES_RAM, USES_FILE } use;
   union {
     pi_cl_ram_req_t ram;
@@ -28,66 +23,67 @@ typedef struct {
 typedef struct {
   struct pi_device *ram;
   pi_fs_file_t *image;
-  uint32_t batches, dma_copies, external_copies;
+  uint32_t dma_started, dma_finished, external_copies;
   int image_has_failed;
-  dma_slot dma[DMA_SLOTS];
+  pi_cl_dma_cmd_t dma[DMA_SLOTS];
   external_slot external[EXTERNAL_SLOTS];
 } port_state;
 _Static_assert(sizeof(port_state) + sizeof(pantile_context) + 64 <= PORT_STACK_BYTES,
                "the port needs more stack than it says");
 
-uint32_t pantile_port_batch_open(void *port) { return ++((port_state *)port)->batches; }
+/* Only one batch is open at a time, so it is every command that is not finished. */
+uint32_t pantile_port_batch_open(void *port) {
+  (void)port;
+  return 0;
+}
 
-static void finish_dma(dma_slot *slot) {
-  if (slot->batch)
-    pi_cl_dma_cmd_wait(&slot->command);
-  slot->batch = 0;
+static void finish_oldest(port_state *state) {
+  pi_cl_dma_cmd_wait(&state->dma[state->dma_finished++ % DMA_SLOTS]);
 }
 
 void pantile_port_batch_wait(void *port, uint32_t batch) {
+  (void)batch;
   port_state *state = port;
-  for (int i = 0; i < DMA_SLOTS; i++)
-    if (state->dma[i].batch == batch)
-      finish_dma(&state->dma[i]);
+  while (state->dma_finished != state->dma_started)
+    finish_oldest(state);
 }
 
-static pi_cl_dma_cmd_t *next_command(port_state *state, uint32_t batch) {
-  dma_slot *slot = &state->dma[state->dma_copies++ % DMA_SLOTS];
-  finish_dma(slot);
-  slot->batch = batch;
-  return &slot->command;
+static pi_cl_dma_cmd_t *next_command(port_state *state) {
+  if (state->dma_started - state->dma_finished == DMA_SLOTS)
+    finish_oldest(state);
+  return &state->dma[state->dma_started++ % DMA_SLOTS];
 }
 
-static void copy(port_state *state, uint32_t batch, pi_cl_dma_dir_e direction, uint32_t l1,
-                 uint32_t l2, uint32_t row_bytes, uint32_t rows, uint32_t l2_stride) {
+static void copy(port_state *state, pi_cl_dma_dir_e direction, uint32_t l1, uint32_t l2,
+                 uint32_t row_bytes, uint32_t rows, uint32_t l2_stride) {
   if (l2_stride == row_bytes) {
     row_bytes *= rows;
     rows = 1;
   }
   if (rows > 1 && (row_bytes | l2_stride | row_bytes * rows >> 1) < DMA_LIMIT) {
     pi_cl_dma_cmd_2d(l2, l1, row_bytes * rows, l2_stride, row_bytes, direction,
-                     next_command(state, batch));
+                     next_command(state));
     return;
   }
   for (; rows; rows--, l1 += row_bytes, l2 += l2_stride) {
     for (uint32_t done = 0; done < row_bytes; done += DMA_PIECE_BYTES) {
       uint32_t left = row_bytes - done;
       pi_cl_dma_cmd(l2 + done, l1 + done, left < DMA_PIECE_BYTES ? left : DMA_PIECE_BYTES,
-                    direction, next_command(state, batch));
+                    direction, next_command(state));
     }
   }
 }
 
 void pantile_port_copy_in(void *port, uint32_t batch, void *l1, const void *l2, uint32_t row_bytes,
                           uint32_t rows, uint32_t l2_stride) {
-  copy(port, batch, PI_CL_DMA_DIR_EXT2LOC, (uintptr_t)l1, (uintptr_t)l2, row_bytes, rows,
-       l2_stride);
+  (void)batch;
+  copy(port, PI_CL_DMA_DIR_EXT2LOC, (uintptr_t)l1, (uintptr_t)l2, row_bytes, rows, l2_stride);
 }
 
 void pantile_port_copy_out(void *port, uint32_t batch, const void *l1, void *l2, uint32_t row_bytes,
                            uint32_t rows, uint32_t l2_stride) {
-  copy(port, batch, PI_CL_DMA_DIR_LOC2EXT, (uintptr_t)l1, (uintptr_t)l2, row_bytes, rows,
-       l2_stride);
+  (void)batch;
+  copy(port, PI_CL_DMA_DIR_LOC2EXT, (uintptr_t)l1, (uintptr_t)l2, row_bytes, rows, l2_stride);
 }
 
 static void finish_external(port_state *state, external_slot *slot) {

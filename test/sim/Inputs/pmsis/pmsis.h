@@ -41,4 +41,17 @@ int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task 
 int pi_cluster_send_task_to_cl_async(struct pi_device *device, struct pi_cluster_task *task,
                                      pi_task_t *done);
 
+/* Only declared, for the linter's reading of the GAP8 example. */
+struct pi_cluster_conf {
+  int id;
+};
+void pi_cluster_conf_init(struct pi_cluster_conf *conf);
+void pi_open_from_conf(struct pi_device *device, void *conf);
+int pi_cluster_open(struct pi_device *device);
+int pi_cluster_close(struct pi_device *device);
+void *pi_cl_l1_malloc(struct pi_device *device, uint32_t size);
+void pi_cl_l1_free(struct pi_device *device, void *chunk, int size);
+int pmsis_kickoff(void *application);
+void pmsis_exit(int status);
+
 #endif

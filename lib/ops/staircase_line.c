@@ -84,8 +84,10 @@ static room room_of(const problem *p, const side *s, int64_t multiplier) {
 static bool solve(const problem *p, const pt_steps *steps, pt_line *line) {
   int64_t span = (int64_t)steps->thresholds[steps->count - 1] - steps->thresholds[0];
   int64_t rise = (int64_t)(steps->count - 1) << p->shift;
-  int64_t low = rise / (span + 1);
-  int64_t high = span > 1 ? rise / (span - 1) + 1 : (int64_t)steps->count << p->shift;
+  /* A second offset moves the steps on its side by a few sums. */
+  int64_t play = p->is_split ? pt_clamp64(span / 2, 1, 4) : 1;
+  int64_t low = rise / (span + play);
+  int64_t high = span > 1 ? rise / (span - play) + 1 : (int64_t)steps->count << p->shift;
   /* This also keeps every product below within 64 bits. */
   int64_t flat = pt_max64(p->open_first ? p->origin - steps->first : 0,
                           p->open_last ? steps->last - steps->thresholds[steps->count - 1] : 0);

@@ -1,7 +1,7 @@
 /* A monotone part takes its extremes at the ends of an interval of sums. So evaluating every part
  * at both ends shows that none wraps, and gives the signs that decide which way its users move.
- * Where that proves nothing, as for x - (x < 0), the interval is cut where a two-valued part
- * changes. */
+ * Where that proves nothing, as for a select on the sign, the interval is cut where a two-valued
+ * part changes. */
 #include "ops/staircase_proof.h"
 
 #include "graph/operation.h"
@@ -299,8 +299,7 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
   if (!cause || prover->cuts == MAX_CUTS)
     return false;
   int64_t cut = change_of(prover, cause, low, high);
-  if (prover->cuts++ == 0)
-    steps->pivot = cut;
+  prover->cuts++;
   return prove_piece(prover, steps, low, cut - 1) && prove_piece(prover, steps, cut, high);
 }
 
@@ -310,7 +309,9 @@ bool pt_prove_monotone(pt_prover *prover, int64_t channel, pt_steps *steps) {
   analyse_parts(prover, prover->parts + prover->count, 0);
   prover->cuts = 0;
   prover->trend = FLAT;
-  steps->pivot = steps->first;
+  analyse(prover, &prover->parts[prover->count - 1], steps->first, steps->last);
+  const part *sign = two_valued_part(prover);
+  steps->pivot = sign ? change_of(prover, sign, steps->first, steps->last) : steps->first;
   if (!prove_piece(prover, steps, steps->first, steps->last))
     return false;
   steps->direction = prover->trend == DOWN ? -1 : 1;

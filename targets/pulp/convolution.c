@@ -327,7 +327,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                          .channels = CHANNELS,
                          .element = element,
                          .run_step = 32 / f.lane_bits * f.round_steps,
-                         .alignment = WORD,
+                         .alignment = filters->depth * f.lane_bits % 32 == 0 ? 1 : WORD,
                          .stores_sums = !q,
                          .needs = needs,
                          .pack = pack,

@@ -142,7 +142,8 @@ def convolution(m):
     depth = m.pick(
         1, 3, 4, 8, 13, 24, *([700, 1100] if taps == (1, 1) and size[0] * size[1] < 20 else [])
     )
-    convolve(m, size, geometry, depth, m.pick(1, 3, 8, 10, 21), m.pick(1, 1, 1, 1, 2))
+    groups = m.pick(1, 1, 1, 1, 2)
+    convolve(m, size, geometry, depth, m.pick(1, 3, 8, 10, 21) * groups, groups)
 
 
 def depthwise(m):

@@ -1,5 +1,6 @@
 #include "ops/movement.h"
 
+#include "ops/reduction.h"
 #include "support/arithmetic.h"
 
 /* A rule looks at every part of a concatenation, so longer ones are joined in rounds. */
@@ -138,6 +139,23 @@ pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis) {
     end -= length;
   }
   return pt_moved(parts[0], shape, rule);
+}
+
+pt_tensor *pt_stack(pt_tensor *const *parts, int count, int axis) {
+  pt_context *ctx = parts[0]->graph->ctx;
+  pt_tensor **lifted = PT_NEW_ARRAY(ctx, pt_tensor *, count);
+  for (int i = 0; i < count; i++) {
+    pt_shape shape = parts[i]->shape;
+    pt_shape_append(ctx, &shape, 1);
+    for (int k = axis; k < shape.rank; k++)
+      shape.dims[k] = k == axis ? 1 : parts[i]->shape.dims[k - 1];
+    lifted[i] = pt_view(parts[i], shape);
+  }
+  return pt_concat(lifted, count, axis);
+}
+
+pt_tensor *pt_unstack(pt_tensor *x, int axis, int64_t position) {
+  return pt_view(pt_slice_axis(x, axis, position, 1), pt_squeezed_shape(x->shape, 1U << axis));
 }
 
 static void check_batch(const pt_tensor *x, const pt_tensor *indices, int batch_rank, int limit) {

@@ -21,6 +21,9 @@ pt_tensor *pt_expand(pt_tensor *x, pt_shape shape);
 pt_tensor *pt_slice(pt_tensor *x, const int64_t *start, const int64_t *step, pt_shape shape);
 pt_tensor *pt_slice_axis(pt_tensor *x, int axis, int64_t start, int64_t length);
 pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis);
+/* Joins along a new axis; and takes one such part out again. */
+pt_tensor *pt_stack(pt_tensor *const *parts, int count, int axis);
+pt_tensor *pt_unstack(pt_tensor *x, int axis, int64_t position);
 /* Negative indices count from the end. The first `batch_rank` axes are common to both. */
 pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank);
 pt_tensor *pt_gather_nd(pt_tensor *x, pt_tensor *indices, int batch_rank);

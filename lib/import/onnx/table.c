@@ -15,8 +15,9 @@
   F(pt_onnx_generators)                                                                            \
   F(pt_onnx_movements)                                                                             \
   F(pt_onnx_indexing)                                                                              \
-  F(pt_onnx_qlinear)                                                                               \
-  F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx) F(pt_onnx_quantlab) F(pt_onnx_quantization)
+  F(pt_onnx_selections) F(pt_onnx_resizing) F(pt_onnx_recurrences) F(pt_onnx_control)              \
+      F(pt_onnx_sequences) F(pt_onnx_qlinear) F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx)          \
+          F(pt_onnx_quantlab) F(pt_onnx_quantization)
 
 #define DECLARE(family) extern const pt_onnx_family family;
 #define ADDRESS(family) &(family),

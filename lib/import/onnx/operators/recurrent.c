@@ -1,0 +1,298 @@
+/* RNN, GRU and LSTM, unrolled over time. The input's share of every step is one matrix product. */
+#include "import/onnx/model.h"
+
+#include "ops/activation.h"
+#include "ops/evaluate.h"
+#include "ops/movement.h"
+
+#include <math.h>
+#include <strings.h>
+
+/* The variant is the number of gates. */
+enum { RNN = 1, GRU = 3, LSTM = 4 };
+enum { INPUT_X, INPUT_W, INPUT_R, INPUT_B, INPUT_LENGTHS, INPUT_H, INPUT_C, INPUT_P };
+
+typedef enum {
+  SIGMOID,
+  TANH,
+  RELU,
+  SOFTSIGN,
+  SOFTPLUS,
+  AFFINE,
+  LEAKY_RELU,
+  THRESHOLDED_RELU,
+  SCALED_TANH,
+  HARD_SIGMOID,
+  ELU,
+} activation_kind;
+
+/* NAN: it takes no such parameter. */
+static const struct {
+  const char *name;
+  double alpha, beta;
+} activation_kinds[] = {
+    {"Sigmoid", NAN, NAN},    {"Tanh", NAN, NAN},
+    {"Relu", NAN, NAN},       {"Softsign", NAN, NAN},
+    {"Softplus", NAN, NAN},   {"Affine", 1, 0},
+    {"LeakyRelu", 0.01, NAN}, {"ThresholdedRelu", 1, NAN},
+    {"ScaledTanh", 1, 1},     {"HardSigmoid", 0.2, 0.5},
+    {"Elu", 1, NAN},
+};
+
+typedef struct {
+  activation_kind kind;
+  double alpha, beta;
+} activation;
+
+/* One direction of the layer. */
+typedef struct {
+  const pt_onnx_node *node;
+  pt_type type;
+  int direction;
+  const activation *activations;
+  int64_t hidden;
+  pt_shape state_shape; /* [batch, hidden] */
+  pt_expr *row, *unit;
+  pt_tensor *from_input;    /* [time, batch, gates x hidden] */
+  pt_tensor *recurrence[2]; /* GRU may need its last gate's rows apart */
+  pt_tensor *h, *c;
+} cell;
+
+static double next_parameter(const pt_onnx_node *node, const char *name, int *used, double usual) {
+  pt_tensor *list = pt_onnx_tensor(node, name);
+  return list && !isnan(usual) && *used < pt_tensor_count(list) ? pt_data_real(list, (*used)++)
+                                                                : usual;
+}
+
+static void read_activations(const pt_onnx_node *node, int each, int count, activation *result) {
+  const Onnx__Attribute *names = pt_onnx_attribute(node, "activations");
+  size_t listed = names ? names->n_texts : 0;
+  if (listed != 0 && listed < (size_t)count)
+    pt_fail(node->ctx, "%zu activations are listed, where %d are needed", listed, count);
+  for (int i = 0, alphas = 0, betas = 0; i < count; i++) {
+    int kind = listed == 0 && (i % each > 0 || node->variant == RNN) ? TANH : SIGMOID;
+    while (listed != 0 && strcasecmp(names->texts[i], activation_kinds[kind].name) != 0)
+      if (++kind == PT_COUNT(activation_kinds))
+        pt_fail(node->ctx, "the activation '%s' is not supported", names->texts[i]);
+    result[i] = (activation){
+        kind, next_parameter(node, "activation_alpha", &alphas, activation_kinds[kind].alpha),
+        next_parameter(node, "activation_beta", &betas, activation_kinds[kind].beta)};
+  }
+}
+
+static pt_expr *activate(activation f, pt_expr *x) {
+  switch (f.kind) {
+  case SIGMOID:
+    return pt_sigmoid(x);
+  case TANH:
+    return pt_unary(PT_OP_TANH, x);
+  case RELU:
+    return pt_with(PT_OP_MAX, x, 0);
+  case SOFTSIGN:
+    return pt_div(x, pt_offset(pt_unary(PT_OP_ABS, x), 1));
+  case SOFTPLUS:
+    return pt_softplus(x);
+  case AFFINE:
+    return pt_offset(pt_scale(x, f.alpha), f.beta);
+  case LEAKY_RELU:
+    return pt_rectify(x, pt_scale(x, f.alpha));
+  case THRESHOLDED_RELU:
+    return pt_select(pt_lt(pt_like(x, f.alpha), x), x, pt_like(x, 0));
+  case SCALED_TANH:
+    return pt_scale(pt_unary(PT_OP_TANH, pt_scale(x, f.beta)), f.alpha);
+  case HARD_SIGMOID:
+    return pt_hard_sigmoid(x, f.alpha, f.beta);
+  default:
+    return pt_rectify(x, pt_scale(pt_unary(PT_OP_EXPM1, x), f.alpha));
+  }
+}
+
+static pt_expr *gate(const cell *c, int which, pt_expr *sum) {
+  double clip = pt_onnx_float(c->node, "clip", INFINITY);
+  return activate(c->activations[which], pt_clamp(sum, pt_like(sum, -clip), pt_like(sum, clip)));
+}
+
+static pt_expr *column(const cell *c, int block) {
+  return pt_affine(c->unit, 1, block * c->hidden);
+}
+
+/* From one block of an optional input of shape [directions, blocks x hidden]. */
+static pt_expr *parameter(const cell *c, int input, int block) {
+  pt_tensor *tensor = pt_onnx_optional(c->node, input);
+  pt_graph *graph = c->node->graph;
+  return tensor ? pt_load(tensor, PT_AT(pt_position(graph, c->direction), column(c, block)))
+                : pt_real(graph, c->type, 0);
+}
+
+static pt_expr *input_share(const cell *c, pt_expr *time, int block) {
+  return pt_add(pt_load(c->from_input, PT_AT(time, c->row, column(c, block))),
+                parameter(c, INPUT_B, block));
+}
+
+static pt_expr *hidden_share(const cell *c, pt_tensor *product, int block, int first_block) {
+  return pt_add(pt_load(product, PT_AT(c->row, column(c, block - first_block))),
+                parameter(c, INPUT_B, c->node->variant + block));
+}
+
+static pt_expr *both_shares(const cell *c, pt_tensor *product, pt_expr *time, int block) {
+  return pt_add(input_share(c, time, block), hidden_share(c, product, block, 0));
+}
+
+static pt_tensor *times_rows(pt_tensor *x, pt_tensor *rows) {
+  return rows->is_constant ? pt_fully_connected(x, rows) : pt_matmul(x, pt_move_axis(rows, 0, 1));
+}
+
+static pt_expr *one_minus(pt_expr *x) { return pt_sub(pt_like(x, 1), x); }
+
+static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
+  pt_expr *update = gate(c, 0, both_shares(c, product, time, 0)), *h = pt_onnx_element(c->h);
+  pt_expr *reset = gate(c, 0, both_shares(c, product, time, 1)), *recalled;
+  if (c->recurrence[1]) {
+    pt_tensor *kept = pt_compute(c->type, c->state_shape, pt_mul(reset, h));
+    recalled = hidden_share(c, times_rows(kept, c->recurrence[1]), 2, 2);
+  } else {
+    recalled = pt_mul(reset, hidden_share(c, product, 2, 0));
+  }
+  pt_expr *fresh = gate(c, 1, pt_add(input_share(c, time, 2), recalled));
+  return pt_add(pt_mul(one_minus(update), fresh), pt_mul(update, h));
+}
+
+static pt_expr *lstm_gate(const cell *c, pt_tensor *product, pt_expr *time, int block) {
+  pt_expr *sum = both_shares(c, product, time, block);
+  if (pt_onnx_optional(c->node, INPUT_P))
+    sum = pt_add(sum, pt_mul(parameter(c, INPUT_P, block), pt_onnx_element(c->c)));
+  return gate(c, 0, sum);
+}
+
+/* The blocks are the input, output and forget gates, and the candidate. */
+static pt_expr *lstm_step(cell *c, pt_tensor *product, pt_expr *time, pt_expr *is_live) {
+  pt_expr *admit = lstm_gate(c, product, time, 0), *old = pt_onnx_element(c->c);
+  pt_expr *retain =
+      pt_onnx_int(c->node, "input_forget", 0) ? one_minus(admit) : lstm_gate(c, product, time, 2);
+  pt_expr *candidate = gate(c, 1, both_shares(c, product, time, 3));
+  pt_expr *memory = pt_add(pt_mul(retain, old), pt_mul(admit, candidate));
+  c->c = pt_compute(c->type, c->state_shape, pt_select(is_live, memory, old));
+  return pt_mul(lstm_gate(c, product, time, 1), activate(c->activations[2], pt_onnx_element(c->c)));
+}
+
+/* Advances the state, and returns this step's output. A sequence that has ended gives zeros. */
+static pt_tensor *advance(cell *c, int64_t step) {
+  pt_graph *graph = c->node->graph;
+  pt_expr *time = pt_position(graph, step), *is_live = pt_integer(graph, PT_BOOL, true);
+  pt_tensor *lengths = pt_onnx_optional(c->node, INPUT_LENGTHS);
+  if (lengths)
+    is_live = pt_lt(time, pt_cast(PT_INDEX, pt_load(lengths, PT_AT(c->row))));
+  pt_tensor *product = times_rows(c->h, c->recurrence[0]);
+  pt_expr *h = c->node->variant == LSTM  ? lstm_step(c, product, time, is_live)
+               : c->node->variant == GRU ? gru_step(c, product, time)
+                                         : gate(c, 0, both_shares(c, product, time, 0));
+  c->h = pt_compute(c->type, c->state_shape, pt_select(is_live, h, pt_onnx_element(c->h)));
+  if (is_live->op == PT_OP_CONSTANT && is_live->constant.i)
+    return c->h;
+  return pt_compute(c->type, c->state_shape,
+                    pt_select(is_live, pt_onnx_element(c->h), pt_like(h, 0)));
+}
+
+/* Between [directions or time, batch, ...] and the model's layout, which may have the batch first.
+ */
+static pt_tensor *swap_batch(const pt_onnx_node *node, pt_tensor *x) {
+  return pt_onnx_int(node, "layout", 0) && x->shape.rank >= 2 ? pt_move_axis(x, 0, 1) : x;
+}
+
+static pt_tensor *direction_of(const cell *c, pt_tensor *x) {
+  x = pt_view(pt_slice_axis(x, 0, c->direction, 1), PT_SHAPE(x->shape.dims[1], x->shape.dims[2]));
+  return pt_convert(x, c->type);
+}
+
+static pt_tensor *initial_state(const cell *c, int input, int directions) {
+  pt_tensor *given = pt_onnx_optional(c->node, input);
+  if (!given)
+    return pt_compute(c->type, c->state_shape, pt_position(c->node->graph, 0));
+  given = swap_batch(c->node, given);
+  pt_onnx_expect_shape(given, PT_SHAPE(directions, c->state_shape.dims[0], c->hidden),
+                       "the initial state");
+  return direction_of(c, given);
+}
+
+static void start(cell *c, pt_tensor *x, int directions) {
+  pt_index at = pt_axes(x->graph, c->state_shape);
+  c->row = at.at[0];
+  c->unit = at.at[1];
+  c->from_input = times_rows(x, direction_of(c, pt_onnx_input(c->node, INPUT_W)));
+  pt_tensor *rows = c->recurrence[0] = direction_of(c, pt_onnx_input(c->node, INPUT_R));
+  if (c->node->variant == GRU && !pt_onnx_int(c->node, "linear_before_reset", 0)) {
+    c->recurrence[0] = pt_slice_axis(rows, 0, 0, 2 * c->hidden);
+    c->recurrence[1] = pt_slice_axis(rows, 0, 2 * c->hidden, c->hidden);
+  }
+  c->h = initial_state(c, INPUT_H, directions);
+  c->c = initial_state(c, INPUT_C, directions);
+}
+
+static void check_shapes(const pt_onnx_node *node, pt_shape x, int directions, int64_t hidden) {
+  if (x.dims[0] < 1 || x.dims[0] > PT_MAX_UNROLLED_ITERATIONS)
+    pt_fail(node->ctx, "the sequence has %" PRId64 " steps; from 1 to %d can be unrolled",
+            x.dims[0], PT_MAX_UNROLLED_ITERATIONS);
+  if (pt_onnx_int(node, "hidden_size", hidden) != hidden)
+    pt_fail(node->ctx, "hidden_size differs from the %" PRId64 " of input R", hidden);
+  int64_t rows = node->variant * hidden;
+  pt_onnx_expect_shape(pt_onnx_input(node, INPUT_W), PT_SHAPE(directions, rows, x.dims[2]),
+                       "input W");
+  pt_onnx_expect_shape(pt_onnx_input(node, INPUT_R), PT_SHAPE(directions, rows, hidden), "input R");
+  pt_tensor *given;
+  if ((given = pt_onnx_optional(node, INPUT_B)))
+    pt_onnx_expect_shape(given, PT_SHAPE(directions, 2 * rows), "input B");
+  if ((given = pt_onnx_optional(node, INPUT_P)))
+    pt_onnx_expect_shape(given, PT_SHAPE(directions, 3 * hidden), "input P");
+  if ((given = pt_onnx_optional(node, INPUT_LENGTHS)))
+    pt_onnx_expect_shape(given, PT_SHAPE(x.dims[1]), "input 'sequence_lens'");
+}
+
+static pt_tensor *stacked(pt_tensor *const *states, int count, pt_shape shape, pt_type type) {
+  return pt_convert(pt_view(pt_concat(states, count, 0), shape), type);
+}
+
+static void import_recurrent(pt_onnx_node *node) {
+  pt_tensor *x = swap_batch(node, pt_onnx_input_of_rank(node, INPUT_X, 3, 3));
+  int way = pt_onnx_choice(node, "direction", "forward reverse bidirectional");
+  int directions = way == 2 ? 2 : 1, each = node->variant == RNN ? 1 : node->variant - 1;
+  int64_t steps = x->shape.dims[0], batch = x->shape.dims[1];
+  int64_t hidden = pt_onnx_input_of_rank(node, INPUT_R, 3, 3)->shape.dims[2];
+  check_shapes(node, x->shape, directions, hidden);
+  activation activations[6];
+  read_activations(node, each, each * directions, activations);
+
+  pt_tensor **history = PT_NEW_ARRAY(node->ctx, pt_tensor *, steps * directions), *last[2][2];
+  for (int d = 0; d < directions; d++) {
+    cell c = {.node = node,
+              .type = x->type == PT_F64 ? PT_F64 : PT_F32,
+              .direction = d,
+              .activations = activations + d * each,
+              .hidden = hidden,
+              .state_shape = PT_SHAPE(batch, hidden)};
+    start(&c, pt_convert(x, c.type), directions);
+    for (int64_t i = 0; i < steps; i++) {
+      int64_t step = way == 1 || d == 1 ? steps - 1 - i : i;
+      history[step * directions + d] = advance(&c, step);
+    }
+    last[0][d] = c.h;
+    last[1][d] = c.c;
+  }
+  pt_tensor *y = stacked(history, (int)steps * directions,
+                         PT_SHAPE(steps, directions, batch, hidden), x->type);
+  pt_onnx_output(node, 0, pt_onnx_int(node, "layout", 0) ? pt_move_axis(y, 2, 0) : y);
+  for (int i = 0; i < (node->variant == LSTM ? 2 : 1); i++)
+    pt_onnx_output(node, i + 1,
+                   swap_batch(node, stacked(last[i], directions,
+                                            PT_SHAPE(directions, batch, hidden), x->type)));
+}
+
+#define COMMON                                                                                     \
+  "activation_alpha activation_beta activations clip direction hidden_size layout output_sequence"
+
+static const pt_onnx_operator operators[] = {
+    {"GRU", import_recurrent, 6, COMMON " linear_before_reset", GRU},
+    {"LSTM", import_recurrent, 8, COMMON " input_forget", LSTM},
+    {"RNN", import_recurrent, 6, COMMON, RNN},
+};
+
+PT_ONNX_FAMILY(pt_onnx_recurrences, "Recurrent layers", "ai.onnx", operators);

@@ -53,6 +53,8 @@ pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filter
   pt_filters bytes = twin_filters(filters);
   binary_kernel *kernel = PT_NEW(ctx, binary_kernel);
   kernel->twin = pt_pulp_convolution(machine, &bytes, q, true);
+  if (!kernel->twin)
+    return NULL;
   kernel->outer = *kernel->twin;
   kernel->outer.node = node;
   kernel->outer.emit = emit;

@@ -295,11 +295,11 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
   const format *f = layer->block.detail;
   int64_t words = layer->runs * steps_of(layer) * CHANNELS / f->fields +
                   CHANNELS * (f->has_bias + constant_words(f)) + f->at_top;
-  pt_conv_call call = {.layer = layer, .pixels = PIXELS, .channels = CHANNELS};
-  call.pixels = fits_registers(&call) ? PIXELS : PIXELS / 2;
+  pt_conv_call call = {.layer = layer, .pixels = layer->block.pixels, .channels = CHANNELS};
+  call.pixels = fits_registers(&call) ? call.pixels : PIXELS / 2;
   pt_asm a = write_block(&call);
   pt_asm_finish(&a);
-  int64_t cycles = pt_asm_cycles(&a, (int64_t[]){1}) * PIXELS / call.pixels;
+  int64_t cycles = pt_asm_cycles(&a, (int64_t[]){1}) * layer->block.pixels / call.pixels;
   pt_asm_free(&a);
   return (pt_conv_needs){.panel_bytes = words * WORD,
                          .call_cycles = CALL_CYCLES,
@@ -323,7 +323,6 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   f.fields = f.lane_bits / f.weight_bits;
   f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
   pt_conv_block block = {.name = counts_bits ? "binary conv 4x4" : "conv 4x4",
-                         .pixels = PIXELS,
                          .channels = CHANNELS,
                          .element = element,
                          .run_step = 32 / f.lane_bits * f.round_steps,
@@ -333,5 +332,14 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                          .pack = pack,
                          .emit = emit,
                          .detail = pt_copy(ctx, &f, sizeof f)};
-  return pt_conv_kernel(machine, filters, &block);
+  /* Where pixels must be staged, every core's copy of them has to leave room for tiles. */
+  block.pixels = (int)pt_min64(PIXELS, pt_tensor_count(filters->node->output) / filters->count);
+  for (;; block.pixels /= 2) {
+    pt_kernel *kernel = pt_conv_kernel(machine, filters, &block);
+    int64_t scratch_bytes = kernel->scratch_bytes * machine->cores, l1 = machine->budgets.l1;
+    if (l1 == 0 || scratch_bytes <= (block.pixels > 1 ? l1 / 2 : l1 * 3 / 4))
+      return kernel;
+    if (block.pixels == 1)
+      return NULL;
+  }
 }

@@ -37,12 +37,12 @@ static int work_of(const pt_expr *e) {
 }
 
 /* A load from a table with an axis for each variable of `e`; NULL if that does not pay. */
-static pt_expr *tabulate(pt_expr *e) {
+static pt_expr *tabulate(pt_expr *e, int work_saved) {
   pt_graph *graph = e->graph;
   pt_expr_list parts = pt_expr_parts(e);
   pt_expr *variables[PT_SLOT_COUNT] = {0};
   int64_t room = FREE_TABLE_ELEMENTS;
-  int work = 0;
+  int work = work_saved;
   for (int i = 0; i < parts.count; i++) {
     pt_expr *part = parts.items[i];
     work += work_of(part);
@@ -94,7 +94,7 @@ static pt_expr *tabulate_known_parts(pt_expr *rule) {
   }
   pt_map done = {0};
   for (int i = largest.count - 1; i >= 0; i--) {
-    pt_expr *table = pt_map_get(&done, largest.items[i]) ? NULL : tabulate(largest.items[i]);
+    pt_expr *table = pt_map_get(&done, largest.items[i]) ? NULL : tabulate(largest.items[i], 0);
     pt_map_put(ctx, &done, largest.items[i], rule);
     if (table)
       rule = pt_replace(rule, largest.items[i], table);
@@ -106,10 +106,32 @@ static pt_expr *tabulate_known_parts(pt_expr *rule) {
   return rule;
 }
 
+static bool is_bias(const pt_expr *e) {
+  if (e->op == PT_OP_CAST)
+    e = e->operands[0];
+  for (int i = 0; i < e->operand_count; i++)
+    if (e->operands[i]->loads)
+      return false;
+  return e->op == PT_OP_LOAD && e->tensor->is_constant;
+}
+
+/* A zero point's share and the model's own bias are added one after the other. On integers,
+ * (x + a[c]) + b[c] is x + (a + b)[c]. */
+static pt_expr *merge_biases(pt_expr *e, void *user) {
+  (void)user;
+  if (e->op != PT_OP_ADD || pt_type_is_float(e->type) || e->operands[0]->op != PT_OP_ADD)
+    return e;
+  pt_expr *first = e->operands[0]->operands[1], *second = e->operands[1];
+  if (!is_bias(first) || !is_bias(second) || second->variables & ~first->variables)
+    return e;
+  pt_expr *both = tabulate(pt_add(first, second), WORTHWHILE_WORK);
+  return both ? pt_add(e->operands[0]->operands[0], both) : e;
+}
+
 static pt_tensor *add_tables(pt_node *node, void *user) {
   (void)user;
   if (!node->output->is_constant && (node->kind == PT_NODE_COMPUTE || node->kind == PT_NODE_CONV)) {
-    node->value = tabulate_known_parts(node->value);
+    node->value = tabulate_known_parts(pt_transform(node->value, merge_biases, NULL));
     pt_node_refresh(node);
   }
   return NULL;

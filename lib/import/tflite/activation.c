@@ -1,5 +1,6 @@
 /* Functions of one input. On quantized tensors some have arithmetic of their own in the reference,
  * and the others are tabulated from the float function. */
+#include "ops/activation.h"
 #include "import/tflite/scaled.h"
 
 #include <math.h>
@@ -33,18 +34,9 @@ typedef enum {
 
 enum { OPTION_ALPHA = 0, OPTION_APPROXIMATE = 0 };
 
-static pt_expr *times(pt_expr *x, double number) { return pt_mul(x, pt_like(x, number)); }
-static pt_expr *inverse(pt_expr *x) { return pt_div(pt_like(x, 1), x); }
 static pt_expr *is_negative(pt_expr *x) { return pt_with(PT_OP_LT, x, 0); }
 static float lower_bound(function f) { return f == RELU_N1_TO_1 ? -1 : 0; }
 static float upper_bound(function f) { return f == RELU ? INFINITY : f == RELU6 ? 6 : 1; }
-
-static pt_expr *gelu(pt_expr *x, bool approximate) {
-  pt_expr *cubic = pt_add(x, pt_mul(pt_mul(times(x, 0.044715), x), x));
-  pt_expr *step = approximate ? pt_unary(PT_OP_TANH, times(cubic, M_2_SQRTPI * M_SQRT1_2))
-                              : pt_unary(PT_OP_ERF, times(x, M_SQRT1_2));
-  return pt_mul(times(x, 0.5), pt_with(PT_OP_ADD, step, 1));
-}
 
 static pt_expr *apply(const pt_tflite_op *op, pt_expr *x) {
   static const pt_opcode direct[] = {
@@ -60,17 +52,17 @@ static pt_expr *apply(const pt_tflite_op *op, pt_expr *x) {
   case CEIL:
     return pt_neg(pt_unary(PT_OP_FLOOR, pt_neg(x)));
   case RSQRT:
-    return inverse(pt_unary(PT_OP_SQRT, x));
+    return pt_reciprocal(pt_unary(PT_OP_SQRT, x));
   case LOGISTIC:
-    return inverse(pt_with(PT_OP_ADD, pt_unary(PT_OP_EXP, pt_neg(x)), 1));
+    return pt_sigmoid(x);
   case ELU:
-    return pt_select(is_negative(x), pt_unary(PT_OP_EXPM1, x), x);
+    return pt_rectify(x, pt_unary(PT_OP_EXPM1, x));
   case GELU:
-    return gelu(x, pt_tflite_small_option(op, OPTION_APPROXIMATE));
+    return pt_gelu(x, pt_tflite_small_option(op, OPTION_APPROXIMATE));
   case HARD_SWISH:
     return pt_with(PT_OP_DIV, pt_mul(x, pt_clamp_real(pt_with(PT_OP_ADD, x, 3), 0, 6)), 6);
   case LEAKY_RELU:
-    return pt_select(is_negative(x), times(x, pt_flat_float(op->options, OPTION_ALPHA)), x);
+    return pt_rectify(x, pt_scale(x, pt_flat_float(op->options, OPTION_ALPHA)));
   default:
     return f >= RELU ? pt_clamp_real(x, lower_bound(f), upper_bound(f)) : pt_unary(direct[f], x);
   }
@@ -94,8 +86,8 @@ static pt_expr *by_table(const pt_tflite_op *op, pt_expr *stored, pt_scaled in, 
     return pt_interpolate(&curve, pt_cast(PT_I32, stored));
   }
   pt_expr *real =
-      times(pt_cast(PT_F32, pt_centred(pt_table_argument(op->graph, in.type), in)), in.scale);
-  pt_expr *steps = pt_nearest_integer(times(tabulated(real, op), 1 / out.scale));
+      pt_scale(pt_cast(PT_F32, pt_centred(pt_table_argument(op->graph, in.type), in)), in.scale);
+  pt_expr *steps = pt_nearest_integer(pt_scale(tabulated(real, op), 1 / out.scale));
   return pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), out.type, stored);
 }
 

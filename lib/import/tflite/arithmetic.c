@@ -1,5 +1,6 @@
 /* Element-wise operators of several inputs, which broadcast. */
 #include "import/tflite/scaled.h"
+#include "ops/activation.h"
 
 #include <math.h>
 
@@ -111,7 +112,7 @@ static void translate_squared_difference(const pt_tflite_op *op) {
 static void translate_prelu(const pt_tflite_op *op) {
   operands x = read_operands(op);
   if (!x.is_scaled) {
-    pt_tflite_compute(op, x.shape, pt_select(pt_with(PT_OP_LT, x.a, 0), pt_mul(x.a, x.b), x.a));
+    pt_tflite_compute(op, x.shape, pt_rectify(x.a, pt_mul(x.a, x.b)));
     return;
   }
   pt_scaled in = pt_scaled_input(op, 0), slope = pt_scaled_input(op, 1), out = pt_scaled_output(op);

@@ -67,10 +67,12 @@ static pt_tensor *requantize(const pt_tflite_op *op, pt_tensor *sums, pt_quantiz
                out.scale;
   pt_multiplier multiplier = pt_multipliers_of(
       reals, weights.count, pt_axis(op->graph, sums->shape.rank - 1, weights.count));
-  pt_expr *steps =
-      has_wide_sums(op) ? pt_rescale_wide(sum, multiplier) : pt_rescale(sum, multiplier);
-  return pt_compute(out.type, sums->shape,
-                    pt_stored(steps, out, pt_tflite_small_option(op, at.fused)));
+  int fused = pt_tflite_small_option(op, at.fused);
+  /* Where every negative sum ends at the lower bound, how it would round need not be worked out. */
+  if (pt_is_number(pt_stored(pt_integer(op->graph, PT_I32, -1), out, fused), out.zero))
+    sum = pt_with(PT_OP_MAX, sum, 0);
+  pt_expr *steps = has_wide_sums(op) ? pt_rescale_wide(sum, multiplier) : pt_rescale(sum, multiplier);
+  return pt_compute(out.type, sums->shape, pt_stored(steps, out, fused));
 }
 
 static pt_tensor *layer(const pt_tflite_op *op, pt_tflite_product product) {
@@ -123,10 +125,12 @@ static void translate_convolution(const pt_tflite_op *op) {
 }
 
 static void translate_transposed(const pt_tflite_op *op) {
-  const int64_t *dims = pt_tflite_constant(op, 0, 4).at;
-  pt_window window = window_over(op, PT_SHAPE(dims[0], dims[1], dims[2], dims[3]));
+  pt_shape shape = pt_tflite_output_shape(op, 0);
+  if (shape.rank != 4)
+    pt_fail(op->ctx, "the output must have rank 4, but its shape is %s", pt_shape_text(op->ctx, shape));
+  pt_window window = window_over(op, shape);
   for (int i = 0; i < 2; i++)
-    window.axes[i].outputs = dims[i + 1];
+    window.axes[i].outputs = shape.dims[i + 1];
   pt_tflite_give(op, convolve(op, pt_tflite_input_of_rank(op, 2, 4), &window));
 }
 

@@ -12,11 +12,19 @@ static bool is_named(const char *given, const char *name) {
   return given && strcmp(given, name) == 0;
 }
 
-static int find_name(const pt_tflite_subgraph *main, const char *name) {
-  for (int i = 0; i < main->tensors.count; i++)
+static int find_output(pt_context *ctx, const pt_tflite_subgraph *main, const char *name) {
+  int found = 0, matches = 0;
+  for (int i = 0; i < main->tensors.count; i++) {
     if (is_named(name, pt_tflite_tensor_name(main, i)))
       return i;
-  return -1;
+    if (is_named(name, pt_tflite_short_name(main, i)))
+      found = i, matches++;
+  }
+  if (matches == 0)
+    pt_fail(ctx, "--outputs: the model has no tensor named '%s'", name);
+  if (matches > 1)
+    pt_fail(ctx, "--outputs: %d names begin with '%s;'; give a whole one, such as '%s'", matches, name, pt_tflite_tensor_name(main, found));
+  return found;
 }
 
 static void check_input_name(const pt_tflite_subgraph *main, const char *option, const char *name) {
@@ -121,11 +129,8 @@ static index_list bind_inputs(pt_tflite_frame *frame, const pt_import_options *o
 static index_list choose_outputs(pt_context *ctx, const pt_tflite_subgraph *main,
                                  const pt_import_options *options) {
   index_list outputs = {0};
-  for (int i = 0; i < options->outputs.count; i++) {
-    PT_PUSH(ctx, outputs, find_name(main, options->outputs.items[i]));
-    if (outputs.items[i] < 0)
-      pt_fail(ctx, "--outputs: the model has no tensor named '%s'", options->outputs.items[i]);
-  }
+  for (int i = 0; i < options->outputs.count; i++)
+    PT_PUSH(ctx, outputs, find_output(ctx, main, options->outputs.items[i]));
   for (int i = 0; options->outputs.count == 0 && i < main->outputs.count; i++) {
     PT_PUSH(ctx, outputs, pt_flat_item(main->outputs, i).i);
     pt_flat_item(main->tensors, outputs.items[i]);

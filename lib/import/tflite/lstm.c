@@ -1,6 +1,7 @@
 /* The fused LSTM, unrolled in time. The gates' weights are stacked, so that a step is two matrix
  * products and a few element-wise rules, and every step has the same ones. */
 #include "import/tflite/product.h"
+#include "ops/activation.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
@@ -181,7 +182,7 @@ static pt_expr *gate_argument(const lstm *l, pt_tensor *sums, int gate) {
 static pt_expr *open_gate(const lstm *l, pt_tensor *sums, int gate) {
   pt_expr *x = wide_element(l, store(l, l->shape, gate_argument(l, sums, gate)));
   x = l->is_scaled ? pt_fixed_logistic(x, GATE_WHOLE_BITS, 16)
-                   : pt_div(pt_like(x, 1), pt_with(PT_OP_ADD, pt_unary(PT_OP_EXP, pt_neg(x)), 1));
+                   : pt_sigmoid(x);
   return wide_element(l, store(l, l->shape, x));
 }
 

@@ -2,6 +2,7 @@
 #include "import/tflite/model.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
@@ -70,6 +71,11 @@ const char *pt_tflite_tensor_name(const pt_tflite_subgraph *subgraph, int64_t in
   return *name ? name : pt_format(subgraph->tensors.buffer->ctx, "tensor_%" PRId64, index);
 }
 
+const char *pt_tflite_short_name(const pt_tflite_subgraph *subgraph, int64_t index) {
+  const char *name = pt_tflite_tensor_name(subgraph, index), *end = strchr(name + 1, ';');
+  return end ? pt_format(subgraph->tensors.buffer->ctx, "%.*s", (int)(end - name), name) : name;
+}
+
 pt_flat_vector pt_tflite_signature(const pt_tflite_subgraph *subgraph, int64_t index) {
   return pt_flat_array(pt_flat_table_at(subgraph->tensors, index), TENSOR_SIGNATURE, PT_I32);
 }
@@ -84,6 +90,9 @@ static void read_type(pt_context *ctx, pt_flat_table table, pt_tflite_tensor *te
             types[code].unsupported);
   tensor->type = types[code].type;
   tensor->is_resource = code == TYPE_RESOURCE;
+  pt_flat_vector signature = pt_flat_array(table, TENSOR_SIGNATURE, PT_I32);
+  for (int i = 1; i < signature.count && i < PT_MAX_RANK; i++)
+    tensor->is_dynamic |= pt_flat_item(signature, i).i < 0;
   pt_flat_vector dims = pt_flat_array(table, TENSOR_SHAPE, PT_I32);
   for (int i = 0; i < dims.count; i++)
     pt_shape_append(ctx, &tensor->shape, pt_flat_item(dims, i).i);

@@ -33,6 +33,8 @@ typedef struct {
 pt_tflite_model *pt_tflite_open(pt_graph *graph, pt_bytes bytes);
 pt_tflite_subgraph *pt_tflite_subgraph_at(pt_tflite_model *model, int64_t index);
 const char *pt_tflite_tensor_name(const pt_tflite_subgraph *subgraph, int64_t index);
+/* The converter joins the names of all that it fused with semicolons. This is the first of them. */
+const char *pt_tflite_short_name(const pt_tflite_subgraph *subgraph, int64_t index);
 /* Has -1 for each dynamic dimension; it is empty if there is none. */
 pt_flat_vector pt_tflite_signature(const pt_tflite_subgraph *subgraph, int64_t index);
 pt_tflite_tensor *pt_tflite_declared(pt_tflite_model *model, pt_tflite_subgraph *subgraph,

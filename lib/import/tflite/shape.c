@@ -12,7 +12,7 @@ enum { OPTION_NEW_SHAPE = 0, OPTION_SQUEEZED = 0, OPTION_AXIS = 0 };
 /* Old files have the shape as an option, and write that of a scalar as [0]. */
 static pt_shape requested_shape(const pt_tflite_op *op) {
   if (pt_tflite_optional(op, 1) && pt_tflite_input(op, 1)->shape.rank == 1)
-    return pt_tflite_shape_input(op, 1);
+    return pt_tflite_output_shape(op, 1);
   pt_flat_vector dims = pt_flat_array(op->options, OPTION_NEW_SHAPE, PT_I32);
   if (!dims.data)
     return pt_tflite_result(op, 0)->shape;

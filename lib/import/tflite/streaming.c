@@ -105,5 +105,5 @@ static void translate_circular_buffer(const pt_tflite_op *op) {
 
 static const pt_tflite_operator builtin[] = {{"SVDF", translate_svdf, 0}};
 static const pt_tflite_operator custom[] = {{"CIRCULAR_BUFFER", translate_circular_buffer, 0}};
-PT_TFLITE_FAMILY(pt_tflite_recurrent, builtin);
+PT_TFLITE_FAMILY(pt_tflite_svdf, builtin);
 PT_TFLITE_FAMILY(pt_tflite_streaming, custom);

@@ -64,7 +64,7 @@ static void set_origin(step s) {
   pt_context *ctx = s.frame->model->ctx;
   ctx->origin = (pt_origin){s.name, ""};
   if (outputs_of(s).count > 0)
-    ctx->origin.name = pt_tflite_tensor_name(s.frame->subgraph, pt_flat_item(outputs_of(s), 0).i);
+    ctx->origin.name = pt_tflite_short_name(s.frame->subgraph, pt_flat_item(outputs_of(s), 0).i);
 }
 
 static const pt_tflite_operator *find_or_report(step s) {
@@ -110,12 +110,13 @@ static void translate(void *argument) {
                        .kind = find_or_report(s),
                        .table = s.table,
                        .options = pt_flat_child(s.table, OPERATOR_OPTIONS)};
-  if (!op->kind)
-    pt_abandon(op->ctx);
+  
   if (++model->translated > PT_MAX_NODES)
     pt_fail(op->ctx, "the model comes to more than %d operators, which is the limit", PT_MAX_NODES);
-  op->inputs = resolve(s, OPERATOR_INPUTS, &op->input_count);
   op->outputs = resolve(s, OPERATOR_OUTPUTS, &op->output_count);
+  if (!op->kind)
+    pt_abandon(op->ctx);
+  op->inputs = resolve(s, OPERATOR_INPUTS, &op->input_count);
   op->intermediates = resolve(s, OPERATOR_INTERMEDIATES, &op->intermediate_count);
   for (int i = 0; i < op->output_count; i++)
     if (op->outputs[i]->producer)
@@ -218,6 +219,20 @@ static bool *needed_operators(pt_tflite_frame *frame, bool *wanted) {
   return needed;
 }
 
+/* Gives the outputs of a refused operator their declared shapes, so that the operators after it can
+ * be judged too. Plain integers may decide shapes, and nothing can stand in for those. */
+static void stand_in(void *argument) {
+  step s = *(step *)argument;
+  pt_context *ctx = s.frame->model->ctx;
+  for (int i = 0; i < outputs_of(s).count; i++) {
+    int64_t index = pt_flat_item(outputs_of(s), i).i;
+    const pt_tflite_tensor *declared = index == OMITTED ? NULL : s.frame->subgraph->declared[index];
+    if (!declared || declared->shape.rank == 0 || declared->is_dynamic || (!pt_type_is_float(declared->type) && declared->quantization.count == 0))
+      pt_abandon(ctx);
+    pt_tflite_frame_tensor(s.frame, index)->value = pt_tensor_create(s.frame->model->graph, declared->type, declared->shape);
+  }
+}
+
 void pt_tflite_run_main(pt_tflite_frame *frame, bool *wanted) {
   pt_tflite_model *model = frame->model;
   pt_context *ctx = model->ctx;
@@ -234,7 +249,8 @@ void pt_tflite_run_main(pt_tflite_frame *frame, bool *wanted) {
       continue;
     failed = true;
     model->nesting = 0;
-    mark_all(s, lost, outputs_of(s));
+    if (!pt_attempt(ctx, stand_in, &s))
+      mark_all(s, lost, outputs_of(s));
   }
   ctx->origin = (pt_origin){0};
   if (failed)

@@ -1,0 +1,77 @@
+"""Writes models that test the reader and its messages, into the folder given."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from tflite_model import Model, Tensor, constant, like, run_litert, write_data
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True)
+
+
+def write(name, model, root=None):
+    (folder / f"{name}.tflite").write_bytes(model.pack(root))
+
+
+def dense():
+    model = Model()
+    x = model.input((1, 3), "int8", scale=0.5, zero=-3, name="x", signature=(-1, 3))
+    weights = constant([[1, 2, 3], [-4, 5, 6]], "int8", scale=[0.25, 0.5], name="weights")
+    y = model.op("FULLY_CONNECTED", [x, weights, None], like(x, name="dense/Relu;dense/MatMul", signature=None), "FullyConnected")
+    model.output(model.op("TANH", [y], like(y, scale=1 / 128, zero=0, name="y")))
+    return model
+
+
+model = dense()
+write("dense", model)
+
+# As old converters wrote it: only 8-bit codes. And as large models are: data behind the FlatBuffer.
+inputs = [[model.draw(model.inputs[0])]]
+old, appended = model.tables(), model.tables()
+for code in old.operatorCodes:
+    code.builtinCode = 0
+data, appended.buffers[1].data = bytes(appended.buffers[1].data), None
+appended.buffers[1].offset, appended.buffers[1].size = 4096, len(data)
+for name, content in (("old", model.pack(old)), ("appended", model.pack(appended).ljust(4096) + data)):
+    write_data(folder / name, inputs, list(run_litert(model.pack(), inputs)))
+    (folder / name / "model.tflite").write_bytes(content)
+
+for name, field, value in (("short", "shape", [2, 30]), ("scales", "shape", [3, 2]), ("string", "type", 5), ("buffer", "buffer", 77)):
+    root = model.tables()
+    setattr(root.subgraphs[0].tensors[1], field, value)
+    write(name, model, root)
+root = model.tables()
+root.subgraphs[0].operators.reverse()
+write("unsorted", model, root)
+
+model = Model()
+x = model.input((2, 3), name="x")
+good = model.op("RELU", [x], like(x, name="good"))
+a = model.op("MATRIX_DIAG", [good], like(x, name="a"))
+b = model.op("FlexErf", [a], like(x, name="b"))
+c = model.op("SPLIT", [1, b], [like(x, name="c"), like(x)], "Split", num_splits=2)
+model.output(model.op("ADD", [c[0], model.input((1,), name="other")], like(x), "Add"))
+write("unsupported", model)
+
+for name, limit in (("endless", 1 << 30), ("open", None)):
+    model, counter = Model(), Tensor(type="int32")
+    (condition, first), (body, second) = model.subgraph(), model.subgraph()
+    bound = constant(limit) if limit else model.input((), "int32", name="count")
+    condition.inputs, body.inputs = [like(counter), like(counter)], [like(counter), like(counter)]
+    condition.output(condition.op("LESS", condition.inputs, Tensor(type="bool")))
+    body.output(body.op("ADD", [body.inputs[0], 1], like(counter), "Add"), body.inputs[1])
+    model.op("WHILE", [0, bound], [counter, like(counter)], "While", cond_subgraph_index=first, body_subgraph_index=second)
+    model.output(counter)
+    write(name, model)
+np.save(folder / "three.npy", np.int32(3))
+
+model = Model()
+x = model.input((1,), "bool")
+model.output(model.op("IF", [x, x], like(x), "If", then_subgraph_index=0, else_subgraph_index=0))
+write("recursive", model)
+
+model = Model()
+x = model.input((2, 6))
+model.output(model.op("RESHAPE", [x, model.input((2,), "int32", name="dims")], Tensor((3, 4), name="y")))
+write("reshape", model)

@@ -71,7 +71,8 @@ static pt_tensor *requantize(const pt_tflite_op *op, pt_tensor *sums, pt_quantiz
   /* Where every negative sum ends at the lower bound, how it would round need not be worked out. */
   if (pt_is_number(pt_stored(pt_integer(op->graph, PT_I32, -1), out, fused), out.zero))
     sum = pt_with(PT_OP_MAX, sum, 0);
-  pt_expr *steps = has_wide_sums(op) ? pt_rescale_wide(sum, multiplier) : pt_rescale(sum, multiplier);
+  pt_expr *steps =
+      has_wide_sums(op) ? pt_rescale_wide(sum, multiplier) : pt_rescale(sum, multiplier);
   return pt_compute(out.type, sums->shape, pt_stored(steps, out, fused));
 }
 
@@ -127,7 +128,8 @@ static void translate_convolution(const pt_tflite_op *op) {
 static void translate_transposed(const pt_tflite_op *op) {
   pt_shape shape = pt_tflite_output_shape(op, 0);
   if (shape.rank != 4)
-    pt_fail(op->ctx, "the output must have rank 4, but its shape is %s", pt_shape_text(op->ctx, shape));
+    pt_fail(op->ctx, "the output must have rank 4, but its shape is %s",
+            pt_shape_text(op->ctx, shape));
   pt_window window = window_over(op, shape);
   for (int i = 0; i < 2; i++)
     window.axes[i].outputs = shape.dims[i + 1];

@@ -23,7 +23,8 @@ static int find_output(pt_context *ctx, const pt_tflite_subgraph *main, const ch
   if (matches == 0)
     pt_fail(ctx, "--outputs: the model has no tensor named '%s'", name);
   if (matches > 1)
-    pt_fail(ctx, "--outputs: %d names begin with '%s;'; give a whole one, such as '%s'", matches, name, pt_tflite_tensor_name(main, found));
+    pt_fail(ctx, "--outputs: %d names begin with '%s;'; give a whole one, such as '%s'", matches,
+            name, pt_tflite_tensor_name(main, found));
   return found;
 }
 

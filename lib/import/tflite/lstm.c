@@ -181,8 +181,7 @@ static pt_expr *gate_argument(const lstm *l, pt_tensor *sums, int gate) {
 /* Each gate is a tensor, so that all three run the same code. */
 static pt_expr *open_gate(const lstm *l, pt_tensor *sums, int gate) {
   pt_expr *x = wide_element(l, store(l, l->shape, gate_argument(l, sums, gate)));
-  x = l->is_scaled ? pt_fixed_logistic(x, GATE_WHOLE_BITS, 16)
-                   : pt_sigmoid(x);
+  x = l->is_scaled ? pt_fixed_logistic(x, GATE_WHOLE_BITS, 16) : pt_sigmoid(x);
   return wide_element(l, store(l, l->shape, x));
 }
 

@@ -73,7 +73,8 @@ pt_shape pt_tflite_output_shape(const pt_tflite_op *op, int index) {
   pt_shape declared = pt_tflite_result(op, 0)->shape;
   if (dims->is_constant || pt_tensor_count(dims) != declared.rank || op->outputs[0]->is_dynamic)
     return pt_tflite_shape_input(op, index);
-  pt_warning(op->ctx, "the output has its declared shape, %s, whatever '%s' holds at run time", pt_shape_text(op->ctx, declared), op->inputs[index]->name);
+  pt_warning(op->ctx, "the output has its declared shape, %s, whatever '%s' holds at run time",
+             pt_shape_text(op->ctx, declared), op->inputs[index]->name);
   return declared;
 }
 

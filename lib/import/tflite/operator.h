@@ -65,8 +65,8 @@ typedef struct {
 } pt_tflite_integers;
 pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count);
 pt_shape pt_tflite_shape_input(const pt_tflite_op *op, int index);
-/* The same for the output's own shape. If it comes at run time, the declared one stands for it, with
- * a warning, as in TFLite Micro. */
+/* The same for the output's own shape. If it comes at run time, the declared one stands for it,
+ * with a warning, as in TFLite Micro. */
 pt_shape pt_tflite_output_shape(const pt_tflite_op *op, int index);
 int pt_tflite_axis(const pt_tflite_op *op, int64_t axis, int rank); /* may count from the back */
 pt_shape pt_tflite_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent);

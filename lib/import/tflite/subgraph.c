@@ -110,7 +110,7 @@ static void translate(void *argument) {
                        .kind = find_or_report(s),
                        .table = s.table,
                        .options = pt_flat_child(s.table, OPERATOR_OPTIONS)};
-  
+
   if (++model->translated > PT_MAX_NODES)
     pt_fail(op->ctx, "the model comes to more than %d operators, which is the limit", PT_MAX_NODES);
   op->outputs = resolve(s, OPERATOR_OUTPUTS, &op->output_count);
@@ -227,9 +227,11 @@ static void stand_in(void *argument) {
   for (int i = 0; i < outputs_of(s).count; i++) {
     int64_t index = pt_flat_item(outputs_of(s), i).i;
     const pt_tflite_tensor *declared = index == OMITTED ? NULL : s.frame->subgraph->declared[index];
-    if (!declared || declared->shape.rank == 0 || declared->is_dynamic || (!pt_type_is_float(declared->type) && declared->quantization.count == 0))
+    if (!declared || declared->shape.rank == 0 || declared->is_dynamic ||
+        (!pt_type_is_float(declared->type) && declared->quantization.count == 0))
       pt_abandon(ctx);
-    pt_tflite_frame_tensor(s.frame, index)->value = pt_tensor_create(s.frame->model->graph, declared->type, declared->shape);
+    pt_tflite_frame_tensor(s.frame, index)->value =
+        pt_tensor_create(s.frame->model->graph, declared->type, declared->shape);
   }
 }
 

@@ -5,8 +5,7 @@
 
 extern const pt_tflite_family pt_tflite_arithmetic, pt_tflite_activations, pt_tflite_convolutions,
     pt_tflite_softmaxes, pt_tflite_reductions, pt_tflite_shapes, pt_tflite_movements,
-    pt_tflite_resizes, pt_tflite_svdf, pt_tflite_lstm, pt_tflite_control,
-    pt_tflite_conversions;
+    pt_tflite_resizes, pt_tflite_svdf, pt_tflite_lstm, pt_tflite_control, pt_tflite_conversions;
 extern const pt_tflite_family pt_tflite_streaming, pt_tflite_detection, pt_tflite_fourier,
     pt_tflite_spectrum, pt_tflite_framing;
 

@@ -24,7 +24,7 @@ static const function functions[] = {
     {PT_OP_POW, NULL, powl, 1.5, -1},   {PT_OP_POW, NULL, powl, 1.5, 0.5},
     {PT_OP_POW, NULL, powl, 1.5, -0.5}, {PT_OP_SIN, sinl, NULL, 2, 0},
     {PT_OP_COS, cosl, NULL, 2, 0},      {PT_OP_ATAN, atanl, NULL, 2.5, 0},
-    {PT_OP_TANH, tanhl, NULL, 3, 0},    {PT_OP_ERF, erfl, NULL, 2, 0},
+    {PT_OP_TANH, tanhl, NULL, 2.5, 0},  {PT_OP_ERF, erfl, NULL, 2, 0},
 };
 
 /* The last two are the f32 and the f64 that lie nearest to a multiple of pi/2. */

@@ -15,7 +15,9 @@ for _ in range(150):
 refused = 0
 for variant in variants:
     damaged.write_bytes(variant)
-    result = subprocess.run(["pantile", "compile", "--emit", "graph", damaged, "-o", "-"], capture_output=True)
+    result = subprocess.run(
+        ["pantile", "compile", "--emit", "graph", damaged, "-o", "-"], capture_output=True
+    )
     assert result.returncode in (0, 1), result.stderr
     assert (result.returncode == 1) == (b"error: " in result.stderr), result.stderr
     refused += result.returncode

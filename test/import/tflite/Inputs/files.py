@@ -18,7 +18,12 @@ def dense():
     model = Model()
     x = model.input((1, 3), "int8", scale=0.5, zero=-3, name="x", signature=(-1, 3))
     weights = constant([[1, 2, 3], [-4, 5, 6]], "int8", scale=[0.25, 0.5], name="weights")
-    y = model.op("FULLY_CONNECTED", [x, weights, None], like(x, name="dense/Relu;dense/MatMul", signature=None), "FullyConnected")
+    y = model.op(
+        "FULLY_CONNECTED",
+        [x, weights, None],
+        like(x, name="dense/Relu;dense/MatMul", signature=None),
+        "FullyConnected",
+    )
     model.output(model.op("TANH", [y], like(y, scale=1 / 128, zero=0, name="y")))
     return model
 
@@ -33,11 +38,19 @@ for code in old.operatorCodes:
     code.builtinCode = 0
 data, appended.buffers[1].data = bytes(appended.buffers[1].data), None
 appended.buffers[1].offset, appended.buffers[1].size = 4096, len(data)
-for name, content in (("old", model.pack(old)), ("appended", model.pack(appended).ljust(4096) + data)):
+for name, content in (
+    ("old", model.pack(old)),
+    ("appended", model.pack(appended).ljust(4096) + data),
+):
     write_data(folder / name, inputs, list(run_litert(model.pack(), inputs)))
     (folder / name / "model.tflite").write_bytes(content)
 
-for name, field, value in (("short", "shape", [2, 30]), ("scales", "shape", [3, 2]), ("string", "type", 5), ("buffer", "buffer", 77)):
+for name, field, value in (
+    ("short", "shape", [2, 30]),
+    ("scales", "shape", [3, 2]),
+    ("string", "type", 5),
+    ("buffer", "buffer", 77),
+):
     root = model.tables()
     setattr(root.subgraphs[0].tensors[1], field, value)
     write(name, model, root)
@@ -61,7 +74,14 @@ for name, limit in (("endless", 1 << 30), ("open", None)):
     condition.inputs, body.inputs = [like(counter), like(counter)], [like(counter), like(counter)]
     condition.output(condition.op("LESS", condition.inputs, Tensor(type="bool")))
     body.output(body.op("ADD", [body.inputs[0], 1], like(counter), "Add"), body.inputs[1])
-    model.op("WHILE", [0, bound], [counter, like(counter)], "While", cond_subgraph_index=first, body_subgraph_index=second)
+    model.op(
+        "WHILE",
+        [0, bound],
+        [counter, like(counter)],
+        "While",
+        cond_subgraph_index=first,
+        body_subgraph_index=second,
+    )
     model.output(counter)
     write(name, model)
 np.save(folder / "three.npy", np.int32(3))
@@ -73,5 +93,7 @@ write("recursive", model)
 
 model = Model()
 x = model.input((2, 6))
-model.output(model.op("RESHAPE", [x, model.input((2,), "int32", name="dims")], Tensor((3, 4), name="y")))
+model.output(
+    model.op("RESHAPE", [x, model.input((2,), "int32", name="dims")], Tensor((3, 4), name="y"))
+)
 write("reshape", model)

@@ -141,7 +141,8 @@ pt_footprint pt_layer_footprint(const pt_layer *layer, int index) {
     pt_span *span = &footprint.spans[dim];
     *span = span_of(layer, operand, dim);
     span->stride = stride;
-    classify_span(layer, span, !is_exact && dim > pt_row_axis(tensor));
+    bool follows_strips = layer->strip_rows && span->access.axis == pt_row_axis(pt_layer_output(layer));
+    classify_span(layer, span, !is_exact && !follows_strips && dim > pt_row_axis(tensor));
     stride *= span->extent;
     if (span->access.axis >= 0)
       footprint.axes |= 1U << span->access.axis;
@@ -181,12 +182,11 @@ pt_interval pt_strip_bytes(const pt_layer *layer, int index, int64_t begin, int6
   const pt_operand *operand = &layer->kernel->operands.items[index];
   const pt_place *home = &layer->routes[index].home;
   const pt_tensor *tensor = operand->tensor, *output = pt_layer_output(layer);
-  int rows = pt_row_axis(tensor);
   pt_interval bytes = {home->offset, home->offset + unit_bytes(tensor)};
   for (int dim = 0; dim < tensor->shape.rank; dim++) {
     pt_interval needed = {0, tensor->shape.dims[dim]};
     int axis = operand->access[dim].axis;
-    if (dim == rows && axis >= 0 && axis == pt_row_axis(output)) {
+    if (axis >= 0 && axis == pt_row_axis(output)) {
       pt_interval box[PT_MAX_RANK];
       box[axis] = (pt_interval){begin, end};
       needed = pt_operand_interval(operand, dim, box);

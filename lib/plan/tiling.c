@@ -11,7 +11,7 @@ enum {
   MOST_EXTENTS = 64,
   TURN_CYCLES = 70,  /* a wait, a barrier and the kernel's arguments */
   ISSUE_CYCLES = 45, /* core 0 starts a copy while the others are already at work */
-  FAR_ACCESS_CYCLES = 8,
+  
 };
 
 static pt_shape strip_box(const pt_layer *layer) {
@@ -183,7 +183,7 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
       add_l1_traffic(plan, traffic, i == 0,
                      conditions->starts_early && home->space == PT_SPACE_CONSTANT, &l1);
     else if (machine->budgets.l1 && home->space != PT_SPACE_L1 && home->space != PT_SPACE_INPUT)
-      work += pt_tensor_count(pt_layer_output(layer)) * FAR_ACCESS_CYCLES / machine->cores;
+      work += tiling->cycles; /* a load from there takes about as long as an element's arithmetic */
     if (pt_is_external(home)) {
       bool is_early = conditions->starts_early && home->space == PT_SPACE_IMAGE;
       bus.busy += (traffic->parts - is_early) * traffic->external_cycles;

@@ -141,7 +141,8 @@ pt_footprint pt_layer_footprint(const pt_layer *layer, int index) {
     pt_span *span = &footprint.spans[dim];
     *span = span_of(layer, operand, dim);
     span->stride = stride;
-    bool follows_strips = layer->strip_rows && span->access.axis == pt_row_axis(pt_layer_output(layer));
+    bool follows_strips =
+        layer->strip_rows && span->access.axis == pt_row_axis(pt_layer_output(layer));
     classify_span(layer, span, !is_exact && !follows_strips && dim > pt_row_axis(tensor));
     stride *= span->extent;
     if (span->access.axis >= 0)

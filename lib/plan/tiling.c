@@ -11,7 +11,7 @@ enum {
   MOST_EXTENTS = 64,
   TURN_CYCLES = 70,  /* a wait, a barrier and the kernel's arguments */
   ISSUE_CYCLES = 45, /* core 0 starts a copy while the others are already at work */
-  
+
 };
 
 static pt_shape strip_box(const pt_layer *layer) {

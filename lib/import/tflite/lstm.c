@@ -67,7 +67,12 @@ static pt_scaled inner_scale(const lstm *l, int which) {
   if (l->op->intermediate_count != GATES + 1)
     pt_fail(l->op->ctx, "an integer LSTM needs %d intermediate tensors, but has %d", GATES + 1,
             l->op->intermediate_count);
-  return pt_scaled_of(l->op, l->op->intermediates[which]);
+  pt_scaled scaled = pt_scaled_of(l->op, l->op->intermediates[which]);
+  /* Before a projection the reference takes the zero point with the other sign. That shows only in
+   * where values saturate. */
+  if (pt_tflite_optional(l->op, PROJECTION))
+    scaled.zero = -scaled.zero;
+  return scaled;
 }
 
 static pt_tensor *stack(const lstm *l, int first_input, int rank) {

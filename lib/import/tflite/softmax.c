@@ -87,8 +87,8 @@ static pt_expr *one_over_one_plus(pt_expr *x, const void *user) {
 /* By two curves: exp from -10 to 0, and 1 / (1 + x) from 0 to 1. */
 static pt_expr *softmax_16(const pt_tflite_op *op, pt_tensor *x, float beta) {
   const double steps = UINT16_MAX;
-  pt_curve powers = {PT_F32, 10 / steps, 2 / steps, INT16_MAX, 0, exponential, NULL};
-  pt_curve inverses = {PT_F32, 1 / steps, 2 / steps, INT16_MIN, 0, one_over_one_plus, NULL};
+  pt_curve powers = {PT_F64, 10 / steps, 2 / steps, INT16_MAX, 0, exponential, NULL};
+  pt_curve inverses = {PT_F64, 1 / steps, 2 / steps, INT16_MIN, 0, one_over_one_plus, NULL};
   pt_expr *distance =
       pt_rescale_by(from_maximum(x), pt_scaled_input(op, 0).scale * beta / (10 / steps));
   pt_expr *argument = pt_saturate(pt_with(PT_OP_ADD, distance, INT16_MAX), PT_I16);

@@ -1,6 +1,6 @@
 add_executable(pantile-sim
-  cache.c chip.c compressed.c control.c decode.c dma.c elf.c event_unit.c execute.c loop.c main.c
-  memory.c packed.c profile.c scalar.c semihosting.c soc.c stop.c timer.c transfer.c udma.c)
+  agenda.c cache.c chip.c compressed.c control.c decode.c dma.c elf.c event_unit.c execute.c loop.c
+  main.c memory.c packed.c profile.c scalar.c semihosting.c soc.c stop.c timer.c transfer.c udma.c)
 # An unoptimised interpreter would make every test on GAP8 several times slower.
 target_compile_options(pantile-sim PRIVATE -O2)
 

@@ -31,10 +31,11 @@ static unsigned fetch_line(pt_sim_chip *chip, const pt_sim_core *core, size_t li
   return cache->refilled_at - chip->now;
 }
 
-unsigned pt_sim_fetch(pt_sim_chip *chip, const pt_sim_core *core,
-                      const pt_sim_instruction *previous, const pt_sim_instruction *next) {
-  size_t held = line_of(chip, previous), last = line_of(chip, next),
-         first = line_of(chip, next - 1);
+unsigned pt_sim_fetch(pt_sim_chip *chip, pt_sim_core *core, const pt_sim_instruction *previous,
+                      const pt_sim_instruction *next) {
+  size_t first = first_line_of(chip, next), last = line_of(chip, next);
+  size_t held = core->holds_line ? line_of(chip, previous) : SIZE_MAX;
+  core->holds_line = true;
   if (first != last && first != held)
     fetch_line(chip, core, first);
   else if (last == held)

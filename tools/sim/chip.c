@@ -14,7 +14,8 @@ static pt_sim_memory create_memory(uint32_t base, uint32_t size_bytes) {
 pt_sim_chip *pt_sim_create(const pt_sim_options *options) {
   pt_sim_chip *chip = pt_sim_allocate(1, sizeof *chip);
   chip->options = *options;
-  chip->now = 1;
+  for (unsigned slot = 0; slot < WHEEL_CYCLES; slot++)
+    chip->agenda.first[slot] = NO_ACTOR;
   chip->l1 = create_memory(L1_BASE, L1_BYTES);
   chip->l2 = create_memory(L2_BASE, L2_BYTES);
   chip->controller_memory = create_memory(CONTROLLER_MEMORY_BASE, CONTROLLER_MEMORY_BYTES);
@@ -34,6 +35,6 @@ pt_sim_chip *pt_sim_create(const pt_sim_options *options) {
 void pt_sim_start_core(pt_sim_chip *chip, pt_sim_core *core, uint32_t address) {
   core->state = CORE_RUNNING;
   core->instruction = pt_sim_code_at(chip, core, address);
-  core->time = chip->now + 1;
-  schedule(chip, core->id, core->time);
+  core->fetch_stall = pt_sim_fetch(chip, core, core->instruction, core->instruction);
+  schedule(chip, core->id, 1);
 }

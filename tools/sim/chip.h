@@ -1,7 +1,9 @@
 /* The state of a simulated GAP8 and the functions through which its parts meet.
  *
- * Each core and each DMA engine is an actor with a clock of its own. A core runs ahead freely while
- * it only touches its registers, and waits for its turn before anything that others can see. */
+ * Each core and each stage of a DMA engine is an actor that takes one step when it is due. Actors
+ * due in the same cycle go in GVSoC's order, the last scheduled first. That order decides which
+ * core wins a bank and which miss draws which random victim, and one different victim behind the
+ * DMA's backlog can move a small network's time by several percent. */
 #ifndef PT_SIM_CHIP_H
 #define PT_SIM_CHIP_H
 
@@ -26,7 +28,9 @@ enum {
   CODE_SLOTS = L2_BYTES / 2 + 2,
 };
 
-enum { CLUSTER_CORES = 8, CONTROLLER = 8, CORE_COUNT, ACTOR_DMA = CORE_COUNT, ACTOR_UDMA };
+enum { CLUSTER_CORES = 8, CONTROLLER = 8, CORE_COUNT };
+/* The actors that are not cores. */
+enum { DMA_QUEUE = CORE_COUNT, DMA_INWARD, DMA_OUTWARD, DMA_PORTS, ACTOR_UDMA, ACTOR_COUNT };
 enum { SOFTWARE_EVENT_COUNT = 8 };
 enum { EVENT_DMA = 8, EVENT_BARRIER = 16, EVENT_MUTEX = 17, EVENT_DISPATCH = 18, EVENT_SOC = 27 };
 
@@ -74,6 +78,7 @@ typedef enum {
   CORE_AWAITS_DISPATCH,
   CORE_AWAITS_MUTEX,
   CORE_AWAITS_COUNTER,
+  CORE_AWAITS_QUEUE,
   CORE_AWAITS_INTERRUPT,
 } pt_sim_core_state;
 
@@ -82,20 +87,23 @@ typedef struct {
   unsigned id;
   pt_sim_core_state state;
   pt_sim_instruction *instruction; /* the one being run, or the next */
-  uint64_t time, retired;
+  uint64_t retired;
   uint32_t fetch_stall; /* charged to `instruction` */
-  /* Set while `instruction` has yet to be fetched: the one before it, and that one's cycles. */
-  pt_sim_instruction *fetch_after;
+  bool holds_line;      /* the last line that it fetched */
+  bool is_unfinished;   /* it has half an access, or a fetch, to do before its next instruction */
+  pt_sim_instruction *fetch_after; /* the instruction that makes that fetch, and its cycles */
   uint32_t fetch_after_cycles;
+  uint32_t second_word; /* of a misaligned access that is half done, or 0 */
   pt_sim_loop loops[2];
   pt_sim_cache *cache;
   uint32_t boot_address, status_register, vector_base;
   uint32_t checks_stack, stack_start, stack_end;
   uint32_t events, event_mask, events_to_clear, wanted_event;
-  pt_sim_instruction *sleeps_at;
+  pt_sim_instruction *sleeps_at; /* also the misaligned access */
   uint64_t asleep_since;
   uint64_t words_dispatched; /* how many this core has taken or skipped */
   uint32_t dma_words[4], dma_word_count, dma_counter;
+  uint32_t dma_commands_waiting, stalled_dma_word;
 } pt_sim_core;
 
 enum { BARRIER_COUNT = 8, DISPATCH_DEPTH = 8 };
@@ -116,9 +124,8 @@ typedef struct {
 /* A command, or one burst of it: `local` is in L1. */
 typedef struct {
   uint32_t local, bytes_left, row_bytes, row_bytes_left;
-  uint8_t counter, cores_to_signal;
+  uint8_t counter, core, cores_to_signal;
   bool uses_l2;
-  uint64_t starts_at;
 } pt_sim_dma_job;
 
 enum { DMA_RING_SIZE = 16 };
@@ -128,7 +135,9 @@ typedef struct {
 } pt_sim_dma_ring;
 
 typedef struct {
+  pt_sim_dma_ring waiting; /* in the cores' own queues */
   pt_sim_dma_ring commands, bursts;
+  bool has_begun; /* the first of `commands` */
   uint64_t port_free_at[2];
 } pt_sim_dma_direction;
 
@@ -136,7 +145,7 @@ typedef struct {
   pt_sim_dma_direction outward, inward;
   uint32_t bytes_pending[DMA_COUNTERS];
   uint32_t allocated, busy, busy_with_2d; /* sets of counters */
-  bool is_scheduled;
+  uint32_t scheduled;                     /* a set of actors */
 } pt_sim_dma;
 
 typedef struct {
@@ -190,11 +199,23 @@ typedef struct {
   bool profiles_addresses, is_lenient, forbids_queued_2d;
 } pt_sim_options;
 
-enum { WHEEL_CYCLES = 64, OPEN_FILES = 16 };
+/* Who is due when. Each of the next cycles has a list; whoever is due later waits outside. */
+enum { WHEEL_CYCLES = 32, NO_ACTOR = ACTOR_COUNT };
+typedef struct {
+  uint32_t due_cycles; /* bit t % 32: the list of cycle t is not empty */
+  uint32_t first[WHEEL_CYCLES], next[ACTOR_COUNT];
+  struct {
+    uint64_t time;
+    unsigned actor;
+  } distant[ACTOR_COUNT]; /* the latest first */
+  unsigned distant_count;
+  uint64_t next_check; /* when to look at those, or at the cycle limit */
+} pt_sim_agenda;
+
+enum { OPEN_FILES = 16 };
 typedef struct {
   uint64_t now;
-  uint64_t due_cycles; /* bit t % 64: some actor is due at cycle t */
-  uint16_t due_actors[WHEEL_CYCLES];
+  pt_sim_agenda agenda;
   uint64_t bank_free_at[L1_BANKS];
   uint64_t cluster_bus_free_at, l2_free_at;
   pt_sim_memory l1, l2, controller_memory;
@@ -225,7 +246,6 @@ typedef struct {
   uint32_t address, value;
   unsigned size_bytes, stall;
   bool is_write;
-  bool must_repeat; /* the device was not ready, and nothing happened */
 } pt_sim_access;
 
 /* A register that only holds its value. */
@@ -240,6 +260,10 @@ static inline uint64_t later(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
 static inline uint32_t address_of(const pt_sim_chip *chip, const pt_sim_instruction *instruction) {
   return L2_BASE + 2 * (uint32_t)(instruction - chip->code);
+}
+
+static inline size_t first_line_of(const pt_sim_chip *chip, const pt_sim_instruction *instruction) {
+  return (size_t)(instruction - chip->code) / (LINE_BYTES / 2);
 }
 
 /* The last line that a fetch touches: it takes four bytes, even for a compressed instruction. */
@@ -261,23 +285,25 @@ static inline unsigned book(uint64_t *free_at, uint64_t time, unsigned cycles) {
   return (unsigned)(start - time);
 }
 
-static inline unsigned book_bank(pt_sim_chip *chip, uint32_t address, uint64_t time) {
-  return book(&chip->bank_free_at[address / 4 % L1_BANKS], time, 1);
+static inline unsigned book_bank(pt_sim_chip *chip, uint32_t address) {
+  return book(&chip->bank_free_at[address / 4 % L1_BANKS], chip->now, 1);
 }
 
-/* An actor due beyond the wheel's reach gets an early turn, and must then ask again. */
-static inline void schedule(pt_sim_chip *chip, unsigned actor, uint64_t time) {
-  uint64_t last = chip->now + WHEEL_CYCLES - 1;
-  unsigned slot = (time < last ? time : last) % WHEEL_CYCLES;
-  chip->due_actors[slot] |= 1U << actor;
-  chip->due_cycles |= 1ULL << slot;
-}
+/* agenda.c */
+void pt_sim_schedule_distant(pt_sim_chip *chip, unsigned actor, uint64_t time);
+/* Moves the clock on when the wheel is empty or `next_check` has come. */
+void pt_sim_review_agenda(pt_sim_chip *chip);
 
-/* When the next scheduled actor is due; there must be one. */
-static inline uint64_t next_turn(const pt_sim_chip *chip) {
-  unsigned turn = chip->now % WHEEL_CYCLES;
-  uint64_t from_now = chip->due_cycles >> turn | chip->due_cycles << (-turn % WHEEL_CYCLES);
-  return chip->now + __builtin_ctzll(from_now);
+static inline void schedule(pt_sim_chip *chip, unsigned actor, uint64_t delay) {
+  pt_sim_agenda *agenda = &chip->agenda;
+  unsigned slot = (chip->now + delay) % WHEEL_CYCLES;
+  if (__builtin_expect(delay >= WHEEL_CYCLES, 0)) {
+    pt_sim_schedule_distant(chip, actor, chip->now + delay);
+    return;
+  }
+  agenda->next[actor] = agenda->first[slot];
+  agenda->first[slot] = actor;
+  agenda->due_cycles |= 1U << slot;
 }
 
 /* chip.c */
@@ -322,8 +348,8 @@ void pt_sim_check_jump(const pt_sim_chip *chip, const pt_sim_core *core,
 
 /* cache.c */
 void pt_sim_flush_cache(pt_sim_cache *cache);
-unsigned pt_sim_fetch(pt_sim_chip *chip, const pt_sim_core *core,
-                      const pt_sim_instruction *previous, const pt_sim_instruction *next);
+unsigned pt_sim_fetch(pt_sim_chip *chip, pt_sim_core *core, const pt_sim_instruction *previous,
+                      const pt_sim_instruction *next);
 
 /* memory.c */
 pt_sim_memory *pt_sim_memory_at(pt_sim_chip *chip, uint32_t address, uint64_t size_bytes);
@@ -331,6 +357,8 @@ uint8_t *pt_sim_bytes(pt_sim_chip *chip, const pt_sim_core *core, uint32_t addre
                       uint32_t size_bytes, bool is_write);
 unsigned pt_sim_book_l2(pt_sim_chip *chip, bool from_cluster, unsigned size_bytes);
 void pt_sim_access_bus(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access);
+/* Returns the cycles that the second half of a misaligned access takes. */
+unsigned pt_sim_finish_access(pt_sim_chip *chip, pt_sim_core *core);
 _Noreturn void pt_sim_stray(const pt_sim_chip *chip, const pt_sim_core *core,
                             const pt_sim_access *access);
 
@@ -356,7 +384,7 @@ void pt_sim_sleep(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_state state)
 void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency);
 
 /* dma.c, udma.c: one turn of each engine. */
-void pt_sim_step_dma(pt_sim_chip *chip);
+void pt_sim_step_dma(pt_sim_chip *chip, unsigned actor);
 void pt_sim_step_udma(pt_sim_chip *chip);
 void pt_sim_load_flash(pt_sim_udma *udma, const char *path);
 

@@ -18,7 +18,6 @@ enum {
   OUTWARD_BURSTS = 1,
   WAITING_PER_CORE = 2,
   WAITING_PER_DIRECTION = 8,
-  QUEUE_LATENCY = 2,
   FIELD_LIMIT = 1 << 15,
 };
 
@@ -50,7 +49,7 @@ static void move_words(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
       continue;
     pt_sim_dma_job *burst = front(&direction->bursts);
     uint32_t size_bytes = smaller(4 - burst->local % 4, burst->bytes_left);
-    direction->port_free_at[port] = chip->now + book_bank(chip, burst->local, chip->now) + 1;
+    direction->port_free_at[port] = chip->now + book_bank(chip, burst->local) + 1;
     burst->local += size_bytes;
     burst->bytes_left -= size_bytes;
     if (burst->bytes_left)
@@ -74,27 +73,69 @@ static void start_burst(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
   command->row_bytes_left -= size_bytes;
   if (!command->row_bytes_left)
     command->row_bytes_left = command->row_bytes;
-  if (!command->bytes_left)
+  if (!command->bytes_left) {
     pop(&direction->commands);
+    direction->has_begun = false;
+  }
 }
 
-/* True while there is more to do. */
-static bool step_direction(pt_sim_chip *chip, pt_sim_dma_direction *direction,
-                           unsigned most_bursts) {
-  bool can_start = direction->commands.count && direction->bursts.count < most_bursts &&
-                   front(&direction->commands)->starts_at <= chip->now;
-  move_words(chip, direction);
-  if (can_start)
+static bool can_queue(const pt_sim_dma_direction *direction) {
+  return direction->waiting.count &&
+         direction->commands.count - direction->has_begun < WAITING_PER_DIRECTION;
+}
+
+static bool can_go_on(const pt_sim_dma_direction *direction, unsigned most_bursts) {
+  return direction->has_begun ? direction->bursts.count < most_bursts : direction->commands.count;
+}
+
+static void schedule_stage(pt_sim_chip *chip, unsigned actor, bool has_work) {
+  if (!has_work || bits(chip->dma.scheduled, actor, 1))
+    return;
+  chip->dma.scheduled |= 1U << actor;
+  schedule(chip, actor, 1);
+}
+
+static void schedule_stages(pt_sim_chip *chip) {
+  const pt_sim_dma_direction *inward = &chip->dma.inward, *outward = &chip->dma.outward;
+  schedule_stage(chip, DMA_QUEUE, can_queue(inward) || can_queue(outward));
+  schedule_stage(chip, DMA_INWARD, can_go_on(inward, INWARD_BURSTS));
+  schedule_stage(chip, DMA_OUTWARD, can_go_on(outward, OUTWARD_BURSTS));
+  schedule_stage(chip, DMA_PORTS, inward->bursts.count || outward->bursts.count);
+}
+
+static void accept_word(pt_sim_chip *chip, pt_sim_core *core, uint32_t word);
+
+static void queue_command(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
+  pt_sim_core *core = &chip->cores[front(&direction->waiting)->core];
+  push(&direction->commands, *front(&direction->waiting));
+  pop(&direction->waiting);
+  core->dma_commands_waiting--;
+  if (core->state == CORE_AWAITS_QUEUE) {
+    accept_word(chip, core, core->stalled_dma_word);
+    pt_sim_wake(chip, core, 1);
+  }
+}
+
+static void advance(pt_sim_chip *chip, pt_sim_dma_direction *direction, unsigned most_bursts) {
+  direction->has_begun = true;
+  if (direction->bursts.count < most_bursts)
     start_burst(chip, direction);
-  return direction->commands.count || direction->bursts.count;
 }
 
-void pt_sim_step_dma(pt_sim_chip *chip) {
+void pt_sim_step_dma(pt_sim_chip *chip, unsigned actor) {
   pt_sim_dma *dma = &chip->dma;
-  dma->is_scheduled = step_direction(chip, &dma->inward, INWARD_BURSTS);
-  dma->is_scheduled |= step_direction(chip, &dma->outward, OUTWARD_BURSTS);
-  if (dma->is_scheduled)
-    schedule(chip, ACTOR_DMA, chip->now + 1);
+  dma->scheduled &= ~(1U << actor);
+  if (actor == DMA_PORTS) {
+    move_words(chip, &dma->inward);
+    move_words(chip, &dma->outward);
+  } else if (actor == DMA_QUEUE) {
+    queue_command(chip, can_queue(&dma->inward) ? &dma->inward : &dma->outward);
+  } else if (actor == DMA_INWARD) {
+    advance(chip, &dma->inward, INWARD_BURSTS);
+  } else {
+    advance(chip, &dma->outward, OUTWARD_BURSTS);
+  }
+  schedule_stages(chip);
 }
 
 static void check_command(const pt_sim_chip *chip, const pt_sim_core *core) {
@@ -131,7 +172,7 @@ static void copy(pt_sim_chip *chip, const pt_sim_span *far, uint32_t local, bool
   }
 }
 
-static void submit(pt_sim_chip *chip, const pt_sim_core *core) {
+static void submit(pt_sim_chip *chip, pt_sim_core *core) {
   check_command(chip, core);
   pt_sim_dma *dma = &chip->dma;
   const uint32_t *words = core->dma_words;
@@ -149,50 +190,45 @@ static void submit(pt_sim_chip *chip, const pt_sim_core *core) {
   copy(chip, &far, near.address, to_l1);
 
   uint8_t listeners = words[0] & SIGNALS_ALL ? 0xFF : 1U << core->id;
-  push(to_l1 ? &dma->inward.commands : &dma->outward.commands,
+  push(to_l1 ? &dma->inward.waiting : &dma->outward.waiting,
        (pt_sim_dma_job){.local = near.address,
                         .bytes_left = size_bytes,
                         .row_bytes = far.row_bytes,
                         .row_bytes_left = far.row_bytes,
                         .counter = core->dma_counter,
                         .cores_to_signal = words[0] & RAISES_EVENT ? listeners : 0,
-                        .uses_l2 = far.address >= L2_BASE,
-                        .starts_at = chip->now + QUEUE_LATENCY});
+                        .core = core->id,
+                        .uses_l2 = far.address >= L2_BASE});
+  core->dma_commands_waiting++;
   dma->bytes_pending[core->dma_counter] += size_bytes;
   dma->busy |= owner;
-  if (!dma->is_scheduled)
-    schedule(chip, ACTOR_DMA, chip->now + 1);
-  dma->is_scheduled = true;
+  schedule_stages(chip);
 }
 
-/* How many commands neither run nor fit in the direction's queue. */
-static unsigned overflow(const pt_sim_dma_direction *direction) {
-  unsigned room = 1 + WAITING_PER_DIRECTION;
-  return direction->commands.count > room ? direction->commands.count - room : 0;
-}
-
-static void write_command(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
-  if (overflow(&chip->dma.inward) + overflow(&chip->dma.outward) >= WAITING_PER_CORE) {
-    charge(chip, core, core->instruction, STALL_SLEEP, 1);
-    access->must_repeat = true;
-    return;
-  }
-  core->dma_words[core->dma_word_count++] = access->value;
+static void accept_word(pt_sim_chip *chip, pt_sim_core *core, uint32_t word) {
+  core->dma_words[core->dma_word_count++] = word;
   if (core->dma_word_count == (core->dma_words[0] & IS_2D ? 4 : 3)) {
     core->dma_word_count = 0;
     submit(chip, core);
   }
 }
 
-static void allocate_counter(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
-  unsigned counter = __builtin_ctz(~chip->dma.allocated);
-  if (counter == DMA_COUNTERS) {
-    pt_sim_sleep(chip, core, CORE_AWAITS_COUNTER);
-    access->must_repeat = true;
-    return;
-  }
-  chip->dma.allocated |= 1U << counter;
-  access->value = core->dma_counter = counter;
+static void write_command(pt_sim_chip *chip, pt_sim_core *core, uint32_t word) {
+  core->stalled_dma_word = word;
+  if (core->dma_commands_waiting == WAITING_PER_CORE)
+    pt_sim_sleep(chip, core, CORE_AWAITS_QUEUE);
+  else
+    accept_word(chip, core, word);
+}
+
+/* False if all are taken. */
+static bool allocate_counter(pt_sim_dma *dma, pt_sim_core *core, uint32_t *counter) {
+  unsigned lowest_free = __builtin_ctz(~dma->allocated);
+  if (lowest_free == DMA_COUNTERS)
+    return false;
+  dma->allocated |= 1U << lowest_free;
+  *counter = core->dma_counter = lowest_free;
+  return true;
 }
 
 static void free_counters(pt_sim_chip *chip, const pt_sim_core *core, uint32_t counters) {
@@ -202,14 +238,18 @@ static void free_counters(pt_sim_chip *chip, const pt_sim_core *core, uint32_t c
     pt_sim_fault(chip, core, "DMA counters 0x%x are freed before their transfers end", counters);
   chip->dma.allocated &= ~counters;
   for (pt_sim_core *waiter = chip->cores; waiter < chip->cores + CLUSTER_CORES; waiter++)
-    if (waiter->state == CORE_AWAITS_COUNTER)
+    if (waiter->state == CORE_AWAITS_COUNTER &&
+        allocate_counter(&chip->dma, waiter, &waiter->x[waiter->sleeps_at->rd]))
       pt_sim_wake(chip, waiter, 1);
 }
 
 bool pt_sim_access_dma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
                        pt_sim_access *access) {
-  if (offset == COMMAND_REGISTER) {
-    (access->is_write ? write_command : allocate_counter)(chip, core, access);
+  if (offset == COMMAND_REGISTER && access->is_write) {
+    write_command(chip, core, access->value);
+  } else if (offset == COMMAND_REGISTER) {
+    if (!allocate_counter(&chip->dma, core, &access->value))
+      pt_sim_sleep(chip, core, CORE_AWAITS_COUNTER);
   } else if (offset == STATUS_REGISTER && access->is_write) {
     free_counters(chip, core, access->value);
   } else if (offset == STATUS_REGISTER) {

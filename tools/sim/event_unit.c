@@ -34,9 +34,8 @@ void pt_sim_sleep(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_state state)
 
 void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency) {
   core->state = CORE_RUNNING;
-  core->time = chip->now + latency;
-  charge(chip, core, core->sleeps_at, STALL_SLEEP, core->time - core->asleep_since);
-  schedule(chip, core->id, core->time);
+  charge(chip, core, core->sleeps_at, STALL_SLEEP, chip->now + latency - core->asleep_since);
+  schedule(chip, core->id, latency);
 }
 
 /* The controller's line stays raised while SoC events are queued. */

@@ -1,6 +1,6 @@
-/* The inner loops: actors take turns, and a core's turn interprets instructions. Timing follows
- * GVSoC: an instruction has all its effects in its first cycle, fetches its successor then, and is
- * followed by its stalls. */
+/* The inner loops: each cycle's actors take a step, and a core's step is one instruction. As on
+ * GVSoC, it has all its effects in its first cycle, fetches its successor then, and stalls after.
+ */
 #include "chip.h"
 
 #include <string.h>
@@ -8,24 +8,22 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
-/* How far a core may run ahead on registers alone, so that an empty loop meets the cycle limit. */
-enum { RUN_AHEAD_CYCLES = 4096 };
+/* Running ahead is twice as fast, but changes the order within a cycle. Only a short program's time
+ * depends on that order; in a long one its effects average out. */
+enum { EXACT_CYCLES = 5000000, MOST_CYCLES_AHEAD = 24 };
 
-/* The part of a core's state that stays in the host's registers during a turn. */
+/* One instruction in progress. It is inlined away into the host's registers. */
 typedef struct {
   pt_sim_chip *chip;
   pt_sim_core *core;
   pt_sim_instruction *instruction, *next;
-  uint64_t time;
-  uint64_t turn_ends; /* no other actor is due before this cycle; 0 ends the turn early */
-  uint32_t cycles;    /* of the current instruction */
+  uint32_t cycles;
   bool in_cluster;
-} turn;
+  bool is_plain; /* the core neither sleeps nor has half an access left */
+  bool may_miss; /* in the first of the two lines that `next` straddles */
+} step;
 
-/* Makes the state whole for a function outside this file. */
-INLINE void publish(const turn *t) { t->core->instruction = t->instruction; }
-
-INLINE void stall(turn *t, pt_sim_stall kind, unsigned cycles) {
+INLINE void stall(step *t, pt_sim_stall kind, unsigned cycles) {
   t->cycles += cycles;
   if (t->in_cluster)
     t->chip->counts[t->instruction - t->chip->code].stalls[kind] += cycles;
@@ -44,24 +42,16 @@ INLINE uint32_t clamp(int32_t value, int32_t low, int32_t high) {
   return value < low ? low : value;
 }
 
-/* Everything but a plain access to L1. False if the instruction must be run again. */
-INLINE bool access_bus(turn *t, pt_sim_access *access) {
-  publish(t);
-  t->chip->now = t->time;
-  pt_sim_access_bus(t->chip, t->core, access);
-  t->cycles += access->stall;
-  /* A device may have woken another actor, or put this core to sleep. */
-  if (access->address - L2_BASE >= L2_BYTES)
-    t->turn_ends = 0;
-  if (access->must_repeat)
-    t->time++;
-  return !access->must_repeat;
+/* Everything but a plain access to L1. */
+INLINE uint32_t access_bus(step *t, pt_sim_access access) {
+  pt_sim_access_bus(t->chip, t->core, &access);
+  /* GVSoC forgets the earlier stalls of a misaligned access. */
+  t->cycles = (t->core->second_word ? 1 : t->cycles) + access.stall;
+  t->is_plain = false;
+  return access.value;
 }
 
-/* False if the access has to wait for a later turn. */
-INLINE bool load_or_store(turn *t, unsigned size_bytes, bool is_write, bool is_signed) {
-  if (t->time > t->turn_ends)
-    return false;
+INLINE void load_or_store(step *t, unsigned size_bytes, bool is_write, bool is_signed) {
   const pt_sim_instruction *in = t->instruction;
   uint32_t *x = t->core->x, value = is_write ? x[in->rs2] : 0, marks = 0;
   uint32_t sum = x[in->rs1] + x[in->rs3] + in->immediate;
@@ -70,75 +60,56 @@ INLINE bool load_or_store(turn *t, unsigned size_bytes, bool is_write, bool is_s
   if (is_plain)
     memcpy(&marks, t->chip->l1.marks + offset, size_bytes);
   if (RARELY(!is_plain || (is_write ? marks : marks & MARK_DESTINATION * 0x01010101U))) {
-    pt_sim_access access = {
-        .address = address, .value = value, .size_bytes = size_bytes, .is_write = is_write};
-    if (!access_bus(t, &access))
-      return false;
-    value = access.value;
+    value = access_bus(
+        t, (pt_sim_access){
+               .address = address, .value = value, .size_bytes = size_bytes, .is_write = is_write});
   } else {
     if (is_write)
       memcpy(t->chip->l1.bytes + offset, &value, size_bytes);
     else
       memcpy(&value, t->chip->l1.bytes + offset, size_bytes);
-    stall(t, STALL_BANK, book_bank(t->chip, address, t->time));
+    stall(t, STALL_BANK, book_bank(t->chip, address));
   }
   x[in->updated] = sum;
   if (!is_write)
     x[in->rd] = is_signed ? sign_extend(value, 8 * size_bytes) : value;
-  return true;
 }
 
-/* False if the core has run too far ahead. */
-INLINE bool jump(turn *t, uint32_t address, unsigned penalty) {
-  if (RARELY(t->time > t->turn_ends + RUN_AHEAD_CYCLES))
-    return false;
-  publish(t);
+INLINE void go_to(step *t, pt_sim_instruction *target) {
+  t->next = target;
+  t->may_miss = t->core->cache->ready_at[first_line_of(t->chip, target)] > t->chip->now;
+}
+
+INLINE void jump(step *t, uint32_t address, unsigned penalty) {
   uint32_t offset = address - L2_BASE;
-  t->next =
-      offset < L2_BYTES ? t->chip->code + offset / 2 : pt_sim_code_at(t->chip, t->core, address);
+  go_to(t,
+        offset < L2_BYTES ? t->chip->code + offset / 2 : pt_sim_code_at(t->chip, t->core, address));
   if (RARELY(t->core->loops[0].count | t->core->loops[1].count))
     pt_sim_check_jump(t->chip, t->core, t->next);
   stall(t, STALL_BRANCH, penalty);
-  return true;
 }
 
-INLINE bool branch(turn *t, bool is_taken) {
-  return !is_taken || jump(t, t->instruction->immediate, 2);
+INLINE void branch(step *t, bool is_taken) {
+  if (is_taken)
+    jump(t, t->instruction->immediate, 2);
 }
 
-INLINE bool jump_and_link(turn *t, uint32_t address) {
-  uint32_t link = address_of(t->chip, t->next);
-  if (!jump(t, address, 1))
-    return false;
-  t->core->x[t->instruction->rd] = link;
-  return true;
+INLINE void jump_and_link(step *t, uint32_t address) {
+  t->core->x[t->instruction->rd] = address_of(t->chip, t->next);
+  jump(t, address, 1);
 }
 
-INLINE void close_loops(turn *t) {
+INLINE void close_loops(step *t) {
   for (pt_sim_loop *loop = t->core->loops; loop < t->core->loops + 2; loop++) {
     if (!loop->count || loop->end != t->instruction)
       continue;
-    if (RARELY(!loop->is_checked)) {
-      publish(t);
+    if (RARELY(!loop->is_checked))
       pt_sim_check_loop(t->chip, t->core, loop);
-    }
     if (--loop->count) {
-      t->next = loop->start;
-      if (RARELY(t->time > t->turn_ends + RUN_AHEAD_CYCLES))
-        t->turn_ends = 0;
+      go_to(t, loop->start);
       return;
     }
   }
-}
-
-INLINE bool system_call(turn *t) {
-  if (t->time > t->turn_ends)
-    return false;
-  publish(t);
-  t->chip->now = t->time;
-  pt_sim_system(t->chip, t->core);
-  t->turn_ends = 0;
-  return true;
 }
 
 #define A (x[in->rs1])
@@ -147,10 +118,9 @@ INLINE bool system_call(turn *t) {
 #define RESULT(op, value)                                                                          \
   case op:                                                                                         \
     x[in->rd] = (uint32_t)(value);                                                                 \
-    return true
+    return
 
-/* False if the instruction did not run and the turn is over. */
-INLINE bool perform(turn *t) {
+INLINE void perform(step *t) {
   pt_sim_instruction *in = t->instruction;
   uint32_t *x = t->core->x;
   switch ((pt_sim_op)in->op) {
@@ -186,153 +156,168 @@ INLINE bool perform(turn *t) {
   case OP_DIVIDE:
     stall(t, STALL_OTHER, pt_sim_divide_stall(in->word, B));
     x[in->rd] = pt_sim_divide(in->word, A, B);
-    return true;
+    return;
   case OP_LB:
-    return load_or_store(t, 1, false, true);
+    load_or_store(t, 1, false, true);
+    return;
   case OP_LH:
-    return load_or_store(t, 2, false, true);
+    load_or_store(t, 2, false, true);
+    return;
   case OP_LW:
-    return load_or_store(t, 4, false, false);
+    load_or_store(t, 4, false, false);
+    return;
   case OP_LBU:
-    return load_or_store(t, 1, false, false);
+    load_or_store(t, 1, false, false);
+    return;
   case OP_LHU:
-    return load_or_store(t, 2, false, false);
+    load_or_store(t, 2, false, false);
+    return;
   case OP_SB:
-    return load_or_store(t, 1, true, false);
+    load_or_store(t, 1, true, false);
+    return;
   case OP_SH:
-    return load_or_store(t, 2, true, false);
+    load_or_store(t, 2, true, false);
+    return;
   case OP_SW:
-    return load_or_store(t, 4, true, false);
+    load_or_store(t, 4, true, false);
+    return;
   case OP_BEQ:
-    return branch(t, A == x[in->rs2]);
+    branch(t, A == x[in->rs2]);
+    return;
   case OP_BNE:
-    return branch(t, A != x[in->rs2]);
+    branch(t, A != x[in->rs2]);
+    return;
   case OP_BLT:
-    return branch(t, (int32_t)A < (int32_t)x[in->rs2]);
+    branch(t, (int32_t)A < (int32_t)x[in->rs2]);
+    return;
   case OP_BGE:
-    return branch(t, (int32_t)A >= (int32_t)x[in->rs2]);
+    branch(t, (int32_t)A >= (int32_t)x[in->rs2]);
+    return;
   case OP_BLTU:
-    return branch(t, A < x[in->rs2]);
+    branch(t, A < x[in->rs2]);
+    return;
   case OP_BGEU:
-    return branch(t, A >= x[in->rs2]);
+    branch(t, A >= x[in->rs2]);
+    return;
   case OP_BEQ_IMMEDIATE:
-    return branch(t, A == sign_extend(in->word >> 20, 5));
+    branch(t, A == sign_extend(in->word >> 20, 5));
+    return;
   case OP_BNE_IMMEDIATE:
-    return branch(t, A != sign_extend(in->word >> 20, 5));
+    branch(t, A != sign_extend(in->word >> 20, 5));
+    return;
   case OP_JAL:
   case OP_JALR:
-    return jump_and_link(t, A + in->immediate);
+    jump_and_link(t, A + in->immediate);
+    return;
   case OP_LOOP:
-    publish(t);
     pt_sim_set_loop(t->chip, t->core, A);
-    return true;
+    return;
   case OP_CSR:
-    publish(t);
     x[in->rd] = pt_sim_csr(t->chip, t->core, A + in->immediate);
-    return true;
+    return;
   case OP_MOVE_STACK:
-    publish(t);
     pt_sim_move_stack(t->chip, t->core, A, B);
-    return true;
+    return;
   case OP_SYSTEM:
-    return system_call(t);
+    pt_sim_system(t->chip, t->core);
+    t->is_plain = false;
+    return;
   case OP_UNDECODED:
-    publish(t);
-    pt_sim_decode_slot(t->chip, t->core, in);
-    return false;
   case OP_UNKNOWN:
-    publish(t);
     pt_sim_unknown_instruction(t->chip, t->core);
   }
   __builtin_unreachable();
 }
 
-/* Runs instructions until one has to wait, or its successor is not in the cache. */
-INLINE void run_turn(turn *t) {
-  pt_sim_core *core = t->core;
-  const uint64_t *ready_at = core->cache->ready_at;
-  uint32_t fetch_stall = core->fetch_stall;
-  uint64_t retired = core->retired;
-  for (;;) {
-    pt_sim_instruction *in = t->instruction;
-    t->next = in + in->halves;
-    t->cycles = in->cycles + fetch_stall;
-    if (!perform(t))
-      break;
-    retired++;
-    in->executed += t->in_cluster;
-    fetch_stall = 0;
-    if (in->ends_loop)
-      close_loops(t);
-    t->instruction = t->next;
-    if (RARELY(ready_at[line_of(t->chip, t->next)] > t->time)) {
-      core->fetch_after = in;
-      core->fetch_after_cycles = t->cycles;
-      break;
-    }
-    t->time += t->cycles;
-    if (RARELY(!t->turn_ends))
-      break;
+/* What a core left undone in its last step. */
+static void finish_step(pt_sim_chip *chip, pt_sim_core *core) {
+  core->is_unfinished = false;
+  if (core->second_word) {
+    schedule(chip, core->id, pt_sim_finish_access(chip, core));
+    return;
   }
-  core->instruction = t->instruction;
-  core->time = t->time;
-  core->fetch_stall = fetch_stall;
-  core->retired = retired;
-}
-
-/* A refill is seen by the other cores, so it waits for its turn like an access. */
-static void finish_fetch(pt_sim_chip *chip, pt_sim_core *core) {
   core->fetch_stall = pt_sim_fetch(chip, core, core->fetch_after, core->instruction);
-  core->fetch_after = NULL;
-  core->time += core->fetch_after_cycles;
+  schedule(chip, core->id, core->fetch_after_cycles);
 }
 
-INLINE void run_core(pt_sim_chip *chip, pt_sim_core *core) {
-  if (RARELY(core->fetch_after) && core->time <= chip->now)
-    finish_fetch(chip, core);
-  if (!core->fetch_after) {
-    turn t = {.chip = chip,
-              .core = core,
-              .instruction = core->instruction,
-              .time = core->time,
-              .turn_ends = chip->due_cycles ? next_turn(chip) : chip->now + RUN_AHEAD_CYCLES};
-    /* Two copies of the loop, so that neither asks which kind of core it runs. */
-    if (core->id == CONTROLLER) {
-      run_turn(&t);
-    } else {
-      t.in_cluster = true;
-      run_turn(&t);
-    }
+INLINE bool touches_only_registers(pt_sim_op op) {
+  return op > OP_UNKNOWN && !is_load(op) && !is_store(op) && op != OP_SYSTEM;
+}
+
+/* With `runs_ahead`, the step goes on through instructions that no other actor can see. */
+INLINE void step_core(pt_sim_chip *chip, unsigned id, bool in_cluster, bool runs_ahead) {
+  pt_sim_core *core = &chip->cores[id];
+  const pt_sim_cache *cache = in_cluster ? &chip->cluster_cache : &chip->controller_cache;
+  if (RARELY(core->is_unfinished)) {
+    finish_step(chip, core);
+    return;
   }
-  if (core->state == CORE_RUNNING)
-    schedule(chip, core->id, core->time);
-  else if (core->fetch_after)
-    finish_fetch(chip, core);
+  pt_sim_instruction *in = core->instruction;
+  if (RARELY(in->op == OP_UNDECODED))
+    pt_sim_decode_slot(chip, core, in);
+  uint32_t ahead = 0, fetch_stall = core->fetch_stall;
+  core->fetch_stall = 0;
+  for (;; in = core->instruction, fetch_stall = 0) {
+    step t = {chip, core, in, in + in->halves, in->cycles + fetch_stall, in_cluster, true, false};
+    perform(&t);
+    core->retired++;
+    in->executed += in_cluster;
+    if (in->ends_loop)
+      close_loops(&t);
+    core->instruction = t.next;
+    if (RARELY(t.may_miss || cache->ready_at[line_of(chip, t.next)] > chip->now)) {
+      if (ahead) {
+        core->is_unfinished = true;
+        core->fetch_after = in;
+        core->fetch_after_cycles = t.cycles;
+        break;
+      }
+      core->fetch_stall = pt_sim_fetch(chip, core, in, t.next);
+      t.is_plain = false;
+    }
+    if (!t.is_plain && core->state != CORE_RUNNING)
+      return;
+    ahead += t.cycles;
+    if (!runs_ahead || !t.is_plain || ahead > MOST_CYCLES_AHEAD ||
+        !touches_only_registers(t.next->op))
+      break;
+  }
+  schedule(chip, id, ahead);
 }
 
-/* Of the actors due in one cycle, the first goes first in even cycles and the last in odd ones, so
- * that no core always wins a bank. The DMA goes before the cores: on GVSoC they hardly slow it. */
-static unsigned take_actor(pt_sim_chip *chip) {
-  unsigned slot = chip->now % WHEEL_CYCLES, due = chip->due_actors[slot];
-  unsigned actor = slot % 2 || due >> ACTOR_DMA ? 31 - __builtin_clz(due) : __builtin_ctz(due);
-  due &= ~(1U << actor);
-  chip->due_actors[slot] = due;
-  chip->due_cycles &= ~((uint64_t)!due << slot);
-  return actor;
+static __attribute__((noinline)) void step_other(pt_sim_chip *chip, unsigned actor) {
+  if (actor == CONTROLLER)
+    step_core(chip, CONTROLLER, false, false);
+  else if (actor == ACTOR_UDMA)
+    pt_sim_step_udma(chip);
+  else
+    pt_sim_step_dma(chip, actor);
+}
+
+INLINE void run_cycle(pt_sim_chip *chip, bool runs_ahead) {
+  pt_sim_agenda *agenda = &chip->agenda;
+  unsigned turn = chip->now % WHEEL_CYCLES;
+  if (agenda->due_cycles)
+    chip->now +=
+        __builtin_ctz(agenda->due_cycles >> turn | agenda->due_cycles << (-turn % WHEEL_CYCLES));
+  if (RARELY(!agenda->due_cycles || chip->now >= agenda->next_check))
+    pt_sim_review_agenda(chip);
+  unsigned slot = chip->now % WHEEL_CYCLES, actor = agenda->first[slot];
+  agenda->first[slot] = NO_ACTOR;
+  agenda->due_cycles &= ~(1U << slot);
+  while (actor != NO_ACTOR) {
+    unsigned next = agenda->next[actor];
+    if (actor < CLUSTER_CORES)
+      step_core(chip, actor, true, runs_ahead);
+    else
+      step_other(chip, actor);
+    actor = next;
+  }
 }
 
 void pt_sim_run(pt_sim_chip *chip) {
-  while (chip->due_cycles) {
-    chip->now = next_turn(chip);
-    if (chip->now > chip->options.max_cycles)
-      pt_sim_stuck(chip, "the cycle limit is reached");
-    unsigned actor = take_actor(chip);
-    if (actor < CORE_COUNT)
-      run_core(chip, &chip->cores[actor]);
-    else if (actor == ACTOR_DMA)
-      pt_sim_step_dma(chip);
-    else
-      pt_sim_step_udma(chip);
-  }
-  pt_sim_stuck(chip, "deadlock");
+  while (chip->now < EXACT_CYCLES)
+    run_cycle(chip, false);
+  for (;;)
+    run_cycle(chip, true);
 }

@@ -76,42 +76,42 @@ unsigned pt_sim_book_l2(pt_sim_chip *chip, bool from_cluster, unsigned size_byte
   return later(wait, book(&chip->l2_free_at, chip->now, words)) + L2_LATENCY;
 }
 
-static void add_stall(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_access *access,
-                      pt_sim_stall kind, unsigned cycles) {
-  access->stall += cycles;
-  charge(chip, core, core->instruction, kind, cycles);
-}
-
-static void time_word(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_access *access,
-                      uint32_t address) {
+static unsigned time_word(pt_sim_chip *chip, const pt_sim_core *core, const pt_sim_instruction *in,
+                          uint32_t address) {
+  bool in_cluster = core->id != CONTROLLER;
+  unsigned cycles = 0;
   if (address >= L2_BASE)
-    add_stall(chip, core, access, STALL_L2,
-              later(pt_sim_book_l2(chip, core->id != CONTROLLER, 4), L2_LATENCY + access->stall) -
-                  access->stall);
+    cycles = pt_sim_book_l2(chip, in_cluster, 4);
   else if (address < CLUSTER_END)
-    add_stall(chip, core, access, STALL_BANK, book_bank(chip, address, chip->now + access->stall));
-  else if (core->id != CONTROLLER)
-    add_stall(chip, core, access, STALL_L2, book(&chip->cluster_bus_free_at, chip->now, 1));
+    cycles = book_bank(chip, address);
+  else if (in_cluster)
+    cycles = book(&chip->cluster_bus_free_at, chip->now, 1);
+  charge(chip, core, in, address < CLUSTER_END ? STALL_BANK : STALL_L2, cycles);
+  return cycles;
 }
 
-static void access_memory(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_access *access) {
+static void access_memory(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
   uint8_t *bytes = pt_sim_bytes(chip, core, access->address, access->size_bytes, access->is_write);
   if (access->is_write)
     memcpy(bytes, &access->value, access->size_bytes);
   else
     memcpy(&access->value, bytes, access->size_bytes);
-  time_word(chip, core, access, access->address);
-  if (access->address % 4 + access->size_bytes <= 4)
-    return;
-  /* Across a word boundary it is two accesses. */
-  add_stall(chip, core, access, STALL_OTHER, 1);
-  if (access->address >= L2_BASE)
-    add_stall(chip, core, access, STALL_L2, L2_LATENCY);
-  else
-    time_word(chip, core, access, access->address + 4);
+  access->stall += time_word(chip, core, core->instruction, access->address);
+  if (access->address % 4 + access->size_bytes > 4) {
+    core->is_unfinished = true;
+    core->second_word = access->address + 4;
+    core->sleeps_at = core->instruction;
+  }
 }
 
-static void test_and_set(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_access *access) {
+unsigned pt_sim_finish_access(pt_sim_chip *chip, pt_sim_core *core) {
+  unsigned stall = time_word(chip, core, core->sleeps_at, core->second_word);
+  charge(chip, core, core->sleeps_at, STALL_OTHER, 1);
+  core->second_word = 0;
+  return 1 + stall;
+}
+
+static void test_and_set(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
   access->address -= TEST_AND_SET_BASE - L1_BASE;
   access_memory(chip, core, access);
   if (!access->is_write)
@@ -119,13 +119,17 @@ static void test_and_set(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_acce
            access->size_bytes);
 }
 
-static bool control_cache(pt_sim_cache *cache, uint32_t offset, const pt_sim_access *access) {
+static bool control_cache(pt_sim_chip *chip, pt_sim_cache *cache, uint32_t offset,
+                          const pt_sim_access *access) {
   if (!access->is_write || offset > 4)
     return false;
   if (offset == 0)
     cache->is_enabled = access->value;
-  if (offset == 4 || !cache->is_enabled)
-    pt_sim_flush_cache(cache);
+  if (offset == 0 && cache->is_enabled)
+    return true;
+  pt_sim_flush_cache(cache);
+  for (pt_sim_core *core = chip->cores; core < chip->cores + CORE_COUNT; core++)
+    core->holds_line &= core->cache != cache;
   return true;
 }
 
@@ -157,7 +161,7 @@ static bool control_cluster(pt_sim_chip *chip, const pt_sim_core *core,
 static bool access_device(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
   uint32_t offset = access->address % DEVICE_BYTES;
   if (access->address >= CLUSTER_END)
-    time_word(chip, core, access, CLUSTER_END);
+    access->stall += time_word(chip, core, core->instruction, CLUSTER_END);
   else if (access->address >= L1_BASE)
     pt_sim_require_cluster(chip, core);
   switch (access->address - offset) {
@@ -170,9 +174,9 @@ static bool access_device(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *a
   case CONTROLLER_TIMER:
     return pt_sim_access_timer(chip, &chip->controller_timer, offset, access);
   case CLUSTER_CACHE_CONTROL:
-    return control_cache(&chip->cluster_cache, offset, access);
+    return control_cache(chip, &chip->cluster_cache, offset, access);
   case CONTROLLER_CACHE_CONTROL:
-    return control_cache(&chip->controller_cache, offset, access);
+    return control_cache(chip, &chip->controller_cache, offset, access);
   case UDMA_BASE:
   case UDMA_BASE + DEVICE_BYTES:
     return pt_sim_access_udma(chip, core, access->address - UDMA_BASE, access);
@@ -189,6 +193,8 @@ void pt_sim_access_bus(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *acce
   else if (access->size_bytes != 4 || access->address % 4 || !access_device(chip, core, access))
     pt_sim_stray(chip, core, access);
   bool is_event_load = (core->instruction->word & 0x707F) == 0x6003;
-  if (is_event_load && core->state == CORE_RUNNING)
-    add_stall(chip, core, access, STALL_SLEEP, EVENT_LOAD_STALL);
+  if (is_event_load && core->state == CORE_RUNNING) {
+    access->stall += EVENT_LOAD_STALL;
+    charge(chip, core, core->instruction, STALL_SLEEP, EVENT_LOAD_STALL);
+  }
 }

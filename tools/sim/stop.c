@@ -60,6 +60,7 @@ void pt_sim_stuck(const pt_sim_chip *chip, const char *reason) {
       [CORE_AWAITS_DISPATCH] = "waits for a dispatched word",
       [CORE_AWAITS_MUTEX] = "waits for the mutex",
       [CORE_AWAITS_COUNTER] = "waits for a free DMA counter",
+      [CORE_AWAITS_QUEUE] = "waits for room in the DMA's queue",
       [CORE_AWAITS_INTERRUPT] = "waits for an interrupt",
   };
   begin_error();

@@ -18,7 +18,7 @@ enum { RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, FLASH_BYTES = 64 << 20, READ_E
 /* On a board, the start of the flash holds the program for the boot ROM. */
 enum { IMAGE_OFFSET = 1 << 20 };
 /* After the set-up the bus moves a byte per cycle. */
-enum { SETUP_CYCLES = 82, STEP_CYCLES = 32, LONGEST_COPY = (1 << 17) - 1 };
+enum { SETUP_CYCLES = 82, STEP_CYCLES = 16, LONGEST_COPY = (1 << 17) - 1 };
 
 /* A copy takes a quarter of L2's bandwidth, which only shows while others queue for it. */
 void pt_sim_step_udma(pt_sim_chip *chip) {
@@ -30,8 +30,8 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
   }
   if (chip->l2_free_at > chip->now)
     chip->l2_free_at += STEP_CYCLES / 4;
-  uint64_t next = chip->now + STEP_CYCLES;
-  schedule(chip, ACTOR_UDMA, next < udma->ends_at ? next : udma->ends_at);
+  uint64_t left = udma->ends_at - chip->now;
+  schedule(chip, ACTOR_UDMA, left < STEP_CYCLES ? left : STEP_CYCLES);
 }
 
 void pt_sim_load_flash(pt_sim_udma *udma, const char *path) {
@@ -93,7 +93,7 @@ static void start_copy(pt_sim_chip *chip, const pt_sim_core *core, uint32_t chan
   udma->is_busy = true;
   udma->channel = channel;
   udma->ends_at = chip->now + SETUP_CYCLES + size_bytes;
-  schedule(chip, ACTOR_UDMA, chip->now + 1);
+  schedule(chip, ACTOR_UDMA, 1);
 }
 
 static void access_control(pt_sim_chip *chip, const pt_sim_core *core, uint32_t channel,

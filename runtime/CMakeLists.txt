@@ -1,6 +1,6 @@
 # The walker, as bitcode for each pointer width, which the compiler embeds. The two triples only
 # fix the sizes of types: the compiler replaces them with its target's.
-set(walker_sources context.c copy.c walker.c)
+set(walker_sources context.c copy.c self_test.c walker.c)
 set(walker_flags -std=c17 -O2 -Wall -Wextra -Werror -ffreestanding -fno-unroll-loops -fno-vectorize
     -fno-slp-vectorize -fno-stack-protector -fno-asynchronous-unwind-tables -fno-ident
     -fno-strict-aliasing

@@ -9,6 +9,13 @@ build = Path(config.build_root)
 
 config.name = "Pantile"
 config.test_format = lit.formats.ShTest()
+# For folders whose tests need loops and command substitution. Bash's trace gets a descriptor of its
+# own, so that it stays out of what a test redirects.
+config.bash_format = lit.formats.ShTest(
+    execute_external=True,
+    force_execute_external=True,
+    preamble_commands=["exec {BASH_XTRACEFD}>&2"],
+)
 config.suffixes = [".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(source / "test")
@@ -18,6 +25,7 @@ config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_bin, os.environ["PATH"]]
 )
 config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
+config.environment["PANTILE_PYTHON"] = config.python
 config.environment["OMP_NUM_THREADS"] = "1"
 
 shared = source.parent / "shared"
@@ -33,6 +41,9 @@ if lit_config.params.get("long"):
 config.substitutions += [
     ("%onnx_case", f"{config.python} {source}/test/Inputs/onnx_case.py"),
     ("%onnx", f"{config.python} {source}/test/Inputs/onnx_text.py"),
+    ("%json", f"{config.python} -IS {source}/test/Inputs/check_json.py"),
+    ("%exits", f"sh {source}/test/Inputs/exits.sh"),
+    ("%digits", f"{source}/docs/examples/digits/model.onnx"),
     ("%shared", str(shared)),
     ("%root", str(source)),
     ("%build", str(build)),

@@ -16,6 +16,10 @@ typedef int32_t pantile_status;
 #define PANTILE_ERROR_MISALIGNED 3 /* a region does not start at a multiple of the alignment */
 #define PANTILE_ERROR_IMAGE 4      /* external flash does not hold this build's weights */
 
+/* NAME_self_test gives the number of the first layer that differs, or one of these. */
+#define PANTILE_SELF_TEST_PASSED (-1)
+#define PANTILE_SELF_TEST_NOT_RUN (-2) /* `run` would refuse the context */
+
 typedef struct pantile_region {
   void *base;
   uint32_t bytes;

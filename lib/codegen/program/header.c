@@ -143,6 +143,8 @@ void pt_write_header(const pt_plan *plan, const pt_program_options *options, FIL
   fprintf(out, "#define %s_model %s_model_%s\n\n", name, name, build);
   fprintf(out, "pantile_status %s_run(const pantile_context *context);\n", name);
   fprintf(out, "pantile_status %s_reset(const pantile_context *context);\n", name);
+  if (options->self_test_inputs.data)
+    fprintf(out, "int32_t %s_self_test(const pantile_context *context);\n", name);
   fprintf(out, "extern const pantile_model %s_model;\n", name);
   fputs("\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n", out);
 }

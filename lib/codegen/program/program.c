@@ -125,6 +125,21 @@ static void emit_accessors(pt_emitter *e, const char *kind, const pt_place *plac
   }
 }
 
+static void emit_self_test(pt_emitter *e, LLVMValueRef model) {
+  pt_builder *b = e->b;
+  int count = e->plan->layers.count;
+  uint32_t *checksums = PT_NEW_ARRAY(b->ctx, uint32_t, count);
+  for (int i = 0; i < count; i++)
+    checksums[i] = e->options->self_test_checksums ? e->options->self_test_checksums[i] : i + 1U;
+  pt_bytes data = e->options->self_test_inputs;
+  pt_bytes table = {(const uint8_t *)checksums, (size_t)count * sizeof *checksums};
+  LLVMValueRef inputs = pt_emit_bytes(e, "self_test_inputs", data, (int64_t)data.size);
+  LLVMValueRef expected = pt_emit_bytes(e, "self_test_checksums", table, (int64_t)table.size);
+  LLVMValueRef entry = begin_entry(e, b->i32), context = LLVMGetParam(entry, 0);
+  LLVMBuildRet(b->ir, pt_walker_call(e, "self_test", PT_VALUES(context, model, inputs, expected)));
+  export(e, entry, "self_test");
+}
+
 void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_options *options) {
   pt_emitter emitter = {.b = b, .plan = plan, .options = options}, *e = &emitter;
   e->constants = PT_NEW_ARRAY(b->ctx, LLVMValueRef, plan->storages.count);
@@ -134,7 +149,10 @@ void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_option
   LLVMValueRef run = emit_run(e), reset = emit_reset(e);
   export_with_alias(e, run, "run", build);
   export(e, reset, "reset");
-  export_with_alias(e, pt_emit_model_table(e, run, reset), "model", build);
+  LLVMValueRef model = pt_emit_model_table(e, run, reset);
+  export_with_alias(e, model, "model", build);
+  if (options->self_test_inputs.data)
+    emit_self_test(e, model);
   if (!plan->options.external_io) {
     emit_accessors(e, "input", plan->inputs, plan->graph->inputs.count);
     emit_accessors(e, "output", plan->outputs, plan->graph->outputs.count);

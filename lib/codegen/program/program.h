@@ -8,6 +8,10 @@
 typedef struct {
   const char *name;             /* a C identifier: the prefix of every exported symbol */
   const char *constant_section; /* for the weights; NULL: the usual one */
+  /* For NAME_self_test, if the data is not NULL: the inputs, one after the other, and a checksum
+   * for each layer. Without checksums it has its full size, and fails. */
+  pt_bytes self_test_inputs;
+  const uint32_t *self_test_checksums;
 } pt_program_options;
 
 /* Defines NAME_run, NAME_reset, NAME_model and, unless inputs and outputs are external,

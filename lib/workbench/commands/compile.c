@@ -1,8 +1,9 @@
 #include "support/stream.h"
 #include "workbench/report/report.h"
+#include "workbench/self_test.h"
 #include "workbench/summary.h"
 #include "workbench/system.h"
-#include "workbench/text.h"
+#include "workbench/terminals.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -87,8 +88,14 @@ static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files 
 static void compile(pt_workbench *w) {
   pt_emit emit = w->settings.emit;
   w->options.plan.observed = w->settings.profile;
-  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0});
+  if (w->settings.inputs.count > 0 && !w->settings.self_test)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE,
+                 "`compile` takes --input only with --self-test; --const binds an input");
+  pt_data_files inputs = pt_read_inputs(w);
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], pt_samples_of(w->ctx, inputs));
   const char *path = choose_path(w, c);
+  if (w->settings.self_test)
+    pt_add_self_test(w, c, inputs);
   pt_progress(w->outcome, "compiling");
   pt_bytes content = pt_compile_emit(c, emit);
   pt_progress(w->outcome, NULL);
@@ -120,6 +127,8 @@ static const pt_flag flags[] = {
     {"-MF", "FILE", pt_set_text, PT_SETTING(dependency_file), "the same, under this name"},
     {"--profile", NULL, pt_set_true, PT_SETTING(profile),
      "tell the context's observer of every layer"},
+    {"--self-test", NULL, pt_set_true, PT_SETTING(self_test),
+     "embed an input and each layer's checksum, for NAME_self_test"},
     PT_REPORT_FLAG,
 };
 
@@ -127,6 +136,6 @@ const pt_command pt_compile_command = {
     .name = "compile",
     .operands = "MODEL",
     .summary = "write an object file and its header",
-    .flags = {&(const pt_flag_table){"Output", flags, PT_COUNT(flags)}},
+    .flags = {&(const pt_flag_table){"Output", flags, PT_COUNT(flags)}, &pt_input_flags},
     .run = compile,
 };

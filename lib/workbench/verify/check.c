@@ -82,8 +82,7 @@ static void expect(const pt_reference *reference, const pt_reference_tensor *fou
   pt_context *ctx = reference->ctx;
   const pt_tensor *tensor = e->node->output;
   pt_array wanted = pt_from_model_layout(ctx, found->array, e->source, tensor->shape);
-  e->by_noise =
-      reference->is_another_model && is_quantized(tensor) && pt_type_is_float(wanted.type);
+  e->by_noise = reference->is_float_original && pt_type_is_float(wanted.type);
   if (found->quantization.count > 0 && (is_quantized(tensor) || pt_type_is_float(tensor->type)))
     wanted = pt_array_dequantize(ctx, wanted, found->quantization);
   pt_array stored = wanted;
@@ -119,7 +118,7 @@ static pt_difference judge(const pt_workbench *w, const expectation *e, pt_bytes
   const pt_settings *flags = &w->settings;
   const pt_tensor *tensor = e->node->output;
   pt_array got = unpack(ctx, tensor, output);
-  if (e->by_noise)
+  if (e->by_noise && is_quantized(tensor))
     got = pt_array_dequantize(ctx, got, tensor->quantization);
   got = pt_to_model_layout(ctx, got, e->source);
 
@@ -204,7 +203,8 @@ pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
     check->accumulated = judge(w, &all[i], runs[0].layer_outputs[i], &drift);
     check->own = judge(w, &all[i], runs[1].layer_outputs[i], &check->fault);
     /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */
-    has_stepped |= !pt_type_is_float(tensor->type) && check->accumulated.max_abs_error > 0;
+    has_stepped |= (!pt_type_is_float(tensor->type) || all[i].by_noise) &&
+                   check->accumulated.max_abs_error > 0;
     if (!check->fault && drift && !has_stepped)
       check->fault = pt_format(w->ctx, "with the errors of the layers before it, %s", drift);
   }

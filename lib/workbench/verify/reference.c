@@ -72,6 +72,16 @@ static pt_array_list inputs_for(const pt_graph *graph, pt_compilation *c, pt_arr
   return converted;
 }
 
+static bool is_quantized(const pt_graph *graph) {
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    if (node->role.quantization.count > 0 || node->output->quantization.count > 0 ||
+        (node->kind == PT_NODE_CONV && !pt_type_is_float(node->conv.weights->type)))
+      return true;
+  }
+  return false;
+}
+
 static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compilation *c,
                               pt_array_list inputs) {
   const char *path = w->ctx->file;
@@ -82,6 +92,7 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
   w->ctx->file = NULL;
   pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
+  reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);
   pt_interpret(w, reference, graph, inputs_for(graph, c, inputs));
   w->ctx->file = path;
 }

@@ -15,6 +15,7 @@ typedef struct {
   pt_context *ctx;
   const char *description;
   bool is_another_model;
+  bool is_float_original; /* another model, which unlike this one is not quantized */
   pt_map tensors;
   /* The model under test as its file has it, and its named tensors. */
   pt_graph *graph;

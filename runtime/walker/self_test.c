@@ -1,0 +1,56 @@
+/* Runs a model on an embedded input, and compares each layer's checksum with an embedded one. */
+#include "checksum.h"
+#include "walker.h"
+
+#include <stdbool.h>
+
+typedef struct {
+  const uint32_t *checksums;
+  int32_t result;
+} comparison;
+
+static void compare(void *user, uint32_t event, uint32_t layer, void *output, uint32_t bytes) {
+  comparison *c = user;
+  if (event == PANTILE_EVENT_DONE && output && c->result == PANTILE_SELF_TEST_PASSED &&
+      pt_layer_checksum(output, bytes) != c->checksums[layer])
+    c->result = (int32_t)layer;
+}
+
+/* `run` checks the memory too, but only after this has written to it. */
+static bool write_input(const pantile_context *context, const pantile_model *model, uint32_t index,
+                        const uint8_t *data) {
+  const pantile_tensor *tensor = model->inputs[index];
+  pantile_buffer buffer = {context->arena.base, context->arena.bytes, 0};
+  uint32_t offset = tensor->arena_offset;
+  if (model->external_io) {
+    if (!context->inputs)
+      return false;
+    buffer = context->inputs[index];
+    offset = 0;
+  }
+  for (uint32_t i = 0, column = 0; i < tensor->bytes; i++) {
+    if (!buffer.base || offset >= buffer.bytes)
+      return false;
+    ((uint8_t *)buffer.base)[offset++] = data[i];
+    if (buffer.row_stride && ++column == tensor->row_bytes) {
+      offset += buffer.row_stride - column;
+      column = 0;
+    }
+  }
+  return true;
+}
+
+int32_t pt_walker_self_test(const pantile_context *given, const pantile_model *model,
+                            const uint8_t *inputs, const uint32_t *checksums) {
+  if (model->reset(given) != PANTILE_OK)
+    return PANTILE_SELF_TEST_NOT_RUN;
+  for (uint32_t i = 0; i < model->input_count; inputs += model->inputs[i++]->bytes)
+    if (!write_input(given, model, i, inputs))
+      return PANTILE_SELF_TEST_NOT_RUN;
+
+  comparison c = {checksums, PANTILE_SELF_TEST_PASSED};
+  pantile_context context = *given;
+  context.observer = compare;
+  context.observer_user = &c;
+  return model->run(&context) == PANTILE_OK ? c.result : PANTILE_SELF_TEST_NOT_RUN;
+}

@@ -1,0 +1,26 @@
+"""Interrupts a command once its simulator runs. It must die of the signal, and the simulator too."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def simulator_of(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    while process.poll() is None:
+        if list(Path(os.environ["TMPDIR"]).glob("*/results.bin")):
+            return Path("/proc", children.read_text().strip())
+        time.sleep(0.02)
+    sys.exit("the command ended by itself")
+
+
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.SIG_DFL)
+    process = subprocess.Popen(sys.argv[1:])
+    simulator = simulator_of(process)
+    process.send_signal(number)
+    assert process.wait() == -number
+    assert not simulator.exists()

@@ -61,6 +61,13 @@ static pt_expr *tap_position(pt_window_axis axis, pt_expr *output, pt_expr *tap)
   return pt_add(pt_affine(output, axis.stride, -axis.pad_before), pt_affine(tap, axis.dilation, 0));
 }
 
+pt_expr *pt_window_output(pt_window_axis axis, pt_expr *position, pt_expr *tap, pt_expr **exists) {
+  pt_expr *start =
+      pt_sub(pt_affine(position, 1, axis.pad_before), pt_affine(tap, axis.dilation, 0));
+  *exists = pt_and(*exists, pt_with(PT_OP_EQ, pt_with(PT_OP_REM, start, axis.stride), 0));
+  return pt_with(PT_OP_DIV, start, axis.stride);
+}
+
 /* In a type that holds the sum of `terms` such products. */
 static pt_expr *product(pt_expr *a, pt_expr *b, int64_t terms) {
   if (pt_type_is_float(a->type) || pt_type_is_float(b->type))
@@ -87,10 +94,7 @@ static pt_tensor *convolve_by_rule(pt_tensor *x, pt_tensor *weights, const pt_wi
   for (int i = 1; i < last; i++) {
     pt_window_axis axis = window->axes[i - 1];
     if (transposed) {
-      pt_expr *spread =
-          pt_sub(pt_affine(out.at[i], 1, axis.pad_before), pt_affine(tap.at[i], axis.dilation, 0));
-      reaches = pt_and(reaches, pt_with(PT_OP_EQ, pt_with(PT_OP_REM, spread, axis.stride), 0));
-      from.at[i] = pt_with(PT_OP_DIV, spread, axis.stride);
+      from.at[i] = pt_window_output(axis, out.at[i], tap.at[i], &reaches);
     } else {
       from.at[i] = tap_position(axis, out.at[i], tap.at[i]);
     }

@@ -18,6 +18,9 @@ typedef struct {
   pt_window_axis axes[PT_MAX_SPATIAL_RANK];
 } pt_window;
 
+/* The output whose tap lies at `position`. `exists` is narrowed to where the strides allow one. */
+pt_expr *pt_window_output(pt_window_axis axis, pt_expr *position, pt_expr *tap, pt_expr **exists);
+
 /* The sums, with no bias: floats, or integers wide enough for their range. `weights` are
  * [outputs, taps..., channels / groups]. One and two spatial axes give a CONV node. */
 pt_tensor *pt_convolve(pt_tensor *x, pt_tensor *weights, const pt_window *window, int64_t groups,

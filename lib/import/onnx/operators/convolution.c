@@ -2,10 +2,8 @@
 
 #include "ops/movement.h"
 
-/* Adds the bias, input 2, to channels-last sums, and hands them back in the model's layout. */
-static void finish(pt_onnx_node *node, pt_tensor *sums) {
+void pt_onnx_output_sums(pt_onnx_node *node, pt_tensor *sums, pt_tensor *bias) {
   pt_type type = pt_onnx_input(node, 0)->type;
-  pt_tensor *bias = pt_onnx_optional(node, 2);
   if (bias) {
     int64_t channels = sums->shape.dims[sums->shape.rank - 1];
     if (pt_tensor_count(bias) != channels)
@@ -26,7 +24,8 @@ static void import_conv(pt_onnx_node *node) {
   pt_tensor *weights = pt_onnx_channels_last(weights_of(node));
   pt_tensor *x = pt_onnx_channels_last(pt_onnx_input(node, 0));
   pt_window window = pt_onnx_window(node, x, weights);
-  finish(node, pt_convolve(x, weights, &window, pt_onnx_int(node, "group", 1), 0));
+  pt_onnx_output_sums(node, pt_convolve(x, weights, &window, pt_onnx_int(node, "group", 1), 0),
+                      pt_onnx_optional(node, 2));
 }
 
 /* [inputs, outputs / groups, taps...] to [outputs, taps..., inputs / groups] */
@@ -55,10 +54,46 @@ static void import_conv_transpose(pt_onnx_node *node) {
   pt_tensor *weights = filters_by_output(node, weights_of(node), groups);
   pt_tensor *x = pt_onnx_channels_last(pt_onnx_input(node, 0));
   pt_window window = pt_onnx_transposed_window(node, x, weights);
-  finish(node, pt_convolve_transposed(x, weights, &window, groups, 0));
+  pt_onnx_output_sums(node, pt_convolve_transposed(x, weights, &window, groups, 0),
+                      pt_onnx_optional(node, 2));
+}
+
+/* Each pixel sums the entries of all the patches that cover it. */
+static void import_col2im(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 3, 3);
+  pt_shape image = pt_onnx_shape(node, pt_onnx_constant_ints(node, 1));
+  pt_onnx_list block = pt_onnx_constant_ints(node, 2);
+  pt_window window = pt_onnx_declared_window(node, block);
+  pt_shape taps = pt_onnx_shape(node, block), patches = image;
+  if (image.rank != window.rank)
+    pt_fail(node->ctx, "the image has %d axes, but the block %d", image.rank, window.rank);
+  pt_shape shape = PT_SHAPE(x->shape.dims[0], x->shape.dims[1] / pt_shape_count(taps));
+  for (int i = 0; i < image.rank; i++) {
+    patches.dims[i] = pt_onnx_positions(node, window.axes[i], image.dims[i]);
+    pt_shape_append(node->ctx, &shape, image.dims[i]);
+  }
+  pt_shape_check(node->ctx, patches, x->type);
+  pt_onnx_expect_shape(
+      x, PT_SHAPE(shape.dims[0], shape.dims[1] * pt_shape_count(taps), pt_shape_count(patches)),
+      "the input");
+
+  pt_index at = pt_axes(node->graph, shape), tap = {.rank = image.rank}, patch = tap;
+  pt_expr *covers = pt_integer(node->graph, PT_BOOL, true);
+  for (int i = 0; i < image.rank; i++) {
+    tap.at[i] = pt_counter(node->graph, i, taps.dims[i]);
+    patch.at[i] = pt_window_output(window.axes[i], at.at[i + 2], tap.at[i], &covers);
+  }
+  pt_expr *row = pt_add(pt_affine(at.at[1], pt_shape_count(taps), 0),
+                        pt_flatten_index(node->graph, taps, tap));
+  pt_expr *entry = pt_load(x, PT_AT(at.at[0], row, pt_flatten_index(node->graph, patches, patch)));
+  entry =
+      pt_select(pt_and(covers, pt_inside(node->graph, patches, patch)), entry, pt_like(entry, 0));
+  pt_onnx_output(node, 0,
+                 pt_compute(x->type, shape, pt_pool_reduce(PT_OP_REDUCE_SUM, &window, entry)));
 }
 
 static const pt_onnx_operator operators[] = {
+    {"Col2Im", import_col2im, 3, "dilations pads strides", 0},
     {"Conv", import_conv, 3, PT_ONNX_WINDOW_ATTRIBUTES " group", 0},
     {"ConvTranspose", import_conv_transpose, 3,
      PT_ONNX_WINDOW_ATTRIBUTES " group output_padding output_shape", 0},

@@ -239,3 +239,28 @@ static const pt_onnx_operator operators[] = {
 };
 
 PT_ONNX_FAMILY(pt_onnx_functions, "Functions of one element", "ai.onnx", operators);
+
+enum { EXACT_GELU, TANH_GELU, QUICK_GELU };
+
+/* The forms of GELU that ONNX Runtime's optimizer leaves in a file. Some add a bias first. */
+static void import_fused_gelu(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0), *bias = pt_onnx_optional(node, 1);
+  pt_expr *value = pt_onnx_element(x);
+  if (bias) {
+    pt_onnx_expect_broadcast(bias, x->shape, "the bias");
+    value = pt_add(value, pt_load_broadcast(bias, pt_axes(node->graph, x->shape)));
+  }
+  value = node->variant == QUICK_GELU
+              ? pt_mul(value, pt_sigmoid(pt_scale(value, pt_onnx_float(node, "alpha", 1.702F))))
+              : pt_gelu(value, node->variant == TANH_GELU);
+  pt_onnx_output(node, 0, pt_compute(x->type, x->shape, value));
+}
+
+static const pt_onnx_operator fused[] = {
+    {"BiasGelu", import_fused_gelu, 2, "", EXACT_GELU},
+    {"FastGelu", import_fused_gelu, 2, "", TANH_GELU},
+    {"Gelu", import_fused_gelu, 1, "", EXACT_GELU},
+    {"QuickGelu", import_fused_gelu, 1, "alpha", QUICK_GELU},
+};
+
+PT_ONNX_FAMILY(pt_onnx_runtime_functions, "Functions of one element", "com.microsoft", fused);

@@ -243,4 +243,4 @@ static const pt_onnx_operator operators[] = {
     {"Upsample", import_resize, 2, "height_scale mode scales width_scale", true},
 };
 
-PT_ONNX_FAMILY(pt_onnx_resizing, "Resizing", "ai.onnx", operators);
+PT_ONNX_FAMILY(pt_onnx_resizing, "Resizing and sampling", "ai.onnx", operators);

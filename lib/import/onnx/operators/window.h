@@ -19,4 +19,7 @@ int64_t pt_onnx_positions(const pt_onnx_node *node, pt_window_axis axis, int64_t
 pt_window pt_onnx_transposed_window(const pt_onnx_node *node, const pt_tensor *x,
                                     const pt_tensor *weights);
 
+/* Adds the bias, if any, to channels-last sums, and outputs them in input 0's type and layout. */
+void pt_onnx_output_sums(pt_onnx_node *node, pt_tensor *sums, pt_tensor *bias);
+
 #endif

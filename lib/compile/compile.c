@@ -66,8 +66,10 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   pt_adapt_interface(graph, &c->options);
   pt_make_integer(graph);
   pt_choose_layouts(graph);
-  if (!c->options.keep_all_nodes)
+  if (!c->options.keep_all_nodes) {
     pt_fuse(graph);
+    pt_hoist_requantization(graph);
+  }
   if (!c->options.keep_zero_filters && !c->options.keep_all_nodes)
     pt_prune_channels(graph);
   pt_tabulate(graph);
@@ -75,6 +77,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   pt_narrow_arithmetic(graph);
   pt_fold_constants(graph);
   pt_sweep(graph);
+  pt_pack_activations(graph);
   pt_graph_verify(graph);
   c->ctx->origin = (pt_origin){0};
   pt_report_floats(graph, c->options.integer_only);

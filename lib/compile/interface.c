@@ -239,10 +239,9 @@ static void give_output_type(pt_terminal *output, const pt_type_option *option,
   pt_quantization wanted = requested_quantization(ctx, option, own, own_type);
   bool is_real = pt_type_is_float(output->tensor->type);
   if (is_real && !pt_type_is_float(option->type) && wanted.count == 0 && !holds_integers)
-    pt_fail(ctx,
-            "output '%s' is not dequantized from integers, so it needs a scale: write "
-            "--output-type %s:SCALE[:ZERO]",
-            output->name, pt_type_name(option->type));
+    pt_fail(
+        ctx,
+        "it is not dequantized from integers, so --output-type needs a scale: TYPE:SCALE[:ZERO]");
   if (is_real)
     own = (pt_quantization){0};
   if (option->type == output->tensor->type && is_same(own, wanted))

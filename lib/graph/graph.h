@@ -143,6 +143,7 @@ struct pt_graph {
   pt_node_list nodes;
   /* Its format prescribes every rounding, as TFLite's does, so floats may not be approximated. */
   bool has_fixed_arithmetic;
+  bool has_quantizers; /* as imported */
   int tensor_count;
   pt_map expressions;
 };

@@ -74,6 +74,7 @@ static pt_expr *parameter(const pt_tensor *x, pt_quantization quantization, pt_t
 
 pt_tensor *pt_with_role(pt_tensor *result, pt_role_kind kind, pt_tensor *input,
                         pt_quantization quantization) {
+  result->graph->has_quantizers = true;
   pt_tensor *integers = kind == PT_ROLE_QUANTIZE ? result : input;
   if (integers->quantization.count == 0)
     integers->quantization = quantization;
@@ -175,6 +176,29 @@ pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
   return sums;
 }
 
+/* Where the sums are chosen by phase, the bias is chosen in the same words, so that a pass can give
+ * each phase its own. */
+static pt_expr *load_bias(pt_tensor *bias, pt_index out, const pt_window *transposed) {
+  pt_shape phases = bias->shape;
+  phases.rank--;
+  bool is_chosen = pt_shape_count(phases) <= PT_MAX_PHASES;
+  pt_index phase = {.rank = phases.rank};
+  for (int i = 0; i < phases.rank; i++)
+    phase.at[i] = pt_with(PT_OP_REM, out.at[i + 1], phases.dims[i]);
+  pt_expr *which = pt_flatten_index(bias->graph, phases, phase), *value = NULL;
+  for (int64_t k = is_chosen ? pt_shape_count(phases) - 1 : 0; k >= 0; k--) {
+    pt_index at = is_chosen ? pt_unflatten_index(phases, pt_position(bias->graph, k)) : phase;
+    for (int i = 0; i < phases.rank; i++) {
+      int64_t stride = phases.dims[i], start = transposed->axes[i].pad_before % stride + stride;
+      at.at[i] = pt_with(PT_OP_REM, pt_affine(at.at[i], 1, start), stride);
+    }
+    at.at[at.rank++] = out.at[out.rank - 1];
+    pt_expr *entry = pt_load(bias, at);
+    value = value ? pt_select(pt_with(PT_OP_EQ, which, k), entry, value) : entry;
+  }
+  return value;
+}
+
 /* `sums` are of x * weights, with x's zero point on the padding. */
 static pt_tensor *take_zero_from_sums(pt_tensor *sums, pt_offset_tensor x, pt_tensor *weights,
                                       const pt_window *transposed) {
@@ -189,14 +213,8 @@ static pt_tensor *take_zero_from_sums(pt_tensor *sums, pt_offset_tensor x, pt_te
   if (bias->is_constant)
     pt_data(bias);
 
-  pt_index out = pt_axes(graph, sums->shape), at = {.rank = bias->shape.rank};
-  for (int i = 0; transposed && i < transposed->rank; i++) {
-    pt_window_axis axis = transposed->axes[i];
-    int64_t start = (axis.pad_before % axis.stride + axis.stride) % axis.stride;
-    at.at[i] = pt_with(PT_OP_REM, pt_affine(out.at[i + 1], 1, start), axis.stride);
-  }
-  at.at[at.rank - 1] = out.at[out.rank - 1];
-  pt_expr *value = pt_exact(PT_OP_ADD, pt_load(sums, out), pt_load(bias, at));
+  pt_index out = pt_axes(graph, sums->shape);
+  pt_expr *value = pt_exact(PT_OP_ADD, pt_load(sums, out), load_bias(bias, out, transposed));
   return pt_compute(value->type, sums->shape, value);
 }
 

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* Past this, a transposed convolution's phases would cost more code than they save time. */
-enum { MAX_PHASES = 64 };
-
 static void check_window(const pt_tensor *x, const pt_window *window) {
   pt_context *ctx = x->graph->ctx;
   if (x->shape.rank != window->rank + 2)
@@ -179,12 +176,12 @@ pt_tensor *pt_convolve_transposed(pt_tensor *x, pt_tensor *weights, const pt_win
   pt_graph *graph = x->graph;
   pt_shape shape = convolved_shape(x, weights, window, groups);
   int64_t phases = 1;
-  for (int i = 0; i < window->rank && phases <= MAX_PHASES; i++)
+  for (int i = 0; i < window->rank && phases <= PT_MAX_PHASES; i++)
     phases *= window->axes[i].stride;
-  if (!weights->is_constant || window->rank > 2 || phases > MAX_PHASES)
+  if (!weights->is_constant || window->rank > 2 || phases > PT_MAX_PHASES)
     return convolve_by_rule(x, weights, window, groups, pad_value, true);
 
-  pt_tensor *sums[MAX_PHASES] = {0};
+  pt_tensor *sums[PT_MAX_PHASES] = {0};
   pt_type type = x->type == PT_F64 ? PT_F64 : pt_type_is_float(x->type) ? PT_F32 : PT_I32;
   for (int64_t phase = 0; phase < phases; phase++) {
     sums[phase] = convolve_phase(x, weights, window, groups, pad_value, phase);

@@ -7,6 +7,9 @@
 
 enum { PT_MAX_SPATIAL_RANK = PT_MAX_RANK - 2 };
 
+/* Past this, a transposed convolution's phases would cost more code than they save time. */
+enum { PT_MAX_PHASES = 64 };
+
 /* One spatial axis: tap t of output o lies at o * stride + t * dilation - pad_before. */
 typedef struct {
   int64_t taps, stride, dilation, pad_before, pad_after;

@@ -32,19 +32,20 @@ typedef struct {
 
 typedef struct {
   int operations; /* on floats that are not known at compile time */
-  bool only_converts;
+  bool only_converts, makes_integers;
 } float_work;
 
 static bool is_float(const pt_tensor *tensor) { return pt_type_is_float(tensor->type); }
 
 static bool is_conversion_step(const pt_expr *e) {
-  return e->op == PT_OP_CAST || e->op == PT_OP_ROUND || e->op == PT_OP_FLOOR || e->op == PT_OP_LE ||
+  return e->op == PT_OP_CAST || e->op == PT_OP_NEG || e->op == PT_OP_ROUND ||
+         e->op == PT_OP_FLOOR || e->op == PT_OP_LE ||
          (e->op >= PT_OP_ADD && e->op <= PT_OP_MAX && e->op != PT_OP_REM);
 }
 
 static float_work work_of(const pt_node *node) {
   bool sums_floats = node->kind == PT_NODE_CONV && is_float(node->input);
-  float_work work = {sums_floats, !sums_floats};
+  float_work work = {.operations = sums_floats, .only_converts = !sums_floats};
   if (!node->value)
     return work;
   pt_expr_list parts = pt_expr_parts(node->value);
@@ -54,6 +55,7 @@ static float_work work_of(const pt_node *node) {
         (!pt_type_is_float(e->type) && !pt_type_is_float(e->operands[0]->type)))
       continue;
     work.operations++;
+    work.makes_integers |= !pt_type_is_float(e->type);
     work.only_converts &= is_conversion_step(e);
   }
   pt_free(node->output->graph->ctx, parts.items);
@@ -92,7 +94,9 @@ static reason reason_for(const pt_node *node, const connection *links, bool has_
     from_input |= links[node->reads.items[i]->id].from_input;
   }
   bool to_output = links[node->output->id].to_output;
-  bool at_edge = is_float(node->output) ? floats == 0 && to_output : floats == 1 && from_input;
+  bool at_edge = floats == 0 ? to_output
+                             : floats == 1 && from_input && work.makes_integers &&
+                                   (to_output || !is_float(node->output));
   if (work.operations == 0 || (at_edge && work.only_converts))
     return NO_REASON;
   if (has_run_time_scales)
@@ -123,11 +127,10 @@ static bool list(pt_context *ctx, listing *l, pt_origin origin) {
 
 void pt_report_floats(const pt_graph *graph, bool as_errors) {
   pt_context *ctx = graph->ctx;
-  bool is_quantized = false, has_run_time_scales = false;
+  bool is_quantized = graph->has_quantizers, has_run_time_scales = false;
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_node *node = graph->nodes.items[i];
-    is_quantized |=
-        node->kind == PT_NODE_CONV ? !is_float(node->input) : node->output->quantization.count > 0;
+    is_quantized |= node->kind == PT_NODE_CONV && !is_float(node->input);
     for (int k = 0; k < node->reads.count; k++)
       has_run_time_scales |= is_run_time_scale(node, node->reads.items[k]);
   }

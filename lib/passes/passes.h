@@ -17,6 +17,9 @@ void pt_fuse(pt_graph *graph);
 /* Removes, exactly, the channels of integer layers that are constant or that nothing reads. */
 void pt_prune_channels(pt_graph *graph);
 
+/* Where sums are moved and then made narrow, their convolutions make them narrow. */
+void pt_hoist_requantization(pt_graph *graph);
+
 /* A function of one byte becomes a table, and one of two bytes a weighted sum if it equals one. */
 void pt_tabulate(pt_graph *graph);
 

@@ -120,8 +120,12 @@ static pt_scalar *evaluate_everywhere(pt_expr *function, const sources *from, in
 }
 
 /* Floats between integers always go. A float result gets a table if it is more than dequantized. */
-static bool is_worth_a_table(const tabulation *t, const pt_expr *e, int work) {
-  if (pt_type_is_float(e->type))
+static bool is_worth_a_table(const tabulation *t, pt_expr *function) {
+  int work = work_of(function);
+  /* What follows a table goes into it. */
+  if (function->loads && is_byte(function) && work >= LOOK_UP_WORK)
+    return true;
+  if (pt_type_is_float(function->type))
     return work > 2 * FLOAT_WORK + LOOK_UP_WORK &&
            t->elements * work >= 8 * WORK_THAT_REPAYS_A_TABLE;
   return work >= 2 * FLOAT_WORK || t->elements * (work - LOOK_UP_WORK) >= WORK_THAT_REPAYS_A_TABLE;
@@ -129,7 +133,7 @@ static bool is_worth_a_table(const tabulation *t, const pt_expr *e, int work) {
 
 static pt_expr *make_table(const tabulation *t, pt_expr *e, const sources *from, pt_expr *byte) {
   pt_expr *function = as_function(e, from);
-  if (e->type == PT_U64 || !is_worth_a_table(t, e, work_of(function)))
+  if (e->type == PT_U64 || !is_worth_a_table(t, function))
     return NULL;
   int64_t count;
   pt_scalar *values = evaluate_everywhere(function, from, &count);

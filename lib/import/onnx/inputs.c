@@ -3,6 +3,7 @@
 
 #include "ops/movement.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { DYNAMIC = -1 };
@@ -180,6 +181,27 @@ static void define(pt_onnx_scope *scope, const char *name, pt_tensor *tensor) {
   pt_map_put_text(ctx, &scope->values, name, pt_onnx_wrap(tensor));
 }
 
+/* QONNX keeps integers in float tensors, and names their type in an annotation. */
+static pt_range annotated_values(const Onnx__Graph *graph, const char *name) {
+  for (size_t i = 0; i < graph->n_annotations; i++) {
+    const Onnx__Annotation *annotation = graph->annotations[i];
+    if (strcmp(annotation->tensor, name) != 0 || annotation->n_entries == 0 ||
+        strcmp(annotation->entries[0]->key, "finn_datatype") != 0)
+      continue;
+    const char *type = annotation->entries[0]->value;
+    if (strcmp(type, "BINARY") == 0 || strcmp(type, "BIPOLAR") == 0 || strcmp(type, "TERNARY") == 0)
+      return (pt_range){-1, 1, true};
+    bool is_unsigned = type[0] == 'U';
+    long bits =
+        strncmp(type + is_unsigned, "INT", 3) == 0 ? strtol(type + is_unsigned + 3, NULL, 10) : 0;
+    if (bits < 1 || bits > 16)
+      continue;
+    int low = is_unsigned ? 0 : -(1 << (bits - 1));
+    return (pt_range){low, low + (1 << bits) - 1, true};
+  }
+  return (pt_range){0};
+}
+
 void pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options) {
   pt_graph *graph = scope->model->graph;
   const pt_onnx_body *body = scope->body;
@@ -208,6 +230,9 @@ void pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options)
     settle(&b, in);
     pt_tensor *tensor = pt_tensor_create(graph, type, in->shape);
     define(scope, in->name, tensor);
-    PT_PUSH(b.ctx, graph->inputs, (pt_terminal){.name = in->name, .tensor = tensor});
+    PT_PUSH(b.ctx, graph->inputs,
+            (pt_terminal){.name = in->name,
+                          .tensor = tensor,
+                          .declared_values = annotated_values(body->graph, in->name)});
   }
 }

@@ -241,6 +241,14 @@ static const pt_form *select_parts(pt_expr *condition, const pt_form *a, const p
   return pt_form_copy(result);
 }
 
+/* The phases of a transposed convolution: each is better off carrying its own offset. */
+static bool are_sums_of_one_scale(const pt_form *a, const pt_form *b) {
+  if (a->count != 1 || b->count != 1 || pt_type_bits(a->terms[0].integer->type) < 32)
+    return false;
+  pt_expr *ratio = pt_div(a->terms[0].scale, b->terms[0].scale);
+  return pt_is_number(pt_known_simplified(ratio), 1) && pt_form_steps(b, pt_form_single(a));
+}
+
 const pt_form *pt_form_select(pt_expr *condition, bool is_known, const pt_form *then,
                               const pt_form *otherwise) {
   if (!then || !otherwise)
@@ -253,7 +261,7 @@ const pt_form *pt_form_select(pt_expr *condition, bool is_known, const pt_form *
   const pt_form *constant = then->count == 0 ? then : otherwise;
   bool on_grid = constant->count == 0 && !constant->offset->variables &&
                  pt_form_steps(constant, pt_form_single(constant == then ? otherwise : then));
-  if (is_known && !on_grid)
+  if (is_known && !on_grid && !are_sums_of_one_scale(then, otherwise))
     return select_parts(condition, then, otherwise);
   pt_expr *integers[2];
   const pt_form *grid = align(then, otherwise, integers);

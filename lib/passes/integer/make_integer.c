@@ -105,7 +105,7 @@ static pt_tensor *make_real(const pt_node *node, const pt_form *form) {
   if (!form || form->lossy || output->is_constant || output->type != PT_F32 ||
       node->role.kind == PT_ROLE_DEQUANTIZE)
     return NULL;
-  pt_expr *integer = form->whole && !pt_form_known_variables(form) ? pt_form_exact(form) : NULL;
+  pt_expr *integer = form->whole ? pt_form_exact(form) : NULL;
   if (integer) {
     pt_tensor *integers = pt_store_integers(integer, output->shape);
     if (!integers->source.name)

@@ -67,16 +67,19 @@ static pt_range reach(const line *l, int64_t j) {
   return range;
 }
 
-/* Bounds every partial sum of every entry from `first` to `last`. */
+static double largest(const double *values, int64_t first, int64_t last) {
+  double most = 0;
+  for (int64_t j = first; j <= last; j++)
+    most = fmax(most, fabs(values[j]));
+  return most;
+}
+
+/* Bounds every partial sum of the entries from `first` to `last`, as range analysis will. */
 static double largest_sum(const line *l, int64_t first, int64_t last) {
-  double largest = 0;
-  for (int64_t j = first; j <= last; j++) {
-    double sum = fabs(l->offsets[j]) + 1;
-    for (int i = 0; i < l->count; i++)
-      sum += fabs(l->scales[i][j]) * pt_magnitude(l->integers[i]->range);
-    largest = fmax(largest, sum);
-  }
-  return largest;
+  double sum = largest(l->offsets, first, last) + 1;
+  for (int i = 0; i < l->count; i++)
+    sum += largest(l->scales[i], first, last) * pt_magnitude(l->integers[i]->range);
+  return sum;
 }
 
 /* Known numbers have been through a few roundings in double precision: 49 * (1 / 49) is not 1. */
@@ -275,21 +278,20 @@ static double multiplier_error(const line *l, int64_t j, int shift) {
   return error;
 }
 
-/* The largest shift at which entry j's multipliers fit 32 bits, and its sums `bits` bits. */
-static int largest_shift(const line *l, int64_t j, int bits) {
-  int shift = bits - 2 - ilogb(largest_sum(l, j, j) * 1.001);
-  for (int i = 0; i < l->count; i++)
-    if (l->scales[i][j] != 0)
-      shift = (int)fmin(shift, 30 - ilogb(l->scales[i][j] * 1.001));
+/* The largest shift at which these entries' multipliers fit 32 bits, and their sums `bits` bits. */
+static int largest_shift(const line *l, int64_t first, int64_t last, int bits) {
+  int shift = bits - 2 - ilogb(largest_sum(l, first, last) * 1.001);
+  for (int i = 0; i < l->count; i++) {
+    double scale = largest(l->scales[i], first, last);
+    shift = scale == 0 ? shift : (int)fmin(shift, 30 - ilogb(scale * 1.001));
+  }
   return shift;
 }
 
 /* Gives every entry one shift if that is precise enough, since a shift by a constant is cheaper. */
 static bool choose_shifts(const line *l, double tolerance, double *shifts) {
   for (int bits = 32; bits <= 63; bits += 31) {
-    int common = MAX_SHIFT;
-    for (int64_t j = 0; j < l->size; j++)
-      common = (int)fmin(common, largest_shift(l, j, bits));
+    int common = (int)fmin(MAX_SHIFT, largest_shift(l, 0, l->size - 1, bits));
     double error = 0;
     for (int64_t j = 0; j < l->size; j++) {
       shifts[j] = common;
@@ -299,7 +301,7 @@ static bool choose_shifts(const line *l, double tolerance, double *shifts) {
       return true;
   }
   for (int64_t j = 0; j < l->size; j++) {
-    shifts[j] = largest_shift(l, j, 63);
+    shifts[j] = largest_shift(l, j, j, 63);
     if (shifts[j] < 0 || multiplier_error(l, j, (int)shifts[j]) > fmax(tolerance, 0.125))
       return false;
   }

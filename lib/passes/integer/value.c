@@ -172,7 +172,7 @@ static pt_expr *at_most(const pt_form *x, const pt_form *y) {
   if (!difference || (difference->count > 1 && !difference->whole))
     return NULL;
   pt_expr *sign = pt_form_round(difference, PT_ROUND_DOWN, (pt_range){-1, 0, true});
-  return sign ? pt_with(PT_OP_EQ, sign, 0) : NULL;
+  return sign ? pt_cast(PT_BOOL, pt_with(PT_OP_ADD, sign, 1)) : NULL;
 }
 
 static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {

@@ -26,6 +26,9 @@ typedef struct pt_codegen_hooks {
   LLVMValueRef (*operation)(pt_builder *b, const pt_expr *e, LLVMValueRef *operands);
   /* A whole innermost loop in its own way; false leaves it to LLVM. See translator.h. */
   bool (*innermost_loop)(struct pt_translator *t, const struct pt_innermost_loop *loop);
+  /* Packs `count` (at least 1) pieces of `words` each, which start `source_bytes` apart. */
+  void (*copy_words)(pt_builder *b, LLVMValueRef target, LLVMValueRef source, LLVMValueRef count,
+                     int64_t words, int64_t source_bytes);
 } pt_codegen_hooks;
 
 /* Adds to `module`, which stays the caller's. The builder ends with the context. */

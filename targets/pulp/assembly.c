@@ -34,12 +34,17 @@ pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value) {
   pt_reg reg = pt_asm_constant(a, value);
   for (int moved = before; moved < a->code.count; moved++) {
     pt_instruction last = a->code.items[a->code.count - 1];
-    for (int i = a->code.count - 1; i > 0; i--)
+    for (int i = a->code.count - 1; i > a->shared_at; i--)
       a->code.items[i] = a->code.items[i - 1];
-    a->code.items[0] = last;
+    a->code.items[a->shared_at] = last;
   }
   PT_PUSH(a->ctx, a->shared, (pt_asm_number){reg, (int32_t)value});
   return reg;
+}
+
+void pt_asm_share_from_here(pt_asm *a) {
+  a->shared_at = a->code.count;
+  a->shared.count = 0;
 }
 
 pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg weights) {

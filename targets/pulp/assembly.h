@@ -26,6 +26,7 @@ typedef struct {
   PT_LIST(pt_instruction) code;
   PT_LIST(pt_asm_argument) arguments;
   PT_LIST(pt_asm_number) shared;
+  int shared_at; /* where in the code they are made */
   pt_reg last_register;
   pt_reg result; /* set it to have the block give a value */
 } pt_asm;
@@ -37,6 +38,8 @@ pt_reg pt_asm_register(pt_asm *a);
 /* Made here, in a register of its own; or made once, ahead of all loops, and never changed. */
 pt_reg pt_asm_constant(pt_asm *a, int64_t value);
 pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value);
+/* From now on shared constants are made here, which spares their registers until then. */
+void pt_asm_share_from_here(pt_asm *a);
 
 /* Returns rd, which is a new register if it was 0. */
 pt_reg pt_asm_put(pt_asm *a, pt_instruction in);

@@ -76,5 +76,20 @@ static LLVMValueRef operation(pt_builder *b, const pt_expr *e, LLVMValueRef *ope
              : pt_emit_instruction(b, (pt_instruction){.op = PT_ABS}, operands[0], NULL, NULL);
 }
 
-const pt_codegen_hooks pt_pulp_hooks = {.operation = operation,
-                                        .innermost_loop = pt_pulp_innermost_loop};
+static void copy_words(pt_builder *b, LLVMValueRef target, LLVMValueRef source, LLVMValueRef count,
+                       int64_t words, int64_t source_bytes) {
+  pt_asm a = {.ctx = b->ctx};
+  pt_reg to = pt_asm_argument_of(&a, target), from = pt_asm_argument_of(&a, source);
+  int together = words % 2 ? 1 : 2;
+  bool is_one_run = source_bytes == words * 4;
+  assert(is_one_run || words == 1);
+  pt_asm_loop(&a, pt_asm_argument_of(&a, pt_build_affine(b, count, words / together, 0)));
+  for (int i = 0; i < together; i++)
+    pt_asm_store_next(&a, PT_SW, pt_asm_load_next(&a, PT_LW, from, is_one_run ? 4 : source_bytes),
+                      to, 4);
+  pt_asm_end_loop(&a);
+  pt_asm_emit(&a, b);
+}
+
+const pt_codegen_hooks pt_pulp_hooks = {
+    .copy_words = copy_words, .operation = operation, .innermost_loop = pt_pulp_innermost_loop};

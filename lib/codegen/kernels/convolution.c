@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, STORED_SUMS = 32 };
+enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, STORED_SUMS = 32 };
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;
@@ -36,6 +36,8 @@ static bool suits(const pt_conv_layer *layer) {
            !reads_padding(node, 1);
   case PT_FEED_WINDOW:
     return !is_pointwise && is_aligned && (filters->width == 1 || node->conv.dilation[1] == 1);
+  case PT_FEED_POINTERS:
+    return !is_pointwise && is_aligned && reads_in_place(layer) && layer->block.takes_pointers;
   default:
     return true;
   }
@@ -69,6 +71,13 @@ static int64_t plan_staging(pt_conv_walk *walk) {
                                                  columns, filters->depth));
     return filters->height * walk->staged_row_bytes + excess;
   }
+  if (layer->feed == PT_FEED_POINTERS) {
+    double border = 1 - share_inside(node, 0, 1) * share_inside(node, 1, 1);
+    walk->staged_pixel_bytes = PT_POINTER_BYTES;
+    walk->staged_row_bytes = pixels * PT_POINTER_BYTES;
+    walk->call_cycles += pixels * (PIXEL_CYCLES + llround((double)layer->runs * (3 + 6 * border)));
+    return (layer->runs + 1) * walk->staged_row_bytes + layer->run_length * size;
+  }
   walk->staged_row_bytes = filters->width * filters->depth * size;
   walk->staged_pixel_bytes = pt_round_up64(filters->height * walk->staged_row_bytes, PT_ALIGNMENT);
   if (layer->feed == PT_FEED_PATCHES)
@@ -87,7 +96,9 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   const pt_conv_block *block = &layer->block;
   const pt_filters *filters = &layer->filters;
   const pt_node *node = filters->node;
-  layer->runs = layer->feed == PT_FEED_WINDOW ? filters->height : 1;
+  layer->runs = layer->feed == PT_FEED_WINDOW     ? filters->height
+                : layer->feed == PT_FEED_POINTERS ? filters->height * filters->width
+                                                  : 1;
   layer->run_length = pt_round_up64(filters->height * filters->width * filters->depth / layer->runs,
                                     block->run_step);
   layer->needs = block->needs(layer);
@@ -155,7 +166,7 @@ static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
 static int64_t choose_feed(pt_conv_walk *best, pt_conv_layer layer) {
   int64_t scratch_bytes = 0;
   double least = INFINITY, margin = layer.machine->least_ram ? 0.9 : 0.98;
-  for (layer.feed = PT_FEED_DIRECT; layer.feed <= PT_FEED_PATCHES; layer.feed++) {
+  for (layer.feed = PT_FEED_DIRECT; layer.feed <= PT_FEED_POINTERS; layer.feed++) {
     if (!suits(&layer))
       continue;
     pt_conv_walk walk = {.layer = layer};
@@ -183,7 +194,7 @@ static void pack_stream(const pt_conv_walk *walk, uint8_t *stream) {
 
 pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
                           const pt_conv_block *block) {
-  static const char *const feeds[] = {"direct", "window", "patches"};
+  static const char *const feeds[] = {"direct", "window", "patches", "pointers"};
   const pt_node *node = filters->node;
   pt_context *ctx = node->output->graph->ctx;
   pt_conv_walk *walk = PT_NEW(ctx, pt_conv_walk);

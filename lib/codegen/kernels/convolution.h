@@ -11,15 +11,17 @@
 #include "codegen/kernels/filters.h"
 
 typedef enum {
-  PT_FEED_DIRECT,  /* 1x1 layers: straight from the input */
-  PT_FEED_WINDOW,  /* pixels of one row: from the input, or at a border from a padded copy */
-  PT_FEED_PATCHES, /* any pixels: the window of each is gathered into one run */
+  PT_FEED_DIRECT,   /* 1x1 layers: straight from the input */
+  PT_FEED_WINDOW,   /* pixels of one row: from the input, or at a border from a padded copy */
+  PT_FEED_PATCHES,  /* any pixels: the window of each is gathered into one run */
+  PT_FEED_POINTERS, /* any pixels: each tap is a run, with a pointer to it or to padding */
 } pt_feed;
 
 typedef struct pt_conv_layer pt_conv_layer;
 
 /* One use of the block. Element k of run r of pixel p lies at
- *   input + p * pixel_bytes + r * run_bytes + k * the element's size. */
+ *   input + p * pixel_bytes + r * run_bytes + k * the element's size.
+ * Fed with pointers, the run's 32-bit address lies there, and one more row is the block's own. */
 typedef struct {
   const pt_frame *frame;
   const pt_conv_layer *layer;
@@ -55,6 +57,7 @@ typedef struct {
   pt_type element; /* what it reads. If the input's elements differ, they are always staged */
   int run_step;    /* it reads runs in steps of this many elements, with zero weights for excess */
   int alignment;   /* of each run, in bytes */
+  bool takes_pointers;
   /* It stores bare i32 sums, without a bias, and the skeleton applies the node's rule to them. */
   bool stores_sums;
   bool applies_rule; /* it evaluates (a part of) the node's rule, whose tensors become operands */
@@ -76,7 +79,7 @@ struct pt_conv_layer {
   pt_filters filters;
   pt_conv_block block;
   pt_feed feed;
-  int64_t runs;       /* that make up a filter: its height, or 1 */
+  int64_t runs;       /* that make up a filter: its height, its taps, or 1 */
   int64_t run_length; /* in elements, rounded up to the block's step */
   pt_conv_needs needs;
 };

@@ -60,7 +60,7 @@ static void choose_lines(walker *w) {
   const int64_t *dims = w->node->output->shape.dims;
   int size = pt_type_bytes(layer->block.element);
   int alignment = pt_pixel_alignment(w->input, conv->groups > 1 ? filters->depth : 0);
-  w->reads_input = layer->feed != PT_FEED_PATCHES && !w->input->tensor->packed_bits &&
+  w->reads_input = layer->feed < PT_FEED_PATCHES && !w->input->tensor->packed_bits &&
                    pt_type_bytes(w->input->tensor->type) == size &&
                    (layer->block.alignment <= size || alignment >= layer->block.alignment) &&
                    (filters->width == 1 || w->input->layout.strides[2] == filters->depth * size);
@@ -190,6 +190,12 @@ static void consume_staged(const walker *w, const pt_conv_call *call,
   consume(w, *call, window->target, w->walk->staged_pixel_bytes, w->walk->staged_row_bytes);
 }
 
+/* Behind the pointers. */
+static LLVMValueRef padded_run(const walker *w) {
+  int64_t offset = w->walk->staged_offset + (w->layer->runs + 1) * w->walk->staged_row_bytes;
+  return pt_build_offset(w->b, w->frame->scratch, pt_i32(w->b, offset));
+}
+
 static void gather_patches(const walker *w, LLVMValueRef first, int pixels) {
   pt_builder *b = w->b;
   pt_loop patch = pt_loop_begin(b, "patch", pt_i32(b, 0), pt_i32(b, pixels), 1);
@@ -203,7 +209,10 @@ static void gather_patches(const walker *w, LLVMValueRef first, int pixels) {
   }
   pt_window_copy window = window_at(w, position, 1);
   window.target = pt_build_step(b, window.target, patch.index, w->walk->staged_pixel_bytes);
-  pt_stage_window(w->frame, &window);
+  if (w->layer->feed == PT_FEED_POINTERS)
+    pt_stage_pointers(w->frame, &window, padded_run(w));
+  else
+    pt_stage_window(w->frame, &window);
   pt_loop_end(b, &patch);
 }
 
@@ -350,6 +359,8 @@ void pt_emit_conv_walk(pt_frame *frame) {
               .output = &frame->operands[PT_OPERAND_OUTPUT],
               .input = &frame->operands[PT_OPERAND_INPUT]};
   choose_lines(&w);
+  if (w.layer->feed == PT_FEED_POINTERS)
+    pt_stage_padding(frame, padded_run(&w), w.layer->block.element, w.layer->run_length);
   int channel_cores = pt_conv_channel_cores(walk, frame->extents);
   LLVMValueRef pixel_core = pt_build_quotient(b, frame->core, channel_cores);
   LLVMValueRef channel_core =

@@ -4,6 +4,8 @@
 
 #include "codegen/kernels/convolution.h"
 
+enum { PT_POINTER_BYTES = 4 };
+
 typedef struct {
   pt_conv_layer layer;
   int64_t group_channels, group_panels; /* of outputs, in each of the convolution's groups */

@@ -140,6 +140,39 @@ static int64_t pixel_moves(const stager *s) {
                      : pt_ceil_div64(s->copy->channels * s->element_bytes, unit);
 }
 
+/* Word by word, the last one overlapping; or byte by byte if there is not one word. */
+static void copy_odd_run(const stager *s, LLVMValueRef source, LLVMValueRef target,
+                         LLVMValueRef bytes) {
+  pt_builder *b = s->b;
+  stager odd = *s;
+  odd.source_alignment = odd.target_alignment = 1;
+  LLVMValueRef last = pt_build_affine(b, bytes, 1, -4);
+  pt_branch is_short = pt_if(b, pt_build_less(b, last, pt_i32(b, 0)));
+  for (int size = 1; size <= 4; size += 3) {
+    pt_loop x = pt_loop_begin(b, "copy", pt_i32(b, 0), size == 1 ? bytes : last, size);
+    move(&odd, pt_build_offset(b, source, x.index), pt_build_offset(b, target, x.index), 0, size);
+    pt_loop_end(b, &x);
+    if (size == 1)
+      pt_else(b, &is_short);
+  }
+  move(&odd, pt_build_offset(b, source, last), pt_build_offset(b, target, last), 0, 4);
+  pt_end_if(b, &is_short);
+}
+
+/* By the target's own loop, if the pixels are single words or one run of words. */
+static bool copy_by_hook(const stager *s, LLVMValueRef source, LLVMValueRef target,
+                         LLVMValueRef count, bool is_dense) {
+  pt_builder *b = s->b;
+  const pt_codegen_hooks *hooks = b->machine->target.codegen;
+  int64_t bytes = s->copy->channels * s->element_bytes;
+  if (!hooks || !hooks->copy_words || s->converts || bytes % 4 != 0 || !(is_dense || bytes == 4))
+    return false;
+  pt_branch any = pt_if(b, pt_build_less(b, pt_i32(b, 0), count));
+  hooks->copy_words(b, target, source, count, bytes / 4, s->source_pixel_bytes);
+  pt_end_if(b, &any);
+  return true;
+}
+
 /* `is_whole`: these are all of the row's pixels, so nothing behind them is written yet. */
 static void copy_pixels(const stager *s, LLVMValueRef source, LLVMValueRef target,
                         LLVMValueRef count, bool is_whole) {
@@ -158,7 +191,10 @@ static void copy_pixels(const stager *s, LLVMValueRef source, LLVMValueRef targe
     for (int64_t x = 0; x < known; x++)
       copy_elements(s, at(b, source, x * s->source_pixel_bytes),
                     at(b, target, x * copy->pixel_bytes), copy->channels, is_whole);
-  } else {
+  } else if (is_dense && !s->converts && copy->pixel_bytes < 4 &&
+             b->machine->target.allows_unaligned) {
+    copy_odd_run(s, source, target, pt_build_affine(b, count, copy->pixel_bytes, 0));
+  } else if (!copy_by_hook(s, source, target, count, is_dense)) {
     pt_loop x = pt_loop_begin(b, "copy", pt_i32(b, 0), count, 1);
     copy_elements(s, pt_build_step(b, source, x.index, s->source_pixel_bytes),
                   pt_build_step(b, target, x.index, copy->pixel_bytes), copy->channels, is_whole);
@@ -277,6 +313,53 @@ void pt_stage_window(const pt_frame *frame, const pt_window_copy *copy) {
   pt_else(b, &branch);
   copy_at_border(&s, source);
   pt_end_if(b, &branch);
+}
+
+static void point_at_row(const stager *s, LLVMValueRef source, LLVMValueRef row,
+                         LLVMValueRef padding) {
+  pt_builder *b = s->b;
+  const pt_window_copy *copy = s->copy;
+  int64_t columns = LLVMConstIntGetSExtValue(copy->columns);
+  source = pt_build_step(b, source, row, s->source_row_bytes);
+  LLVMValueRef target = pt_build_step(b, copy->target, row, columns * copy->row_bytes),
+               width = NULL;
+  if (padding) {
+    const int64_t *dims = s->node->input->shape.dims;
+    row = pt_build_add(b, copy->position[1], pt_build_affine(b, row, copy->spacing[0], 0));
+    width = LLVMBuildSelect(b->ir, LLVMBuildICmp(b->ir, LLVMIntULT, row, pt_i32(b, dims[1]), ""),
+                            pt_i32(b, dims[2]), pt_i32(b, 0), "");
+  }
+  for (int64_t x = 0; x < columns; x++) {
+    LLVMValueRef address = at(b, source, x * s->source_pixel_bytes);
+    LLVMValueRef column = pt_build_affine(b, copy->position[2], 1, x * copy->spacing[1]);
+    if (padding)
+      address = LLVMBuildSelect(b->ir, LLVMBuildICmp(b->ir, LLVMIntULT, column, width, ""), address,
+                                padding, "");
+    pt_build_store(b, address, at(b, target, x * copy->row_bytes), PT_ALIGNMENT);
+  }
+}
+
+void pt_stage_pointers(const pt_frame *frame, const pt_window_copy *copy, LLVMValueRef padding) {
+  stager s = prepare(frame, copy);
+  pt_builder *b = s.b;
+  LLVMValueRef source = pt_buffer_address(b, s.input, copy->position);
+  pt_branch inside = pt_if(b, pt_window_is_inside(frame, copy));
+  for (int64_t y = 0; y < LLVMConstIntGetSExtValue(copy->rows); y++)
+    point_at_row(&s, source, pt_i32(b, y), NULL);
+  pt_else(b, &inside);
+  pt_loop y = pt_loop_begin(b, "tap_row", pt_i32(b, 0), copy->rows, 1);
+  point_at_row(&s, source, y.index, padding);
+  pt_loop_end(b, &y);
+  pt_end_if(b, &inside);
+}
+
+void pt_stage_padding(const pt_frame *frame, LLVMValueRef target, pt_type element, int64_t count) {
+  stager s = prepare(frame, &(pt_window_copy){.element = element, .alignment = PT_ALIGNMENT});
+  for (int axis = 0; axis < 2; axis++)
+    if (pt_padding_before(s.node, axis) > 0 || pt_padding_after(s.node, axis) > 0) {
+      move_bytes(&s, NULL, target, count * s.element_bytes, false);
+      return;
+    }
 }
 
 int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type element,

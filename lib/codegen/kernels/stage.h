@@ -26,6 +26,12 @@ void pt_stage_window(const pt_frame *frame, const pt_window_copy *copy);
 /* The same in less code, for a window that is known to touch the padding. */
 void pt_stage_border(const pt_frame *frame, const pt_window_copy *copy);
 
+/* In place of the window's pixels their addresses, or `padding`, `row_bytes` apart. The window's
+ * size is constant. */
+void pt_stage_pointers(const pt_frame *frame, const pt_window_copy *copy, LLVMValueRef padding);
+/* Fills an aligned run with the pad value, if the layer has any padding. */
+void pt_stage_padding(const pt_frame *frame, LLVMValueRef target, pt_type element, int64_t count);
+
 /* Whether the window needs no padding; a constant where the layer's shape decides that. */
 LLVMValueRef pt_window_is_inside(const pt_frame *frame, const pt_window_copy *copy);
 

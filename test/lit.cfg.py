@@ -48,4 +48,5 @@ config.substitutions += [
     ("%root", str(source)),
     ("%build", str(build)),
     ("%python", config.python),
+    ("%clang", os.path.join(config.llvm_bin, "clang")),
 ]

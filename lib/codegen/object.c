@@ -1,5 +1,7 @@
 #include "codegen/object.h"
 
+#include "codegen/elf.h"
+
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Core.h>
@@ -110,5 +112,8 @@ pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form) {
   pt_defer(ctx, dispose_buffer, buffer);
   if (ctx->error_count > errors)
     pt_abandon(ctx);
-  return (pt_bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+  pt_bytes bytes = {(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+  if (form == PT_FORM_OBJECT && backend->machine->target.omits_stack_note)
+    pt_elf_drop_section(bytes, ".note.GNU-stack");
+  return bytes;
 }

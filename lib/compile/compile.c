@@ -2,6 +2,7 @@
 
 #include "compile/edges.h"
 #include "compile/interface.h"
+#include "codegen/elf.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "support/stream.h"
@@ -109,7 +110,8 @@ static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
 
 static int64_t build_object(const pt_plan *plan, void *compilation) {
   pt_compilation *c = compilation;
-  c->object = pt_measure_object(generate(c, plan, PT_FORM_OBJECT));
+  pt_bytes elf = generate(c, plan, PT_FORM_OBJECT);
+  c->object = (pt_object){elf, pt_elf_loaded_bytes(elf, true), pt_elf_loaded_bytes(elf, false)};
   return c->object.code_bytes + c->object.const_bytes;
 }
 

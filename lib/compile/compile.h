@@ -55,7 +55,4 @@ pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit);
 const pt_object *pt_compile_object(pt_compilation *c);
 pt_bytes pt_compile_header(pt_compilation *c);
 
-/* `elf` is an object of our own making. */
-pt_object pt_measure_object(pt_bytes elf);
-
 #endif

@@ -45,6 +45,7 @@ typedef struct pt_target {
   bool allows_unaligned;
   bool position_independent; /* without -fPIC too, because programs there are */
 
+  bool omits_stack_note; /* as its GCC does, whose linker warns if only some objects have one */
   const char *object_directives; /* assembly for an object of its own; may be NULL */
 
   /* A tuned kernel for the node, or NULL for the generic loops. */

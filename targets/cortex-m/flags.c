@@ -174,6 +174,7 @@ static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, con
 static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
   /* No float crosses a model's interface, so it suits callers of either convention. */
   target->object_directives = ".eabi_attribute Tag_ABI_VFP_args, 3";
+  target->omits_stack_note = true;
   if (!pt_starts_with(flags->abi, "aapcs"))
     pt_refuse_flag(ctx, target, "-mabi", flags->abi);
   if (!(flags->cpu || flags->arch || flags->fpu || flags->float_abi || flags->triple))

@@ -1,0 +1,13 @@
+/* What LLVM's C API cannot tell of an object, or do to it. Only for objects of our own making. */
+#ifndef PT_CODEGEN_ELF_H
+#define PT_CODEGEN_ELF_H
+
+#include "support/file.h"
+
+/* What it adds to a program: its code, or all else. */
+int64_t pt_elf_loaded_bytes(pt_bytes elf, bool of_code);
+
+/* In place. Nothing may refer to the section. */
+void pt_elf_drop_section(pt_bytes elf, const char *name);
+
+#endif

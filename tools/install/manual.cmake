@@ -1,0 +1,21 @@
+# Writes pantile.1. Its commands and options are the driver's own help, so the two cannot differ.
+function(read_help variable)
+  execute_process(COMMAND ${DRIVER} ${ARGN} --help OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\\" "\\e" text "${text}")
+  string(REPLACE "-" "\\-" text "${text}")
+  string(REGEX REPLACE "\n([.'])" "\n\\\\&\\1" text "${text}")
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+read_help(OVERVIEW)
+string(REGEX MATCHALL "\n  [a-z]+" commands "${OVERVIEW}")
+foreach(command IN LISTS commands)
+  string(STRIP ${command} command)
+  read_help(help ${command})
+  # What most commands share is given once, with the first.
+  if(COMMANDS)
+    string(REGEX REPLACE "\n(Machine|Model|Toolchain):\n( [^\n]*\n)*" "" help "${help}")
+  endif()
+  string(APPEND COMMANDS ".SS ${command}\n.nf\n${help}.fi\n")
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/pantile.1.in pantile.1 @ONLY)

@@ -1,0 +1,4 @@
+name: pantile
+build:
+  cmake: .
+  kconfig: Kconfig

@@ -3,9 +3,18 @@
 #ifndef PT_CODEGEN_BUILDER_H
 #define PT_CODEGEN_BUILDER_H
 
+#include "support/file.h"
 #include "target/target.h"
 
 #include <llvm-c/Core.h>
+
+/* An array too large to copy into LLVM. Until the module is emitted, it is only declared. */
+typedef struct {
+  const char *symbol;
+  pt_bytes bytes; /* zeros make up the rest */
+} pt_bulk_constant;
+
+typedef PT_LIST(pt_bulk_constant) pt_bulk_constants;
 
 typedef struct pt_builder {
   pt_context *ctx;
@@ -15,6 +24,7 @@ typedef struct pt_builder {
   LLVMBuilderRef ir;
   LLVMTypeRef i1, i8, i16, i32, i64, f32, ptr, void_type;
   pt_map kernels; /* by their code, so that layers of one shape share a function */
+  pt_bulk_constants bulk_constants;
 } pt_builder;
 
 struct pt_translator;

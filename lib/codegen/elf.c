@@ -46,3 +46,15 @@ void pt_elf_drop_section(pt_bytes elf, const char *name) {
     if (strcmp(section_name(elf, i), name) == 0)
       memset((void *)section_at(elf, i), 0, HEADER(elf, e_shentsize));
 }
+
+uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
+  uint64_t table = 1;
+  while (SECTION(elf, table, sh_type) != SHT_SYMTAB)
+    table++;
+  const char *names = (const char *)elf.data + SECTION(elf, SECTION(elf, table, sh_link), sh_offset);
+  const uint8_t *symbol = elf.data + SECTION(elf, table, sh_offset);
+  while (strcmp(names + FIELD(elf, Sym, symbol, st_name), name) != 0)
+    symbol += SECTION(elf, table, sh_entsize);
+  return (uint8_t *)elf.data + SECTION(elf, FIELD(elf, Sym, symbol, st_shndx), sh_offset) +
+         FIELD(elf, Sym, symbol, st_value);
+}

@@ -7,6 +7,9 @@
 /* What it adds to a program: its code, or all else. */
 int64_t pt_elf_loaded_bytes(pt_bytes elf, bool of_code);
 
+/* Where the bytes of a defined symbol are. */
+uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name);
+
 /* In place. Nothing may refer to the section. */
 void pt_elf_drop_section(pt_bytes elf, const char *name);
 

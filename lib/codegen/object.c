@@ -1,5 +1,6 @@
 #include "codegen/object.h"
 
+#include "codegen/arrays.h"
 #include "codegen/elf.h"
 
 #include <llvm-c/Analysis.h>
@@ -90,30 +91,44 @@ void pt_backend_optimize(const pt_backend *backend) {
   (void)error;
 }
 
-pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form) {
+static pt_bytes take_buffer(pt_context *ctx, LLVMMemoryBufferRef buffer) {
+  pt_defer(ctx, dispose_buffer, buffer);
+  return (pt_bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}
+
+static pt_bytes emit_code(const pt_backend *backend, LLVMCodeGenFileType type, bool is_large) {
   pt_context *ctx = backend->ctx;
+  const char *directives = backend->machine->target.object_directives;
+  if (directives)
+    LLVMAppendModuleInlineAsm(backend->module, directives, strlen(directives));
+  LLVMMemoryBufferRef buffer;
+  char *message;
+  int errors = ctx->error_count, file = is_large ? pt_temporary_file(ctx) : -1;
+  if (is_large ? LLVMTargetMachineEmitToFile(backend->target_machine, backend->module,
+                                             pt_format(ctx, "/proc/self/fd/%d", file), type, &message)
+               : LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type,
+                                                     &message, &buffer))
+    fail_with(ctx, "LLVM cannot emit the code", message);
+  pt_bytes code = is_large ? pt_map_temporary_file(ctx, file) : take_buffer(ctx, buffer);
+  if (ctx->error_count > errors)
+    pt_abandon(ctx);
+  return code;
+}
+
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form, pt_bulk_constants bulk) {
+  pt_context *ctx = backend->ctx;
+  if (form == PT_FORM_BITCODE)
+    return take_buffer(ctx, LLVMWriteBitcodeToMemoryBuffer(backend->module));
+  if (form == PT_FORM_ASSEMBLY)
+    return emit_code(backend, LLVMAssemblyFile, false);
   if (form == PT_FORM_LLVM) {
     char *text = LLVMPrintModuleToString(backend->module);
     pt_defer(ctx, dispose_message, text);
     return (pt_bytes){(const uint8_t *)text, strlen(text)};
   }
-  LLVMMemoryBufferRef buffer;
-  char *message;
-  int errors = ctx->error_count;
-  const char *directives = backend->machine->target.object_directives;
-  if (directives && form != PT_FORM_BITCODE)
-    LLVMAppendModuleInlineAsm(backend->module, directives, strlen(directives));
-  if (form == PT_FORM_BITCODE)
-    buffer = LLVMWriteBitcodeToMemoryBuffer(backend->module);
-  else if (LLVMTargetMachineEmitToMemoryBuffer(
-               backend->target_machine, backend->module,
-               form == PT_FORM_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer))
-    fail_with(ctx, "LLVM cannot emit the code", message);
-  pt_defer(ctx, dispose_buffer, buffer);
-  if (ctx->error_count > errors)
-    pt_abandon(ctx);
-  pt_bytes bytes = {(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
-  if (form == PT_FORM_OBJECT && backend->machine->target.omits_stack_note)
-    pt_elf_drop_section(bytes, ".note.GNU-stack");
-  return bytes;
+  pt_bytes object = emit_code(backend, LLVMObjectFile, bulk.count > 0);
+  pt_fill_bulk_constants(ctx, object, bulk);
+  if (backend->machine->target.omits_stack_note)
+    pt_elf_drop_section(object, ".note.GNU-stack");
+  return object;
 }

@@ -2,8 +2,7 @@
 #ifndef PT_CODEGEN_OBJECT_H
 #define PT_CODEGEN_OBJECT_H
 
-#include "support/file.h"
-#include "target/target.h"
+#include "codegen/builder.h"
 
 #include <llvm-c/TargetMachine.h>
 
@@ -23,6 +22,6 @@ void pt_backend_optimize(const pt_backend *backend);
 typedef enum { PT_FORM_LLVM, PT_FORM_BITCODE, PT_FORM_ASSEMBLY, PT_FORM_OBJECT } pt_form;
 
 /* Assembly and objects consume the module: ask for only one of them. */
-pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form);
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form, pt_bulk_constants bulk);
 
 #endif

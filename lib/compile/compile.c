@@ -2,6 +2,7 @@
 
 #include "compile/edges.h"
 #include "compile/interface.h"
+#include "codegen/arrays.h"
 #include "codegen/elf.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
@@ -99,13 +100,15 @@ static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
   linkage.position_independent |= c->machine->target.position_independent;
   pt_backend backend =
       pt_backend_create(c->ctx, c->machine, c->program.name, linkage.position_independent);
-  pt_emit_program(pt_builder_create(c->ctx, c->machine, backend.module), plan, &c->program);
+  pt_builder *b = pt_builder_create(c->ctx, c->machine, backend.module);
+  pt_emit_program(b, plan, &c->program);
   c->ctx->origin = (pt_origin){0};
   pt_backend_optimize(&backend);
+  pt_define_bulk_constants(b, form != PT_FORM_OBJECT);
   pt_assign_sections(&backend, linkage);
   if (linkage.debug_info)
     pt_add_debug_info(&backend, c->ctx->file ? c->ctx->file : c->file.name);
-  return pt_backend_emit(&backend, form);
+  return pt_backend_emit(&backend, form, b->bulk_constants);
 }
 
 static int64_t build_object(const pt_plan *plan, void *compilation) {

@@ -3,6 +3,7 @@
 
 #include "graph/linear.h"
 #include "support/arithmetic.h"
+#include "support/file.h"
 
 #include <string.h>
 
@@ -44,6 +45,7 @@ static bool copy_strided(evaluation *run, pt_expr *rule) {
   const char *data = data_of(rule->tensor, run);
   char *to = run->output;
   for (int64_t row = pt_shape_count(rows); row > 0; row--, advance(rows, point)) {
+    pt_touch(rule->graph->ctx, (size_t)(length * size));
     int64_t from = position.offset * size;
     for (int i = 0; i < rows.rank; i++)
       from += point[i] * strides[i] * size;
@@ -70,6 +72,7 @@ static void evaluate_rule(evaluation *run, pt_expr *rule) {
     for (int i = 0; i < points; i++, advance(output->shape, point))
       for (int k = 0; k < output->shape.rank; k++)
         axes[k][i].i = point[k];
+    pt_touch(rule->graph->ctx, (size_t)(points * pt_type_bytes(output->type)));
     pt_evaluate(evaluator, variables, points, results);
     for (int i = 0; i < points; i++)
       pt_scalar_write(output->type, run->output, done + i, results[i]);
@@ -138,7 +141,7 @@ static void fold(pt_tensor *tensor) {
     pt_fail(ctx, "its constant result takes %" PRId64 " bytes; the limit is %d",
             unpacked_bytes(tensor), PT_MAX_FOLDED_BYTES);
   }
-  void *data = pt_alloc(ctx, (size_t)unpacked_bytes(tensor), 1);
+  void *data = pt_alloc_bulk(ctx, (size_t)unpacked_bytes(tensor));
   pt_evaluate_node(node, NULL, NULL, data);
   pt_tensor_set_data(tensor, data);
 }

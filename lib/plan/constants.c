@@ -31,6 +31,7 @@ pt_storage *pt_constant_storage(pt_drafter *d, pt_tensor *constant) {
   storage->data = data;
   pt_map_put_bytes(d->graph->ctx, &d->constants, data.data, data.size, storage);
   d->plan->constants_hash = pt_hash(d->plan->constants_hash, data.data, data.size);
+  pt_touch(d->graph->ctx, data.size);
   return storage;
 }
 

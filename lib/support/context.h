@@ -36,6 +36,8 @@ typedef struct pt_context {
   void *handler_user;
   struct pt_block *blocks;
   struct pt_deferred *deferred;
+  struct pt_mapping *mappings;
+  size_t touched_bytes; /* of mappings, since their pages were last given back */
   jmp_buf *escape;
 } pt_context;
 

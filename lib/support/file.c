@@ -2,40 +2,92 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { RESIDENT_BYTES = 32 << 20 };
+
+typedef struct pt_mapping {
+  struct pt_mapping *next;
+  pt_bytes bytes;
+} pt_mapping;
+
 static void unmap(void *object) {
-  pt_bytes *mapping = object;
-  munmap((void *)mapping->data, mapping->size);
+  const pt_mapping *mapping = object;
+  munmap((void *)mapping->bytes.data, mapping->bytes.size);
 }
 
 /* The reason for failure, or NULL. */
-static const char *map_descriptor(int descriptor, pt_bytes *mapping) {
+static const char *map_descriptor(pt_context *ctx, int descriptor, int protection, pt_bytes *bytes) {
   struct stat status;
   if (fstat(descriptor, &status) != 0)
     return strerror(errno);
   if (!S_ISREG(status.st_mode))
     return S_ISDIR(status.st_mode) ? strerror(EISDIR) : "Not a regular file";
-  *mapping = (pt_bytes){(const uint8_t *)"", (size_t)status.st_size};
-  if (mapping->size > 0)
-    mapping->data = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  return mapping->data == MAP_FAILED ? strerror(errno) : NULL;
+  *bytes = (pt_bytes){(const uint8_t *)"", (size_t)status.st_size};
+  if (bytes->size == 0)
+    return NULL;
+  int sharing = protection & PROT_WRITE ? MAP_SHARED : MAP_PRIVATE;
+  bytes->data = mmap(NULL, bytes->size, protection, sharing, descriptor, 0);
+  if (bytes->data == MAP_FAILED)
+    return strerror(errno);
+  pt_mapping *mapping = PT_NEW(ctx, pt_mapping);
+  *mapping = (pt_mapping){ctx->mappings, *bytes};
+  ctx->mappings = mapping;
+  pt_defer(ctx, unmap, mapping);
+  return NULL;
 }
 
 pt_bytes pt_read_file(pt_context *ctx, const char *path) {
-  pt_bytes *mapping = PT_NEW(ctx, pt_bytes);
   /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0)
     pt_fail(ctx, "cannot read '%s': %s", path, strerror(errno));
-  const char *reason = map_descriptor(descriptor, mapping);
+  pt_bytes bytes;
+  const char *reason = map_descriptor(ctx, descriptor, PROT_READ, &bytes);
   close(descriptor);
   if (reason)
     pt_fail(ctx, "cannot read '%s': %s", path, reason);
-  if (mapping->size > 0)
-    pt_defer(ctx, unmap, mapping);
-  return *mapping;
+  return bytes;
+}
+
+static void close_file(void *file) { fclose(file); }
+
+int pt_temporary_file(pt_context *ctx) {
+  FILE *file = tmpfile();
+  if (!file)
+    pt_fail(ctx, "cannot make a temporary file: %s", strerror(errno));
+  pt_defer(ctx, close_file, file);
+  return fileno(file);
+}
+
+pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor) {
+  pt_bytes bytes;
+  const char *reason = map_descriptor(ctx, descriptor, PROT_READ | PROT_WRITE, &bytes);
+  if (reason)
+    pt_fail(ctx, "cannot map a temporary file: %s", reason);
+  return bytes;
+}
+
+void *pt_alloc_bulk(pt_context *ctx, size_t size_bytes) {
+  if (size_bytes < PT_BULK_BYTES)
+    return pt_alloc(ctx, size_bytes, 1);
+  int descriptor = pt_temporary_file(ctx);
+  /* Reserved now, or a full disk would be a signal later. */
+  int error = posix_fallocate(descriptor, 0, (off_t)size_bytes);
+  if (error)
+    pt_fail(ctx, "cannot make a temporary file of %zu bytes: %s", size_bytes, strerror(error));
+  return (void *)pt_map_temporary_file(ctx, descriptor).data;
+}
+
+void pt_touch(pt_context *ctx, size_t size_bytes) {
+  ctx->touched_bytes += size_bytes;
+  if (ctx->touched_bytes < RESIDENT_BYTES)
+    return;
+  ctx->touched_bytes = 0;
+  for (const pt_mapping *mapping = ctx->mappings; mapping; mapping = mapping->next)
+    madvise((void *)mapping->bytes.data, mapping->bytes.size, MADV_DONTNEED);
 }

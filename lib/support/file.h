@@ -11,4 +11,17 @@ typedef struct {
 /* Maps a regular file for as long as the context lives. Fails with the system's reason. */
 pt_bytes pt_read_file(pt_context *ctx, const char *path);
 
+/* Weights pass through several forms, and a large model's should not all stay in memory. So a large
+ * form lies in a temporary file, and work that goes through one, or through a model's file, counts
+ * its bytes with pt_touch. Every so often that gives the pages back; they return when read. */
+enum { PT_BULK_BYTES = 8 << 20 };
+
+/* Zeroed, and not for pt_free. */
+void *pt_alloc_bulk(pt_context *ctx, size_t size_bytes) __attribute__((returns_nonnull));
+void pt_touch(pt_context *ctx, size_t size_bytes);
+
+/* A file without a name, which lasts as long as the context, and all of it mapped for writing. */
+int pt_temporary_file(pt_context *ctx);
+pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor);
+
 #endif

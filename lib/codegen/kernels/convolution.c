@@ -189,6 +189,7 @@ static void pack_stream(const pt_conv_walk *walk, uint8_t *stream) {
       layer->block.pack(layer, group + first, (int)pt_min64(channels, walk->group_channels - first),
                         stream);
       stream += layer->needs.panel_bytes;
+      pt_touch(layer->filters.node->output->graph->ctx, (size_t)layer->needs.panel_bytes);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "codegen/kernels/stage.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
+#include "support/file.h"
 #include "target/cost.h"
 
 static int64_t reach(const pt_conv *conv, int axis) {
@@ -40,7 +41,7 @@ pt_kernel *pt_skeleton_kernel(const pt_node *node, int64_t panels, int64_t panel
   pt_shape_check(graph->ctx, shape, PT_U8);
   pt_tensor *packed = pt_tensor_create(graph, PT_U8, shape);
   packed->is_constant = true;
-  packed->data = *stream = pt_alloc(graph->ctx, (size_t)panels, (size_t)panel_bytes);
+  packed->data = *stream = pt_alloc_bulk(graph->ctx, (size_t)pt_tensor_bytes(packed));
   PT_PUSH(graph->ctx, kernel->operands, pt_whole_operand(packed));
   return kernel;
 }

@@ -1,6 +1,8 @@
 /* The object's read-only data: weights, and the tables of <pantile/model.h>. */
 #include "codegen/program/emitter.h"
 
+#include "codegen/arrays.h"
+
 #include <pantile/model.h>
 
 #include <llvm-c/Target.h>
@@ -25,10 +27,8 @@ LLVMValueRef pt_emit_record(pt_emitter *e, const char *name, LLVMValueRef *field
 
 LLVMValueRef pt_emit_bytes(pt_emitter *e, const char *name, pt_bytes bytes, int64_t padded_bytes) {
   pt_builder *b = e->b;
-  LLVMValueRef data =
-      LLVMConstStringInContext2(b->llvm, (const char *)bytes.data, bytes.size, true);
-  LLVMValueRef padding = LLVMConstNull(LLVMArrayType2(b->i8, (uint64_t)padded_bytes - bytes.size));
-  LLVMValueRef global = pt_emit_record(e, name, PT_VALUES(data, padding));
+  const char *symbol = pt_format(b->ctx, "%s.%s", e->options->name, name);
+  LLVMValueRef global = pt_add_byte_array(b, symbol, bytes, padded_bytes);
   LLVMSetAlignment(global, PT_ALIGNMENT);
   return global;
 }

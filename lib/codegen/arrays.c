@@ -19,8 +19,8 @@ LLVMValueRef pt_add_byte_array(pt_builder *b, const char *symbol, pt_bytes bytes
                                int64_t padded_bytes) {
   LLVMTypeRef parts[] = {LLVMArrayType2(b->i8, bytes.size),
                          LLVMArrayType2(b->i8, (uint64_t)padded_bytes - bytes.size)};
-  LLVMValueRef global =
-      LLVMAddGlobal(b->module, LLVMStructTypeInContext(b->llvm, parts, PT_COUNT(parts), false), symbol);
+  LLVMValueRef global = LLVMAddGlobal(
+      b->module, LLVMStructTypeInContext(b->llvm, parts, PT_COUNT(parts), false), symbol);
   LLVMSetGlobalConstant(global, true);
   if (bytes.size < PT_BULK_BYTES)
     define(b, global, &bytes);

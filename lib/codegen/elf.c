@@ -51,7 +51,8 @@ uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
   uint64_t table = 1;
   while (SECTION(elf, table, sh_type) != SHT_SYMTAB)
     table++;
-  const char *names = (const char *)elf.data + SECTION(elf, SECTION(elf, table, sh_link), sh_offset);
+  const char *names =
+      (const char *)elf.data + SECTION(elf, SECTION(elf, table, sh_link), sh_offset);
   const uint8_t *symbol = elf.data + SECTION(elf, table, sh_offset);
   while (strcmp(names + FIELD(elf, Sym, symbol, st_name), name) != 0)
     symbol += SECTION(elf, table, sh_entsize);

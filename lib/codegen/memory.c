@@ -5,6 +5,8 @@
 #include "graph/linear.h"
 #include "support/arithmetic.h"
 
+#include <llvm/Config/llvm-config.h>
+
 bool pt_byte_step(const pt_buffer *buffer, pt_index index, int slot, int64_t *step_bytes) {
   *step_bytes = 0;
   for (int dim = 0; dim < index.rank; dim++) {
@@ -17,24 +19,28 @@ bool pt_byte_step(const pt_buffer *buffer, pt_index index, int slot, int64_t *st
   return true;
 }
 
-/* Where the first lane's element is, given that the index is linear in the lanes' variable. */
-static LLVMValueRef first_address(pt_translator *t, const pt_buffer *buffer, pt_index index) {
-  LLVMValueRef at[PT_MAX_RANK];
-  for (int dim = 0; dim < index.rank; dim++) {
-    if (pt_lanes_of(t, index.at[dim]) == 1) {
-      at[dim] = pt_translate(t, index.at[dim]);
-      continue;
-    }
-    pt_linear form = pt_linear_form(index.at[dim]);
-    at[dim] = pt_i32(t->b, form.offset);
-    for (int i = 0; i < form.count; i++) {
-      pt_expr *atom = form.terms[i].atom;
-      LLVMValueRef value = atom->op == PT_OP_VARIABLE ? t->scope->point.variables[atom->slot]
-                                                      : pt_translate(t, atom);
-      at[dim] = pt_build_add(t->b, at[dim], pt_build_affine(t->b, value, form.terms[i].scale, 0));
-    }
+static LLVMValueRef lane_of(pt_builder *b, LLVMValueRef value, int lane) {
+  if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVectorTypeKind)
+    return value;
+  return LLVMBuildExtractElement(b->ir, value, pt_i32(b, lane), "");
+}
+
+/* The linear part needs no vector arithmetic. */
+static LLVMValueRef lane_position(pt_translator *t, pt_expr *position, int lane) {
+  pt_builder *b = t->b;
+  if (pt_lanes_of(t, position) == 1)
+    return pt_translate(t, position);
+  const pt_point *point = &t->scope->point;
+  pt_linear form = pt_linear_form(position);
+  LLVMValueRef sum = pt_i32(b, form.offset);
+  for (int i = 0; i < form.count; i++) {
+    pt_expr *atom = form.terms[i].atom;
+    LLVMValueRef value = atom->op == PT_OP_VARIABLE && atom->slot == point->lane_slot
+                             ? pt_build_affine(b, point->variables[atom->slot], 1, lane)
+                             : lane_of(b, pt_translate(t, atom), lane);
+    sum = pt_build_add(b, sum, pt_build_affine(b, value, form.terms[i].scale, 0));
   }
-  return pt_buffer_address(t->b, buffer, at);
+  return sum;
 }
 
 static int index_lanes(const pt_translator *t, pt_index index) {
@@ -55,12 +61,6 @@ static bool is_contiguous(const pt_translator *t, const pt_buffer *buffer, pt_in
          step_bytes == pt_type_bytes(buffer->tensor->type);
 }
 
-static LLVMValueRef lane_of(pt_builder *b, LLVMValueRef value, int lane) {
-  if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVectorTypeKind)
-    return value;
-  return LLVMBuildExtractElement(b->ir, value, pt_i32(b, lane), "");
-}
-
 /* One lane's element: its address and, if it is packed, its first bit there. */
 typedef struct {
   LLVMValueRef address, bit;
@@ -70,7 +70,7 @@ static place place_of(pt_translator *t, const pt_buffer *buffer, pt_index index,
   pt_builder *b = t->b;
   LLVMValueRef at[PT_MAX_RANK];
   for (int dim = 0; dim < index.rank; dim++)
-    at[dim] = lane_of(b, pt_translate(t, index.at[dim]), lane);
+    at[dim] = lane_position(t, index.at[dim], lane);
   place where = {pt_buffer_address(b, buffer, at), NULL};
   if (buffer->tensor->packed_bits) {
     LLVMValueRef bit = pt_build_affine(b, at[index.rank - 1], buffer->tensor->packed_bits, 0);
@@ -128,20 +128,41 @@ static LLVMValueRef gather(pt_translator *t, const pt_buffer *buffer, pt_index i
   LLVMValueRef arguments[] = {addresses, pt_i32(b, alignment_of(buffer)),
                               LLVMConstAllOnes(pt_llvm_type(b, PT_BOOL, lanes)),
                               LLVMGetPoison(types[0])};
-  return pt_build_intrinsic(b, "llvm.masked.gather", types, 2, arguments, 4);
+  if (LLVM_VERSION_MAJOR < 22)
+    return pt_build_intrinsic(b, "llvm.masked.gather", types, 2, arguments, 4);
+  /* The alignment has become an attribute of the addresses. */
+  arguments[1] = addresses;
+  LLVMValueRef call = pt_build_intrinsic(b, "llvm.masked.gather", types, 2, arguments + 1, 3);
+  LLVMSetInstrParamAlignment(call, 1, (unsigned)alignment_of(buffer));
+  return call;
+}
+
+/* LLVM 19 miscompiles Helium gathers whose offsets are a loop's counter, so only tables get one. */
+static bool is_lookup(const pt_translator *t, pt_index index) {
+  int varying = 0, from_data = 0;
+  for (int dim = 0; dim < index.rank; dim++)
+    if (pt_lanes_of(t, index.at[dim]) > 1) {
+      varying++;
+      from_data += index.at[dim]->loads || index.at[dim]->variables >> PT_SLOT_SUM;
+    }
+  return varying == from_data;
 }
 
 static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_index index) {
   pt_builder *b = t->b;
+  const pt_tensor *tensor = buffer->tensor;
   int lanes = index_lanes(t, index);
-  LLVMTypeRef type = stored_type(b, buffer->tensor, lanes);
-  if (!buffer->tensor->packed_bits)
-    return is_contiguous(t, buffer, index)
-               ? pt_build_load(b, type, first_address(t, buffer, index), alignment_of(buffer))
-               : gather(t, buffer, index, lanes);
+  LLVMTypeRef type = stored_type(b, tensor, lanes);
+  if (!tensor->packed_bits && is_contiguous(t, buffer, index))
+    return pt_build_load(b, type, place_of(t, buffer, index, 0).address, alignment_of(buffer));
+  if (!tensor->packed_bits && is_lookup(t, index))
+    return gather(t, buffer, index, lanes);
   LLVMValueRef value = LLVMGetPoison(type);
   for (int lane = 0; lane < lanes; lane++) {
-    LLVMValueRef element = load_packed(b, buffer->tensor, place_of(t, buffer, index, lane));
+    place where = place_of(t, buffer, index, lane);
+    LLVMValueRef element = tensor->packed_bits ? load_packed(b, tensor, where)
+                                               : pt_build_load(b, stored_type(b, tensor, 1),
+                                                               where.address, alignment_of(buffer));
     value =
         lanes > 1 ? LLVMBuildInsertElement(b->ir, value, element, pt_i32(b, lane), "") : element;
   }
@@ -162,7 +183,7 @@ void pt_translate_store(pt_translator *t, const pt_tensor *tensor, pt_index inde
   if (tensor->type == PT_BOOL)
     value = LLVMBuildZExt(b->ir, value, stored_type(b, tensor, lanes), "");
   if (!tensor->packed_bits && is_contiguous(t, buffer, index)) {
-    pt_build_store(b, value, first_address(t, buffer, index), alignment_of(buffer));
+    pt_build_store(b, value, place_of(t, buffer, index, 0).address, alignment_of(buffer));
     return;
   }
   for (int lane = 0; lane < lanes; lane++) {

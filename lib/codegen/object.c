@@ -104,10 +104,11 @@ static pt_bytes emit_code(const pt_backend *backend, LLVMCodeGenFileType type, b
   LLVMMemoryBufferRef buffer;
   char *message;
   int errors = ctx->error_count, file = is_large ? pt_temporary_file(ctx) : -1;
-  if (is_large ? LLVMTargetMachineEmitToFile(backend->target_machine, backend->module,
-                                             pt_format(ctx, "/proc/self/fd/%d", file), type, &message)
-               : LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type,
-                                                     &message, &buffer))
+  if (is_large
+          ? LLVMTargetMachineEmitToFile(backend->target_machine, backend->module,
+                                        pt_format(ctx, "/proc/self/fd/%d", file), type, &message)
+          : LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type,
+                                                &message, &buffer))
     fail_with(ctx, "LLVM cannot emit the code", message);
   pt_bytes code = is_large ? pt_map_temporary_file(ctx, file) : take_buffer(ctx, buffer);
   if (ctx->error_count > errors)

@@ -1,9 +1,9 @@
 #include "compile/compile.h"
 
-#include "compile/edges.h"
-#include "compile/interface.h"
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
+#include "compile/edges.h"
+#include "compile/interface.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "support/stream.h"

@@ -21,7 +21,8 @@ static void unmap(void *object) {
 }
 
 /* The reason for failure, or NULL. */
-static const char *map_descriptor(pt_context *ctx, int descriptor, int protection, pt_bytes *bytes) {
+static const char *map_descriptor(pt_context *ctx, int descriptor, int protection,
+                                  pt_bytes *bytes) {
   struct stat status;
   if (fstat(descriptor, &status) != 0)
     return strerror(errno);

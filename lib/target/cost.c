@@ -4,7 +4,13 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
-enum { SOFT_FLOAT_CYCLES = 50, ELEMENTARY_OPERATIONS = 20, DIVISION_CYCLES = 12, LOOP_CYCLES = 3 };
+enum {
+  SOFT_FLOAT_CYCLES = 50,
+  ELEMENTARY_OPERATIONS = 20,
+  DIVISION_CYCLES = 12,
+  LOOP_CYCLES = 3,
+  STRIDED_CYCLES = 4
+};
 
 static bool is_soft_float(const pt_target *target, pt_type type) {
   return pt_type_is_float(type) && !(type == PT_F64 ? target->has_f64 : target->has_f32);
@@ -42,6 +48,10 @@ static bool is_contiguous(const pt_expr *load, int slot) {
   return pt_linear_step(position, slot, &step) && step == 1;
 }
 
+static bool is_lookup(const pt_expr *load) {
+  return load->operand_count > 0 && load->operands[load->operand_count - 1]->loads;
+}
+
 static bool has_vector_form(const pt_target *target, const pt_expr *e, int slot) {
   if (e->op == PT_OP_LOAD)
     return !e->tensor->packed_bits && is_contiguous(e, slot);
@@ -65,7 +75,7 @@ static double cycles_for(const pt_target *target, pt_expr_list parts, int slot, 
     const pt_expr *e = parts.items[i];
     double cycles = operation_cycles(target, e);
     if (lanes > 1 && cycles > 0 && e->variables >> slot & 1 && !has_vector_form(target, e, slot))
-      cycles = (cycles + 2) * lanes;
+      cycles = (cycles + (e->op == PT_OP_LOAD && !is_lookup(e) ? STRIDED_CYCLES : 2)) * lanes;
     total += (cycles + (pt_is_reduction(e) ? LOOP_CYCLES : 0)) * repetitions(e, trips);
   }
   return total;
@@ -89,6 +99,9 @@ int pt_rule_lanes(const pt_machine *machine, pt_expr *rule, int slot) {
     if (e->variables >> slot & 1 && operation_cycles(target, e) > 0)
       widest = pt_max64(widest, pt_type_bytes(e->type));
   }
+  /* Without vectors of them, 64-bit parts go lane by lane however many lanes there are. */
+  if (!(target->has_f64 && target->has_vector_f32))
+    widest = pt_min64(widest, 4);
   int lanes = (int)(target->vector_bytes / widest);
   bool pays = lanes > 1 && cycles_for(target, parts, slot, lanes) <
                                0.75 * lanes * cycles_for(target, parts, slot, 1);

@@ -178,6 +178,9 @@ void pt_read_results(pt_batch batch, int repeat, pt_bytes results, const char *r
       pt_run again;
       read_run(&r, &again);
       check_agreement(&r, &batch.runs[i], &again, round);
+      /* A real machine's first run pays for its page faults, and any may be interrupted. */
+      if (r.plan->machine->target.board->is_native && again.time < batch.runs[i].time)
+        batch.runs[i].time = again.time;
     }
   }
   if (report)

@@ -18,9 +18,16 @@ static const pt_block_traits traits = {
     .floats = {.lanes = 4, .pixels = 4, .vectors = 2, .depthwise_pixels = 8},
 };
 
+/* Sixteen registers of eight lanes: twelve sums, two of weights and an input. */
+static const pt_block_traits wide_traits = {
+    .integers = {.lanes = 8, .pixels = 4, .vectors = 2, .depthwise_pixels = 6},
+    .floats = {.lanes = 8, .pixels = 6, .vectors = 2, .depthwise_pixels = 8},
+};
+
 static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
-  return pt_filters_of(node, &filters) ? pt_portable_kernel(machine, &filters, &traits) : NULL;
+  const pt_block_traits *own = machine->target.vector_bytes > 16 ? &wide_traits : &traits;
+  return pt_filters_of(node, &filters) ? pt_portable_kernel(machine, &filters, own) : NULL;
 }
 
 const pt_target pt_target_host = {

@@ -1,4 +1,5 @@
-/* QEMU's Cortex-M7 board has no DMA engine. Like one, this copies only some time after the start. */
+/* QEMU's Cortex-M7 board has no DMA engine. Like one, this copies only some time after the start.
+ */
 #include "engine.h"
 
 #include <string.h>

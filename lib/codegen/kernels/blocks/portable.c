@@ -103,7 +103,8 @@ static const pt_block_traits *with_float_unit(const pt_block_traits *traits,
     return traits;
   pt_block_traits *scalar = pt_copy(ctx, traits, sizeof *traits);
   scalar->fuses &= target->has_f32;
-  scalar->floats = (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
+  scalar->floats =
+      (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
   return scalar;
 }
 

@@ -27,6 +27,9 @@ typedef struct {
   const char *name; /* NULL: none */
   pt_shape shape;
   int order[PT_MAX_RANK];
+  /* Unless it is NULL, of each `channel_count` elements in that order only these are left. */
+  const pt_tensor *kept_channels;
+  int64_t channel_count;
 } pt_source;
 
 struct pt_tensor {

@@ -106,6 +106,12 @@ static pt_tensor *prune(pt_node *node, void *user) {
       : node->kind == PT_NODE_CONV
           ? prune_conv(p, node, shape)
           : pt_compute(node->output->type, shape, rule_for_kept(p, node->value, shape));
+  if (node->output->quantization.count <= 1) {
+    pruned->quantization = node->output->quantization;
+    pruned->source = node->output->source;
+    pruned->source.kept_channels = p->kept_outputs;
+    pruned->source.channel_count = node->output->shape.dims[shape.rank - 1];
+  }
   pt_map_put(p->graph->ctx, &p->pruned, node->output, pruned);
   return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "workbench/execute.h"
 #include "workbench/text.h"
+#include "workbench/verify/storage.h"
 
 #include <math.h>
 
@@ -18,42 +19,6 @@ typedef struct {
   pt_bytes replacement; /* the nearest that the layer's output can hold */
 } expectation;
 
-static pt_array unpack(pt_context *ctx, const pt_tensor *tensor, pt_bytes bytes) {
-  pt_array array = {NULL, tensor->type, tensor->shape, bytes.data};
-  int bits = tensor->packed_bits;
-  if (!bits)
-    return array;
-  void *data = pt_alloc(ctx, pt_array_bytes(array), 1);
-  int sign = tensor->range.low < 0 ? 1 << (bits - 1) : 0;
-  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
-    int field = bytes.data[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
-    pt_scalar_write(tensor->type, data, i, (pt_scalar){.i = (field ^ sign) - sign});
-  }
-  array.data = data;
-  return array;
-}
-
-/* Later layers rely on the tensor's range, so the values are clamped into it. */
-static pt_bytes pack(pt_context *ctx, const pt_tensor *tensor, pt_array array) {
-  pt_range range = tensor->range;
-  int bits = tensor->packed_bits;
-  uint8_t *data = pt_alloc(ctx, (size_t)pt_tensor_bytes(tensor), 1);
-  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
-    long double number = pt_array_number(array, i);
-    pt_scalar value =
-        pt_scalar_cast(array.type, pt_scalar_read(array.type, array.data, i), tensor->type);
-    if (number < range.low || number > range.high || (isnan(number) && pt_range_is_finite(range)))
-      value = pt_scalar_cast(
-          PT_F64, (pt_scalar){.f = (double)(number > range.high ? range.high : range.low)},
-          tensor->type);
-    if (bits)
-      data[i * bits / 8] |= (uint8_t)((value.i & ((1 << bits) - 1)) << (i * bits % 8));
-    else
-      pt_scalar_write(tensor->type, data, i, value);
-  }
-  return (pt_bytes){data, (size_t)pt_tensor_bytes(tensor)};
-}
-
 static bool is_quantized(const pt_tensor *tensor) {
   return !pt_type_is_float(tensor->type) && tensor->quantization.count > 0;
 }
@@ -65,7 +30,7 @@ static const pt_reference_tensor *match(const pt_reference *reference, const pt_
     const pt_reference_tensor *found =
         tensor->source.name ? pt_reference_find(reference, tensor->source.name) : NULL;
     *source = &tensor->source;
-    if (!found || pt_shape_count(tensor->source.shape) != pt_tensor_count(tensor))
+    if (!found)
       continue;
     if (pt_shapes_agree(found->array.shape, tensor->source.shape))
       return found;
@@ -77,6 +42,14 @@ static const pt_reference_tensor *match(const pt_reference *reference, const pt_
   return NULL;
 }
 
+/* A quantized tensor that cannot be negative has taken in the ReLU that follows it. */
+static pt_array rectified(pt_context *ctx, pt_array array) {
+  double *reals = PT_NEW_ARRAY(ctx, double, pt_shape_count(array.shape));
+  for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++)
+    reals[i] = fmax((double)pt_array_number(array, i), 0);
+  return (pt_array){array.name, PT_F64, array.shape, reals};
+}
+
 static void expect(const pt_reference *reference, const pt_reference_tensor *found,
                    expectation *e) {
   pt_context *ctx = reference->ctx;
@@ -85,10 +58,12 @@ static void expect(const pt_reference *reference, const pt_reference_tensor *fou
   e->by_noise = reference->is_float_original && pt_type_is_float(wanted.type);
   if (found->quantization.count > 0 && (is_quantized(tensor) || pt_type_is_float(tensor->type)))
     wanted = pt_array_dequantize(ctx, wanted, found->quantization);
+  if (e->by_noise && is_quantized(tensor) && tensor->range.low >= tensor->quantization.zeros[0])
+    wanted = rectified(ctx, wanted);
   pt_array stored = wanted;
   if (is_quantized(tensor) && pt_type_is_float(wanted.type))
     stored = pt_array_quantize(ctx, wanted, tensor->quantization, tensor->type);
-  e->replacement = pack(ctx, tensor, stored);
+  e->replacement = pt_pack(ctx, tensor, stored);
   e->wanted = pt_to_model_layout(ctx, e->by_noise ? wanted : stored, e->source);
 }
 
@@ -117,7 +92,7 @@ static pt_difference judge(const pt_workbench *w, const expectation *e, pt_bytes
   pt_context *ctx = w->ctx;
   const pt_settings *flags = &w->settings;
   const pt_tensor *tensor = e->node->output;
-  pt_array got = unpack(ctx, tensor, output);
+  pt_array got = pt_unpack(ctx, tensor, output);
   if (e->by_noise && is_quantized(tensor))
     got = pt_array_dequantize(ctx, got, tensor->quantization);
   got = pt_to_model_layout(ctx, got, e->source);
@@ -199,7 +174,7 @@ pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
       continue;
     const char *drift;
     check->in_steps = !pt_type_is_float(tensor->type) && !all[i].by_noise;
-    check->saturated = saturated_share(tensor, unpack(w->ctx, tensor, runs[0].layer_outputs[i]));
+    check->saturated = saturated_share(tensor, pt_unpack(w->ctx, tensor, runs[0].layer_outputs[i]));
     check->accumulated = judge(w, &all[i], runs[0].layer_outputs[i], &drift);
     check->own = judge(w, &all[i], runs[1].layer_outputs[i], &check->fault);
     /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */

@@ -2,6 +2,7 @@
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
 #include "workbench/verify/reference.h"
+#include "workbench/verify/storage.h"
 
 typedef struct {
   pt_context *ctx;

@@ -82,6 +82,14 @@ static bool is_quantized(const pt_graph *graph) {
   return false;
 }
 
+/* Converters rename outputs, but keep their order. */
+static void match_outputs(pt_reference *reference, pt_terminal_list theirs) {
+  pt_terminal_list ours = reference->graph->outputs;
+  for (int i = 0; i < ours.count && ours.count == theirs.count; i++)
+    pt_reference_alias(reference, ours.items[i].name,
+                       pt_map_get_text(&reference->tensors, theirs.items[i].name));
+}
+
 static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compilation *c,
                               pt_array_list inputs) {
   const char *path = w->ctx->file;
@@ -94,6 +102,7 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);
   pt_interpret(w, reference, graph, inputs_for(graph, c, inputs));
+  match_outputs(reference, graph->outputs);
   w->ctx->file = path;
 }
 
@@ -118,6 +127,15 @@ void pt_reference_add(pt_reference *reference, pt_reference_tensor tensor) {
     tensor.quantization = (pt_quantization){0};
   pt_map_put_text(reference->ctx, &reference->tensors, tensor.array.name,
                   pt_copy(reference->ctx, &tensor, sizeof tensor));
+}
+
+void pt_reference_alias(pt_reference *reference, const char *name,
+                        const pt_reference_tensor *tensor) {
+  if (!tensor || pt_reference_find(reference, name))
+    return;
+  pt_reference_tensor named = *tensor;
+  named.array.name = name;
+  pt_reference_add(reference, named);
 }
 
 /* A file's name cannot hold all that a tensor's can. */
@@ -148,20 +166,4 @@ const pt_reference_tensor *pt_reference_find(const pt_reference *reference, cons
   if (!found && stem > 0 && strcmp(name + stem, suffix) == 0)
     found = look_up(reference, pt_format(reference->ctx, "%.*s", stem, name));
   return found;
-}
-
-pt_array pt_to_model_layout(pt_context *ctx, pt_array array, const pt_source *source) {
-  array.name = source->name;
-  array.shape = source->shape;
-  for (int i = 0; i < source->shape.rank; i++)
-    array.shape.dims[i] = source->shape.dims[source->order[i]];
-  return pt_array_untranspose(ctx, array, source->order);
-}
-
-pt_array pt_from_model_layout(pt_context *ctx, pt_array array, const pt_source *source,
-                              pt_shape shape) {
-  array.shape = source->shape;
-  array = pt_array_transpose(ctx, array, source->order);
-  array.shape = shape;
-  return array;
 }

@@ -36,13 +36,11 @@ void pt_reference_fill(pt_workbench *w, pt_reference *reference, pt_compilation 
                        pt_array_list inputs);
 
 void pt_reference_add(pt_reference *reference, pt_reference_tensor tensor);
+/* Adds the tensor, which may be NULL, under a name that has none yet. */
+void pt_reference_alias(pt_reference *reference, const char *name,
+                        const pt_reference_tensor *tensor);
 /* The tensor of that name, or its quantized or real twin; NULL if there is none. */
 const pt_reference_tensor *pt_reference_find(const pt_reference *reference, const char *name);
-
-/* Between a tensor's elements and the shape that its source has in the model. */
-pt_array pt_to_model_layout(pt_context *ctx, pt_array array, const pt_source *source);
-pt_array pt_from_model_layout(pt_context *ctx, pt_array array, const pt_source *source,
-                              pt_shape shape);
 
 /* The ways to compute them. The inputs are as the graph, or the file, declares them. */
 void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_array_list inputs);

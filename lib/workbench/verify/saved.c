@@ -31,14 +31,9 @@ void pt_read_saved_tensors(pt_reference *reference, const char *folder) {
   read_matching(reference, folder, "*.npy");
   read_matching(reference, folder, "*.pb");
   pt_terminal_list outputs = reference->graph->outputs;
-  for (int i = 0; i < outputs.count; i++) {
-    const pt_reference_tensor *found = find_terminal(reference, "output", i, outputs.items[i].name);
-    if (!found || pt_reference_find(reference, outputs.items[i].name))
-      continue;
-    pt_reference_tensor named = *found;
-    named.array.name = outputs.items[i].name;
-    pt_reference_add(reference, named);
-  }
+  for (int i = 0; i < outputs.count; i++)
+    pt_reference_alias(reference, outputs.items[i].name,
+                       find_terminal(reference, "output", i, outputs.items[i].name));
 }
 
 pt_data_files pt_saved_inputs(const pt_reference *reference, const char *folder) {

@@ -29,8 +29,9 @@ static pt_tensor *svdf_features(const pt_tflite_op *op) {
   pt_scaled in = pt_scaled_input(op, SVDF_INPUT), state = pt_scaled_input(op, SVDF_STATE);
   pt_tensor *sums = pt_tflite_integer_sums(product, in.zero);
   float scale = in.scale * pt_scaled_input(op, SVDF_FEATURE_WEIGHTS).scale / state.scale;
-  return pt_compute(state.type, sums->shape,
-                    pt_stored(pt_rescale_by(pt_tflite_element(sums), scale), state, PT_FUSED_NONE));
+  /* The reference saturates before it adds the zero point, so an 8-bit state may wrap. */
+  pt_expr *steps = pt_saturate(pt_rescale_by(pt_tflite_element(sums), scale), state.type);
+  return pt_compute(state.type, sums->shape, pt_with(PT_OP_ADD, steps, state.zero));
 }
 
 /* The quantized kernel applies no activation: the output's range stands for it. */

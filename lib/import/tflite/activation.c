@@ -91,17 +91,6 @@ static pt_expr *by_table(const pt_tflite_op *op, pt_expr *stored, pt_scaled in, 
   return pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), out.type, stored);
 }
 
-/* 65536 * logistic(i / 24), rounded. The reference's entries were fitted to the interpolation,
- * which left those marked here higher by one. */
-static pt_tensor *logistic_table(pt_graph *graph) {
-  static const uint64_t raised[] = {0xC0467BAEFA7BD110, 0x0011009020440005, 0x80,
-                                    0x8000000000000000};
-  uint16_t *entries = PT_NEW_ARRAY(graph->ctx, uint16_t, 256);
-  for (int i = 0; i < 256; i++)
-    entries[i] = (uint16_t)(lround(65536 / (1 + exp(-i / 24.0))) + (raised[i / 64] >> i % 64 & 1));
-  return pt_constant(graph, PT_U16, PT_SHAPE(256), entries);
-}
-
 /* The argument in steps of 1 / (3 * 4096). */
 static pt_expr *sigmoid_argument(pt_expr *x, float scale, bool is_tanh) {
   double power = log2(scale) + 12;
@@ -112,24 +101,6 @@ static pt_expr *sigmoid_argument(pt_expr *x, float scale, bool is_tanh) {
   for (; factor <= INT16_MAX / 2.0 && shift <= 30; shift++)
     factor *= 2;
   return pt_with(PT_OP_SHR, pt_affine(x, (int64_t)factor, (INT64_C(1) << shift) / 2), shift);
-}
-
-/* tanh(x) = 2 logistic(2x) - 1, so one table serves both. */
-static pt_expr *sigmoid_16(pt_expr *x, float scale, bool is_tanh) {
-  int bits = is_tanh ? 8 : 9;
-  pt_tensor *table = logistic_table(x->graph);
-  x = sigmoid_argument(x, scale, is_tanh);
-  pt_expr *magnitude = pt_unary(PT_OP_ABS, x), *index = pt_with(PT_OP_SHR, magnitude, bits);
-  pt_expr *base = pt_cast(PT_I32, pt_load(table, PT_AT(index)));
-  pt_expr *next = pt_cast(PT_I32, pt_load(table, PT_AT(pt_with(PT_OP_ADD, index, 1))));
-  pt_expr *upper =
-      pt_add(pt_with(PT_OP_SHL, base, bits),
-             pt_mul(pt_sub(next, base), pt_with(PT_OP_AND, magnitude, (1 << bits) - 1)));
-  upper = pt_select(pt_with(PT_OP_LT, index, 255), upper,
-                    pt_like(x, is_tanh ? 0xFFFF << 8 : 0x7FFF << 10));
-  pt_expr *value = pt_select(is_negative(x), pt_affine(upper, -1, (1 << (16 + bits)) - 1), upper);
-  return is_tanh ? pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, value, (1 << 7) - (1 << 23)), 8)
-                 : pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, value, 1 << 9), 10);
 }
 
 static pt_expr *short_fraction(pt_multiplier multiplier) {
@@ -186,7 +157,7 @@ static pt_expr *apply_scaled(const pt_tflite_op *op, pt_expr *stored) {
   if (is_wide && (f == LOGISTIC || f == TANH)) {
     if (in.zero != 0 || out.zero != 0 || fabs(log2(out.scale) + 15) >= 1e-3)
       pt_fail(op->ctx, "on 16 bits the zero points must be 0 and the output's scale 1/32768");
-    return sigmoid_16(x, in.scale, f == TANH);
+    return pt_interpolated_sigmoid(sigmoid_argument(x, in.scale, f == TANH), f == TANH);
   }
   if (!is_wide && (f == HARD_SWISH || f == RSQRT)) {
     x = pt_centred(pt_table_argument(op->graph, in.type), in);

@@ -236,3 +236,32 @@ pt_expr *pt_fixed_log(pt_expr *x, int whole_bits, int result_whole_bits) {
   pt_expr *ratio = product(pt_fixed_scale(top, -sum_bits, 32), one_over_one_plus(bottom, 32));
   return pt_fixed_scale(pt_add(product(power, constant(x, M_LN2, 0, 32)), ratio), 1, 32);
 }
+
+/* 65536 * logistic(i / 24), rounded. The reference's entries were fitted to the interpolation,
+ * which left those marked here higher by one. */
+static pt_tensor *logistic_table(pt_graph *graph) {
+  static const uint64_t raised[] = {0xC0467BAEFA7BD110, 0x0011009020440005, 0x80,
+                                    0x8000000000000000};
+  uint16_t *entries = PT_NEW_ARRAY(graph->ctx, uint16_t, 256);
+  for (int i = 0; i < 256; i++)
+    entries[i] = (uint16_t)(lround(65536 / (1 + exp(-i / 24.0))) + (raised[i / 64] >> i % 64 & 1));
+  return pt_constant(graph, PT_U16, PT_SHAPE(256), entries);
+}
+
+/* tanh(x) = 2 logistic(2x) - 1, so one table serves both. */
+pt_expr *pt_interpolated_sigmoid(pt_expr *x, bool is_tanh) {
+  int bits = is_tanh ? 8 : 9;
+  pt_tensor *table = logistic_table(x->graph);
+  pt_expr *magnitude = pt_unary(PT_OP_ABS, x), *index = pt_with(PT_OP_SHR, magnitude, bits);
+  pt_expr *base = pt_cast(PT_I32, pt_load(table, PT_AT(index)));
+  pt_expr *next = pt_cast(PT_I32, pt_load(table, PT_AT(pt_with(PT_OP_ADD, index, 1))));
+  pt_expr *upper =
+      pt_add(pt_with(PT_OP_SHL, base, bits),
+             pt_mul(pt_sub(next, base), pt_with(PT_OP_AND, magnitude, (1 << bits) - 1)));
+  upper = pt_select(pt_with(PT_OP_LT, index, 255), upper,
+                    pt_like(x, is_tanh ? 0xFFFF << 8 : 0x7FFF << 10));
+  pt_expr *value =
+      pt_select(pt_with(PT_OP_LT, x, 0), pt_affine(upper, -1, (1 << (16 + bits)) - 1), upper);
+  return is_tanh ? pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, value, (1 << 7) - (1 << 23)), 8)
+                 : pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, value, 1 << 9), 10);
+}

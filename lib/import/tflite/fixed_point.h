@@ -31,6 +31,9 @@ pt_expr *pt_fixed_exp(pt_expr *x, int whole_bits, int bits);
 pt_expr *pt_fixed_logistic(pt_expr *x, int whole_bits, int bits);
 pt_expr *pt_fixed_tanh(pt_expr *x, int whole_bits, int bits);
 
+/* The logistic function or tanh by a table, from steps of 1 / (3 * 4096) to a 16-bit fraction. */
+pt_expr *pt_interpolated_sigmoid(pt_expr *x, bool is_tanh);
+
 /* Of a positive x with `whole_bits` before the point. */
 pt_multiplier pt_fixed_reciprocal(pt_expr *x, int whole_bits);
 pt_multiplier pt_fixed_inverse_root(pt_expr *x);                          /* of a whole number */

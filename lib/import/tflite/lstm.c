@@ -34,7 +34,8 @@ enum { GATE_WHOLE_BITS = 3 };
 typedef struct {
   const pt_tflite_op *op;
   bool is_scaled, has_norm;
-  int first_gate;    /* GATE_FORGET where the input gate is 1 - forget */
+  bool is_wide;   /* 16-bit activations: only TFLite Micro has them, with arithmetic of its own */
+  int first_gate; /* GATE_FORGET where the input gate is 1 - forget */
   int cell_exponent; /* of the cell state's scale */
   pt_shape shape;    /* [batches, cells] */
   pt_tflite_product input, recurrent;
@@ -115,19 +116,27 @@ static pt_tensor *multiply(const lstm *l, pt_tflite_product product, pt_tensor *
                       : pt_tflite_real_sums(product);
 }
 
+/* `bias` may be NULL. */
+static pt_expr *at_gate_scale(const lstm *l, pt_tensor *sums, pt_tensor *bias,
+                              pt_multiplier multiplier) {
+  pt_expr *sum = pt_tflite_element(sums);
+  pt_expr *term =
+      bias ? pt_load_broadcast(bias, pt_axes(sums->graph, sums->shape)) : pt_like(sum, 0);
+  if (!l->is_scaled)
+    return pt_add(sum, term);
+  sum = pt_exact(PT_OP_ADD, sum, term);
+  return l->is_wide ? pt_saturate(pt_rescale_wide(sum, multiplier), PT_I16)
+                    : pt_rescale(sum, multiplier);
+}
+
 /* [batches, gates * cells]. Under layer normalisation the bias comes later. */
 static pt_tensor *gate_sums(const lstm *l, pt_tensor *x) {
   pt_tensor *sums = multiply(l, l->input, x, 0);
-  pt_expr *sum = wide_element(l, sums);
-  if (!l->has_norm)
-    sum =
-        pt_add(sum, pt_cast(sum->type, pt_load_broadcast(l->bias, pt_axes(x->graph, sums->shape))));
-  pt_tensor *from_input =
-      store(l, sums->shape, l->is_scaled ? pt_rescale(sum, l->input_multiplier) : sum);
-  sum = wide_element(l, multiply(l, l->recurrent, l->output, OUTPUT_STATE));
-  return store(l, sums->shape,
-               pt_add(l->is_scaled ? pt_rescale(sum, l->recurrent_multiplier) : sum,
-                      wide_element(l, from_input)));
+  sums = store(l, sums->shape,
+               at_gate_scale(l, sums, l->has_norm ? NULL : l->bias, l->input_multiplier));
+  pt_expr *recurrent = at_gate_scale(l, multiply(l, l->recurrent, l->output, OUTPUT_STATE), NULL,
+                                     l->recurrent_multiplier);
+  return store(l, sums->shape, pt_add(recurrent, wide_element(l, sums)));
 }
 
 static pt_expr *per_batch(const lstm *l, pt_expr *rule) {
@@ -183,15 +192,22 @@ static pt_expr *gate_argument(const lstm *l, pt_tensor *sums, int gate) {
   return l->has_norm ? normalize(l, x, gate) : x;
 }
 
+static pt_expr *fixed_sigmoid(const lstm *l, pt_expr *x, int whole_bits, bool is_tanh) {
+  if (!l->is_wide)
+    return (is_tanh ? pt_fixed_tanh : pt_fixed_logistic)(x, whole_bits, 16);
+  return pt_interpolated_sigmoid(
+      pt_with(PT_OP_SHR, pt_affine(x, 3 << whole_bits, 4), GATE_WHOLE_BITS), is_tanh);
+}
+
 /* Each gate is a tensor, so that all three run the same code. */
 static pt_expr *open_gate(const lstm *l, pt_tensor *sums, int gate) {
   pt_expr *x = wide_element(l, store(l, l->shape, gate_argument(l, sums, gate)));
-  x = l->is_scaled ? pt_fixed_logistic(x, GATE_WHOLE_BITS, 16) : pt_sigmoid(x);
+  x = l->is_scaled ? fixed_sigmoid(l, x, GATE_WHOLE_BITS, false) : pt_sigmoid(x);
   return wide_element(l, store(l, l->shape, x));
 }
 
 static pt_expr *squash(const lstm *l, pt_expr *x, int whole_bits) {
-  return l->is_scaled ? pt_fixed_tanh(x, whole_bits, 16)
+  return l->is_scaled ? fixed_sigmoid(l, x, whole_bits, true)
                       : pt_activate(x, pt_tflite_small_option(l->op, OPTION_FUSED));
 }
 
@@ -210,7 +226,10 @@ static pt_tensor *next_cell(const lstm *l, pt_tensor *sums) {
                        : pt_sub(pt_like(forget, l->is_scaled ? INT16_MAX : 1), forget);
   pt_expr *kept = pt_mul(forget, wide_element(l, l->cell));
   pt_expr *added = pt_mul(admit, squash(l, gate_argument(l, sums, GATE_CELL), GATE_WHOLE_BITS));
-  if (l->is_scaled) {
+  if (l->is_wide) {
+    kept = pt_saturate(pt_rescale_by(kept, 0x1p-15), PT_I16);
+    added = pt_saturate(pt_rescale_by(added, ldexp(1, -30 - l->cell_exponent)), PT_I16);
+  } else if (l->is_scaled) {
     kept = pt_fixed_scale(kept, -15, 32);
     added = pt_fixed_scale(added, -30 - l->cell_exponent, 32);
   }
@@ -239,9 +258,11 @@ static pt_tensor *next_output(const lstm *l, pt_tensor *sums) {
   pt_expr *value = pt_mul(open_gate(l, sums, GATE_OUTPUT),
                           squash(l, wide_element(l, l->cell), 15 + l->cell_exponent));
   if (l->is_scaled) {
-    pt_scaled hidden = inner_scale(l, GATES);
+    pt_scaled hidden = l->is_wide ? pt_scaled_input(l->op, OUTPUT_STATE) : inner_scale(l, GATES);
+    double scale = 0x1p-30 / hidden.scale;
     hidden.type = l->output->type;
-    value = pt_stored(pt_rescale_by(value, (float)(0x1p-30 / hidden.scale)), hidden, PT_FUSED_NONE);
+    value =
+        pt_stored(pt_rescale_by(value, l->is_wide ? scale : (float)scale), hidden, PT_FUSED_NONE);
   }
   pt_tensor *hidden = pt_compute(l->output->type, l->shape, value);
   return pt_tflite_optional(l->op, PROJECTION) ? project(l, hidden) : hidden;
@@ -260,7 +281,11 @@ static lstm read_lstm(const pt_tflite_op *op, int64_t batches) {
   if (cells(&l) == 0)
     pt_fail(op->ctx, "there are no cells");
   if (l.is_scaled) {
-    if (op->inputs[0]->type != PT_I8)
+    l.is_wide = op->inputs[0]->type == PT_I16;
+    bool is_plain = !l.has_norm && l.first_gate == GATE_INPUT &&
+                    !pt_tflite_optional(op, PROJECTION) &&
+                    !pt_tflite_optional(op, PEEPHOLES + GATE_FORGET);
+    if (l.is_wide ? !is_plain : op->inputs[0]->type != PT_I8)
       pt_tflite_refuse_type(op, op->inputs[0]);
     pt_scaled cell = pt_scaled_input(op, CELL_STATE);
     l.cell_exponent = (int)lround(log2(cell.scale));

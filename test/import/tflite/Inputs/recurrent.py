@@ -19,7 +19,7 @@ def lstm(
 ):
     cells, depth = 9, 5
     width = 6 if projection else cells
-    integer, weights = m.type == INT8, weights or m.type
+    integer, weights = m.type != FLOAT, weights or m.type
     x = m.feed((steps, batches, depth) if time_major else (batches, steps, depth))
 
     def gates(make, wanted=True):
@@ -30,7 +30,11 @@ def lstm(
 
     def bias(count=cells):
         return (
-            constant(m.random.integers(-3000, 3000, count), scale=1e-4)
+            constant(
+                m.random.integers(-3000, 3000, count),
+                "int64" if m.type == INT16 else INT32,
+                scale=1e-4,
+            )
             if integer
             else m.weights((count,), FLOAT)
         )
@@ -57,7 +61,7 @@ def lstm(
     m.check(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         inputs,
-        like(output),
+        like(output, shape=(*x.shape[:2], width)),
         "UnidirectionalSequenceLSTM",
         inner if integer else (),
         fused_activation_function=4,
@@ -82,6 +86,11 @@ def projected_lstms(m):
 @case(FLOAT, data_sets=3)
 def dynamic_range_lstm(m):
     lstm(m, steps=2, weights=INT8)
+
+
+@case(INT16, data_sets=3, reference=run_micro)
+def wide_lstm(m):
+    lstm(m, weights=INT8)
 
 
 def svdf(m, weights, state_type):

@@ -2,9 +2,9 @@
 #include "target/target.h"
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/blocks/saturating.h"
+#include "codegen/kernels/pool.h"
 #include "qemu.h"
-
-#include <string.h>
+#include "target/processor.h"
 
 static LLVMValueRef shift_left(pt_builder *b, LLVMValueRef value, LLVMValueRef amounts) {
   LLVMTypeRef type = LLVMTypeOf(value);
@@ -33,8 +33,8 @@ static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) 
   static const pt_block_traits plain = {NEON}, with_dot = {NEON, .dot = dot};
   pt_filters filters;
   if (!pt_filters_of(node, &filters))
-    return NULL;
-  bool has_dot = strstr(machine->target.processor.features, "+dotprod");
+    return pt_pool_kernel(machine, node, &pt_vector_pool_unit);
+  bool has_dot = pt_has_feature(machine->target.processor.features, "dotprod");
   return pt_portable_kernel(machine, &filters, has_dot ? &with_dot : &plain);
 }
 

@@ -1,9 +1,10 @@
 /* The DSP extension. One SMLAD adds two products of halfwords. Eight sums, two pointers and four
- * operands fill the registers: four pixels by two channels, or one pixel by eight.
+ * operands fill the registers: four pixels by two channels, two by four, or one by eight.
  *
- * The pixels are widened and interleaved once, for all channels. A word of weights holds two
- * elements of two channels. Where the sums allow, only its low bytes are widened: the word itself
- * serves as 256 * upper + lower, and the lower channel's sum is taken off at the end. */
+ * Four pixels are widened and interleaved once, for all channels; fewer, as they are read. A word
+ * of weights holds two elements of two channels. Where the sums allow, only its low bytes are
+ * widened: the word itself serves as 256 * upper + lower, and the lower channel's sum is taken off
+ * at the end. */
 #include "cortex-m/kernels.h"
 
 #include "codegen/kernels/blocks/epilogue.h"
@@ -15,7 +16,7 @@
 
 #include <string.h>
 
-enum { DEPTH = 4, MAX_SUMS = 8 };
+enum { DEPTH = 4, MAX_SUMS = 8, MAX_OFFSET = 4095 };
 enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6 };
 
 static pt_thumb_register operand(int which) { return PT_R(FIRST_OPERAND + which); }
@@ -102,6 +103,7 @@ typedef struct {
   pt_thumb code;
   const pt_reduction_state *s;
   bool has_sum[MAX_SUMS];
+  int64_t quad; /* of elements, from the stretch's first on */
 } stretch;
 
 static void load(stretch *t, int first, int count, pt_thumb_address address) {
@@ -146,6 +148,46 @@ static void widen_weights(stretch *t, int field) {
     pt_thumb_immediate(&t->code, "sxtb16", operand(1), operand(1), "ror", 8);
 }
 
+/* Reads a word beyond the reach of an offset too: no register is left for a second pointer. */
+static void load_far(stretch *t, int which, int64_t offset) {
+  int64_t far = offset & ~(int64_t)MAX_OFFSET;
+  for (int pass = 0; pass < 2; pass++) {
+    for (int64_t byte = INT64_C(0xFF) * (MAX_OFFSET + 1); byte <= UINT32_MAX * INT64_C(256);
+         byte <<= 8)
+      if (far & byte)
+        pt_thumb_immediate(&t->code, pass ? "sub" : "add", PT_R(INPUT), PT_R(INPUT), NULL,
+                           far & byte);
+    if (pass == 0)
+      load(t, which, 1, (pt_thumb_address){PT_R(INPUT), offset - far, false});
+  }
+}
+
+/* The pairs of `count` pixels into the operands from 2 on. */
+static void load_pairs(stretch *t, int count, int half) {
+  const pt_inner_product *product = t->s->product;
+  if (product->prepare) {
+    load_next(t, 2, count, INPUT);
+    return;
+  }
+  bool has_bytes = has_byte_input(product);
+  const char *widen = product->element == PT_I8 ? "sxtb16" : "uxtb16";
+  int64_t offset = t->quad * DEPTH * pt_type_bytes(product->element) + (has_bytes ? 0 : 4 * half);
+  /* One pixel leaves a register in which its word waits for the second half. */
+  if (has_bytes && count == 1) {
+    if (half == 0)
+      load_far(t, 3, offset);
+    pt_thumb_immediate(&t->code, widen, operand(2), operand(3), "ror", 8 * half);
+    return;
+  }
+  for (int i = 0; i < count; i++)
+    load_far(t, 2 + i, offset + i * t->s->pixel_bytes);
+  for (int i = 0; i < count; i++)
+    if (has_bytes)
+      pt_thumb_immediate(&t->code, widen, operand(2 + i), operand(2 + i), "ror", 8 * half);
+    else if (product->input_offset)
+      pt_thumb_immediate(&t->code, "eor", operand(2 + i), operand(2 + i), NULL, 0x80008000);
+}
+
 /* Half a step of one field. Loads stand together, where the core overlaps them. */
 static void multiply_half(stretch *t, int field, int half, bool is_last_field) {
   const pt_inner_product *product = t->s->product;
@@ -158,7 +200,7 @@ static void multiply_half(stretch *t, int field, int half, bool is_last_field) {
     for (int pixel = 0; pixel < pixels; pixel += 2) {
       int count = (int)pt_min64(2, pixels - pixel);
       if (channel == 0)
-        load_next(t, 2, count, INPUT);
+        load_pairs(t, count, half);
       if (pixel == 0)
         widen_weights(t, field);
       for (int which = 1; which >= 0; which--)
@@ -178,7 +220,7 @@ static void multiply(pt_reduction_state *s, int steps) {
     pt_thumb_bind(&t.code, sum_register(i), &s->sums[i]);
   }
   for (int step = 0; step < steps; step++)
-    for (int field = 0; field < fields; field++)
+    for (int field = 0; field < fields; field++, t.quad++)
       for (int half = 0; half < 2; half++)
         multiply_half(&t, field, half, field == fields - 1);
   pt_thumb_finish(&t.code);
@@ -240,43 +282,65 @@ static bool sums_fit(const pt_node *node, int spare_bits) {
   return node->conv.sum->first >= -limit && node->conv.sum->last < limit;
 }
 
-pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node) {
-  pt_filters filters;
-  if (!pt_filters_of(node, &filters))
-    return NULL;
-  pt_type input = filters.input_type;
-  bool has_long_sum = node->conv.sum->type == PT_I64;
-  if (input == PT_F32 || filters.is_depthwise ||
-      (has_long_sum && (filters.bits > 8 || input != PT_I16)))
-    return pt_portable_kernel(machine, &filters, &traits);
+/* Widening once pays for enough channels, and while the copy is small or small beside the tensors.
+ */
+static bool prepares(const pt_machine *machine, const pt_filters *filters) {
+  enum { SCRATCH_BYTES = 5120, SMALL_SCRATCH_BYTES = 2560, FEWEST_CHANNELS = 5 };
+  const pt_node *node = filters->node;
+  int64_t bytes = 4 * 2 * filters->height * filters->width * filters->depth;
+  int64_t limit =
+      machine->least_ram
+          ? SMALL_SCRATCH_BYTES
+          : pt_max64(SCRATCH_BYTES,
+                     (pt_tensor_bytes(node->input) + pt_tensor_bytes(node->output)) / 4);
+  return bytes <= limit && filters->count / node->conv.groups >= FEWEST_CHANNELS;
+}
 
-  bool is_single = pt_tensor_count(node->output) == filters.count;
-  int64_t channels = filters.count / node->conv.groups;
-  pt_inner_product product = {
-      .name = "conv smlad",
-      .pixels = is_single ? 1 : 4,
-      .channels = is_single ? (int)pt_min64(pt_round_up64(channels, 2), MAX_SUMS) : 2,
-      .sum_lanes = 1,
-      .lanes = 1,
-      .sum_type = PT_I32,
-      .element = input,
-      .input_offset = input == PT_U16 ? 0x8000 : 0,
-      .depth = DEPTH,
-      .bits = pt_product_bits(&filters, DEPTH),
-      .cell = cell_of,
-      .prepare = prepare,
-      .multiply = multiply,
-      .complete = complete};
+static pt_inner_product describe(const pt_machine *machine, const pt_filters *filters) {
+  const pt_node *node = filters->node;
+  int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
+  pt_inner_product product = {.name = "conv smlad",
+                              .pixels = pixels <= 2                  ? (int)pixels
+                                        : prepares(machine, filters) ? 4
+                                                                     : 2,
+                              .sum_lanes = 1,
+                              .lanes = 1,
+                              .sum_type = PT_I32,
+                              .element = filters->input_type,
+                              .input_offset = filters->input_type == PT_U16 ? 0x8000 : 0,
+                              .depth = DEPTH,
+                              .bits = pt_product_bits(filters, DEPTH),
+                              .cell = cell_of,
+                              .multiply = multiply,
+                              .complete = complete};
+  product.channels = (int)pt_min64(pt_round_up64(filters->count / node->conv.groups, 2),
+                                   MAX_SUMS / product.pixels);
   if (product.bits < 8 && (product.input_offset || !sums_fit(node, scale_bits(product.bits))))
     product.bits = 8;
   if (product.bits == 8 && !product.input_offset && sums_fit(node, 8) &&
       node->conv.weights->range.low > INT8_MIN)
     product.adjust = borrow;
+
   int fields = pt_product_step(&product) / DEPTH;
   int pair_cycles = 2 * product.pixels + (product.adjust ? 2 : fields > 1 ? 5 : 3);
-  product.unroll = (int)pt_max64((machine->optimization == PT_OPTIMIZE_SIZE ? 2 : 8) / fields, 1);
-  product.step_cycles = fields * (product.channels * pair_cycles + product.pixels);
-  product.prepared_bytes = fields * 2 * DEPTH;
-  product.prepare_cycles = fields * 5;
+  int quads = machine->optimization == PT_OPTIMIZE_SIZE ? 2 : pixels == 1 ? 4 : 8;
+  product.unroll = (int)pt_max64(quads / fields, 1);
+  product.step_cycles =
+      fields * (product.channels * pair_cycles + (product.pixels == 4 ? 4 : 4 * product.pixels));
+  if (product.pixels == 4) {
+    product.prepare = prepare;
+    product.prepared_bytes = fields * 2 * DEPTH;
+    product.prepare_cycles = fields * 5;
+  }
+  return product;
+}
+
+pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node) {
+  pt_filters filters;
+  if (!pt_filters_of(node, &filters))
+    return pt_dsp_pool_kernel(machine, node);
+  if (!pt_has_short_products(&filters))
+    return pt_portable_kernel(machine, &filters, &traits);
+  pt_inner_product product = describe(machine, &filters);
   return pt_product_kernel(machine, &filters, &traits, &product);
 }

@@ -5,6 +5,7 @@
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/blocks/products.h"
 #include "codegen/kernels/blocks/saturating.h"
+#include "codegen/kernels/pool.h"
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 
@@ -150,11 +151,9 @@ static const pt_block_traits traits = {
 pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
   if (!pt_filters_of(node, &filters))
-    return NULL;
+    return pt_pool_kernel(machine, node, &pt_vector_pool_unit);
   pt_type input = filters.input_type;
-  bool has_long_sum = node->conv.sum->type == PT_I64;
-  if (input == PT_F32 || filters.is_depthwise ||
-      (has_long_sum && (filters.bits > 8 || input != PT_I16)))
+  if (!pt_has_short_products(&filters))
     return pt_portable_kernel(machine, &filters, &traits);
 
   bool is_wide = filters.bits > 8 || pt_type_bits(input) > 8;

@@ -8,4 +8,7 @@ pt_kernel *pt_baseline_kernel(const pt_machine *machine, const pt_node *node);
 pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node);
 pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node);
 
+/* NULL unless the node is a pool that suits it. */
+pt_kernel *pt_dsp_pool_kernel(const pt_machine *machine, const pt_node *node);
+
 #endif

@@ -89,9 +89,9 @@ pt_finisher pt_finisher_load(const pt_frame *frame, const pt_epilogue *epilogue,
     LLVMValueRef address =
         pt_build_offset(b, packed, pt_i32(b, term_offset(epilogue, term, channels) + first * size));
     LLVMValueRef stored =
-        pt_build_load(b, pt_llvm_type(b, size == 1 ? PT_U8 : PT_I32, lanes), address, size);
+        pt_build_load(b, pt_llvm_type(b, size == 1 ? PT_I8 : PT_I32, lanes), address, size);
     finisher.terms[term] =
-        LLVMBuildZExtOrBitCast(b->ir, stored, pt_llvm_type(b, PT_I32, lanes), "");
+        LLVMBuildSExtOrBitCast(b->ir, stored, pt_llvm_type(b, PT_I32, lanes), "");
   }
   return finisher;
 }

@@ -18,6 +18,13 @@ typedef struct {
 
 static int fields_of(int bits) { return bits < 8 ? 8 / bits : 1; }
 
+bool pt_has_short_products(const pt_filters *filters) {
+  pt_type sum_type = filters->node->conv.sum->type;
+  return !filters->is_depthwise &&
+         (sum_type == PT_I32 ||
+          (sum_type == PT_I64 && filters->bits <= 8 && filters->input_type == PT_I16));
+}
+
 int pt_product_step(const pt_inner_product *product) {
   return product->depth * fields_of(product->bits);
 }

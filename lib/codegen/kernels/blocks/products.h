@@ -58,6 +58,9 @@ struct pt_inner_product {
   const void *detail;
 };
 
+/* Whether an inner product of integers with i32 sums can compute the layer, and suits it. */
+bool pt_has_short_products(const pt_filters *filters);
+
 /* Elements of a run that one step takes. */
 int pt_product_step(const pt_inner_product *product);
 

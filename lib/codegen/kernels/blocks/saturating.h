@@ -1,5 +1,5 @@
 /* A scaling on vector units that have a doubling high multiplication and a saturating shift. The
- * value is shifted up into the top byte, which clamps it on the way. */
+ * value is shifted up into the top byte or halfword, which clamps it on the way. */
 #ifndef PT_CODEGEN_KERNELS_BLOCKS_SATURATING_H
 #define PT_CODEGEN_KERNELS_BLOCKS_SATURATING_H
 

@@ -2,6 +2,7 @@
  * then take no room in the stream. Any other line through the steps is searched for. */
 #include "codegen/kernels/blocks/scaling.h"
 
+#include "codegen/kernels/blocks/affine.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
 #include "ops/staircase.h"
@@ -10,8 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
-static const int64_t MAX_BIASED_SUM = (INT64_C(1) << 30) - 1;
+enum { CHANNEL_SLOT = 3, PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
 
 typedef struct {
   const pt_scaling *scaling;
@@ -39,8 +39,8 @@ static int64_t evaluate(const void *candidate, int64_t sum) {
 
 static bool is_in_reach(const form *f, const pt_steps *steps) {
   return f->shift >= 0 && f->shift <= PT_MAX_SCALING_SHIFT && llabs(f->multiplier) <= INT32_MAX &&
-         llabs(steps->first + f->bias) <= MAX_BIASED_SUM &&
-         llabs(steps->last + f->bias) <= MAX_BIASED_SUM;
+         llabs(steps->first + f->bias) <= PT_MAX_BIASED_SUM &&
+         llabs(steps->last + f->bias) <= PT_MAX_BIASED_SUM;
 }
 
 static bool accept(const form *f, const pt_steps *steps, pt_terms *terms) {
@@ -113,23 +113,40 @@ static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, hint h
   return fit_hint(scaling, steps, h, terms) || fit_line(scaling, steps, terms);
 }
 
-static void evaluate_channels(pt_expr *e, int64_t sum, int64_t count, pt_scalar *results) {
-  pt_scalar *sums = PT_NEW_ARRAY(e->graph->ctx, pt_scalar, 2 * count), *channels = sums + count;
+static bool loads_only_constants(pt_expr *e) {
+  pt_expr_list parts = pt_expr_parts(e);
+  bool is_constant = true;
+  for (int i = 0; i < parts.count; i++)
+    is_constant &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
+  pt_free(e->graph->ctx, parts.items);
+  return is_constant;
+}
+
+pt_scalar *pt_channel_values(pt_expr *e, const int64_t *sum, int64_t count) {
+  pt_context *ctx = e->graph->ctx;
+  uint32_t given = 1U << CHANNEL_SLOT | (sum ? 1U << PT_SLOT_SUM : 0);
+  if (e->variables & ~given || !loads_only_constants(e))
+    return NULL;
+  pt_scalar *sums = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count), *channels = sums + count;
   for (int64_t c = 0; c < count; c++) {
-    sums[c].i = sum;
+    sums[c].i = sum ? *sum : 0;
     channels[c].i = c;
   }
+  pt_scalar *values = PT_NEW_ARRAY(ctx, pt_scalar, count);
   pt_evaluator *evaluator = pt_evaluator_create(e);
-  pt_evaluate(evaluator, (const pt_scalar *[PT_SLOT_COUNT]){[PT_SLOT_SUM] = sums, [3] = channels},
-              count, results);
+  pt_evaluate(evaluator,
+              (const pt_scalar *[PT_SLOT_COUNT]){[PT_SLOT_SUM] = sums, [CHANNEL_SLOT] = channels},
+              count, values);
   pt_evaluator_destroy(evaluator);
-  pt_free(e->graph->ctx, sums);
+  pt_free(ctx, sums);
+  return values;
 }
 
 static bool reads_sum(const pt_expr *e) { return e->variables >> PT_SLOT_SUM; }
 
-/* From the rule's last wide product of the sum. Only a guess, which the steps confirm or not. */
-static hint *find_hints(pt_expr *part, int64_t count) {
+/* From the rule's last wide product of the sum. A ReLU may come before it, so it is asked
+ * about a large sum. Only a guess, which the steps confirm or not. */
+static hint *find_hints(pt_expr *part, int64_t count, int64_t large_sum) {
   pt_context *ctx = part->graph->ctx;
   hint *hints = PT_NEW_ARRAY(ctx, hint, count);
   pt_expr_list parts = pt_expr_parts(part);
@@ -139,13 +156,13 @@ static hint *find_hints(pt_expr *part, int64_t count) {
         reads_sum(e->operands[0]) == reads_sum(e->operands[1]))
       continue;
     int varying = reads_sum(e->operands[1]);
-    pt_scalar *values = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count);
-    evaluate_channels(e->operands[varying], 0, count, values);
-    evaluate_channels(e->operands[!varying], 0, count, values + count);
+    pt_scalar *biases = pt_channel_values(e->operands[varying], &large_sum, count);
+    pt_scalar *multipliers = pt_channel_values(e->operands[!varying], NULL, count);
     for (int64_t c = 0; c < count; c++)
-      if (values[c].i == (int32_t)values[c].i)
-        hints[c] = (hint){values[c].i, values[count + c].i};
-    pt_free(ctx, values);
+      if (biases[c].i == (int32_t)biases[c].i)
+        hints[c] = (hint){biases[c].i - large_sum, multipliers[c].i};
+    pt_free(ctx, biases);
+    pt_free(ctx, multipliers);
     break;
   }
   pt_free(ctx, parts.items);
@@ -198,12 +215,12 @@ static bool fit_layer(pt_scaling *scaling, const pt_staircase *stairs, const hin
   return false;
 }
 
-pt_scaling *pt_scaling_of(const pt_node *node) {
+static pt_scaling *fit_staircase(const pt_node *node) {
   pt_context *ctx = node->output->graph->ctx;
   const pt_staircase *stairs = pt_staircase_of(node);
   if (!stairs)
     return NULL;
-  hint *hints = find_hints(stairs->part, stairs->channel_count);
+  hint *hints = find_hints(stairs->part, stairs->channel_count, node->conv.sum->last);
   pt_scaling *scaling = PT_NEW(ctx, pt_scaling);
   scaling->part = stairs->part;
   scaling->channels = PT_NEW_ARRAY(ctx, pt_terms, stairs->channel_count);
@@ -223,4 +240,22 @@ pt_scaling *pt_scaling_of(const pt_node *node) {
     pt_free(ctx, stairs->channels[c].thresholds);
   pt_free(ctx, hints);
   return fits ? scaling : NULL;
+}
+
+static bool shares_multiplier(const pt_scaling *scaling, int64_t count) {
+  for (int64_t c = 1; c < count; c++)
+    if (scaling->channels[c].at[PT_TERM_MULTIPLIER] != scaling->channels[0].at[PT_TERM_MULTIPLIER])
+      return false;
+  return true;
+}
+
+/* A staircase takes far longer to find. It may cover more of the rule, or let channels that share
+ * their multiplier share the offset too. */
+pt_scaling *pt_scaling_of(const pt_node *node) {
+  pt_scaling *affine = pt_affine_scaling_of(node);
+  if (affine && affine->part == node->value &&
+      !shares_multiplier(affine, node->output->shape.dims[CHANNEL_SLOT]))
+    return affine;
+  pt_scaling *fitted = fit_staircase(node);
+  return fitted ? fitted : affine;
 }

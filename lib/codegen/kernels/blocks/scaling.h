@@ -1,4 +1,4 @@
-/* Requantization by one high multiplication, proved to have the steps of the node's own rule:
+/* Requantization by one high multiplication, proved to equal the node's own rule:
  *
  *   a     = sum + bias                         (within +-2^30)
  *   t     = (a * multiplier + rounding) >> 31  (rounding is 2^30 or 0)
@@ -9,7 +9,7 @@
 #include "graph/graph.h"
 
 enum { PT_TERM_BIAS, PT_TERM_MULTIPLIER, PT_TERM_OFFSET, PT_TERM_SHIFT, PT_TERM_COUNT };
-enum { PT_MAX_SCALING_SHIFT = 22 };
+enum { PT_MAX_SCALING_SHIFT = 22, PT_MAX_BIASED_SUM = (1 << 30) - 1 };
 
 typedef struct {
   int32_t at[PT_TERM_COUNT];
@@ -18,11 +18,15 @@ typedef struct {
 typedef struct {
   pt_expr *part; /* of the node's rule, that this computes */
   bool rounds, is_split;
-  int64_t low, high;
+  int64_t low, high; /* of 16 bits at most */
   pt_terms *channels;
 } pt_scaling;
 
 /* NULL unless every channel has such a form. */
 pt_scaling *pt_scaling_of(const pt_node *node);
+
+/* The value of `e` in each of `count` channels, where the sum is *sum. NULL if it depends on more,
+ * or on a sum that is not given. pt_free it when done. */
+pt_scalar *pt_channel_values(pt_expr *e, const int64_t *sum, int64_t count);
 
 #endif

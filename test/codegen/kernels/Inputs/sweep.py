@@ -1,4 +1,4 @@
-"""Writes seeded test cases of convolutions in odd shapes, one for each number format.
+"""Writes seeded test cases of convolutions and pools in odd shapes, one for each number format.
 
     sweep.py FOLDER SEED LAYERS [FORMAT...]
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tflite_model import Model, Tensor, constant, write_case
+from tflite_model import Model, Tensor, constant, like, write_case
 
 SAME, VALID = 0, 1
 RELU6 = 3
@@ -133,13 +133,22 @@ class Sweep:
         weights, bias, y = self.operands(x, (self.pick(1, 3, 10, 33), x.shape[3]), 0)
         return self.model.op("FULLY_CONNECTED", [x, weights, bias], y, "FullyConnected")
 
+    def pool(self):
+        taps = self.pick((2, 2), (3, 3), (1, 5), (7, 6))
+        size, fields = self.window(taps)
+        x = self.input(*size, self.pick(8, 16) if self.form.levels else self.pick(4, 7, 12, 32))
+        del fields["dilation_h_factor"], fields["dilation_w_factor"]
+        fields.update(filter_height=taps[0], filter_width=taps[1])
+        name = self.pick("MAX_POOL_2D", "AVERAGE_POOL_2D")
+        return self.model.op(name, [x], like(x), "Pool2D", **fields)
+
 
 def main(folder, seed, layers, *names):
     for number, name in enumerate(FORMATS):
         if names and name not in names:
             continue
         sweep = Sweep([int(seed), number], FORMATS[name])
-        kinds = [sweep.convolution, sweep.depthwise, sweep.convolution, sweep.dense]
+        kinds = [sweep.convolution, sweep.depthwise, sweep.convolution, sweep.dense, sweep.pool]
         for layer in range(int(layers)):
             sweep.model.output(kinds[layer % len(kinds)]())
         write_case(Path(folder, name), sweep.model, data_sets=1)

@@ -1,0 +1,190 @@
+#include "codegen/kernels/blocks/affine.h"
+
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+#include <stdlib.h>
+
+enum { PRODUCT_SHIFT = 31, MAX_LINE_SHIFT = 56, MAX_VALUE_BITS = 16 };
+
+/* clamp((sum * multiplier + offset) >> shift, low, high) */
+typedef struct {
+  int64_t multiplier, offset, shift, low, high;
+} line;
+
+static bool add_product(int64_t *total, int64_t x, int64_t y) {
+  int64_t product;
+  return !__builtin_mul_overflow(x, y, &product) && !__builtin_add_overflow(*total, product, total);
+}
+
+/* Its bounds are always finite, since they start as the sum's own. */
+static bool apply(line *l, pt_opcode op, int64_t x) {
+  line before = *l;
+  switch (op) {
+  case PT_OP_SUB:
+    return x != INT64_MIN && apply(l, PT_OP_ADD, -x);
+  case PT_OP_ADD:
+    return add_product(&l->offset, x, INT64_C(1) << l->shift) && add_product(&l->low, x, 1) &&
+           add_product(&l->high, x, 1);
+  case PT_OP_MUL:
+    *l = (line){0};
+    return before.shift == 0 && add_product(&l->multiplier, before.multiplier, x) &&
+           add_product(&l->offset, before.offset, x) &&
+           add_product(&l->low, x < 0 ? before.high : before.low, x) &&
+           add_product(&l->high, x < 0 ? before.low : before.high, x);
+  case PT_OP_SHR:
+    if (x < 0 || x > MAX_LINE_SHIFT - l->shift)
+      return false;
+    *l = (line){l->multiplier, l->offset, l->shift + x, l->low >> x, l->high >> x};
+    return true;
+  case PT_OP_MIN:
+    l->low = pt_min64(l->low, x);
+    l->high = pt_min64(l->high, x);
+    return true;
+  case PT_OP_MAX:
+    l->low = pt_max64(l->low, x);
+    l->high = pt_max64(l->high, x);
+    return true;
+  default:
+    return false;
+  }
+}
+
+/* The one part that has `e` as an operand, or NULL. */
+static pt_expr *sole_user(pt_expr_list parts, const pt_expr *e) {
+  pt_expr *user = NULL;
+  for (int i = 0; i < parts.count; i++)
+    for (int k = 0; k < parts.items[i]->operand_count; k++) {
+      if (parts.items[i]->operands[k] != e)
+        continue;
+      if (user)
+        return NULL;
+      user = parts.items[i];
+    }
+  return user;
+}
+
+/* A result that may have wrapped has the whole range of its type. */
+static bool may_wrap(const pt_expr *e) {
+  pt_range whole = pt_type_range(e->type);
+  return e->range.low <= whole.low && e->range.high >= whole.high;
+}
+
+/* Moves the lines from `e` on to its user; they are as they were if that fails. */
+static bool follow(line *lines, int64_t count, const pt_expr *e, pt_expr *user) {
+  if (pt_type_is_float(user->type) || user->type == PT_BOOL || user->type == PT_INDEX ||
+      !pt_range_fits(user->range, PT_I64))
+    return false;
+  if (user->op == PT_OP_CAST)
+    return pt_range_fits(e->range, user->type);
+  bool is_first = user->operands[0] == e, clamps = user->op == PT_OP_MIN || user->op == PT_OP_MAX;
+  if (user->operand_count != 2 || user->op == PT_OP_LOAD || (!clamps && may_wrap(user)) ||
+      (!is_first && (user->op == PT_OP_SUB || user->op == PT_OP_SHR)))
+    return false;
+  pt_scalar *values = pt_channel_values(user->operands[is_first], NULL, count);
+  if (!values)
+    return false;
+  pt_context *ctx = e->graph->ctx;
+  bool follows = true;
+  for (int64_t c = 0; c < count && follows; c++) {
+    line trial = lines[c];
+    follows = apply(&trial, user->op, values[c].i);
+  }
+  for (int64_t c = 0; c < count && follows; c++)
+    apply(&lines[c], user->op, values[c].i);
+  pt_free(ctx, values);
+  return follows;
+}
+
+/* Of an odd number, modulo 2^64: each step doubles the bits that are right. */
+static uint64_t inverse(uint64_t odd) {
+  uint64_t result = odd;
+  for (int i = 0; i < 5; i++)
+    result *= 2 - odd * result;
+  return result;
+}
+
+/* Whether the layer's clamp does to the line what its own does, at one end of the sums. */
+static bool clamps_alike(const line *l, const pt_scaling *scaling, int64_t sum) {
+  int64_t value = l->offset;
+  if (!add_product(&value, sum, l->multiplier))
+    return false;
+  value >>= l->shift;
+  return pt_clamp64(value, l->low, l->high) == pt_clamp64(value, scaling->low, scaling->high);
+}
+
+/* The bias is chosen so that its product has the very bits of the offset that are shifted out. */
+static bool fit(line l, const pt_expr *sum, const pt_scaling *scaling, pt_terms *terms) {
+  if (l.low == l.high) {
+    *terms = (pt_terms){.at[PT_TERM_OFFSET] = (int32_t)l.low};
+    return sum->first >= -PT_MAX_BIASED_SUM && sum->last <= PT_MAX_BIASED_SUM;
+  }
+  if (l.multiplier == 0 || !clamps_alike(&l, scaling, sum->first) ||
+      !clamps_alike(&l, scaling, sum->last))
+    return false;
+  while (l.multiplier % 2 == 0 && l.shift > 0)
+    l = (line){l.multiplier / 2, l.offset >> 1, l.shift - 1, l.low, l.high};
+  if (l.multiplier % 2 == 0 || l.multiplier < -INT32_MAX || l.multiplier > INT32_MAX)
+    return false;
+  int up = (int)pt_min64(__builtin_clz((unsigned)llabs(l.multiplier)) - 1,
+                         PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - l.shift);
+  int64_t shift = l.shift + up - PRODUCT_SHIFT;
+  if (up < 0 || shift < 0)
+    return false;
+  int dropped = PRODUCT_SHIFT - up;
+  int64_t bias =
+      (int64_t)((uint64_t)l.offset * inverse((uint64_t)l.multiplier) << (64 - dropped)) >>
+      (64 - dropped);
+  int64_t offset = l.offset;
+  if (sum->first + bias < -PT_MAX_BIASED_SUM || sum->last + bias > PT_MAX_BIASED_SUM ||
+      !add_product(&offset, -bias, l.multiplier))
+    return false;
+  offset >>= dropped;
+  /* With room for a kernel to centre unsigned values. */
+  bool is_centred = scaling->high - scaling->low > UINT8_MAX && scaling->high <= INT16_MAX;
+  int64_t centre = is_centred ? 0
+                              : llabs(scaling->low) +
+                                    (scaling->high - scaling->low > UINT8_MAX ? 1 << 15 : 1 << 7);
+  int64_t limit = INT32_MAX - centre * (INT64_C(1) << shift);
+  for (int end = 0; end < 2; end++)
+    if (llabs((((end ? sum->last : sum->first) + bias) * l.multiplier >> dropped) + offset) > limit)
+      return false;
+  *terms = (pt_terms){{(int32_t)bias, (int32_t)(l.multiplier * (INT64_C(1) << up)),
+                       (int32_t)(uint32_t)offset, (int32_t)shift}};
+  return true;
+}
+
+static bool fit_all(pt_scaling *scaling, const line *lines, int64_t count, const pt_expr *sum,
+                    pt_range range) {
+  scaling->low = (int64_t)range.low;
+  scaling->high = (int64_t)range.high;
+  for (int64_t c = 0; c < count; c++)
+    if (!fit(lines[c], sum, scaling, &scaling->channels[c]))
+      return false;
+  return true;
+}
+
+pt_scaling *pt_affine_scaling_of(const pt_node *node) {
+  pt_context *ctx = node->output->graph->ctx;
+  pt_expr *sum = node->conv.sum, *part = sum;
+  if (sum->type != PT_I32)
+    return NULL;
+  int64_t count = node->output->shape.dims[3];
+  line *lines = PT_NEW_ARRAY(ctx, line, count);
+  for (int64_t c = 0; c < count; c++)
+    lines[c] = (line){.multiplier = 1, .low = sum->first, .high = sum->last};
+  pt_expr_list parts = pt_expr_parts(node->value);
+  for (pt_expr *user; (user = sole_user(parts, part)) && follow(lines, count, part, user);)
+    part = user;
+  pt_free(ctx, parts.items);
+
+  pt_scaling *scaling = PT_NEW(ctx, pt_scaling);
+  *scaling = (pt_scaling){.part = part, .channels = PT_NEW_ARRAY(ctx, pt_terms, count)};
+  /* Saturation to a whole type is cheaper than a clamp to the values that occur. */
+  pt_type type = pt_type_holding(part->range);
+  bool fits = part != sum && pt_type_bits(type) <= MAX_VALUE_BITS &&
+              (fit_all(scaling, lines, count, sum, pt_type_range(type)) ||
+               fit_all(scaling, lines, count, sum, part->range));
+  pt_free(ctx, lines);
+  return fits ? scaling : NULL;
+}

@@ -84,11 +84,29 @@ static pt_expr *below_maximum(pt_tensor *x, uint32_t axes) {
   return pt_sub(element, spread_over(x, pt_reduced(PT_OP_REDUCE_MAX, element, x->shape, axes)));
 }
 
+/* Half floats round after each step, as in the graph that defines the operator. */
 pt_tensor *pt_softmax(pt_tensor *x, int axis) {
-  pt_expr *power = pt_unary(PT_OP_EXP, below_maximum(x, 1U << axis));
+  pt_expr *shifted = pt_cast(x->type, below_maximum(x, 1U << axis));
+  pt_expr *power = pt_cast(x->type, pt_unary(PT_OP_EXP, shifted));
   pt_tensor *total = pt_reduced(PT_OP_REDUCE_SUM, power, x->shape, 1U << axis);
   return with_role(pt_div(power, spread_over(x, total)),
                    (pt_role){.kind = PT_ROLE_SOFTMAX, .input = x, .axes = 1U << axis});
+}
+
+/* `sum` with its terms of exactly 1 counted, or with all the others added up. */
+static pt_expr *part_of_sum(pt_expr *sum, bool ones) {
+  if (sum->op == PT_OP_REDUCE_SUM)
+    return pt_reduce(sum->op, sum->operands[0], part_of_sum(sum->operands[1], ones));
+  pt_expr *is_one =
+      sum->op == PT_OP_EXP ? pt_with(PT_OP_EQ, sum->operands[0], 0) : pt_with(PT_OP_EQ, sum, 1);
+  return ones ? pt_cast(PT_I32, is_one) : pt_select(is_one, pt_like(sum, 0), sum);
+}
+
+pt_expr *pt_log_of_sum(pt_expr *sum) {
+  pt_expr *ones = part_of_sum(sum, true), *rest = part_of_sum(sum, false);
+  pt_expr *excess = pt_add(rest, pt_cast(rest->type, pt_with(PT_OP_SUB, ones, 1)));
+  return pt_select(pt_with(PT_OP_EQ, ones, 0), pt_unary(PT_OP_LOG, rest),
+                   pt_unary(PT_OP_LOG1P, excess));
 }
 
 pt_tensor *pt_log_softmax(pt_tensor *x, int axis) {
@@ -96,7 +114,7 @@ pt_tensor *pt_log_softmax(pt_tensor *x, int axis) {
   pt_expr *total =
       pt_reduce_axes(PT_OP_REDUCE_SUM, pt_unary(PT_OP_EXP, shifted), x->shape, 1U << axis);
   pt_tensor *logarithm =
-      pt_compute(total->type, pt_reduced_shape(x->shape, 1U << axis), pt_unary(PT_OP_LOG, total));
+      pt_compute(total->type, pt_reduced_shape(x->shape, 1U << axis), pt_log_of_sum(total));
   return pt_compute(x->type, x->shape, pt_sub(shifted, spread_over(x, logarithm)));
 }
 

@@ -17,6 +17,10 @@ pt_tensor *pt_mean(pt_tensor *x, uint32_t axes);
 /* The position of the first or last extreme. `op` is PT_OP_REDUCE_MAX or PT_OP_REDUCE_MIN. */
 pt_tensor *pt_arg_extreme(pt_tensor *x, pt_opcode op, int axis, bool last, pt_type type);
 
+/* The logarithm of a sum of exponentials, the largest of which is usually 1. It keeps the digits
+ * that the others would lose on being added to that 1. */
+pt_expr *pt_log_of_sum(pt_expr *sum);
+
 /* On floats. The first and the last give their node its role. */
 pt_tensor *pt_softmax(pt_tensor *x, int axis);
 pt_tensor *pt_log_softmax(pt_tensor *x, int axis);

@@ -15,12 +15,12 @@
   F(pt_onnx_generators)                                                                            \
   F(pt_onnx_movements)                                                                             \
   F(pt_onnx_indexing)                                                                              \
-  F(pt_onnx_einsum) F(pt_onnx_attention) F(pt_onnx_attention_previews) F(pt_onnx_streaming)        \
-      F(pt_onnx_sampling) F(pt_onnx_signals) F(pt_onnx_losses) F(pt_onnx_classical)                \
-          F(pt_onnx_runtime_functions) F(pt_onnx_selections) F(pt_onnx_resizing)                   \
-              F(pt_onnx_recurrences) F(pt_onnx_control) F(pt_onnx_sequences) F(pt_onnx_qlinear)    \
-                  F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx) F(pt_onnx_quantlab)                  \
-                      F(pt_onnx_quantization)
+  F(pt_onnx_packing) F(pt_onnx_einsum) F(pt_onnx_attention) F(pt_onnx_attention_previews)          \
+      F(pt_onnx_streaming) F(pt_onnx_sampling) F(pt_onnx_signals) F(pt_onnx_losses)                \
+          F(pt_onnx_classical) F(pt_onnx_runtime_functions) F(pt_onnx_selections)                  \
+              F(pt_onnx_resizing) F(pt_onnx_recurrences) F(pt_onnx_control) F(pt_onnx_sequences)   \
+                  F(pt_onnx_qlinear) F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx)                   \
+                      F(pt_onnx_quantlab) F(pt_onnx_quantization)
 
 #define DECLARE(family) extern const pt_onnx_family family;
 #define ADDRESS(family) &(family),

@@ -176,9 +176,12 @@ static pt_type target_type(const pt_onnx_node *node) {
 static void import_cast(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_type type = node->variant ? pt_onnx_input(node, 1)->type : target_type(node);
-  /* Out of range, a float saturates in every wider type, but ONNX has it wrap in four bits. */
-  if (pt_type_is_float(x->type) && (type == PT_I4 || type == PT_U4))
-    x = pt_convert(x, PT_I32);
+  /* ONNX leaves a float out of range undefined. In four bits its reference gives 0. */
+  if (pt_type_is_float(x->type) && (type == PT_I4 || type == PT_U4)) {
+    pt_expr *whole = pt_cast(PT_I32, pt_onnx_element(x));
+    pt_expr *fits = pt_eq(whole, pt_cast(PT_I32, pt_cast(type, whole)));
+    x = pt_compute(type, x->shape, pt_select(fits, whole, pt_like(whole, 0)));
+  }
   pt_onnx_output(node, 0, pt_convert(x, type));
 }
 

@@ -2,6 +2,7 @@
 #include "import/onnx/operator.h"
 
 #include "ops/activation.h"
+#include "ops/reduction.h"
 
 #include <math.h>
 
@@ -191,6 +192,30 @@ static void import_function(pt_onnx_node *node) {
   pt_onnx_output(node, 0, pt_compute(value->type == PT_BOOL ? PT_BOOL : x->type, x->shape, value));
 }
 
+static pt_expr *without_casts(pt_expr *e) {
+  while (e->op == PT_OP_CAST && pt_type_is_float(e->operands[0]->type))
+    e = e->operands[0];
+  return e;
+}
+
+/* The rule that computes the tensor, if it is this operation. */
+static pt_expr *made_by(const pt_tensor *tensor, pt_opcode op) {
+  if (!tensor || !tensor->producer || tensor->producer->kind != PT_NODE_COMPUTE)
+    return NULL;
+  pt_expr *rule = without_casts(tensor->producer->value);
+  return rule->op == op ? rule : NULL;
+}
+
+/* Log(ReduceSum(Exp)) is how a LogSoftmax is spelled out, and gets the same care. */
+static void import_log(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  pt_expr *sum = made_by(x, PT_OP_REDUCE_SUM);
+  if (sum && made_by(without_casts(sum->operands[1])->tensor, PT_OP_EXP))
+    pt_onnx_output(node, 0, pt_compute(x->type, x->shape, pt_log_of_sum(sum)));
+  else
+    import_function(node);
+}
+
 static const pt_onnx_operator operators[] = {
     {"Abs", import_function, 1, "", PT_OP_ABS},
     {"Acos", import_function, 1, "", ACOS},
@@ -215,7 +240,7 @@ static const pt_onnx_operator operators[] = {
     {"IsInf", import_function, 1, "detect_negative detect_positive", IS_INF},
     {"IsNaN", import_function, 1, "", IS_NAN},
     {"LeakyRelu", import_function, 1, "alpha", LEAKY_RELU},
-    {"Log", import_function, 1, "", PT_OP_LOG},
+    {"Log", import_log, 1, "", PT_OP_LOG},
     {"Log1p", import_function, 1, "", PT_OP_LOG1P},
     {"Mish", import_function, 1, "", MISH},
     {"Neg", import_function, 1, "", PT_OP_NEG},

@@ -46,24 +46,44 @@ static void import_gather_elements(pt_onnx_node *node) {
   pt_onnx_output(node, 0, pt_reindex(x, indices->shape, element_place(node, x, indices)));
 }
 
+/* PT_OP_LOAD stands for plain replacement. */
+static pt_tensor *combine(pt_tensor *x, pt_update update, pt_opcode op, pt_expr *value) {
+  if (x->type == PT_BOOL && (op == PT_OP_ADD || op == PT_OP_MUL))
+    op = op == PT_OP_ADD ? PT_OP_OR : PT_OP_AND;
+  pt_tensor *result = pt_tensor_create(x->graph, x->type, x->shape);
+  if (op != PT_OP_LOAD)
+    value = pt_binary(op, pt_load(result, update.target), value);
+  pt_update_tensor(result, x, update, value);
+  return result;
+}
+
+/* The element that was there counts too. Integers round down. */
+static pt_tensor *average(pt_tensor *x, pt_update update, pt_expr *value) {
+  pt_type type = pt_type_is_float(x->type) || x->type == PT_U64 ? pt_onnx_element(x)->type : PT_I64;
+  pt_expr *one = pt_integer(x->graph, PT_I32, 1);
+  pt_expr *sum =
+      pt_onnx_element(combine(pt_convert(x, type), update, PT_OP_ADD, pt_cast(type, value)));
+  pt_expr *count = pt_cast(
+      type, pt_onnx_element(combine(pt_compute(PT_I32, x->shape, one), update, PT_OP_ADD, one)));
+  pt_expr *mean = pt_div(sum, count);
+  if (type == PT_I64)
+    mean = pt_sub(mean, pt_cast(type, pt_with(PT_OP_LT, pt_rem(sum, count), 0)));
+  return pt_compute(x->type, x->shape, mean);
+}
+
 /* `target` ranges over the axes of `updates`. What would land outside x is dropped. */
 static pt_tensor *scatter(pt_onnx_node *node, pt_tensor *x, pt_tensor *updates, pt_index target) {
   static const pt_opcode reductions[] = {PT_OP_LOAD, PT_OP_ADD, PT_OP_MUL, PT_OP_MAX, PT_OP_MIN};
-  pt_opcode op = reductions[pt_onnx_choice(node, "reduction", "none add mul max min")];
-  if (x->type == PT_BOOL && (op == PT_OP_ADD || op == PT_OP_MUL))
-    op = op == PT_OP_ADD ? PT_OP_OR : PT_OP_AND;
+  int reduction = pt_onnx_choice(node, "reduction", "none add mul max min mean");
   pt_update update = {updates->shape, target, pt_inside(node->graph, x->shape, target)};
   pt_index at = pt_axes(node->graph, updates->shape);
   for (int i = 0; i < at.rank; i++)
     update.condition = pt_and(update.condition, pt_lt(at.at[i], pt_onnx_extent(node, updates, i)));
   const pt_onnx_model *model = node->scope->model;
   node->handles_bounds = pt_onnx_bound_of(model, updates) && !pt_onnx_bound_of(model, x);
-
-  pt_tensor *result = pt_tensor_create(node->graph, x->type, x->shape);
   pt_expr *value = pt_load(updates, at);
-  pt_update_tensor(result, x, update,
-                   op == PT_OP_LOAD ? value : pt_binary(op, pt_load(result, target), value));
-  return result;
+  return reduction < PT_COUNT(reductions) ? combine(x, update, reductions[reduction], value)
+                                          : average(x, update, value);
 }
 
 static void import_scatter_elements(pt_onnx_node *node) {

@@ -21,8 +21,7 @@ static pt_expr *log_sum_exp(pt_tensor *x, uint32_t axes) {
   pt_tensor *shift = pt_compute(largest->type, pt_reduced_shape(x->shape, axes),
                                 pt_select(finite, largest, pt_like(largest, 0)));
   pt_expr *shifted = pt_sub(element, pt_load_broadcast(shift, pt_axes(x->graph, x->shape)));
-  return pt_add(pt_unary(PT_OP_LOG, sum(x, pt_unary(PT_OP_EXP, shifted), axes)),
-                pt_onnx_element(shift));
+  return pt_add(pt_log_of_sum(sum(x, pt_unary(PT_OP_EXP, shifted), axes)), pt_onnx_element(shift));
 }
 
 static pt_expr *reduction_rule(int variant, pt_tensor *x, uint32_t axes) {

@@ -1,0 +1,129 @@
+"""Pantile as an `onnx.backend`: each run compiles the model and executes it on the chosen target.
+
+    import pantile.backend
+    outputs = pantile.backend.prepare(model, target="gap8").run([x])
+
+The `pantile` executable is the one that $PANTILE names, or else the one on the PATH.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.backend.base import Backend, BackendRep, namedtupledict
+
+EXIT_REFUSED = 1
+
+
+class Refused(RuntimeError):
+    """The compiler turned the model down. The text is its message."""
+
+
+class PantileRep(BackendRep):
+    """A prepared model. Inputs that decide a shape are bound as constants, as `--const` does."""
+
+    def __init__(self, model: onnx.ModelProto, options: Sequence[str]) -> None:
+        self.model = model
+        self.options = list(options)
+        self.constants: set[str] = set()
+
+    def _by_name(self, inputs: Any) -> dict[str, Any]:
+        if isinstance(inputs, Mapping):
+            return dict(inputs)
+        graph = self.model.graph
+        given = {tensor.name for tensor in graph.initializer}
+        given |= {sparse.values.name for sparse in graph.sparse_initializer}
+        names = [port.name for port in graph.input if port.name not in given]
+        return dict(zip(names, [inputs] if isinstance(inputs, np.ndarray) else inputs, strict=True))
+
+    def _execute(self, folder: Path, files: Mapping[str, Path]) -> None:
+        command = [os.environ.get("PANTILE", "pantile"), "run", str(folder / "model.onnx")]
+        command += ["--output-dir", str(folder), *self.options]
+        for name, path in files.items():
+            command += ["--const" if name in self.constants else "--input", f"{name}={path}"]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode == 0:
+            return
+        wanted = {name for name in files if f"--const {name}=FILE" in result.stderr}
+        if wanted - self.constants:
+            self.constants |= wanted
+            return self._execute(folder, files)
+        message = result.stderr.replace(f"{folder}{os.sep}", "").strip()
+        if result.returncode == EXIT_REFUSED:
+            raise Refused(message)
+        raise RuntimeError(f"pantile ended with status {result.returncode}: {message}")
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory(prefix="pantile-") as name:
+            folder = Path(name)
+            (folder / "model.onnx").write_bytes(self.model.SerializeToString())
+            files = {}
+            for position, (port, value) in enumerate(self._by_name(inputs).items()):
+                if not isinstance(value, np.ndarray | np.generic):
+                    raise Refused(f"input '{port}' is not a tensor")
+                files[port] = folder / f"input_{position}.pb"
+                onnx.save_tensor(numpy_helper.from_array(np.asarray(value), port), files[port])
+            self._execute(folder, files)
+            ports = self.model.graph.output
+            outputs = [_read(folder / f"output_{k}.npy", port) for k, port in enumerate(ports)]
+        return namedtupledict("Outputs", [port.name for port in ports])(*outputs)
+
+
+def _read(path: Path, port: onnx.ValueInfoProto) -> Any:
+    """.npy has no bfloat16 and no 4-bit integers, so those arrive widened."""
+    array = np.load(path)
+    element = port.type.tensor_type.elem_type
+    if element in (onnx.TensorProto.BFLOAT16, onnx.TensorProto.INT4, onnx.TensorProto.UINT4):
+        return array.astype(helper.tensor_dtype_to_np_dtype(element))
+    return array
+
+
+class PantileBackend(Backend):
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PantileRep:
+        """`target` names the machine, and `options` lists further flags of `pantile run`."""
+        if not cls.supports_device(device):
+            raise ValueError(f"device {device!r} is not supported; choose a machine with target=")
+        return PantileRep(
+            model, ["--target", kwargs.get("target", "host"), *kwargs.get("options", ())]
+        )
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+        ports = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in arrays.items()
+        ]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = helper.make_opsetid(
+            node.domain, kwargs.get("opset_version", onnx.defs.onnx_opset_version())
+        )
+        model = helper.make_model(
+            helper.make_graph([node], "node", ports, outputs), opset_imports=[opset]
+        )
+        return cls.prepare(model, device, **kwargs).run(arrays)
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device == "CPU"
+
+
+prepare = PantileBackend.prepare
+run_model = PantileBackend.run_model
+run_node = PantileBackend.run_node
+supports_device = PantileBackend.supports_device
+is_compatible = PantileBackend.is_compatible

@@ -110,7 +110,7 @@ static void visit_buffers(checker *c, const pt_layer *layer, buffer_action actio
     pt_footprint footprint = pt_layer_footprint(layer, i);
     if (footprint.bytes > nearest->slots[0]->bytes)
       refute(c, "a tile is larger than its buffer", buffer_extent(nearest->slots[0]));
-    bool two_ahead = route->in_l1.slots[0] && pt_tiles_per_part(layer, footprint.axes) == 1;
+    bool two_ahead = route->in_l1.slots[1] && pt_tiles_per_part(layer, footprint.axes) == 1;
     visit_relay(c, &route->staged, 1 + two_ahead, action);
     visit_relay(c, &route->in_l1, 1, action);
   }

@@ -6,7 +6,7 @@
 
 typedef struct {
   int first, last;
-  int64_t rows;             /* of a strip; 0: one layer in one piece */
+  pt_pace pace; /* with 0 rows: one layer in one piece */
   uint32_t windows;         /* a bit for each layer whose output is a line buffer */
   int64_t work_bytes;       /* line buffers and scratch */
   const pt_storage *reused; /* an input whose bytes the output takes */
@@ -57,10 +57,10 @@ static const pt_storage *in_place_input(const pt_plan *plan, int index) {
 
 /* On a machine with L1 a strip waits for its first copies, with its code out of the cache. */
 static int64_t start_cycles(const pt_plan *plan, const pt_layer *layer) {
-  enum { COLD_CODE_CYCLES = 1500 };
+  enum { CALL_CYCLES = 50, COLD_CODE_CYCLES = 1500 };
   const pt_copy_cost *cost = &plan->machine->target.l1_copy;
   if (!plan->machine->budgets.l1)
-    return PT_LAYER_CYCLES;
+    return CALL_CYCLES;
   int64_t bytes = 0;
   for (int i = 1; i < layer->kernel->operands.count; i++)
     if (layer->routes[i].home.storage->space == PT_SPACE_CONSTANT)
@@ -95,12 +95,12 @@ static void add_whole_layer(finder *f, int index) {
   PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
 }
 
-static void add_strips(finder *f, int first, int last, int64_t rows) {
+static void add_strips(finder *f, int first, int last, pt_pace pace) {
   const pt_plan *plan = f->groupings->draft;
   const pt_schedule *schedule = &f->schedule;
-  if (!pt_schedule_strips(plan, first, last, rows, &f->schedule))
+  if (!pt_schedule_strips(plan, first, last, pace, &f->schedule))
     return;
-  way w = {first, last, rows, .reused = schedule->overlapped, .saved_bytes = schedule->saved_bytes};
+  way w = {first, last, pace, .reused = schedule->overlapped, .saved_bytes = schedule->saved_bytes};
   for (int time = first; time <= last; time++) {
     int64_t bytes = scratch_in_arena(plan, time);
     for (int i = 0; i <= last - first; i++)
@@ -131,7 +131,7 @@ static void add_ways_from(finder *f, int first, int longest_chain) {
   if (!in_place_input(plan, first))
     for (int64_t strips = 2, before = 0; before != 1 && strips <= 256; strips += (strips + 2) / 3)
       if (pt_ceil_div64(rows, strips) != before)
-        add_strips(f, first, first, before = pt_ceil_div64(rows, strips));
+        add_strips(f, first, first, (pt_pace){.rows = before = pt_ceil_div64(rows, strips)});
   /* Without it, an external input would be in the arena whole. */
   if (layers[first].gathers && longest_chain < 2)
     longest_chain = 2;
@@ -139,7 +139,8 @@ static void add_ways_from(finder *f, int first, int longest_chain) {
                              pt_can_run_in_strips(&layers[last]);
        last++)
     for (int64_t strip = pt_ceil_div64(rows, 256); 2 * strip <= rows; strip *= 2)
-      add_strips(f, first, last, strip);
+      {add_strips(f, first, last, (pt_pace){.rows = strip});
+ if (f->schedule.has_joins) add_strips(f, first, last, (pt_pace){.rows = strip, .earliest_first = true});}
 }
 
 pt_groupings *pt_find_groupings(const pt_plan *draft, bool with_chains) {
@@ -297,7 +298,7 @@ static void widen_lifetimes(pt_plan *plan, const way *w) {
 
 static void apply_strips(pt_plan *plan, const pt_plan *draft, const way *w) {
   pt_schedule schedule = {0};
-  pt_schedule_strips(draft, w->first, w->last, w->rows, &schedule);
+  pt_schedule_strips(draft, w->first, w->last, w->pace, &schedule);
   widen_lifetimes(plan, w);
   for (int index = w->first; index <= w->last; index++) {
     const pt_window_need *need = &schedule.windows[index - w->first];
@@ -356,7 +357,7 @@ static void apply_path(pt_plan *plan, const chooser *c) {
     PT_PUSH(ctx, path, &c->groupings->ways.items[c->arrival[end]]);
   for (int i = path.count - 1; i >= 0; i--) {
     const way *w = path.items[i];
-    if (w->rows) {
+    if (w->pace.rows) {
       apply_strips(plan, draft, w);
       continue;
     }

@@ -179,7 +179,7 @@ static pt_plan *plan_within(search *s, const pt_plan *preferred, int64_t code_by
 
 /* Generous, since guessing low costs a second compilation. */
 static int64_t guess_code_bytes(const pt_plan *plan) {
-  return 2048 + 2048 * pt_min64(plan->layers.count, 32) + 512 * plan->layers.count;
+  return 2048 + 1280 * pt_min64(plan->layers.count, 32) + 640 * plan->layers.count;
 }
 
 typedef struct {
@@ -201,6 +201,20 @@ static bool fits_when_built(scale *scale, const pt_plan *plan) {
   return fits(plan, scale->code_bytes);
 }
 
+/* The guess at the code may have left room that the plan could have used. */
+static pt_plan *reclaim_room(search *s, scale *scale, const pt_plan *preferred, pt_plan *plan) {
+  enum { LEAST_GAIN = 200 }; /* one part in this many, to be worth building again */
+  if (!scale->measure || !s->machine->budgets.l2)
+    return plan;
+  pt_plan *roomier = plan_within(s, preferred, scale->code_bytes * 17 / 16);
+  bool gains = roomier && (roomier->estimated_cycles < plan->estimated_cycles - plan->estimated_cycles / LEAST_GAIN ||
+               (plan->stamp && !roomier->stamp) || (plan->l3_ram_bytes && !roomier->l3_ram_bytes));
+  if (gains && fits_when_built(scale, roomier))
+    return roomier;
+  fits_when_built(scale, plan);
+  return plan;
+}
+
 static pt_plan *search_plan(search *s, scale *scale) {
   const pt_budgets *budgets = &s->machine->budgets;
   pt_require_l1(variant(s, 0)->draft);
@@ -217,7 +231,7 @@ static pt_plan *search_plan(search *s, scale *scale) {
     if (!plan)
       break;
     if (fits_when_built(scale, plan))
-      return plan;
+      return scale->code_bytes < code_bytes * 7 / 8 ? reclaim_room(s, scale, preferred, plan) : plan;
     code_bytes = pt_max64(code_bytes, scale->code_bytes) * 17 / 16;
   }
   for (int external = 0; external < 2; external++) {

@@ -52,10 +52,11 @@ typedef struct {
   int content;                  /* tells apart the tensors that follow one another in a storage */
 } pt_place;
 
-/* Tile buffers, used in turn. The second is NULL if all tiles share the same part. */
+/* Tile buffers, used in turn. The second is NULL if all tiles share one part, or if it refills. */
 typedef struct {
   pt_storage *slots[2];
   bool early; /* first filled while the layer before runs */
+bool refills; /* one buffer for several parts: the cores wait for each */
 } pt_relay;
 
 /* An operand of a layer. The kernel uses the nearest of `in_l1`, `staged` and `home`. */

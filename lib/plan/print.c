@@ -38,7 +38,9 @@ static void print_relay(const pt_relay *relay, FILE *out) {
     fputs(" and ", out);
     print_storage(relay->slots[1], 0, out);
   }
-  if (relay->early)
+  if (relay->refills)
+ fputs(" refilled", out);
+ if (relay->early)
     fputs(" early", out);
 }
 

@@ -9,7 +9,7 @@ void pt_require_l1(const pt_plan *draft) {
   const pt_kernel *largest = NULL;
   int64_t need = draft->alignment;
   for (int i = 0; i < draft->layers.count && machine->budgets.l1; i++) {
-    int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel);
+    int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel, true);
     if (!largest || bytes > need)
       largest = draft->layers.items[i].kernel, need = pt_max64(need, bytes);
   }

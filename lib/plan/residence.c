@@ -69,7 +69,7 @@ static void list_requests(tiler *t, const pt_layer *layer, const pt_tiling *tili
   if (t->capacity && layer->kernel->scratch_bytes)
     PT_PUSH(t->ctx, t->requests, (request){.bytes = scratch_bytes(t->plan, layer), .operand = -1});
   for (int i = 0; i < layer->kernel->operands.count; i++)
-    for (int slot = 0; t->in_l1[i] && slot < pt_min64(tiling->operands[i].parts, 2); slot++)
+    for (int slot = 0; t->in_l1[i] && slot < pt_l1_slots(&tiling->operands[i]); slot++)
       PT_PUSH(t->ctx, t->requests,
               (request){.bytes = tiling->operands[i].bytes, .operand = i, .slot = slot});
   if (t->requests.count)
@@ -346,6 +346,7 @@ static void give_l1_buffers(tiler *t, int index, const choice *chosen, const gap
     } else {
       layer->routes[r->operand].in_l1.slots[r->slot] = storage;
       layer->routes[r->operand].in_l1.early |= r->is_early;
+layer->routes[r->operand].in_l1.refills = chosen->tiling->operands[r->operand].refills;
     }
   }
 }
@@ -361,7 +362,7 @@ static void give_staging(tiler *t, int index, const choice *chosen) {
         chosen->conditions.starts_early && route->home.storage->space == PT_SPACE_IMAGE;
     for (int slot = 0; slot < pt_min64(traffic->parts, 2); slot++) {
       bool is_early =
-          route->staged.early && (slot == 0 || (t->in_l1[i] && traffic->changes_at_once));
+          route->staged.early && (slot == 0 || (route->in_l1.slots[1] && traffic->changes_at_once));
       route->staged.slots[slot] =
           pt_add_storage(t->plan, PT_SPACE_ARENA, traffic->bytes, index - is_early, index);
     }
@@ -385,8 +386,9 @@ static void tile_layer(tiler *t, int index) {
   }
   memcpy(layer->tile, chosen.tiling->tile, sizeof layer->tile);
   layer->last_axis_outermost = chosen.tiling->last_axis_outermost;
-  layer->estimated_cycles = chosen.cycles;
   route_operands(t, index, &chosen.conditions);
+  chosen.conditions.staging_bytes = INT64_MAX;
+  layer->estimated_cycles = strip_count(layer) * pt_tiling_cycles(t->plan, layer, chosen.tiling, t->in_l1, &chosen.conditions);
   give_l1_buffers(t, index, &chosen, fetches ? &narrowed : &gaps);
   give_staging(t, index, &chosen);
   pt_free(t->ctx, gaps.items);

@@ -69,7 +69,8 @@ static bool append_split_conv(pt_drafter *d, const pt_node *node, pt_node_list *
   int64_t room = machine->budgets.l1;
   if (node->kind != PT_NODE_CONV || node->conv.groups != 1 || room == 0)
     return false;
-  int64_t need = pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, node));
+  bool keeps_order = pt_type_is_float(node->conv.sum->type);
+  int64_t need = pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, node), keeps_order);
   int64_t depth = pt_tensor_count(node->conv.weights) / node->conv.weights->shape.dims[0];
   int64_t channels = node->input->shape.dims[3], most = 1;
   while (most < MAX_PARTS && depth / (2 * most) >= SHORTEST_PART && channels / most > CHANNEL_STEP)
@@ -86,7 +87,7 @@ static bool append_split_conv(pt_drafter *d, const pt_node *node, pt_node_list *
     append_conv_parts(node, pt_round_up64(pt_ceil_div64(channels, parts), CHANNEL_STEP), nodes);
     need = 0;
     for (int i = 0; i < nodes->count; i++)
-      need = pt_max64(need, pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, nodes->items[i])));
+      need = pt_max64(need, pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, nodes->items[i]), keeps_order));
     if (need <= room || parts == most)
       return true;
   }

@@ -23,7 +23,8 @@ typedef struct {
   const pt_plan *plan;
   pt_schedule *schedule;
   int count;
-  stage stages[PT_WALKER_MAX_CHAIN];
+ bool earliest_first;
+ stage stages[PT_WALKER_MAX_CHAIN];
 } scheduler;
 
 bool pt_can_run_in_strips(const pt_layer *layer) {
@@ -64,13 +65,14 @@ static bool link_stage(scheduler *s, int index, int64_t strip_rows) {
       .is_window = written->space == PT_SPACE_ARENA && written->writers == 1 &&
                    !written->is_terminal && written->last <= s->schedule->last &&
                    written->last > written->first};
-  for (int i = 1; i < layer->kernel->operands.count; i++) {
-    const pt_storage *read = layer->routes[i].home.storage;
+  for (int i = 1, sources = 0; i < layer->kernel->operands.count; i++) {
+ const pt_storage *read = layer->routes[i].home.storage;
     int writer = writer_of(s, read, index);
     if (writer < 0)
       continue;
-    stage *source = &s->stages[writer];
-    if (read->writers > 1 || source->reader_count == PT_COUNT(source->readers))
+    s->schedule->has_joins |= ++sources > 1;
+ stage *source = &s->stages[writer];
+ if (read->writers > 1 || source->reader_count == PT_COUNT(source->readers))
       return false;
     source->readers[source->reader_count++] = (reader){index, i};
   }
@@ -125,9 +127,8 @@ static void make_rows(scheduler *s, int index, int64_t rows) {
   rows = pt_min64(pt_round_up64(rows, st->step), st->rows);
   while (st->done < rows) {
     int64_t end = pt_min64(st->done + st->strip_rows, rows);
-    /* The latest writer first: what it needs of the earlier ones is usually all there is to make.
-     */
-    for (int writer = index - 1; writer >= 0; writer--) {
+    for (int turn = 0; turn < index; turn++) {
+      int writer = s->earliest_first ? turn : index - 1 - turn;
       const stage *source = &s->stages[writer];
       for (int i = 0; i < source->reader_count; i++) {
         if (source->readers[i].layer != index)
@@ -209,13 +210,12 @@ static void find_overlap(const scheduler *s) {
   }
 }
 
-bool pt_schedule_strips(const pt_plan *draft, int first, int last, int64_t rows,
-                        pt_schedule *schedule) {
+bool pt_schedule_strips(const pt_plan *draft, int first, int last, pt_pace pace, pt_schedule *schedule) {
   *schedule = (pt_schedule){.first = first, .last = last, .strips = schedule->strips};
   schedule->strips.count = 0;
-  scheduler s = {.plan = draft, .schedule = schedule, .count = last - first + 1};
+  scheduler s = {.plan = draft, .schedule = schedule, .count = last - first + 1, .earliest_first = pace.earliest_first};
   for (int i = 0; i < s.count; i++) {
-    if (!link_stage(&s, i, rows))
+    if (!link_stage(&s, i, pace.rows))
       return false;
     schedule->windows[i].first = schedule->windows[i].last = first + i;
   }
@@ -225,11 +225,11 @@ bool pt_schedule_strips(const pt_plan *draft, int first, int last, int64_t rows,
   /* Outputs that leave the group advance together, so that none makes a line buffer wait. */
   int64_t rounds = pt_ceil_div64(s.stages[s.count - 1].rows, s.stages[s.count - 1].strip_rows);
   for (int64_t round = 1; round <= rounds; round++) {
-    const stage *pace = &s.stages[s.count - 1];
-    make_rows(&s, s.count - 1, round * pace->strip_rows);
+    const stage *leader = &s.stages[s.count - 1];
+    make_rows(&s, s.count - 1, round * leader->strip_rows);
     for (int i = s.count - 2; i >= 0; i--)
       if (!s.stages[i].is_window)
-        make_rows(&s, i, s.stages[i].rows * pace->done / pace->rows);
+        make_rows(&s, i, s.stages[i].rows * leader->done / leader->rows);
   }
   for (int i = 0; i < s.count; i++) {
     pt_window_need *window = &schedule->windows[i];

@@ -91,6 +91,20 @@ static pt_traffic traffic_of(const pt_plan *plan, const pt_layer *layer, int ope
                       .changes_at_once = pitch == 1 && tiles > 1};
 }
 
+/* The same tiles with one buffer for the largest input, which may let larger ones fit. */
+static void add_refilling(const pt_plan *plan, pt_tiling tiling, int count, pt_tiling_list *tilings) {
+  int64_t l1 = plan->machine->budgets.l1, most = l1 / 8;
+  int largest = 0;
+  for (int i = 1; i < count; i++)
+    if (tiling.operands[i].parts > 1 && tiling.operands[i].bytes > most)
+      largest = i, most = tiling.operands[i].bytes;
+  if (largest == 0 || most > l1)
+    return;
+  tiling.operands = pt_copy(plan->graph->ctx, tiling.operands, sizeof(pt_traffic) * count);
+  tiling.operands[largest].refills = true;
+  PT_PUSH(plan->graph->ctx, *tilings, tiling);
+}
+
 static void add_tiling(const pt_plan *plan, pt_layer *trial, pt_tiling_list *tilings) {
   pt_context *ctx = plan->graph->ctx;
   pt_shape box = strip_box(trial);
@@ -103,7 +117,8 @@ static void add_tiling(const pt_plan *plan, pt_layer *trial, pt_tiling_list *til
     tiling.operands = PT_NEW_ARRAY(ctx, pt_traffic, trial->kernel->operands.count);
     for (int i = 0; i < trial->kernel->operands.count; i++)
       tiling.operands[i] = traffic_of(plan, trial, i);
-    PT_PUSH(ctx, *tilings, tiling);
+    add_refilling(plan, tiling, trial->kernel->operands.count, tilings);
+PT_PUSH(ctx, *tilings, tiling);
   }
 }
 
@@ -156,8 +171,8 @@ static void add_l1_traffic(const pt_plan *plan, const pt_traffic *traffic, bool 
                            bool is_early, lane *copies) {
   const pt_copy_cost *cost = &plan->machine->target.l1_copy;
   int64_t stall = pt_exposed_cycles(cost, traffic->bytes);
-  if (plan->machine->blocking_dma) {
-    copies->exposed += traffic->parts * pt_max64(traffic->l1_cycles, stall);
+  if (plan->machine->blocking_dma || traffic->refills) {
+    copies->exposed += traffic->parts * (TURN_CYCLES + pt_max64(traffic->l1_cycles, stall));
     return;
   }
   copies->busy += (traffic->parts - 1) * pt_max64(traffic->l1_cycles, stall);
@@ -189,7 +204,7 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
       bus.busy += (traffic->parts - is_early) * traffic->external_cycles;
       bus.exposed += is_early ? traffic->external_cycles / 2
                               : traffic->external_cycles * (1 + traffic->changes_at_once);
-      staging += pt_relay_bytes(traffic);
+      staging += traffic->bytes * pt_min64(traffic->parts, 2);
     }
   }
   if (tiling->tiles == 1 && machine->target.l1_copy.blocking_bytes_per_cycle)
@@ -200,11 +215,11 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
          pt_max64(staging - conditions->staging_bytes, 0) * CYCLES_PER_EXCESS_BYTE;
 }
 
-int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel) {
+int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel, bool may_run_far) {
   pt_context *ctx = plan->graph->ctx;
   int cores = plan->machine->cores, count = kernel->operands.count;
   int64_t scratch = pt_round_up64(cores * pt_scratch_stride(kernel, cores), plan->alignment);
-  if (kernel->can_run_far)
+  if (may_run_far && kernel->can_run_far)
     return scratch;
   pt_layer layer = {.kernel = kernel, .routes = PT_NEW_ARRAY(ctx, pt_route, count)};
   for (int i = 0; i < count; i++)

@@ -10,6 +10,7 @@ typedef struct {
   int64_t parts; /* that a strip copies; with more than one there are two buffers */
   int64_t l1_cycles, external_cycles; /* for one part */
   bool changes_at_once;               /* the second tile needs another part */
+bool refills; /* as in pt_relay, for the buffer in L1 */
 } pt_traffic;
 
 typedef struct {
@@ -36,8 +37,12 @@ typedef struct {
 bool pt_passes_through_l1(const pt_plan *plan, const pt_layer *layer, const pt_tiling_list *tilings,
                           int operand, const pt_conditions *conditions);
 
+static inline int pt_l1_slots(const pt_traffic *traffic) {
+  return traffic->parts > 1 && !traffic->refills ? 2 : 1;
+}
+
 static inline int64_t pt_relay_bytes(const pt_traffic *traffic) {
-  return traffic->bytes * (traffic->parts > 1 ? 2 : 1);
+  return traffic->bytes * pt_l1_slots(traffic);
 }
 
 /* The time for one strip. `in_l1` says which operands pass through tile buffers there. */
@@ -45,6 +50,6 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
                          const bool *in_l1, const pt_conditions *conditions);
 
 /* With less L1 than this, the kernel has no tile that fits. */
-int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel);
+int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel, bool may_run_far);
 
 #endif

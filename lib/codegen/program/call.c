@@ -90,6 +90,7 @@ static LLVMValueRef kernel_function(pt_emitter *e, const pt_layer *layer) {
 void pt_emit_compute(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile) {
   pt_builder *b = e->b;
   const pt_layer *layer = walk->layer;
+  pt_emit_refills(e, walk, tile);
   pt_box box = pt_emit_tile_box(e, walk, tile);
   if (layer->gathers) {
     emit_gather(e, walk, tile, &box);

@@ -22,7 +22,7 @@ typedef struct {
 
 static bool find_hop(const pt_layer *layer, int operand, bool external, hop *found) {
   const pt_route *route = &layer->routes[operand];
-  int distance = external && route->in_l1.slots[0] ? 2 : 1;
+  int distance = external + (route->in_l1.slots[0] && !route->in_l1.refills);
   *found = (hop){operand, external ? &route->staged : &route->in_l1, external,
                  operand == 0 ? -distance : distance};
   return found->relay->slots[0];
@@ -117,11 +117,15 @@ static void emit_hop(pt_emitter *e, const pt_walk *walk, const hop *h, LLVMValue
     pt_loop_end(b, &loops[i]);
 }
 
+static bool has_one_part(const pt_relay *relay) { return !relay->slots[1] && !relay->refills; }
+
+static int early_tiles(const hop *h) { return h->lead > 1 ? h->lead : 1; }
+
 /* Whether `tile` exists, is the first to need its part, and was not fetched early. */
 static LLVMValueRef is_due(pt_emitter *e, const pt_walk *walk, const hop *h, LLVMValueRef tile) {
   pt_builder *b = e->b;
-  if (!h->relay->slots[1])
-    return LLVMBuildICmp(b->ir, LLVMIntEQ, tile, pt_i32(b, 0), "");
+  if (has_one_part(h->relay))
+ return LLVMBuildICmp(b->ir, LLVMIntEQ, tile, pt_i32(b, 0), "");
   uint32_t axes = pt_layer_footprint(walk->layer, h->operand).axes;
   LLVMValueRef rest = LLVMBuildURem(b->ir, tile, pt_emit_tiles_per_part(e, walk, axes), "");
   LLVMValueRef is_first = LLVMBuildICmp(b->ir, LLVMIntEQ, rest, pt_i32(b, 0), "");
@@ -130,7 +134,7 @@ static LLVMValueRef is_due(pt_emitter *e, const pt_walk *walk, const hop *h, LLV
   LLVMValueRef due = LLVMBuildAnd(b->ir, exists, is_first, "");
   if (!h->relay->early)
     return due;
-  return LLVMBuildAnd(b->ir, due, pt_build_less(b, pt_i32(b, h->lead - 1), tile), "");
+  return LLVMBuildAnd(b->ir, due, pt_build_less(b, pt_i32(b, early_tiles(h) - 1), tile), "");
 }
 
 void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn) {
@@ -138,13 +142,28 @@ void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn) 
   for (int external = 1; external >= 0; external--) {
     for (int i = 0; i < walk->layer->kernel->operands.count; i++) {
       hop h;
-      if (!find_hop(walk->layer, i, external, &h) || (h.relay->early && !h.relay->slots[1]))
+      if (!find_hop(walk->layer, i, external, &h) || h.relay->refills || (h.relay->early && has_one_part(h.relay)))
         continue;
       LLVMValueRef tile = pt_build_affine(e->b, turn, 1, h.lead);
       pt_branch branch = pt_if(e->b, is_due(e, walk, &h, tile));
       emit_hop(e, walk, &h, tile);
       pt_end_if(e->b, &branch);
     }
+  }
+}
+
+void pt_emit_refills(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile) {
+  for (int i = 1; i < walk->layer->kernel->operands.count; i++) {
+    hop h;
+    if (!find_hop(walk->layer, i, false, &h) || !h.relay->refills)
+      continue;
+    pt_branch due = pt_if(e->b, is_due(e, walk, &h, tile));
+    LLVMValueRef core = pt_walker_call(e, "core", PT_VALUES(e->team));
+    pt_branch leads = pt_if(e->b, LLVMBuildIsNull(e->b->ir, core, ""));
+    emit_hop(e, walk, &h, tile);
+    pt_end_if(e->b, &leads);
+    pt_emit_meeting(e);
+    pt_end_if(e->b, &due);
   }
 }
 
@@ -164,7 +183,7 @@ void pt_emit_early_copies(pt_emitter *e, const pt_layer *layer, bool external) {
     if (!find_hop(layer, i, external, &h) || !h.relay->early)
       continue;
     int64_t pitch = pt_tiles_per_part(layer, pt_layer_footprint(layer, i).axes);
-    for (int64_t tile = 0; tile < h.lead && tile < pt_tiles_per_part(layer, 0); tile += pitch)
+    for (int64_t tile = 0; tile < early_tiles(&h) && tile < pt_tiles_per_part(layer, 0); tile += pitch)
       emit_hop(e, &walk, &h, pt_i32(e->b, tile));
   }
 }

@@ -66,6 +66,8 @@ void pt_emit_compute(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
 
 /* copies.c */
 void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn);
+/* The copies that `tile` itself must wait for. */
+void pt_emit_refills(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
 /* The copies that the layer before starts for this one: from external memory, or into L1. */
 bool pt_has_early_copies(const pt_layer *layer, bool external);
 void pt_emit_early_copies(pt_emitter *e, const pt_layer *layer, bool external);
@@ -75,6 +77,8 @@ int pt_drain_turns(const pt_layer *layer);
 
 /* layers.c: void layers(pt_team *), which every core runs. */
 LLVMValueRef pt_emit_layers(pt_emitter *e);
+/* Awaits the copies to and from L1, and the other cores. */
+void pt_emit_meeting(pt_emitter *e);
 /* An internal function that returns nothing, of a pointer and `integer_count` i32. */
 LLVMValueRef pt_begin_step(pt_emitter *e, const char *name, int integer_count);
 

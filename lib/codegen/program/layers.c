@@ -89,7 +89,7 @@ static bool needs_walker(const pt_plan *plan, int index) {
          fetches_next(plan, index, true);
 }
 
-static void meet(pt_emitter *e) {
+void pt_emit_meeting(pt_emitter *e) {
   if (plan_flags(e->plan) & (PT_WALK_SHARED | PT_WALK_COPIES))
     pt_walker_call(e, "meet", PT_VALUES(e->team, pt_i32(e->b, plan_flags(e->plan))));
 }
@@ -114,7 +114,7 @@ static void emit_strip(pt_emitter *e, int index, LLVMValueRef begin, LLVMValueRe
         e, "tiles",
         PT_VALUES(e->team, description, pt_emit_tiles_per_part(e, &walk, 0), begin, end));
   } else {
-    meet(e);
+    pt_emit_meeting(e);
     pt_emit_compute(e, &walk, pt_i32(e->b, 0));
   }
 }
@@ -126,7 +126,7 @@ static void emit_slide(pt_emitter *e, const pt_layer *writer, LLVMValueRef begin
   int64_t row_bytes = home->strides[pt_row_axis(pt_layer_output(writer))];
   LLVMValueRef start =
       LLVMBuildAnd(b->ir, pt_build_affine(b, keep, row_bytes, 0), pt_i32(b, -PT_ALIGNMENT), "");
-  meet(e);
+  pt_emit_meeting(e);
   LLVMValueRef buffer = pt_emit_storage(e, home->storage);
   pt_walker_call(e, "slide",
                  PT_VALUES(e->team, pt_i32(b, pt_window_index(home->storage)), buffer, start,
@@ -153,7 +153,7 @@ static LLVMValueRef strip_function(pt_emitter *e, const pt_group *group) {
       emit_slide(e, layer, begin, LLVMGetParam(step, 4));
     emit_strip(e, index, begin, end);
     if (e->plan->options.observed)
-      meet(e);
+      pt_emit_meeting(e);
     LLVMBuildRetVoid(b->ir);
   }
   pt_add_attribute(b, step, LLVMAttributeFunctionIndex, "noinline");
@@ -186,7 +186,7 @@ static void emit_group(pt_emitter *e, const pt_group *group) {
   }
   if (!e->plan->options.observed)
     return;
-  meet(e);
+  pt_emit_meeting(e);
   for (int index = group->first; index <= group->last; index++)
     notify(e, PANTILE_EVENT_DONE, index);
 }

@@ -4,3 +4,6 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_executable(pantile-test-elementary ops/Inputs/elementary.c)
 target_link_libraries(pantile-test-elementary pantile_compiler)
+
+add_executable(pantile-test-wrong-plans plan/Inputs/wrong_plans.c)
+target_link_libraries(pantile-test-wrong-plans pantile_compiler pantile_targets)

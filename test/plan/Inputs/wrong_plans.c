@@ -1,0 +1,67 @@
+/* Spoils a right plan in one way at a time, and prints what the checker says. */
+#include "compile/compile.h"
+#include "plan/stages.h"
+#include "targets.h"
+
+#include <string.h>
+
+typedef struct {
+  pt_context ctx;
+  const char *path, *fault;
+} trial;
+
+static void print_message(void *user, pt_severity severity, const char *file, const char *message) {
+  (void)severity, (void)file;
+  printf("%s: %s\n", ((trial *)user)->fault, message);
+}
+
+static const pt_group *longest_group(const pt_plan *plan) {
+  const pt_group *longest = plan->groups.items;
+  for (const pt_group *group = longest; group != plan->groups.items + plan->groups.count; group++)
+    if (group->last - group->first > longest->last - longest->first)
+      longest = group;
+  return longest;
+}
+
+static void spoil(pt_plan *plan, const char *fault) {
+  pt_layer *layers = plan->layers.items;
+  const pt_group *chain = longest_group(plan);
+  const pt_strip_list *strips = &chain->strips;
+  if (strcmp(fault, "short arena") == 0) {
+    plan->arena_bytes /= 2;
+  } else if (strcmp(fault, "shared bytes") == 0) {
+    const pt_route *routes = layers[chain->first + 1].routes;
+    routes[0].home.storage->offset = routes[1].home.storage->offset;
+  } else if (strcmp(fault, "dropped halo") == 0) {
+    for (int i = 0; i < strips->count; i++)
+      strips->items[i].keep = strips->items[i].begin;
+  } else if (strcmp(fault, "missing strip") == 0) {
+    strips->items[0] = strips->items[1];
+  } else if (strcmp(fault, "tile on a tile") == 0) {
+    layers[0].routes[1].in_l1.slots[0]->offset = layers[0].routes[0].in_l1.slots[0]->offset;
+  }
+}
+
+static void run(void *argument) {
+  trial *t = argument;
+  pt_options options = pt_default_options();
+  options.optimization = PT_OPTIMIZE_NOTHING;
+  options.least_ram = true;
+  options.budgets.l1 = strcmp(t->fault, "tile on a tile") == 0 ? 64 : 0;
+  const pt_machine *machine = pt_choose_machine(&t->ctx, pt_all_targets(), &options);
+  pt_model_file file = pt_open_model(&t->ctx, t->path);
+  pt_plan *plan = pt_compile_plan(pt_compilation_create(&t->ctx, machine, &options, file));
+  spoil(plan, t->fault);
+  pt_check_plan(plan);
+  printf("%s: accepted\n", t->fault);
+}
+
+int main(int count, char **arguments) {
+  for (int i = 2; i < count; i++) {
+    trial t = {.path = arguments[1], .fault = arguments[i]};
+    pt_context_init(&t.ctx, print_message, &t);
+    pt_attempt(&t.ctx, run, &t);
+    pt_context_release(&t.ctx);
+  }
+  return 0;
+}

@@ -6,7 +6,7 @@
 
 typedef struct {
   int first, last;
-  pt_pace pace; /* with 0 rows: one layer in one piece */
+  pt_pace pace;             /* with 0 rows: one layer in one piece */
   uint32_t windows;         /* a bit for each layer whose output is a line buffer */
   int64_t work_bytes;       /* line buffers and scratch */
   const pt_storage *reused; /* an input whose bytes the output takes */
@@ -138,9 +138,11 @@ static void add_ways_from(finder *f, int first, int longest_chain) {
   for (int last = first + 1; last < first + longest_chain && last < plan->layers.count &&
                              pt_can_run_in_strips(&layers[last]);
        last++)
-    for (int64_t strip = pt_ceil_div64(rows, 256); 2 * strip <= rows; strip *= 2)
-      {add_strips(f, first, last, (pt_pace){.rows = strip});
- if (f->schedule.has_joins) add_strips(f, first, last, (pt_pace){.rows = strip, .earliest_first = true});}
+    for (int64_t strip = pt_ceil_div64(rows, 256); 2 * strip <= rows; strip *= 2) {
+      add_strips(f, first, last, (pt_pace){.rows = strip});
+      if (f->schedule.has_joins)
+        add_strips(f, first, last, (pt_pace){.rows = strip, .earliest_first = true});
+    }
 }
 
 pt_groupings *pt_find_groupings(const pt_plan *draft, bool with_chains) {

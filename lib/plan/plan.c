@@ -207,8 +207,10 @@ static pt_plan *reclaim_room(search *s, scale *scale, const pt_plan *preferred, 
   if (!scale->measure || !s->machine->budgets.l2)
     return plan;
   pt_plan *roomier = plan_within(s, preferred, scale->code_bytes * 17 / 16);
-  bool gains = roomier && (roomier->estimated_cycles < plan->estimated_cycles - plan->estimated_cycles / LEAST_GAIN ||
-               (plan->stamp && !roomier->stamp) || (plan->l3_ram_bytes && !roomier->l3_ram_bytes));
+  bool gains =
+      roomier &&
+      (roomier->estimated_cycles < plan->estimated_cycles - plan->estimated_cycles / LEAST_GAIN ||
+       (plan->stamp && !roomier->stamp) || (plan->l3_ram_bytes && !roomier->l3_ram_bytes));
   if (gains && fits_when_built(scale, roomier))
     return roomier;
   fits_when_built(scale, plan);
@@ -231,7 +233,8 @@ static pt_plan *search_plan(search *s, scale *scale) {
     if (!plan)
       break;
     if (fits_when_built(scale, plan))
-      return scale->code_bytes < code_bytes * 7 / 8 ? reclaim_room(s, scale, preferred, plan) : plan;
+      return scale->code_bytes < code_bytes * 7 / 8 ? reclaim_room(s, scale, preferred, plan)
+                                                    : plan;
     code_bytes = pt_max64(code_bytes, scale->code_bytes) * 17 / 16;
   }
   for (int external = 0; external < 2; external++) {

@@ -55,8 +55,8 @@ typedef struct {
 /* Tile buffers, used in turn. The second is NULL if all tiles share one part, or if it refills. */
 typedef struct {
   pt_storage *slots[2];
-  bool early; /* first filled while the layer before runs */
-bool refills; /* one buffer for several parts: the cores wait for each */
+  bool early;   /* first filled while the layer before runs */
+  bool refills; /* one buffer for several parts: the cores wait for each */
 } pt_relay;
 
 /* An operand of a layer. The kernel uses the nearest of `in_l1`, `staged` and `home`. */

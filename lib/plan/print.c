@@ -39,8 +39,8 @@ static void print_relay(const pt_relay *relay, FILE *out) {
     print_storage(relay->slots[1], 0, out);
   }
   if (relay->refills)
- fputs(" refilled", out);
- if (relay->early)
+    fputs(" refilled", out);
+  if (relay->early)
     fputs(" early", out);
 }
 

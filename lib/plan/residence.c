@@ -346,7 +346,7 @@ static void give_l1_buffers(tiler *t, int index, const choice *chosen, const gap
     } else {
       layer->routes[r->operand].in_l1.slots[r->slot] = storage;
       layer->routes[r->operand].in_l1.early |= r->is_early;
-layer->routes[r->operand].in_l1.refills = chosen->tiling->operands[r->operand].refills;
+      layer->routes[r->operand].in_l1.refills = chosen->tiling->operands[r->operand].refills;
     }
   }
 }
@@ -388,7 +388,8 @@ static void tile_layer(tiler *t, int index) {
   layer->last_axis_outermost = chosen.tiling->last_axis_outermost;
   route_operands(t, index, &chosen.conditions);
   chosen.conditions.staging_bytes = INT64_MAX;
-  layer->estimated_cycles = strip_count(layer) * pt_tiling_cycles(t->plan, layer, chosen.tiling, t->in_l1, &chosen.conditions);
+  layer->estimated_cycles = strip_count(layer) * pt_tiling_cycles(t->plan, layer, chosen.tiling,
+                                                                  t->in_l1, &chosen.conditions);
   give_l1_buffers(t, index, &chosen, fetches ? &narrowed : &gaps);
   give_staging(t, index, &chosen);
   pt_free(t->ctx, gaps.items);

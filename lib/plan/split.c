@@ -87,7 +87,8 @@ static bool append_split_conv(pt_drafter *d, const pt_node *node, pt_node_list *
     append_conv_parts(node, pt_round_up64(pt_ceil_div64(channels, parts), CHANNEL_STEP), nodes);
     need = 0;
     for (int i = 0; i < nodes->count; i++)
-      need = pt_max64(need, pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, nodes->items[i]), keeps_order));
+      need = pt_max64(
+          need, pt_least_l1_bytes(d->plan, pt_drafter_kernel(d, nodes->items[i]), keeps_order));
     if (need <= room || parts == most)
       return true;
   }

@@ -23,8 +23,8 @@ typedef struct {
   const pt_plan *plan;
   pt_schedule *schedule;
   int count;
- bool earliest_first;
- stage stages[PT_WALKER_MAX_CHAIN];
+  bool earliest_first;
+  stage stages[PT_WALKER_MAX_CHAIN];
 } scheduler;
 
 bool pt_can_run_in_strips(const pt_layer *layer) {
@@ -66,13 +66,13 @@ static bool link_stage(scheduler *s, int index, int64_t strip_rows) {
                    !written->is_terminal && written->last <= s->schedule->last &&
                    written->last > written->first};
   for (int i = 1, sources = 0; i < layer->kernel->operands.count; i++) {
- const pt_storage *read = layer->routes[i].home.storage;
+    const pt_storage *read = layer->routes[i].home.storage;
     int writer = writer_of(s, read, index);
     if (writer < 0)
       continue;
     s->schedule->has_joins |= ++sources > 1;
- stage *source = &s->stages[writer];
- if (read->writers > 1 || source->reader_count == PT_COUNT(source->readers))
+    stage *source = &s->stages[writer];
+    if (read->writers > 1 || source->reader_count == PT_COUNT(source->readers))
       return false;
     source->readers[source->reader_count++] = (reader){index, i};
   }
@@ -210,10 +210,14 @@ static void find_overlap(const scheduler *s) {
   }
 }
 
-bool pt_schedule_strips(const pt_plan *draft, int first, int last, pt_pace pace, pt_schedule *schedule) {
+bool pt_schedule_strips(const pt_plan *draft, int first, int last, pt_pace pace,
+                        pt_schedule *schedule) {
   *schedule = (pt_schedule){.first = first, .last = last, .strips = schedule->strips};
   schedule->strips.count = 0;
-  scheduler s = {.plan = draft, .schedule = schedule, .count = last - first + 1, .earliest_first = pace.earliest_first};
+  scheduler s = {.plan = draft,
+                 .schedule = schedule,
+                 .count = last - first + 1,
+                 .earliest_first = pace.earliest_first};
   for (int i = 0; i < s.count; i++) {
     if (!link_stage(&s, i, pace.rows))
       return false;

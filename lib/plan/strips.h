@@ -17,7 +17,7 @@ typedef struct {
   pt_strip_list strips;
   pt_window_need windows[PT_WALKER_MAX_CHAIN]; /* by layer, from the first */
   int64_t slid_bytes;
- bool has_joins;
+  bool has_joins;
 
   /* The last layer's output may overlap this, as in pt_storage. NULL if that saves nothing. */
   const pt_storage *overlapped;

@@ -92,7 +92,8 @@ static pt_traffic traffic_of(const pt_plan *plan, const pt_layer *layer, int ope
 }
 
 /* The same tiles with one buffer for the largest input, which may let larger ones fit. */
-static void add_refilling(const pt_plan *plan, pt_tiling tiling, int count, pt_tiling_list *tilings) {
+static void add_refilling(const pt_plan *plan, pt_tiling tiling, int count,
+                          pt_tiling_list *tilings) {
   int64_t l1 = plan->machine->budgets.l1, most = l1 / 8;
   int largest = 0;
   for (int i = 1; i < count; i++)
@@ -118,7 +119,7 @@ static void add_tiling(const pt_plan *plan, pt_layer *trial, pt_tiling_list *til
     for (int i = 0; i < trial->kernel->operands.count; i++)
       tiling.operands[i] = traffic_of(plan, trial, i);
     add_refilling(plan, tiling, trial->kernel->operands.count, tilings);
-PT_PUSH(ctx, *tilings, tiling);
+    PT_PUSH(ctx, *tilings, tiling);
   }
 }
 

@@ -10,7 +10,7 @@ typedef struct {
   int64_t parts; /* that a strip copies; with more than one there are two buffers */
   int64_t l1_cycles, external_cycles; /* for one part */
   bool changes_at_once;               /* the second tile needs another part */
-bool refills; /* as in pt_relay, for the buffer in L1 */
+  bool refills;                       /* as in pt_relay, for the buffer in L1 */
 } pt_traffic;
 
 typedef struct {

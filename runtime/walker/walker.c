@@ -54,8 +54,11 @@ PT_SPECIALISED void pt_walker_tiles(pt_team *team, const pt_layer_walk *layer, i
       if (layer->fetch_next && turn == tiles - 1)
         layer->fetch_next(team);
     }
-    if (turn >= 0 && turn < tiles)
+    if (turn >= 0 && turn < tiles) {
+      if (layer->flags & PT_WALK_IN_STEP)
+        pt_walker_meet(team, layer->flags & PT_WALK_SHARED);
       layer->compute(team, turn, begin, end);
+    }
   }
 }
 

@@ -45,6 +45,7 @@ enum {
   PT_WALK_READS_EXTERNAL = 1 << 2,
   PT_WALK_WRITES_EXTERNAL = 1 << 3,
   PT_WALK_OBSERVED = 1 << 4,
+  PT_WALK_IN_STEP = 1 << 5, /* the other cores wait while core 0 starts the copies */
 };
 
 /* For one turn of the loop over the tiles of rows `begin` to `end`. */

@@ -125,7 +125,7 @@ static int early_tiles(const hop *h) { return h->lead > 1 ? h->lead : 1; }
 static LLVMValueRef is_due(pt_emitter *e, const pt_walk *walk, const hop *h, LLVMValueRef tile) {
   pt_builder *b = e->b;
   if (has_one_part(h->relay))
- return LLVMBuildICmp(b->ir, LLVMIntEQ, tile, pt_i32(b, 0), "");
+    return LLVMBuildICmp(b->ir, LLVMIntEQ, tile, pt_i32(b, 0), "");
   uint32_t axes = pt_layer_footprint(walk->layer, h->operand).axes;
   LLVMValueRef rest = LLVMBuildURem(b->ir, tile, pt_emit_tiles_per_part(e, walk, axes), "");
   LLVMValueRef is_first = LLVMBuildICmp(b->ir, LLVMIntEQ, rest, pt_i32(b, 0), "");
@@ -142,7 +142,8 @@ void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn) 
   for (int external = 1; external >= 0; external--) {
     for (int i = 0; i < walk->layer->kernel->operands.count; i++) {
       hop h;
-      if (!find_hop(walk->layer, i, external, &h) || h.relay->refills || (h.relay->early && has_one_part(h.relay)))
+      if (!find_hop(walk->layer, i, external, &h) || h.relay->refills ||
+          (h.relay->early && has_one_part(h.relay)))
         continue;
       LLVMValueRef tile = pt_build_affine(e->b, turn, 1, h.lead);
       pt_branch branch = pt_if(e->b, is_due(e, walk, &h, tile));
@@ -183,7 +184,8 @@ void pt_emit_early_copies(pt_emitter *e, const pt_layer *layer, bool external) {
     if (!find_hop(layer, i, external, &h) || !h.relay->early)
       continue;
     int64_t pitch = pt_tiles_per_part(layer, pt_layer_footprint(layer, i).axes);
-    for (int64_t tile = 0; tile < early_tiles(&h) && tile < pt_tiles_per_part(layer, 0); tile += pitch)
+    for (int64_t tile = 0; tile < early_tiles(&h) && tile < pt_tiles_per_part(layer, 0);
+         tile += pitch)
       emit_hop(e, &walk, &h, pt_i32(e->b, tile));
   }
 }

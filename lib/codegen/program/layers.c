@@ -62,10 +62,21 @@ static uint32_t plan_flags(const pt_plan *plan) {
          (plan->options.observed ? PT_WALK_OBSERVED : 0);
 }
 
+/* Where cache misses queue behind copies, cores that miss on different lines wait in turn, each for
+ * the whole backlog. If copies are most of a layer's time, that outweighs the others' head start.
+ */
+static bool should_run_in_step(const pt_machine *machine, const pt_layer *layer) {
+  const pt_copy_cost *cost = &machine->target.l1_copy;
+  return cost->blocking_bytes_per_cycle &&
+         pt_exposed_cycles(cost, layer->dma_bytes) >
+             layer->kernel->cycles(layer->kernel, machine, pt_layer_output(layer)->shape.dims) / 2;
+}
+
 static LLVMValueRef describe_layer(pt_emitter *e, int index) {
   pt_builder *b = e->b;
   const pt_layer *layer = &e->plan->layers.items[index];
-  uint32_t flags = plan_flags(e->plan);
+  uint32_t flags =
+      plan_flags(e->plan) | (should_run_in_step(b->machine, layer) ? PT_WALK_IN_STEP : 0);
   for (int i = 0; i < layer->kernel->operands.count; i++)
     if (layer->routes[i].staged.slots[0])
       flags |= i == 0 ? PT_WALK_WRITES_EXTERNAL : PT_WALK_READS_EXTERNAL;

@@ -16,6 +16,8 @@ enum {
   CHEAP_OPERATIONS = 3 /* as many as a dequantization has */
 };
 
+enum { FEW_CHANNELS = 4 };
+
 /* What a rule consists of. */
 typedef struct {
   int parts;
@@ -139,6 +141,13 @@ static bool inline_one(pt_node *node) {
   return false;
 }
 
+/* A function of a convolution's byte alone becomes a table. In the epilogue that costs a kernel its
+ * fastest requantization, so it goes there only for as few channels as an image or a mask has. */
+static bool is_affordable_table(const pt_node *node, pt_expr *byte, const pt_node *producer) {
+  return producer->kind == PT_NODE_CONV && producer->output->shape.dims[3] < FEW_CHANNELS &&
+         !pt_replace(node->value, byte, pt_integer(byte->graph, byte->type, 0))->variables;
+}
+
 /* The latest result of this kind that the node alone reads, whole and in order. */
 static pt_tensor *sole_input(const pt_node *node, pt_node_kind kind) {
   pt_tensor *latest = NULL;
@@ -149,7 +158,8 @@ static pt_tensor *sole_input(const pt_node *node, pt_node_kind kind) {
       continue;
     summary use = summarize(node->value, read);
     if (use.only_load && pt_loads_in_order(use.only_load, node->output->shape) &&
-        (!is_narrow(stored) || only_clamps(node->value, use)) &&
+        (!is_narrow(stored) || only_clamps(node->value, use) ||
+         is_affordable_table(node, use.only_load, stored->producer)) &&
         use.parts + summarize(stored->producer->value, NULL).parts <= MAX_PARTS &&
         (!latest || stored->id > latest->id))
       latest = stored;

@@ -215,7 +215,7 @@ static pt_expr *tabulate(tabulation *t, pt_expr *e) {
   const sources *from = sources_of(t, e);
   if (from->count == 1 && from->bytes[0] != e)
     result = make_table(t, e, from, tabulate(t, from->bytes[0]));
-  else if (from->count == 2 && is_byte(e))
+  else if (from->count == 2 && is_byte(e) && e->range.high - e->range.low > 1)
     result = make_weighted_sum(t, e, from);
   if (!result) {
     pt_expr *operands[PT_MAX_RANK];

@@ -1,0 +1,25 @@
+"""Cluster cycles for one inference on pantile-sim, with GVSoC's for the same program as the
+baseline. Both runs must give the right outputs. It needs GAP_SDK_HOME, and is empty without it."""
+
+import os
+from collections.abc import Iterator
+
+from bench import MLPERF_TINY, Bench, Figure
+
+SLOW = True
+CASES = {name: f"mlperf-tiny/{folder}_int8_tflite" for name, folder in MLPERF_TINY.items()} | {
+    "PULP-DroNet": "dory/dronet",
+    "MobileNetV2-224": "tflite/mobilenet_v2_from_pytorch",
+}
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    if "GAP_SDK_HOME" not in os.environ:
+        return
+    for name, case in CASES.items():
+        ours, theirs = (
+            bench.test(case, "--target", "gap8", "--simulator", simulator)["cycles"]
+            for simulator in ("builtin", "gvsoc")
+        )
+        yield Figure(name, ours, "cycles", theirs)
+        yield Figure(f"{name}, distance from GVSoC", 100 * abs(ours / theirs - 1), "%", goal=5)

@@ -105,10 +105,14 @@ static LLVMValueRef emit_reset(pt_emitter *e) {
                                          pt_i32(b, plan->states[i].storage->offset));
     LLVMValueRef bytes = pt_i32(b, pt_tensor_bytes(plan->graph->states.items[i].current));
     const pt_storage *initial = plan->initial_states[i].storage;
-    if (initial)
-      LLVMBuildMemCpy(b->ir, state, 1, pt_constant_address(e, initial), 1, bytes);
-    else
-      LLVMBuildMemSet(b->ir, state, LLVMConstNull(b->i8), bytes, 1);
+    /* A loop, since on ARM the intrinsics become __aeabi_memclr and its kin, which libgcc lacks. */
+    LLVMValueRef source = initial ? pt_constant_address(e, initial) : NULL;
+    pt_loop byte = pt_loop_begin(b, "byte", pt_i32(b, 0), bytes, 1);
+    LLVMValueRef value =
+        source ? LLVMBuildLoad2(b->ir, b->i8, pt_build_offset(b, source, byte.index), "")
+               : LLVMConstNull(b->i8);
+    LLVMBuildStore(b->ir, value, pt_build_offset(b, state, byte.index));
+    pt_loop_end(b, &byte);
   }
   LLVMBuildRet(b->ir, pt_i32(b, PANTILE_OK));
   return reset;

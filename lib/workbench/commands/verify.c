@@ -118,7 +118,6 @@ static void verify(pt_workbench *w) {
   const char *path = w->operands.items[0], *name = w->settings.reference;
   pt_data_files files = pt_read_inputs(w);
   pt_compilation *real = pt_workbench_open(w, path, pt_samples_of(w->ctx, files));
-  pt_compile_import(real);
   pt_reference *reference = pt_reference_create(real);
   if (pt_is_saved_reference(name)) {
     pt_read_saved_tensors(reference, name);

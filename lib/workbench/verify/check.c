@@ -14,6 +14,8 @@ enum { FEW_LEVELS = 4, DEFAULT_MIN_SQNR_DB = 15 };
 typedef struct {
   const pt_node *node;
   const pt_source *source;
+  pt_tensor tensor;     /* its output, with any quantization that only the model still knows */
+  bool rounds;          /* the model leaves the order of its arithmetic open */
   pt_array wanted;      /* in the model's layout, and the unit of the comparison */
   bool by_noise;        /* quantized against real numbers, where only the noise can be judged */
   pt_bytes replacement; /* the nearest that the layer's output can hold */
@@ -53,7 +55,7 @@ static pt_array rectified(pt_context *ctx, pt_array array) {
 static void expect(const pt_reference *reference, const pt_reference_tensor *found,
                    expectation *e) {
   pt_context *ctx = reference->ctx;
-  const pt_tensor *tensor = e->node->output;
+  const pt_tensor *tensor = &e->tensor;
   pt_array wanted = pt_from_model_layout(ctx, found->array, e->source, tensor->shape);
   e->by_noise = reference->is_float_original && pt_type_is_float(wanted.type);
   if (found->quantization.count > 0 && (is_quantized(tensor) || pt_type_is_float(tensor->type)))
@@ -74,15 +76,24 @@ static bool reads_floats(const pt_node *node) {
   return false;
 }
 
+static void recall_quantization(const pt_reference *reference, expectation *e) {
+  const pt_tensor *own = pt_map_get_text(&reference->own_tensors, e->source->name);
+  pt_tensor *tensor = &e->tensor;
+  *tensor = *e->node->output;
+  if (own && own->type == tensor->type && own->quantization.count == 1 && !is_quantized(tensor))
+    tensor->quantization = own->quantization;
+  bool is_quantizer = own && own->producer && own->producer->role.kind == PT_ROLE_QUANTIZE;
+  e->rounds = !pt_type_is_float(tensor->type) && !tensor->graph->has_fixed_arithmetic &&
+              (is_quantized(tensor) || is_quantizer || reads_floats(e->node));
+}
+
 /* A format that fixes no order of arithmetic leaves a quantized result open by one step. */
-static pt_tolerance tolerance_for(const pt_settings *flags, const pt_node *node) {
-  const pt_tensor *tensor = node->output;
+static pt_tolerance tolerance_for(const pt_settings *flags, const expectation *e) {
+  const pt_tensor *tensor = &e->tensor;
   pt_tolerance given = {flags->rtol, flags->atol, flags->outliers};
-  bool rounds = !pt_type_is_float(tensor->type) && !tensor->graph->has_fixed_arithmetic &&
-                (is_quantized(tensor) || reads_floats(node));
-  if (rounds && given.atol < 0 && tensor->range.high - tensor->range.low >= FEW_LEVELS)
+  if (e->rounds && given.atol < 0 && tensor->range.high - tensor->range.low >= FEW_LEVELS)
     given.atol = 1;
-  else if (rounds && given.atol < 0 && given.outliers < 0)
+  else if (e->rounds && given.atol < 0 && given.outliers < 0)
     given.outliers = FLIPPED_SHARE;
   return pt_complete_tolerance(given, tensor->type);
 }
@@ -91,13 +102,13 @@ static pt_difference judge(const pt_workbench *w, const expectation *e, pt_bytes
                            const char **fault) {
   pt_context *ctx = w->ctx;
   const pt_settings *flags = &w->settings;
-  const pt_tensor *tensor = e->node->output;
+  const pt_tensor *tensor = &e->tensor;
   pt_array got = pt_unpack(ctx, tensor, output);
   if (e->by_noise && is_quantized(tensor))
     got = pt_array_dequantize(ctx, got, tensor->quantization);
   got = pt_to_model_layout(ctx, got, e->source);
 
-  pt_tolerance tolerance = tolerance_for(flags, e->node);
+  pt_tolerance tolerance = tolerance_for(flags, e);
   if (e->by_noise)
     tolerance =
         pt_complete_tolerance((pt_tolerance){flags->rtol, flags->atol, flags->outliers}, PT_F32);
@@ -147,8 +158,10 @@ static expectation *expect_all(const pt_plan *plan, const pt_reference *referenc
     const pt_reference_tensor *found = plan->layers.items[i].is_whole
                                            ? match(reference, &views, e->node->output, &e->source)
                                            : NULL;
-    if (found)
+    if (found) {
+      recall_quantization(reference, e);
       expect(reference, found, e);
+    }
   }
   return all;
 }
@@ -167,7 +180,7 @@ pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
   pt_layer_check *checks = PT_NEW_ARRAY(w->ctx, pt_layer_check, plan->layers.count);
   bool has_stepped = false;
   for (int i = 0; i < plan->layers.count; i++) {
-    const pt_tensor *tensor = all[i].node->output;
+    const pt_tensor *tensor = &all[i].tensor;
     pt_layer_check *check = &checks[i];
     check->is_compared = all[i].replacement.data && runs[0].layer_outputs[i].data;
     if (!check->is_compared)

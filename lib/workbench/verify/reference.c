@@ -20,11 +20,27 @@ static void index_tensor(pt_reference *reference, pt_tensor *tensor) {
   if (!tensor->source.name)
     return;
   pt_map_put_text(reference->ctx, &reference->own_tensors, tensor->source.name, tensor);
-  if (node && node->role.kind == PT_ROLE_DEQUANTIZE)
-    pt_map_put(reference->ctx, &reference->dequantized, node->role.input, tensor);
+  if (!node || node->role.kind != PT_ROLE_DEQUANTIZE || node->role.quantization.count == 0)
+    return;
+  pt_map_put(reference->ctx, &reference->dequantized, node->role.input, tensor);
+  node->role.input->quantization = node->role.quantization;
 }
 
-pt_reference *pt_reference_create(const pt_compilation *c) {
+/* A fake quantizer names only its real result, of which the code keeps only the integers. */
+static void name_integers(const pt_graph *graph) {
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    pt_tensor *integers = node->role.input;
+    if (node->role.kind == PT_ROLE_DEQUANTIZE && !integers->source.name) {
+      integers->source = node->output->source;
+      if (integers->source.name)
+        integers->source.name = pt_format(graph->ctx, "%s (integers)", integers->source.name);
+    }
+  }
+}
+
+pt_reference *pt_reference_create(pt_compilation *c) {
+  name_integers(pt_compile_import(c));
   pt_context *ctx = c->ctx;
   pt_reference *reference = PT_NEW(ctx, pt_reference);
   reference->ctx = ctx;
@@ -34,6 +50,7 @@ pt_reference *pt_reference_create(const pt_compilation *c) {
   pt_compilation *twin = pt_compilation_create(ctx, c->machine, &c->options, c->file);
   pt_graph *graph = reference->graph = pt_compile_import(twin);
   ctx->handler = handler;
+  name_integers(graph);
   for (int i = 0; i < graph->inputs.count; i++)
     index_tensor(reference, graph->inputs.items[i].tensor);
   for (int i = 0; i < graph->nodes.count; i++)
@@ -100,6 +117,7 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
   w->ctx->file = NULL;
   pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
+  name_integers(graph);
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);
   pt_interpret(w, reference, graph, inputs_for(graph, c, inputs));
   match_outputs(reference, graph->outputs);
@@ -153,14 +171,16 @@ const pt_reference_tensor *pt_reference_find(const pt_reference *reference, cons
   static const char suffix[] = "_quantized"; /* of ONNX Runtime's QOperator form */
   const pt_reference_tensor *found = look_up(reference, name);
   const pt_tensor *own = pt_map_get_text(&reference->own_tensors, name);
-  if (own && own->producer && own->producer->role.kind == PT_ROLE_DEQUANTIZE) {
+  if (own && own->producer && own->producer->role.kind == PT_ROLE_DEQUANTIZE &&
+      own->producer->role.quantization.count > 0) {
     own = own->producer->role.input;
     found = found ? found : look_up(reference, own->source.name);
   }
   const pt_tensor *real = own ? pt_map_get(&reference->dequantized, own) : NULL;
   if (!found && real)
     found = look_up(reference, real->source.name);
-  if (!found && own && own->producer && own->producer->role.kind == PT_ROLE_QUANTIZE)
+  if (!found && own && own->quantization.count > 0 && own->producer &&
+      own->producer->role.kind == PT_ROLE_QUANTIZE)
     found = look_up(reference, own->producer->role.input->source.name);
   int stem = (int)strlen(name) - (int)strlen(suffix);
   if (!found && stem > 0 && strcmp(name + stem, suffix) == 0)

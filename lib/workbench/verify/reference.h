@@ -23,8 +23,8 @@ typedef struct {
   pt_map dequantized; /* from an integer tensor to a real one that is made of it */
 } pt_reference;
 
-/* An empty one, for a model that has been imported. */
-pt_reference *pt_reference_create(const pt_compilation *c);
+/* An empty one, for a model that no pass has changed yet. */
+pt_reference *pt_reference_create(pt_compilation *c);
 
 /* Whether the value of --reference is a folder of saved tensors, which may hold the inputs too. */
 bool pt_is_saved_reference(const char *name);

@@ -75,6 +75,8 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   if (!c->options.keep_zero_filters && !c->options.keep_all_nodes)
     pt_prune_channels(graph);
   pt_tabulate(graph);
+  if (!c->machine->target.has_f32)
+    pt_quantize_by_bits(graph);
   pt_absorb_input_offsets(graph);
   pt_narrow_arithmetic(graph);
   pt_fold_constants(graph);

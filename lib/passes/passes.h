@@ -23,6 +23,9 @@ void pt_hoist_requantization(pt_graph *graph);
 /* A function of one byte becomes a table, and one of two bytes a weighted sum if it equals one. */
 void pt_tabulate(pt_graph *graph);
 
+/* For a machine with no FPU: floats are quantized, to the same values, by integer operations. */
+void pt_quantize_by_bits(pt_graph *graph);
+
 /* Does in 32 bits what the ranges allow of 64-bit arithmetic. */
 void pt_narrow_arithmetic(pt_graph *graph);
 

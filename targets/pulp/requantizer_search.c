@@ -183,10 +183,12 @@ static bool fit_channel(attempt *at) {
                  fabs((double)pt_steps_value(steps, (int64_t)middle)) + 2;
   int shift = 30 - whole_log2(reach);
   int cut = last ? (int)fmin(MAX_CUT, 31 - whole_log2(span * 1.03)) : 0;
-  for (int fewer = 0; fewer < 3 && shift > 1 && (cut > 1 || !last); fewer++)
-    if (try_clamping_last(at, shift - (fewer > 0), last ? cut - (fewer > 1) : 0))
-      return true;
-  return false;
+  if (shift < 2 || (last && cut < 2))
+    return false;
+  /* One product is exact at the shift of the model's own rule, which may just fit. */
+  return try_clamping_last(at, shift, cut) ||
+         (last ? try_clamping_last(at, shift - 1, cut) || try_clamping_last(at, shift, cut - 1)
+               : try_clamping_last(at, shift + 1, 0) || try_clamping_last(at, shift - 1, 0));
 }
 
 static bool fit_channels(pt_requantizer *q, const pt_staircase *staircase, int64_t *hardest) {

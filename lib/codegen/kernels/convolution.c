@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, STORED_SUMS = 32 };
+enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, SPLIT_CYCLES = 200, SPLIT_BLOCK_CYCLES = 25, STORED_SUMS = 32 };
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;
@@ -123,37 +123,49 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   return walk->sums_offset + walk->sums_panels * outputs * 4;
 }
 
-static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents, int channel_cores) {
+static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
+                           pt_conv_sharing sharing) {
   const pt_conv_layer *layer = &walk->layer;
-  int64_t pixels = layer->block.pixels;
+  int64_t pixels = layer->block.pixels, pixel_cores = layer->machine->cores / sharing.channel_cores;
   bool wraps = walk->may_wrap && extents[2] >= layer->filters.node->output->shape.dims[2];
   int64_t lines = wraps ? 1 : extents[1], length = wraps ? extents[1] * extents[2] : extents[2];
   /* Fewer pixels than the block's are dearer each. */
   double rest = length % pixels ? (double)(length % pixels + 1) / (double)(pixels + 1) : 0;
-  int64_t whole = length / pixels;
-  int64_t share =
-      pt_ceil_div64(lines * pt_ceil_div64(length, pixels), layer->machine->cores / channel_cores);
-  double blocks = share <= whole ? (double)share
-                                 : (double)share * ((double)whole + rest) /
-                                       (double)pt_ceil_div64(length, pixels);
+  int64_t whole = length / pixels, line_blocks = pt_ceil_div64(length, pixels);
+  int64_t share = pt_ceil_div64(lines * line_blocks, pixel_cores);
+  double blocks =
+      share <= whole ? (double)share : (double)share * ((double)whole + rest) / (double)line_blocks;
   int64_t groups = pt_ceil_div64(extents[3], walk->group_channels);
   int64_t panels = pt_ceil_div64(pt_min64(extents[3], walk->group_channels), layer->block.channels);
-  panels =
-      pt_min64(panels, pt_ceil_div64(panels, channel_cores * walk->panel_step) * walk->panel_step);
-  return KERNEL_CYCLES + llround((double)(extents[0] * groups) * blocks *
-                                 (double)(walk->call_cycles + panels * walk->panel_cycles));
+  panels = pt_min64(panels, pt_ceil_div64(panels, sharing.channel_cores * walk->panel_step) *
+                                walk->panel_step);
+  double cycles = blocks * (double)(walk->call_cycles + panels * walk->panel_cycles);
+  if (sharing.splits_blocks) {
+    double even = (double)(lines * panels) * ((double)whole + rest) / (double)pixel_cores;
+    cycles = SPLIT_CYCLES + (double)((share + 1) * (walk->call_cycles + SPLIT_BLOCK_CYCLES)) +
+             (even * 1.01 + 0.6) * (double)walk->panel_cycles;
+  }
+  return KERNEL_CYCLES + llround((double)(extents[0] * groups) * cycles);
 }
 
-int pt_conv_channel_cores(const pt_conv_walk *walk, const int64_t *extents) {
-  int cores = walk->layer.machine->cores, best = 1;
-  for (int count = 2; count <= cores; count++)
-    if (cores % count == 0 && cycles_with(walk, extents, count) < cycles_with(walk, extents, best))
-      best = count;
+pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents) {
+  const pt_conv_layer *layer = &walk->layer;
+  int cores = layer->machine->cores;
+  bool can_split = walk->panel_step == 1 && walk->group_channels % layer->block.channels == 0 &&
+                   layer->block.pixels > 1;
+  pt_conv_sharing best = {1, false};
+  int64_t least = INT64_MAX;
+  for (int count = 1; count <= cores; count++)
+    for (int splits = 0; splits <= (can_split && count < cores) && cores % count == 0; splits++) {
+      int64_t cycles = cycles_with(walk, extents, (pt_conv_sharing){count, splits});
+      best = cycles < least ? (pt_conv_sharing){count, splits} : best;
+      least = pt_min64(least, cycles);
+    }
   return best;
 }
 
 static int64_t walk_cycles(const pt_conv_walk *walk, const int64_t *extents) {
-  return cycles_with(walk, extents, pt_conv_channel_cores(walk, extents));
+  return cycles_with(walk, extents, pt_share_conv(walk, extents));
 }
 
 static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,

@@ -22,6 +22,10 @@ typedef struct {
   /* This core's panels: whole ones, and perhaps the last one with fewer channels. */
   LLVMValueRef image, first_input, first_channel, stream, panels, has_tail;
   LLVMValueRef row; /* of the line */
+
+  /* Where the cores split blocks: this core's share of the work, counted from the line's start. A
+   * whole block by one panel counts as many units as it has pixels. */
+  LLVMValueRef first_unit, end_unit;
 } walker;
 
 static bool rows_adjoin(const pt_buffer *buffer, int64_t row_step, int64_t columns) {
@@ -266,6 +270,43 @@ static void emit_block(const walker *w, LLVMValueRef first, int pixels) {
     multiply(w, call);
 }
 
+/* The first of a block's panels that starts at or after `unit`. */
+static LLVMValueRef panel_at(const walker *w, LLVMValueRef unit, LLVMValueRef start,
+                             int64_t weight) {
+  pt_builder *b = w->b;
+  unit = pt_build_sub(b, unit, LLVMBuildMul(b->ir, start, w->panels, ""));
+  return pt_build_min(b, pt_build_ceil_quotient(b, pt_build_max(b, unit, pt_i32(b, 0)), weight),
+                      w->panels);
+}
+
+/* This core's panels of the block that starts at pixel `start`, for the pixels from `first` on. */
+static void emit_share(const walker *w, LLVMValueRef start, int64_t weight, LLVMValueRef first,
+                       int pixels) {
+  pt_builder *b = w->b;
+  if (!w->first_unit) {
+    emit_block(w, first, pixels);
+    return;
+  }
+  LLVMValueRef begin = panel_at(w, w->first_unit, start, weight);
+  LLVMValueRef end = panel_at(w, w->end_unit, start, weight);
+  walker own = *w;
+  own.panels = pt_build_sub(b, end, begin);
+  own.stream = pt_build_step(b, w->stream, begin, w->layer->needs.panel_bytes);
+  own.first_channel =
+      pt_build_add(b, w->first_channel, pt_build_affine(b, begin, w->layer->block.channels, 0));
+  pt_branch any = pt_if(b, pt_build_less(b, begin, end));
+  emit_block(&own, first, pixels);
+  pt_end_if(b, &any);
+}
+
+/* Going by the largest box. */
+static int64_t rest_weight(const walker *w) {
+  const int64_t *extents = w->frame->extents;
+  int64_t length = w->wraps ? extents[1] * extents[2] : w->node->output->shape.dims[2];
+  int64_t pixels = w->layer->block.pixels;
+  return length % pixels ? pt_rest_weight(length % pixels) : pixels;
+}
+
 /* Pixels `begin` to `end` of a line of `length`. */
 static void emit_line(const walker *w, LLVMValueRef begin, LLVMValueRef end, LLVMValueRef length) {
   pt_builder *b = w->b;
@@ -274,7 +315,7 @@ static void emit_line(const walker *w, LLVMValueRef begin, LLVMValueRef end, LLV
   if (extents[2] * (w->wraps ? extents[1] : 1) >= pixels) {
     pt_loop block =
         pt_loop_begin(b, "block", begin, pt_build_affine(b, end, 1, 1 - pixels), pixels);
-    emit_block(w, block.index, pixels);
+    emit_share(w, block.index, pixels, block.index, pixels);
     pt_loop_end(b, &block);
   }
   /* A row's remainder is known, since boxes are cut at whole blocks. */
@@ -287,11 +328,39 @@ static void emit_line(const walker *w, LLVMValueRef begin, LLVMValueRef end, LLV
     return;
   LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
   pt_loop last = pt_loop_begin(b, "rest", pt_build_max(b, whole, begin), end, rest);
-  emit_block(w, last.index, rest);
+  emit_share(w, whole, rest_weight(w), last.index, rest);
   pt_loop_end(b, &last);
 }
 
-static void emit_lines(walker *w, LLVMValueRef core, int cores) {
+/* Each core takes an even share of the work, which it may pick up in the middle of a block. */
+static void emit_split_lines(walker *w, LLVMValueRef lines, LLVMValueRef length, LLVMValueRef core,
+                             int cores) {
+  pt_builder *b = w->b;
+  int pixels = w->layer->block.pixels;
+  LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
+  LLVMValueRef weight = LLVMBuildSelect(b->ir, pt_build_less(b, whole, length),
+                                        pt_build_affine(b, whole, 1, rest_weight(w)), whole, "");
+  LLVMValueRef line_units = LLVMBuildMul(b->ir, weight, w->panels, "");
+  LLVMValueRef first = pt_i32(b, 0), end = LLVMBuildMul(b->ir, lines, line_units, "");
+  pt_build_share(b, &first, &end, core, cores);
+  pt_loop line = pt_loop_begin(
+      b, "line", w->wraps ? pt_i32(b, 0) : LLVMBuildUDiv(b->ir, first, line_units, ""), lines, 1);
+  LLVMValueRef before = LLVMBuildMul(b->ir, line.index, line_units, "");
+  w->first_unit = pt_build_max(b, pt_build_sub(b, first, before), pt_i32(b, 0));
+  w->end_unit = pt_build_sub(b, end, before);
+  w->row = pt_build_add(b, w->frame->begin[1], line.index);
+  pt_branch any = pt_if(b, pt_build_less(b, w->first_unit, w->end_unit));
+  LLVMValueRef block_units = pt_build_affine(b, w->panels, pixels, 0);
+  LLVMValueRef first_block = LLVMBuildUDiv(b->ir, w->first_unit, block_units, "");
+  LLVMValueRef last_block =
+      LLVMBuildUDiv(b->ir, pt_build_affine(b, w->end_unit, 1, -1), block_units, "");
+  emit_line(w, pt_build_affine(b, first_block, pixels, 0),
+            pt_build_min(b, pt_build_affine(b, last_block, pixels, pixels), length), length);
+  pt_end_if(b, &any);
+  pt_loop_end(b, &line);
+}
+
+static void emit_lines(walker *w, LLVMValueRef core, int cores, bool splits_blocks) {
   pt_builder *b = w->b;
   const pt_frame *frame = w->frame;
   int pixels = w->layer->block.pixels;
@@ -299,6 +368,10 @@ static void emit_lines(walker *w, LLVMValueRef core, int cores) {
   LLVMValueRef length = w->wraps ? pt_build_affine(b, rows, frame->extents[2], 0)
                                  : pt_build_sub(b, frame->end[2], frame->begin[2]);
   LLVMValueRef first_line = pt_i32(b, 0), lines = w->wraps ? pt_i32(b, 1) : rows;
+  if (splits_blocks) {
+    emit_split_lines(w, lines, length, core, cores);
+    return;
+  }
   LLVMValueRef line_blocks = pt_build_ceil_quotient(b, length, pixels);
   LLVMValueRef first_block = pt_i32(b, 0), end_block = LLVMBuildMul(b->ir, lines, line_blocks, "");
   pt_build_share(b, &first_block, &end_block, core, cores);
@@ -361,7 +434,8 @@ void pt_emit_conv_walk(pt_frame *frame) {
   choose_lines(&w);
   if (w.layer->feed == PT_FEED_POINTERS)
     pt_stage_padding(frame, padded_run(&w), w.layer->block.element, w.layer->run_length);
-  int channel_cores = pt_conv_channel_cores(walk, frame->extents);
+  pt_conv_sharing sharing = pt_share_conv(walk, frame->extents);
+  int channel_cores = sharing.channel_cores;
   LLVMValueRef pixel_core = pt_build_quotient(b, frame->core, channel_cores);
   LLVMValueRef channel_core =
       pt_build_sub(b, frame->core, pt_build_affine(b, pixel_core, channel_cores, 0));
@@ -374,7 +448,7 @@ void pt_emit_conv_walk(pt_frame *frame) {
       is_grouped ? pt_build_quotient(b, frame->end[3], walk->group_channels) : pt_i32(b, 1), 1);
   w.image = image.index;
   pt_branch busy = pt_if(b, share_panels(&w, group.index, channel_core, channel_cores));
-  emit_lines(&w, pixel_core, b->machine->cores / channel_cores);
+  emit_lines(&w, pixel_core, b->machine->cores / channel_cores, sharing.splits_blocks);
   pt_end_if(b, &busy);
   pt_loop_end(b, &group);
   pt_loop_end(b, &image);

@@ -19,8 +19,16 @@ typedef struct {
   int64_t call_cycles, panel_cycles; /* the block's, with the skeleton's work added */
 } pt_conv_walk;
 
-/* Among how many cores the channels of such a box are shared; the pixels take the other factor. */
-int pt_conv_channel_cores(const pt_conv_walk *walk, const int64_t *extents);
+/* How the cores share a box. */
+typedef struct {
+  int channel_cores;  /* among which the channels are shared; the pixels take the other factor */
+  bool splits_blocks; /* a core's share of the pixels may start and end within a block's panels */
+} pt_conv_sharing;
+
+pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents);
+
+/* The time of `rest` pixels, where that of a whole block is its number of pixels. */
+static inline int64_t pt_rest_weight(int64_t rest) { return rest == 1 ? 2 : rest; }
 
 /* Its kernel's detail is a pt_conv_walk. */
 void pt_emit_conv_walk(pt_frame *frame);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, SPLIT_CYCLES = 200, SPLIT_BLOCK_CYCLES = 25, STORED_SUMS = 32 };
+enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, SHARING_CYCLES = 150, SPLIT_CYCLES = 200, SPLIT_BLOCK_CYCLES = 25, STORED_SUMS = 32 };
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;
@@ -145,7 +145,8 @@ static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
     cycles = SPLIT_CYCLES + (double)((share + 1) * (walk->call_cycles + SPLIT_BLOCK_CYCLES)) +
              (even * 1.01 + 0.6) * (double)walk->panel_cycles;
   }
-  return KERNEL_CYCLES + llround((double)(extents[0] * groups) * cycles);
+  int64_t start = KERNEL_CYCLES + (layer->machine->cores > 1 ? SHARING_CYCLES : 0);
+  return start + llround((double)(extents[0] * groups) * cycles);
 }
 
 pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents) {

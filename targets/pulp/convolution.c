@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4, MOST_GATHERED = 64 };
+enum { WIDENING_PIXELS = 48, WIDENED_WEIGHTS = 20 << 10 };
 
 int64_t pt_block_steps(const pt_conv_layer *layer) {
   const pt_conv_format *f = layer->block.detail;
@@ -219,6 +220,12 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   /* A single bit has no zero with which to fill up a step. */
   if (f.weight_bits == 1 && filters->depth % (CHANNELS * 2) != 0)
     f.weight_bits = 2;
+  /* Unpacking bytes into half words takes a seventh of the time, which is worth their size twice
+   * over only where they are few and each is used many times. */
+  if (f.weight_bits == 8 && f.lane_bits == 16 && machine->optimization == PT_OPTIMIZE_SPEED &&
+      pt_tensor_count(output) / filters->count >= WIDENING_PIXELS &&
+      pt_tensor_count(filters->node->conv.weights) <= WIDENED_WEIGHTS)
+    f.weight_bits = 16;
   f.fields = f.lane_bits / f.weight_bits;
   f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
   pt_kernel *plain = kernel_for(machine, filters, element, f);

@@ -7,7 +7,15 @@
 
 #include <math.h>
 
-enum { KERNEL_CYCLES = 80, BLOCK_CYCLES = 12, PIXEL_CYCLES = 30, SHARING_CYCLES = 150, SPLIT_CYCLES = 200, SPLIT_BLOCK_CYCLES = 25, STORED_SUMS = 32 };
+enum {
+  KERNEL_CYCLES = 80,
+  BLOCK_CYCLES = 12,
+  PIXEL_CYCLES = 30,
+  SHARING_CYCLES = 150,
+  SPLIT_CYCLES = 200,
+  SPLIT_BLOCK_CYCLES = 25,
+  STORED_SUMS = 32
+};
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;

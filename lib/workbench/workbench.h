@@ -13,6 +13,13 @@ typedef enum {
   PT_EXIT_MISSING_PROGRAM
 } pt_exit_status;
 
+typedef enum {
+  PT_RANGES_BEST,
+  PT_RANGES_MINMAX,
+  PT_RANGES_PERCENTILE,
+  PT_RANGES_MSE
+} pt_range_method;
+
 /* A tolerance that no flag has set. */
 enum { PT_UNSET = -1 };
 
@@ -39,6 +46,10 @@ typedef struct {
 
   double rtol, atol, outliers, min_sqnr_db;
   const char *reference;
+
+  pt_text_list calibration, int16_layers, int4_layers, float_layers;
+  pt_range_method ranges;
+  bool no_equalization, no_bias_correction;
 } pt_settings;
 
 typedef struct {
@@ -68,7 +79,7 @@ typedef struct {
 } pt_command;
 
 extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_verify_command,
-    pt_profile_command, pt_inspect_command, pt_targets_command;
+    pt_profile_command, pt_inspect_command, pt_quantize_command, pt_targets_command;
 
 #define PT_SETTING(name) offsetof(pt_settings, name)
 extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;

@@ -1,4 +1,4 @@
-"""Float networks of well-known shapes, with seeded weights, for figures that depend on size only."""
+"""Float networks of well-known shapes with seeded weights, for figures that depend on size."""
 
 from pathlib import Path
 from typing import Any

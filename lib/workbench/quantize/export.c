@@ -1,0 +1,241 @@
+/* The graph as a QDQ ONNX file: each stored float tensor goes through QuantizeLinear, and each use
+ * of one, or of weights, through DequantizeLinear. */
+#include "workbench/quantize/export.h"
+
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+
+static bool is_dense(const pt_node *node) {
+  const int64_t *filter = node->conv.weights->shape.dims;
+  return filter[1] * filter[2] == 1 && node->conv.groups == 1 && node->input->shape.dims[1] == 1 &&
+         node->output->shape.dims[1] == 1 && node->conv.stride[1] == 1 &&
+         !pt_conv_has_padding(node);
+}
+
+/* From the graph's order, filter-row-column-channel, to ONNX's. */
+static const char *write_filters(pt_exporter *x, const pt_node *node, pt_type type,
+                                 const void *data) {
+  pt_array filters = {.type = type, .shape = node->conv.weights->shape, .data = data};
+  filters = pt_array_transpose(x->writer.ctx, filters, (int[]){0, 3, 1, 2});
+  filters.shape.rank = is_dense(node) ? 2 : 4;
+  return pt_write_constant(&x->writer, type, filters.shape, filters.data);
+}
+
+static const char *dequantize_filters(pt_writer *w, const char *values, pt_type type,
+                                      const float *scales, int64_t filters) {
+  const char *scale = pt_write_constant(w, PT_F32, PT_SHAPE(filters), scales);
+  const char *zero =
+      pt_write_constant(w, type, PT_SHAPE(filters), PT_NEW_ARRAY(w->ctx, int32_t, filters));
+  return PT_WRITE(w, .op = "DequantizeLinear", .inputs = {values, scale, zero},
+                  .attributes = {PT_INTEGER("axis", 0)});
+}
+
+/* Sets the weights and the bias, inputs 1 and 2 of `node`. */
+static void write_parameters(pt_exporter *x, const pt_weighted_layer *layer, pt_grid input,
+                             pt_written_node *node) {
+  pt_writer *w = &x->writer;
+  int64_t filters = layer->node->output->shape.dims[3];
+  if (layer->weight_bits == 32) {
+    node->inputs[1] = write_filters(x, layer->node, PT_F32, layer->weights);
+    node->inputs[2] = pt_write_constant(w, PT_F32, PT_SHAPE(filters), layer->bias);
+    return;
+  }
+  pt_type type = layer->weight_bits == 4 ? PT_I4 : PT_I8;
+  pt_rounded_weights rounded = pt_round_weights(x->q, layer, input.scale);
+  node->inputs[1] = dequantize_filters(w, write_filters(x, layer->node, type, rounded.weights),
+                                       type, rounded.scales, filters);
+  if (input.bits == 0) {
+    node->inputs[2] = pt_write_constant(w, PT_F32, PT_SHAPE(filters), rounded.bias);
+    return;
+  }
+  int32_t *bias = PT_NEW_ARRAY(w->ctx, int32_t, filters);
+  for (int64_t i = 0; i < filters; i++) {
+    rounded.scales[i] *= (float)input.scale;
+    double steps =
+        rounded.scales[i] > 0 ? nearbyint((double)rounded.bias[i] / rounded.scales[i]) : 0;
+    bias[i] = (int32_t)fmin(fmax(steps, INT32_MIN), INT32_MAX);
+  }
+  node->inputs[2] = dequantize_filters(w, pt_write_constant(w, PT_I32, PT_SHAPE(filters), bias),
+                                       PT_I32, rounded.scales, filters);
+}
+
+static const char *write_clamp(pt_writer *w, const pt_weighted_layer *layer, const char *sums) {
+  if (layer->high == INFINITY && (layer->low == 0 || layer->low == -INFINITY))
+    return layer->low == 0 ? PT_WRITE(w, .op = "Relu", .inputs = {sums}) : sums;
+  const char *low = pt_write_number(w, PT_F32, layer->low),
+             *high = pt_write_number(w, PT_F32, layer->high);
+  return PT_WRITE(w, .op = "Clip", .inputs = {sums, low, high});
+}
+
+static pt_exported export_dense(pt_exporter *x, const pt_weighted_layer *layer) {
+  const int64_t *in = layer->node->input->shape.dims, *out = layer->node->output->shape.dims;
+  pt_exported input = pt_export_layout(x, pt_exported_of(x, layer->node->input), false);
+  input = pt_export_reshape(x, input, PT_SHAPE(in[0] * in[2], in[3]));
+  pt_written_node node = {.op = "Gemm",
+                          .name = layer->node->origin.name,
+                          .inputs = {pt_export_real(x, input)},
+                          .attributes = {PT_INTEGER("transB", 1)}};
+  write_parameters(x, layer, input.grid, &node);
+  return (pt_exported){.name = write_clamp(&x->writer, layer, pt_write_node(&x->writer, node)),
+                       .shape = PT_SHAPE(out[0] * out[2], out[3])};
+}
+
+static pt_exported export_convolution(pt_exporter *x, const pt_weighted_layer *layer) {
+  const pt_conv *conv = &layer->node->conv;
+  const int64_t *out = layer->node->output->shape.dims;
+  pt_writer *w = &x->writer;
+  pt_exported input = pt_export_layout(x, pt_exported_of(x, layer->node->input), true);
+  /* ONNX derives the output's size, so input that no window reaches may have to go. */
+  int64_t pads[4], starts[2], ends[2];
+  bool crops = false;
+  for (int i = 0; i < 2; i++) {
+    int64_t size = input.shape.dims[2 + i];
+    int64_t reach = (out[1 + i] - 1) * conv->stride[i] - conv->pad[i] +
+                    (conv->weights->shape.dims[1 + i] - 1) * conv->dilation[i] + 1;
+    pads[i] = pt_max64(conv->pad[i], 0);
+    pads[2 + i] = pt_max64(reach - size, 0);
+    starts[i] = pt_max64(-conv->pad[i], 0);
+    ends[i] = size - reach >= conv->stride[i] ? reach : size;
+    crops |= starts[i] > 0 || ends[i] < size;
+  }
+  if (crops) {
+    const char *first = pt_write_integers(w, 2, starts), *last = pt_write_integers(w, 2, ends);
+    input.name =
+        PT_WRITE(w, .op = "Slice",
+                 .inputs = {input.name, first, last, pt_write_integers(w, 2, (int64_t[]){2, 3})});
+  }
+  pt_written_node node = {
+      .op = "Conv",
+      .name = layer->node->origin.name,
+      .inputs = {pt_export_real(x, input)},
+      .attributes = {PT_INTEGERS("kernel_shape", 2, conv->weights->shape.dims + 1),
+                     PT_INTEGERS("strides", 2, conv->stride),
+                     PT_INTEGERS("dilations", 2, conv->dilation), PT_INTEGERS("pads", 4, pads),
+                     PT_INTEGER("group", conv->groups)}};
+  write_parameters(x, layer, input.grid, &node);
+  return (pt_exported){.name = write_clamp(w, layer, pt_write_node(w, node)),
+                       .shape = PT_SHAPE(out[0], out[3], out[1], out[2]),
+                       .channels_first = true};
+}
+
+static pt_exported export_role(pt_exporter *x, const pt_node *node) {
+  pt_writer *w = &x->writer;
+  pt_shape shape = node->output->shape;
+  int first = node->role.axes ? __builtin_ctz(node->role.axes) : 0;
+  bool is_trailing = node->role.axes >> first == (UINT32_C(1) << (shape.rank - first)) - 1;
+  if (node->role.kind != PT_ROLE_SOFTMAX && !(node->role.kind == PT_ROLE_NORMALIZE && is_trailing))
+    pt_fail(w->ctx, "it cannot be written as QDQ; end the model before it, with --outputs");
+  const char *input =
+      pt_export_real(x, pt_export_layout(x, pt_exported_of(x, node->role.input), false));
+  pt_written_node written = {.op = "Softmax",
+                             .name = node->origin.name,
+                             .inputs = {input},
+                             .attributes = {PT_INTEGER("axis", first)}};
+  if (node->role.kind == PT_ROLE_NORMALIZE) {
+    pt_shape normalized = {0};
+    for (int i = first; i < shape.rank; i++)
+      normalized.dims[normalized.rank++] = shape.dims[i];
+    written.op = "LayerNormalization";
+    written.inputs[1] =
+        pt_exported_of(x, pt_compute(PT_F32, normalized, pt_real(x->q->graph, PT_F32, 1))).name;
+    written.attributes[1] = (pt_attribute){"epsilon", -2, NULL, (float)node->role.epsilon};
+  }
+  return (pt_exported){.name = pt_write_node(w, written), .shape = shape};
+}
+
+/* The one tensor whose elements the rule only chooses among, as a max pool does; or NULL. */
+static const pt_exported *chosen_from(const pt_exporter *x, const pt_node *node) {
+  if (node->kind != PT_NODE_COMPUTE || node->reads.count != 1)
+    return NULL;
+  pt_expr_list parts = pt_expr_parts(node->value);
+  bool chooses = true;
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    chooses &= e->type != PT_F32 || e->op == PT_OP_LOAD || e->op == PT_OP_SELECT ||
+               e->op == PT_OP_REDUCE_MAX || e->op == PT_OP_REDUCE_MIN || pt_is_number(e, 0) ||
+               pt_is_number(e, -INFINITY);
+  }
+  pt_free(x->writer.ctx, parts.items);
+  return chooses ? pt_map_get(&x->tensors, node->reads.items[0]) : NULL;
+}
+
+static pt_exported quantize(pt_exporter *x, const pt_tensor *tensor, pt_exported value) {
+  const pt_activation *seen = pt_map_get(&x->q->activations, tensor);
+  if (!seen || seen->bits == 32 || value.grid.bits != 0)
+    return value;
+  const pt_exported *source = tensor->producer ? chosen_from(x, tensor->producer) : NULL;
+  value.grid = source && source->grid.bits ? source->grid : pt_choose_grid(seen, x->method);
+  value.scale = pt_write_number(&x->writer, PT_F32, value.grid.scale);
+  value.zero =
+      pt_write_number(&x->writer, value.grid.bits == 8 ? PT_I8 : PT_I16, (double)value.grid.zero);
+  value.name =
+      PT_WRITE(&x->writer, .op = "QuantizeLinear", .inputs = {value.name, value.scale, value.zero});
+  return value;
+}
+
+static pt_exported export_node(pt_exporter *x, const pt_node *node) {
+  const pt_weighted_layer *layer = pt_map_get(&x->q->layers, node);
+  if (node->kind == PT_NODE_VIEW)
+    return pt_export_reshape(x, pt_export_layout(x, pt_exported_of(x, node->input), false),
+                             node->output->shape);
+  if (layer && is_dense(node))
+    return pt_export_reshape(x, quantize(x, node->output, export_dense(x, layer)),
+                             node->output->shape);
+  return quantize(x, node->output,
+                  layer                          ? export_convolution(x, layer)
+                  : node->kind == PT_NODE_UPDATE ? export_role(x, node)
+                                                 : pt_export_compute(x, node));
+}
+
+/* A node with a role needs only its input, not the steps that led to it. */
+static bool *find_needed(const pt_graph *graph) {
+  bool *needed = PT_NEW_ARRAY(graph->ctx, bool, graph->tensor_count);
+  for (int i = 0; i < graph->outputs.count; i++)
+    needed[graph->outputs.items[i].tensor->id] = true;
+  for (int i = graph->nodes.count - 1; i >= 0; i--) {
+    const pt_node *node = graph->nodes.items[i];
+    for (int k = 0; needed[node->output->id] && k < node->reads.count; k++)
+      needed[node->reads.items[k]->id] |=
+          node->kind != PT_NODE_UPDATE || node->reads.items[k] == node->input;
+  }
+  return needed;
+}
+
+static void keep(pt_exporter *x, const pt_tensor *tensor, pt_exported value) {
+  pt_map_put(x->writer.ctx, &x->tensors, tensor, pt_copy(x->writer.ctx, &value, sizeof value));
+}
+
+pt_bytes pt_export_quantized(const pt_quantizer *q, pt_range_method method) {
+  pt_graph *graph = q->graph;
+  pt_exporter x = {.q = q, .method = method, .writer = pt_writer_create(graph->ctx)};
+  const bool *needed = find_needed(graph);
+  for (int i = 0; i < graph->outputs.count; i++)
+    pt_writer_name(&x.writer, graph->outputs.items[i].name);
+  for (int i = 0; i < graph->inputs.count; i++)
+    pt_writer_name(&x.writer, graph->inputs.items[i].name);
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const pt_terminal *input = &graph->inputs.items[i];
+    x.writer.prefix = input->name;
+    pt_write_input(&x.writer, input);
+    keep(&x, input->tensor,
+         quantize(&x, input->tensor,
+                  (pt_exported){.name = input->name, .shape = input->tensor->shape}));
+  }
+  for (int i = 0, count = graph->nodes.count; i < count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    if (node->output->is_constant || !needed[node->output->id])
+      continue;
+    graph->ctx->origin = node->origin;
+    x.writer.prefix = node->origin.name ? node->origin.name : "layer";
+    keep(&x, node->output, export_node(&x, node));
+  }
+  graph->ctx->origin = (pt_origin){0};
+  for (int i = 0; i < graph->outputs.count; i++) {
+    const pt_terminal *output = &graph->outputs.items[i];
+    pt_exported value = pt_export_layout(&x, pt_exported_of(&x, output->tensor), false);
+    pt_write_output(&x.writer, output, pt_export_real(&x, value));
+  }
+  return pt_writer_finish(&x.writer, graph->name);
+}

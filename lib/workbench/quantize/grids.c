@@ -1,0 +1,165 @@
+/* Scales and zero points, and weights rounded to them. */
+#include "workbench/quantize/quantize.h"
+
+#include "graph/operation.h"
+#include "passes/reindex.h"
+
+#include <float.h>
+
+#define KEPT_SHARE 0.9999 /* by the percentile method, on each side */
+enum { NEGATIVE = PT_HISTOGRAM_BINS / 2, CLIP_STEPS = 40 };
+
+static double bin_value(int bin) {
+  return bin % NEGATIVE == 0 ? 0 : pt_scalar_from_bits(PT_F32, (uint32_t)bin << 16 | 0x8000).f;
+}
+
+static pt_grid grid_over(double low, double high, int bits) {
+  double steps = ldexp(1, bits) - 1;
+  double scale = high - low > FLT_MIN * steps ? (float)((high - low) / steps) : 1;
+  return (pt_grid){scale, (int64_t)(-(steps + 1) / 2 - nearbyint(low / scale)), bits};
+}
+
+/* The squared error: what is cut off, or else what rounding adds on average. */
+static double noise_of(const pt_activation *seen, pt_grid grid) {
+  double low = (-ldexp(1, grid.bits - 1) - (double)grid.zero) * grid.scale;
+  double high = low + (ldexp(1, grid.bits) - 1) * grid.scale, noise = 0;
+  for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++) {
+    if (seen->histogram[bin] == 0)
+      continue;
+    double value = fmin(fmax(bin_value(bin), seen->low), seen->high);
+    double cut = fmax(fmax(low - value, value - high), 0);
+    noise += seen->histogram[bin] * (cut * cut + fmin(value * value, grid.scale * grid.scale / 12));
+  }
+  return noise;
+}
+
+double pt_activation_sqnr(const pt_activation *seen, pt_grid grid) {
+  double signal = 0, noise = noise_of(seen, grid);
+  for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++)
+    if (seen->histogram[bin] > 0)
+      signal += seen->histogram[bin] * bin_value(bin) * bin_value(bin);
+  return noise > 0 ? 10 * log10(signal / noise) : INFINITY;
+}
+
+/* `side` is 0 or NEGATIVE. */
+static double percentile(const pt_activation *seen, int side) {
+  double total = 0, beyond = 0;
+  for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++)
+    total += seen->histogram[bin];
+  int bin = side + NEGATIVE - 1;
+  while (bin > side && (beyond += seen->histogram[bin]) <= (1 - KEPT_SHARE) * total)
+    bin--;
+  return bin_value(bin);
+}
+
+pt_grid pt_choose_grid(const pt_activation *seen, pt_range_method method) {
+  if (method == PT_RANGES_PERCENTILE)
+    return grid_over(fmax(percentile(seen, NEGATIVE), seen->low),
+                     fmin(percentile(seen, 0), seen->high), seen->bits);
+  double ends[] = {seen->low, seen->high};
+  pt_grid best = grid_over(ends[0], ends[1], seen->bits);
+  double least = noise_of(seen, best);
+  /* One end at a time moves inwards, for as long as that helps. */
+  for (int end = 1; method == PT_RANGES_MSE && end >= 0; end--)
+    for (int step = 0; step < CLIP_STEPS && ends[end] != 0; step++) {
+      double before = ends[end];
+      ends[end] *= 0.95;
+      pt_grid grid = grid_over(ends[0], ends[1], seen->bits);
+      double noise = noise_of(seen, grid);
+      if (noise >= least) {
+        ends[end] = before;
+        break;
+      }
+      best = grid;
+      least = noise;
+    }
+  return best;
+}
+
+static double round_filter(const float *weights, int64_t size, double scale, int top, int8_t *out) {
+  double noise = 0;
+  for (int64_t i = 0; i < size; i++) {
+    out[i] = (int8_t)fmin(fmax(nearbyint(weights[i] / scale), -top), top);
+    noise += (out[i] * scale - weights[i]) * (out[i] * scale - weights[i]);
+  }
+  return noise;
+}
+
+/* With few bits it pays to cut the largest weights off. */
+static double choose_scale(const float *weights, int64_t size, int top, int8_t *scratch) {
+  double largest = 0;
+  for (int64_t i = 0; i < size; i++)
+    largest = fmax(largest, fabsf(weights[i]));
+  double best = fmax(largest / top, 1e-20), least = INFINITY;
+  for (int step = 0; top < 16 && largest > 0 && step < 20; step++) {
+    double scale = largest / top * (1 - 0.03 * step);
+    double noise = round_filter(weights, size, scale, top, scratch);
+    best = noise < least ? scale : best;
+    least = fmin(least, noise);
+  }
+  return best;
+}
+
+/* The share of outputs for which this tap is not on padding. */
+static double tap_share(const pt_node *node, int axis, int64_t tap) {
+  const pt_conv *conv = &node->conv;
+  int64_t inside = 0, outputs = node->output->shape.dims[1 + axis];
+  for (int64_t o = 0; o < outputs; o++) {
+    int64_t at = o * conv->stride[axis] + tap * conv->dilation[axis] - conv->pad[axis];
+    inside += at >= 0 && at < node->input->shape.dims[1 + axis];
+  }
+  return (double)inside / (double)outputs;
+}
+
+/* For each tap and input channel, the mean of what a weight there is multiplied by. NULL if the
+ * input's channels are not those that calibration saw. */
+static double *tap_means(const pt_quantizer *q, const pt_node *node) {
+  const pt_tensor *stored = pt_behind_views(node->input);
+  const pt_activation *seen = pt_map_get(&q->activations, stored);
+  const int64_t *dims = node->conv.weights->shape.dims;
+  int64_t channels = node->input->shape.dims[3];
+  if (!seen || stored->shape.rank == 0 || stored->shape.dims[stored->shape.rank - 1] != channels)
+    return NULL;
+  double *means = PT_NEW_ARRAY(q->graph->ctx, double, dims[1] * dims[2] * channels);
+  for (int64_t tap = 0; tap < dims[1] * dims[2]; tap++) {
+    double share = tap_share(node, 0, tap / dims[2]) * tap_share(node, 1, tap % dims[2]);
+    for (int64_t c = 0; c < channels; c++)
+      means[tap * channels + c] = share * seen->channel_means[c];
+  }
+  return means;
+}
+
+pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_layer *layer,
+                                    double input_scale) {
+  pt_context *ctx = q->graph->ctx;
+  const pt_conv *conv = &layer->node->conv;
+  int64_t filters = conv->weights->shape.dims[0], depth = conv->weights->shape.dims[3];
+  int64_t size = pt_tensor_count(conv->weights) / filters;
+  int top = (1 << (layer->weight_bits - 1)) - 1;
+  pt_rounded_weights rounded = {.weights = PT_NEW_ARRAY(ctx, int8_t, filters *size),
+                                .scales = PT_NEW_ARRAY(ctx, float, filters),
+                                .bias = pt_copy(ctx, layer->bias, (size_t)filters * sizeof(float))};
+  double *means = q->w->settings.no_bias_correction ? NULL : tap_means(q, layer->node);
+  double signal = 0, noise = 0;
+  for (int64_t filter = 0; filter < filters; filter++) {
+    const float *weights = layer->weights + filter * size;
+    int8_t *out = rounded.weights + filter * size;
+    /* The bias must fit 32 bits at the product of the two scales, with room for the sum. */
+    double least = input_scale > 0 ? fabsf(layer->bias[filter]) / input_scale / 0x1p29 : 0;
+    double scale = rounded.scales[filter] =
+        (float)fmax(choose_scale(weights, size, top, out), least);
+    noise += round_filter(weights, size, scale, top, out);
+    int64_t first = filter / (filters / conv->groups) * depth;
+    double drift = 0;
+    for (int64_t i = 0; i < size; i++) {
+      signal += (double)weights[i] * weights[i];
+      if (means)
+        drift += (out[i] * scale - weights[i]) *
+                 means[i / depth * depth * conv->groups + first + i % depth];
+    }
+    rounded.bias[filter] -= (float)drift;
+  }
+  pt_free(ctx, means);
+  rounded.sqnr_db = noise > 0 ? 10 * log10(signal / noise) : INFINITY;
+  return rounded;
+}

@@ -1,0 +1,139 @@
+/* Brings a float graph to the shape that has fast integer kernels: each convolution with a bias and
+ * a clamp, and whatever else followed it as a layer of its own. */
+#include "workbench/quantize/quantize.h"
+
+#include "graph/rewrite.h"
+#include "graph/traverse.h"
+#include "ops/evaluate.h"
+#include "passes/passes.h"
+
+#include <math.h>
+
+/* No pass looks into an update, so as one a softmax or a normalization comes through whole. */
+static pt_tensor *protect_role(pt_node *node, void *user) {
+  (void)user;
+  pt_tensor *output = node->output;
+  if (output->is_constant || node->role.kind == PT_ROLE_NONE)
+    return NULL;
+  if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE)
+    pt_fail(output->graph->ctx, "the model is quantized already; give the float original");
+  pt_tensor *result = pt_tensor_create(output->graph, output->type, output->shape);
+  pt_update update = {.domain = output->shape, .target = pt_axes(output->graph, output->shape)};
+  pt_update_tensor(result, node->role.input, update, node->value);
+  result->producer->role = node->role;
+  return result;
+}
+
+static bool is_per_channel(pt_expr *e) {
+  pt_expr_list parts = pt_expr_parts(e);
+  bool is = (e->variables & ~(UINT32_C(1) << 3)) == 0;
+  for (int i = 0; i < parts.count; i++)
+    is &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
+  pt_free(e->graph->ctx, parts.items);
+  return is;
+}
+
+/* The only part that uses `part`, or NULL. */
+static pt_expr *sole_user(pt_expr_list parts, const pt_expr *part) {
+  pt_expr *user = NULL;
+  for (int i = 0; i < parts.count; i++)
+    for (int k = 0; k < parts.items[i]->operand_count; k++) {
+      if (parts.items[i]->operands[k] != part)
+        continue;
+      if (user)
+        return NULL;
+      user = parts.items[i];
+    }
+  return user;
+}
+
+static bool keeps_affine(const pt_expr *e, const pt_expr *part) {
+  bool is_first = e->operands[0] == part;
+  if (e->op == PT_OP_NEG)
+    return true;
+  return (e->op == PT_OP_ADD || e->op == PT_OP_SUB || e->op == PT_OP_MUL ||
+          (e->op == PT_OP_DIV && is_first)) &&
+         is_per_channel(e->operands[is_first]);
+}
+
+static bool is_clamp(const pt_expr *e) {
+  return (e->op == PT_OP_MIN || e->op == PT_OP_MAX) && e->operands[1]->op == PT_OP_CONSTANT;
+}
+
+/* The affine part's value in each channel, for this sum. */
+static pt_tensor *at_sum(pt_expr *affine, int64_t channels, double sum) {
+  pt_expr *values[PT_SLOT_COUNT] = {
+      [3] = pt_axis(affine->graph, 0, channels), [PT_SLOT_SUM] = pt_like(affine, sum)};
+  return pt_compute(PT_F32, PT_SHAPE(channels), pt_substitute(affine, values));
+}
+
+static pt_tensor *fold_affine(const pt_node *node, pt_expr *affine, pt_weighted_layer *layer) {
+  pt_graph *graph = node->output->graph;
+  pt_conv conv = node->conv;
+  int64_t filters = conv.weights->shape.dims[0], size = pt_tensor_count(conv.weights) / filters;
+  /* So large a sum drowns the bias, and as a power of two it costs the factor no rounding. */
+  const double large = 0x1p60;
+  pt_tensor *biases = at_sum(affine, filters, 0), *factors = at_sum(affine, filters, large);
+  layer->weights = PT_NEW_ARRAY(graph->ctx, float, filters *size);
+  layer->bias = PT_NEW_ARRAY(graph->ctx, float, filters);
+  for (int64_t filter = 0; filter < filters; filter++) {
+    layer->bias[filter] = (float)pt_data_real(biases, filter);
+    double factor = (pt_data_real(factors, filter) - layer->bias[filter]) / large;
+    for (int64_t i = filter * size; i < (filter + 1) * size; i++) {
+      layer->weights[i] = (float)(pt_data_real(conv.weights, i) * factor);
+      if (!isfinite(layer->weights[i] + layer->bias[filter]))
+        pt_fail(graph->ctx, "filter %" PRId64 " has weights that are not finite", filter);
+    }
+  }
+  conv.weights = pt_constant(graph, PT_F32, conv.weights->shape, layer->weights);
+  const pt_node *sum = pt_conv_sum(node->input, conv, node->output->shape)->producer;
+  pt_tensor *bias = pt_constant(graph, PT_F32, PT_SHAPE(filters), layer->bias);
+  pt_expr *value = pt_add(sum->conv.sum, pt_load(bias, PT_AT(pt_axis(graph, 3, filters))));
+  return pt_conv_with_epilogue(
+      sum, PT_F32, pt_clamp(value, pt_like(value, layer->low), pt_like(value, layer->high)));
+}
+
+static pt_tensor *split_convolution(pt_node *node, void *quantizer) {
+  pt_quantizer *q = quantizer;
+  pt_context *ctx = q->graph->ctx;
+  if (node->kind != PT_NODE_CONV || node->output->is_constant)
+    return NULL;
+  if (node->conv.sum->type != PT_F32)
+    pt_fail(ctx, "it works on %s; only float32 layers can be quantized",
+            pt_type_spelling(node->input->type));
+  if (!node->conv.weights->is_constant)
+    return pt_compute(node->output->type, node->output->shape, pt_node_rule(node));
+
+  pt_expr_list parts = pt_expr_parts(node->value);
+  pt_expr *affine = node->conv.sum, *user;
+  while ((user = sole_user(parts, affine)) && keeps_affine(user, affine))
+    affine = user;
+  pt_weighted_layer *layer = PT_NEW(ctx, pt_weighted_layer);
+  *layer = (pt_weighted_layer){.low = -INFINITY, .high = INFINITY, .weight_bits = 8};
+  pt_expr *clamped = affine;
+  while ((user = sole_user(parts, clamped)) && is_clamp(user)) {
+    double bound = user->operands[1]->constant.f;
+    layer->low = user->op == PT_OP_MAX ? fmax(layer->low, bound) : fmin(layer->low, bound);
+    layer->high = user->op == PT_OP_MAX ? fmax(layer->high, bound) : fmin(layer->high, bound);
+    clamped = user;
+  }
+  pt_tensor *result = fold_affine(node, affine, layer);
+  layer->node = result->producer;
+  pt_map_put(ctx, &q->layers, layer->node, layer);
+  if (clamped == node->value)
+    return result;
+  pt_expr *stored = pt_load(result, pt_axes(q->graph, result->shape));
+  return pt_compute(node->output->type, result->shape, pt_replace(node->value, clamped, stored));
+}
+
+void pt_prepare_layers(pt_quantizer *q) {
+  pt_graph *graph = q->graph;
+  if (graph->states.count > 0)
+    pt_fail(graph->ctx, "the model keeps state from run to run, which an ONNX file cannot");
+  pt_rewrite(graph, protect_role, NULL);
+  pt_choose_layouts(graph);
+  pt_fuse(graph);
+  pt_rewrite(graph, split_convolution, q);
+  pt_fold_constants(graph);
+  q->original->is_optimized = true;
+}

@@ -1,0 +1,73 @@
+/* Post-training quantization: from a float graph and samples to a QDQ ONNX file. */
+#ifndef PT_WORKBENCH_QUANTIZE_QUANTIZE_H
+#define PT_WORKBENCH_QUANTIZE_QUANTIZE_H
+
+#include "workbench/execute.h"
+
+/* A convolution or dense layer: clamp(sum + bias, low, high), with everything else folded in. */
+typedef struct {
+  pt_node *node;
+  float *weights, *bias; /* the node's own data */
+  double low, high;
+  int weight_bits; /* 4, 8, or 32 for float */
+} pt_weighted_layer;
+
+/* What calibration saw of a float tensor, and what became of it. */
+typedef struct {
+  /* By the top 16 bits of a float, so that one pass serves any range. */
+  float *histogram;
+  double low, high;
+  double *channel_means, *channel_peaks; /* along the last axis; peaks are magnitudes */
+  int bits;                              /* 8, 16, or 32 for float */
+} pt_activation;
+
+typedef struct {
+  double scale;
+  int64_t zero;
+  int bits;
+} pt_grid;
+
+typedef struct {
+  pt_workbench *w;
+  pt_compilation *original; /* its graph has been through pt_prepare_layers */
+  pt_graph *graph;
+  pt_map layers;      /* from a CONV node to its pt_weighted_layer */
+  pt_map activations; /* from a float tensor to its pt_activation */
+  PT_LIST(pt_array_list) samples;
+  pt_array_list *answers; /* the float model's outputs for each sample */
+} pt_quantizer;
+
+/* prepare.c: one node for each tensor that is to be quantized. */
+void pt_prepare_layers(pt_quantizer *q);
+
+/* samples.c: from --calibration. */
+void pt_read_samples(pt_quantizer *q);
+
+/* calibrate.c. Runs the float model, and fills `activations` and `answers` afresh. */
+void pt_calibrate(pt_quantizer *q);
+/* Compiles and runs a quantized file: its outputs' SQNR against the answers, in dB. */
+double pt_measure_sqnr(pt_quantizer *q, pt_bytes file);
+
+/* equalize.c: true if it changed any weights, which outdates the calibration. */
+bool pt_equalize_channels(pt_quantizer *q);
+
+/* grids.c */
+enum { PT_HISTOGRAM_BINS = 1 << 16 };
+pt_grid pt_choose_grid(const pt_activation *seen, pt_range_method method);
+double pt_activation_sqnr(const pt_activation *seen, pt_grid grid);
+
+typedef struct {
+  int8_t *weights; /* as the layer's */
+  float *scales;   /* for each filter */
+  float *bias;     /* corrected for the mean of the rounding error, if that was asked for */
+  double sqnr_db;
+} pt_rounded_weights;
+
+/* `input_scale` is 0 for a float input. */
+pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_layer *layer,
+                                    double input_scale);
+
+/* export.c */
+pt_bytes pt_export_quantized(const pt_quantizer *q, pt_range_method method);
+
+#endif

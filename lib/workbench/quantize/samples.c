@@ -1,0 +1,84 @@
+/* Calibration data: for each input a folder of files, or one file, each with one or more samples.
+ */
+#include "workbench/quantize/quantize.h"
+
+#include "workbench/case.h"
+#include "workbench/terminals.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* A stack has its samples along a new first axis, or along the input's own. */
+static void add_samples(pt_context *ctx, pt_data_files *samples, pt_data_file file, pt_shape one) {
+  pt_shape *shape = &file.array.shape;
+  int64_t size = pt_shape_count(one), count = size ? pt_shape_count(*shape) / size : 0;
+  if (file.is_raw || count < 2 || shape->dims[0] % count != 0) {
+    PT_PUSH(ctx, *samples, file);
+    return;
+  }
+  shape->dims[0] /= count;
+  for (int64_t i = 0; i < count; i++) {
+    PT_PUSH(ctx, *samples, file);
+    file.array.data = (const char *)file.array.data + pt_array_bytes(file.array);
+  }
+}
+
+static pt_path_list paths_in(pt_context *ctx, const char *path, int position) {
+  struct stat status;
+  pt_path_list paths = {0};
+  if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
+    PT_PUSH(ctx, paths, path);
+    return paths;
+  }
+  paths = pt_list_folder(ctx, path, "test_data_set_*");
+  for (int i = 0; i < paths.count; i++)
+    paths.items[i] = pt_format(ctx, "%s/input_%d.pb", paths.items[i], position);
+  /* A folder of test data has expected outputs too. */
+  static const char *const patterns[] = {"*.npy", "input_*.pb", "*.pb"};
+  for (int i = 0; i < PT_COUNT(patterns) && paths.count == 0; i++)
+    paths = pt_list_folder(ctx, path, patterns[i]);
+  if (paths.count == 0)
+    pt_fail(ctx, "expected .npy or .pb files in '%s', but found none", path);
+  return paths;
+}
+
+static pt_data_files samples_of_input(pt_quantizer *q, int position) {
+  pt_context *ctx = q->graph->ctx;
+  const pt_terminal *input = &q->graph->inputs.items[position];
+  pt_text_list given = q->w->settings.calibration;
+  const char *path = given.items[position];
+  size_t length = strlen(input->name);
+  for (int i = 0; i < given.count; i++)
+    if (strncmp(given.items[i], input->name, length) == 0 && given.items[i][length] == '=')
+      path = given.items[i] + length + 1;
+  pt_path_list paths = paths_in(ctx, path, position);
+  pt_data_files samples = {0};
+  for (int i = 0; i < paths.count; i++) {
+    pt_data_file file = pt_read_data_file(ctx, paths.items[i]);
+    file.array.name = input->name;
+    add_samples(ctx, &samples, file, input->tensor->shape);
+  }
+  return samples;
+}
+
+void pt_read_samples(pt_quantizer *q) {
+  pt_context *ctx = q->graph->ctx;
+  int count = q->graph->inputs.count;
+  if (q->w->settings.calibration.count != count)
+    PT_FAIL_WITH(q->w, PT_EXIT_USAGE,
+                 "expected --calibration once for each of %d inputs, but found it %d times", count,
+                 q->w->settings.calibration.count);
+  pt_data_files *by_input = PT_NEW_ARRAY(ctx, pt_data_files, count);
+  for (int k = 0; k < count; k++) {
+    by_input[k] = samples_of_input(q, k);
+    if (by_input[k].count != by_input[0].count)
+      pt_fail(ctx, "expected %d samples for input '%s', as for the first, but found %d",
+              by_input[0].count, q->graph->inputs.items[k].name, by_input[k].count);
+  }
+  for (int i = 0; i < by_input[0].count; i++) {
+    pt_data_files files = {0};
+    for (int k = 0; k < count; k++)
+      PT_PUSH(ctx, files, by_input[k].items[i]);
+    PT_PUSH(ctx, q->samples, pt_fit_inputs(q->original, files));
+  }
+}

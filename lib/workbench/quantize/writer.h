@@ -1,0 +1,50 @@
+/* Writes an ONNX file, node by node. Values are known by their names. */
+#ifndef PT_WORKBENCH_QUANTIZE_WRITER_H
+#define PT_WORKBENCH_QUANTIZE_WRITER_H
+
+#include "support/stream.h"
+#include "workbench/array.h"
+
+typedef struct {
+  pt_context *ctx;
+  pt_stream *graph;
+  pt_map names;       /* each with the number of those that wanted it */
+  const char *prefix; /* of the names to come */
+} pt_writer;
+
+typedef struct {
+  const char *name; /* NULL: no attribute */
+  int count;        /* of `values`; -1 for one bare integer, -2 for `real` */
+  const int64_t *values;
+  float real;
+} pt_attribute;
+
+#define PT_INTEGER(name, value) ((pt_attribute){name, -1, (int64_t[]){value}, 0})
+#define PT_INTEGERS(name, count, values) ((pt_attribute){name, count, values, 0})
+
+typedef struct {
+  const char *op;
+  const char *inputs[5];   /* the rest NULL */
+  const char *const *many; /* in place of those; ends with NULL */
+  pt_attribute attributes[6];
+  const char *name, *output; /* wishes; NULL: from the prefix */
+} pt_written_node;
+
+pt_writer pt_writer_create(pt_context *ctx);
+/* A name that nothing else has: the wish, if it can be. */
+const char *pt_writer_name(pt_writer *writer, const char *wish);
+
+/* Each returns the name of the value. */
+const char *pt_write_node(pt_writer *writer, pt_written_node node);
+#define PT_WRITE(writer, ...) pt_write_node(writer, (pt_written_node){__VA_ARGS__})
+const char *pt_write_constant(pt_writer *writer, pt_type type, pt_shape shape, const void *data);
+const char *pt_write_integers(pt_writer *writer, int count, const int64_t *values);
+const char *pt_write_number(pt_writer *writer, pt_type type, double value);
+
+/* The terminal's name was taken with pt_writer_name before any other. */
+void pt_write_input(pt_writer *writer, const pt_terminal *input);
+void pt_write_output(pt_writer *writer, const pt_terminal *output, const char *value);
+
+pt_bytes pt_writer_finish(pt_writer *writer, const char *graph_name);
+
+#endif

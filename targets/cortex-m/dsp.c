@@ -285,7 +285,7 @@ static bool sums_fit(const pt_node *node, int spare_bits) {
 /* Widening once pays for enough channels, and while the copy is small or small beside the tensors.
  */
 static bool prepares(const pt_machine *machine, const pt_filters *filters) {
-  enum { SCRATCH_BYTES = 5120, SMALL_SCRATCH_BYTES = 2560, FEWEST_CHANNELS = 5 };
+  enum { SCRATCH_BYTES = 5120, SMALL_SCRATCH_BYTES = 2048, FEWEST_CHANNELS = 5 };
   const pt_node *node = filters->node;
   int64_t bytes = 4 * 2 * filters->height * filters->width * filters->depth;
   int64_t limit =

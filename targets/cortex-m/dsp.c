@@ -17,12 +17,17 @@
 #include <string.h>
 
 enum { DEPTH = 4, MAX_SUMS = 8, MAX_OFFSET = 4095 };
+static const pt_thumb_register mask_register = {PT_THUMB_LR};
 enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6 };
 
 static pt_thumb_register operand(int which) { return PT_R(FIRST_OPERAND + which); }
 static pt_thumb_register sum_register(int sum) {
   return PT_R(sum == MAX_SUMS - 1 ? PT_THUMB_LR : FIRST_SUM + sum);
 }
+
+/* A block with fewer sums has a register for a mask, which cuts a narrow weight out of a word and
+ * puts it at the top of its halfword in one instruction. */
+static bool has_mask(const pt_inner_product *product) { return product->detail; }
 
 static bool has_byte_input(const pt_inner_product *product) {
   return pt_type_bytes(product->element) == 1;
@@ -141,6 +146,12 @@ static void widen_weights(stretch *t, int field) {
   const pt_inner_product *product = t->s->product;
   if (product->bits > 8)
     return;
+  if (has_mask(product)) {
+    for (int which = 0; which < 2; which++)
+      pt_thumb_shifted(&t->code, "and", operand(which), mask_register, operand(1),
+                       16 - 8 * which - product->bits * (field + 1));
+    return;
+  }
   if (product->bits < 8)
     isolate_field(t, operand(1), field);
   PT_THUMB(&t->code, "sxtb16", operand(0), operand(1));
@@ -219,6 +230,9 @@ static void multiply(pt_reduction_state *s, int steps) {
     t.has_sum[i] = s->sums[i];
     pt_thumb_bind(&t.code, sum_register(i), &s->sums[i]);
   }
+  if (has_mask(s->product))
+    pt_thumb_constant(&t.code, "mov", mask_register,
+                      (0xFF00 >> s->product->bits & 0xFF) * INT64_C(0x01000100));
   for (int step = 0; step < steps; step++)
     for (int field = 0; field < fields; field++, t.quad++)
       for (int half = 0; half < 2; half++)
@@ -234,7 +248,7 @@ static void complete(pt_reduction_state *s) {
     bool is_upper = s->product->adjust && i % 2 == 1;
     if (is_upper)
       s->sums[i] = LLVMBuildSub(b->ir, s->sums[i], s->sums[i - 1], "");
-    int shift = is_upper ? 8 : scale_bits(s->product->bits);
+    int shift = is_upper ? 8 : scale_bits(s->product->bits) + (has_mask(s->product) ? 8 : 0);
     if (shift == 0)
       continue;
     s->sums[i] = LLVMBuildAShr(b->ir, s->sums[i], pt_i32(b, shift), "");
@@ -317,12 +331,20 @@ static pt_inner_product describe(const pt_machine *machine, const pt_filters *fi
                                    MAX_SUMS / product.pixels);
   if (product.bits < 8 && (product.input_offset || !sums_fit(node, scale_bits(product.bits))))
     product.bits = 8;
+  if (pixels == 1 && (product.bits == 2 || product.bits == 4) &&
+      sums_fit(node, scale_bits(product.bits) + 8)) {
+    product.detail = &mask_register;
+    product.channels =
+        (int)pt_min64(product.channels, filters->count < 96 && filters->count % 6 != 0 ? 4 : 6);
+  }
   if (product.bits == 8 && !product.input_offset && sums_fit(node, 8) &&
       node->conv.weights->range.low > INT8_MIN)
     product.adjust = borrow;
 
   int fields = pt_product_step(&product) / DEPTH;
-  int pair_cycles = 2 * product.pixels + (product.adjust ? 2 : fields > 1 ? 5 : 3);
+  int pair_cycles = 2 * product.pixels + (product.adjust                      ? 2
+                                          : fields > 1 && !has_mask(&product) ? 5
+                                                                              : 3);
   int quads = machine->optimization == PT_OPTIMIZE_SIZE ? 2 : pixels == 1 ? 4 : 8;
   product.unroll = (int)pt_max64(quads / fields, 1);
   product.step_cycles =

@@ -9,9 +9,9 @@
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 
-enum { VECTOR_BYTES = 16, MAX_OFFSET = 127, HELD_FIELDS = 2 };
+enum { VECTOR_BYTES = 16, MAX_OFFSET = 127, HELD_FIELDS = 2, SCALED_TERMS = 1 << 16 };
 enum { WEIGHTS = 1, INPUT = 3 };                   /* core registers; the second pixel's is r5 */
-enum { CELLS = 4, FIELD = 5, FLIP = 6, ONES = 7 }; /* vectors; those below hold the input */
+enum { CELLS = 4, FIELD = 5, FLIP = 6, MASK = 7 }; /* vectors; those below hold the input */
 
 typedef struct {
   pt_thumb code;
@@ -45,11 +45,25 @@ static void load_cells(stretch *t, int channel, bool is_last) {
                 address);
 }
 
+/* Both halves of a byte are taken at its top, in one instruction each, and the sums shifted back.
+ */
+static void unscale(pt_reduction_state *s) {
+  for (int i = 0; i < s->sum_count; i++)
+    s->sums[i] = LLVMBuildAShr(s->b->ir, s->sums[i], pt_i32(s->b, 4), "");
+}
+
 static pt_thumb_register extract_field(stretch *t, int field) {
   int bits = t->s->product->bits, width = t->is_wide ? 16 : 8;
   pt_thumb_register from = PT_Q(CELLS);
   if (bits >= 8)
     return from;
+  if (t->s->product->complete == unscale) {
+    if (field == 0)
+      pt_thumb_immediate(&t->code, "vshl.i8", PT_Q(FIELD), from, NULL, 4);
+    else
+      PT_THUMB(&t->code, "vand", PT_Q(FIELD), from, PT_Q(MASK));
+    return PT_Q(FIELD);
+  }
   /* The top field's sign is extended already. */
   bool is_top = (field + 1) * bits == 8;
   if (!is_top) {
@@ -60,7 +74,7 @@ static pt_thumb_register extract_field(stretch *t, int field) {
   pt_thumb_immediate(&t->code, t->is_wide ? "vshr.s16" : "vshr.s8", PT_Q(FIELD), from, NULL,
                      (is_top ? 8 : width) - bits);
   if (bits == 1)
-    PT_THUMB(&t->code, "vorr", PT_Q(FIELD), PT_Q(FIELD), PT_Q(ONES));
+    PT_THUMB(&t->code, "vorr", PT_Q(FIELD), PT_Q(FIELD), PT_Q(MASK));
   return PT_Q(FIELD);
 }
 
@@ -115,8 +129,8 @@ static void multiply(pt_reduction_state *s, int steps) {
   const char *fill = t.is_wide ? "vmov.i16" : "vmov.i8";
   if (product->input_offset)
     pt_thumb_constant(&t.code, fill, PT_Q(FLIP), product->input_offset);
-  if (product->bits == 1)
-    pt_thumb_constant(&t.code, fill, PT_Q(ONES), 1);
+  if (product->bits == 1 || product->complete == unscale)
+    pt_thumb_constant(&t.code, fill, PT_Q(MASK), product->bits == 1 ? 1 : 0xF0);
   for (int64_t index = 0; index < vectors; index += held)
     multiply_round(&t, index, held, fields, index == 0, index + held == vectors);
   pt_thumb_finish(&t.code);
@@ -173,6 +187,9 @@ pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
       .depth = is_wide ? VECTOR_BYTES / 2 : VECTOR_BYTES,
       .multiply = multiply};
   product.bits = pt_product_bits(&filters, product.depth);
+  if (product.bits == 4 && !is_wide &&
+      filters.height * filters.width * filters.depth <= SCALED_TERMS)
+    product.complete = unscale;
   int fields = pt_product_step(&product) / product.depth;
   product.unroll = (int)pt_max64((is_small ? 2 : is_single ? 8 : 12) / fields, 1);
   product.step_cycles = fields * (product.pixels * product.channels + product.pixels +

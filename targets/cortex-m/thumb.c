@@ -47,6 +47,12 @@ void pt_thumb_immediate(pt_thumb *code, const char *mnemonic, pt_thumb_register 
   append(code, ", %s%s#%" PRId64, shift ? shift : "", shift ? " " : "", immediate);
 }
 
+void pt_thumb_shifted(pt_thumb *code, const char *mnemonic, pt_thumb_register d,
+                      pt_thumb_register n, pt_thumb_register m, int amount) {
+  PT_THUMB(code, mnemonic, d, n, m);
+  append(code, ", lsl #%d", amount);
+}
+
 void pt_thumb_constant(pt_thumb *code, const char *mnemonic, pt_thumb_register d, int64_t value) {
   PT_THUMB(code, mnemonic, d);
   append(code, ", #%" PRId64, value);

@@ -35,6 +35,9 @@ void pt_thumb_operation(pt_thumb *code, const char *mnemonic, const pt_thumb_reg
 /* d = n op #immediate, or op d, n, shift #immediate where `shift` is not NULL. */
 void pt_thumb_immediate(pt_thumb *code, const char *mnemonic, pt_thumb_register d,
                         pt_thumb_register n, const char *shift, int64_t immediate);
+/* d = n op (m << amount) */
+void pt_thumb_shifted(pt_thumb *code, const char *mnemonic, pt_thumb_register d,
+                      pt_thumb_register n, pt_thumb_register m, int amount);
 void pt_thumb_constant(pt_thumb *code, const char *mnemonic, pt_thumb_register d, int64_t value);
 
 typedef struct {

@@ -24,7 +24,7 @@ ITERATIONS = 50
 
 def innermost_loops(function: str) -> Iterator[list[str]]:
     """The instructions from each label to a branch back to it, with no label between."""
-    for block in re.split(r"^(?=\.LBB\w+:)", function, flags=re.MULTILINE):
+    for block in re.split(r"^(?=\.LBB\w+:)", function, flags=re.MULTILINE)[1:]:
         label, *lines = [line.split("@")[0].strip() for line in block.splitlines()]
         instructions = [line for line in lines if line and not line.startswith(".")]
         for end, line in enumerate(instructions):

@@ -4,7 +4,7 @@ Each has model.onnx, seeded inputs, and ONNX Runtime's outputs with its optimisa
 Comments in the text say more about the graph's inputs:
 
     # weights: w b        these become seeded initializers
-    # range: x 0 255      values are drawn from here (floats: -1 to 1; 8 bits: all; else -100 to 100)
+    # range: x 0 255      where values lie (floats: -1 to 1; 8 bits: all; else -100 to 100)
 
 A symbolic dimension is 3 in the data. Generators in Python can call `write_case` themselves.
 """

@@ -19,9 +19,10 @@ dimensions, control flow and results whose size depends on the data.
 
 ## Conformance
 
-The `onnx` package {version} has {total} node and simple-model tests. In {eligible} of them every input and
-output is a numeric tensor of a supported type. Those run through `pantile.backend`, with the suite's
-own tolerances; an input that decides a shape is bound as a constant.
+The `onnx` package {version} has {total} node and simple-model tests.
+In {eligible} of them every input and output is a numeric tensor of a supported type.
+Those run through `pantile.backend`, with the suite's own tolerances;
+an input that decides a shape is bound as a constant.
 
 ```sh
 build/venv/bin/python test/conformance/run.py --target host gap8 cortex-m4
@@ -70,14 +71,15 @@ def summary(cases, runs):
     passed = list(results.values()).count("passed")
     return text + (
         f"\nOn `{next(iter(runs))}` that is {passed / len(results):.1%} of the eligible tests, and"
-        f" {passed / len(cases):.1%} of all.\nA row with fewer tests is a spread, chosen by a hash of the names.\n"
+        f" {passed / len(cases):.1%} of all.\n"
     )
 
 
 def write_manual(path, root, cases, runs, disputes):
     results = next(iter(runs.values()))
     text = summary(cases, runs)
-    text += "\nA disputed test is one that ONNX Runtime fails too, and where Pantile agrees with ONNX Runtime:\n\n"
+    text += "\nA disputed test is one that ONNX Runtime fails too,"
+    text += " and where Pantile agrees with ONNX Runtime:\n\n"
     text += bullet_list(disputes.items(), results, "disputed")
 
     outcomes = defaultdict(list)
@@ -85,7 +87,8 @@ def write_manual(path, root, cases, runs, disputes):
         if case.name in results:
             outcomes[operator_of(case)].append(results[case.name])
     families = read_tables(root)
-    text += "\n## Supported\n\nAfter a name: how many of its eligible single-node tests pass.\n\n| Family | Operators |\n|---|---|\n"
+    text += "\n## Supported\n\nAfter a name: how many of its eligible single-node tests pass.\n\n"
+    text += "| Family | Operators |\n|---|---|\n"
     for title, operators in sorted(families.items(), key=lambda family: family[0].lower()):
         cells = []
         for name, domain in sorted(operators, key=lambda operator: operator[::-1]):

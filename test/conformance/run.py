@@ -28,10 +28,9 @@ sys.path[:0] = [str(ROOT / "tools" / "python"), str(ROOT / "test" / "Inputs")]
 from onnx_case import reference_session  # noqa: E402
 from pantile import backend  # noqa: E402
 
-NUMERIC = {
-    getattr(onnx.TensorProto, name)
-    for name in "FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT4 UINT4 INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64".split()
-}
+FLOATS = ["FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16"]
+INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (4, 8, 16, 32, 64)]
+NUMERIC = {getattr(onnx.TensorProto, name) for name in [*FLOATS, *INTEGERS, "BOOL"]}
 
 
 # The suite's expected value is open to doubt. These do not count as passed, and must agree with

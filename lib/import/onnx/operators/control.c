@@ -35,8 +35,10 @@ static pt_onnx_value *choose(const pt_onnx_node *node, pt_expr *condition, pt_on
     pt_onnx_require_constant(scalar(PT_BOOL, condition)->tensor, what);
     pt_fail(node->ctx, "%s is not supported", what);
   }
-  return pt_onnx_wrap(
-      pt_compute(a->type, a->shape, pt_select(condition, pt_onnx_element(a), pt_onnx_element(b))));
+  const pt_onnx_model *model = node->scope->model;
+  if (pt_onnx_bound_of(model, a) || pt_onnx_bound_of(model, b))
+    pt_fail(node->ctx, "a run-time condition cannot choose a tensor whose size depends on the data");
+  return pt_onnx_wrap(pt_compute(a->type, a->shape, pt_select(condition, pt_onnx_element(a), pt_onnx_element(b))));
 }
 
 static const pt_onnx_body *body_of(const pt_onnx_node *node, const char *name, int inputs,

@@ -228,6 +228,11 @@ static void start(cell *c, pt_tensor *x, int directions) {
   c->c = initial_state(c, INPUT_C, directions);
 }
 
+static void expect_if_given(const pt_onnx_node *node, int input, pt_shape shape, const char *what) {
+  if (pt_onnx_optional(node, input))
+    pt_onnx_expect_shape(pt_onnx_input(node, input), shape, what);
+}
+
 static void check_shapes(const pt_onnx_node *node, pt_shape x, int directions, int64_t hidden) {
   if (x.dims[0] < 1 || x.dims[0] > PT_MAX_UNROLLED_ITERATIONS)
     pt_fail(node->ctx, "the sequence has %" PRId64 " steps; from 1 to %d can be unrolled",
@@ -238,13 +243,9 @@ static void check_shapes(const pt_onnx_node *node, pt_shape x, int directions, i
   pt_onnx_expect_shape(pt_onnx_input(node, INPUT_W), PT_SHAPE(directions, rows, x.dims[2]),
                        "input W");
   pt_onnx_expect_shape(pt_onnx_input(node, INPUT_R), PT_SHAPE(directions, rows, hidden), "input R");
-  pt_tensor *given;
-  if ((given = pt_onnx_optional(node, INPUT_B)))
-    pt_onnx_expect_shape(given, PT_SHAPE(directions, 2 * rows), "input B");
-  if ((given = pt_onnx_optional(node, INPUT_P)))
-    pt_onnx_expect_shape(given, PT_SHAPE(directions, 3 * hidden), "input P");
-  if ((given = pt_onnx_optional(node, INPUT_LENGTHS)))
-    pt_onnx_expect_shape(given, PT_SHAPE(x.dims[1]), "input 'sequence_lens'");
+  expect_if_given(node, INPUT_B, PT_SHAPE(directions, 2 * rows), "input B");
+  expect_if_given(node, INPUT_P, PT_SHAPE(directions, 3 * hidden), "input P");
+  expect_if_given(node, INPUT_LENGTHS, PT_SHAPE(x.dims[1]), "input 'sequence_lens'");
 }
 
 static pt_tensor *stacked(pt_tensor *const *states, int count, pt_shape shape, pt_type type) {

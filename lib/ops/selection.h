@@ -4,8 +4,25 @@
 
 #include "graph/graph.h"
 
-/* The positions along `axis`, as i32, of the `count` largest or smallest elements, best first.
- * Equal ones keep their order, and NaN counts as the largest. Takes count x extent steps. */
+/* a < b, where NaN counts as the largest. */
+pt_expr *pt_sorts_before(pt_expr *a, pt_expr *b);
+
+typedef struct {
+  pt_tensor *scores; /* [rows, length] */
+  pt_expr *eligible; /* over the axes of the scores; NULL for all */
+  int64_t count;
+  bool smallest;
+  /* For non-maximum suppression, [groups of rows, length, 4]: two lower, then two upper
+   * coordinates. A box is passed over if, with an earlier choice, its intersection over their union
+   * is above `max_overlap`. */
+  pt_tensor *boxes;
+  pt_expr *max_overlap;
+} pt_choice;
+
+/* [rows, count] of integers: the best positions of each row, the earliest of equals first, and
+ * then -1. Takes count x length steps a row. */
+pt_tensor *pt_choose(pt_choice choice);
+/* The same along any axis, among all elements. */
 pt_tensor *pt_top_positions(pt_tensor *x, int axis, int64_t count, bool largest);
 
 /* Where a vector of bool is true: i32 positions, with zeros after the first `count`. */
@@ -14,16 +31,5 @@ typedef struct {
 } pt_selection;
 
 pt_selection pt_positions_of_true(pt_tensor *mask);
-
-/* The greedy choice of non-maximum suppression. */
-typedef struct {
-  pt_tensor *corners;   /* [batch, boxes, 4]: the lower two coordinates, then the upper two */
-  pt_tensor *scores;    /* [batch, classes, boxes]: only those above -infinity take part */
-  int64_t limit;        /* of boxes for each class */
-  pt_expr *max_overlap; /* intersection over union */
-} pt_suppression;
-
-/* [batch, classes, limit] of i32: the boxes that are kept, best first, and then -1. */
-pt_tensor *pt_suppress(pt_suppression problem);
 
 #endif

@@ -3,6 +3,7 @@
 #include "import/tflite/scaled.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
+#include "ops/selection.h"
 
 #include <math.h>
 
@@ -49,60 +50,14 @@ static pt_tensor *decode_boxes(const pt_tflite_op *op, int64_t count) {
                     pt_add(centre, pt_mul(pt_mul(pt_unary(PT_OP_EXP, code[1]), side), anchor[1])));
 }
 
-/* Whether the intersection over the union is above the threshold. */
-static pt_expr *overlaps(const pt_tflite_op *op, pt_tensor *boxes, pt_expr *a, pt_expr *b) {
-  pt_expr *lower = pt_position(op->graph, 0), *upper = pt_position(op->graph, 1);
-  pt_expr *area_a = pt_real(op->graph, PT_F32, 1), *area_b = area_a, *common = area_a;
-  for (int i = 0; i < 2; i++) {
-    pt_expr *axis = pt_position(op->graph, i);
-    pt_expr *a0 = pt_load(boxes, PT_AT(a, lower, axis)),
-            *a1 = pt_load(boxes, PT_AT(a, upper, axis));
-    pt_expr *b0 = pt_load(boxes, PT_AT(b, lower, axis)),
-            *b1 = pt_load(boxes, PT_AT(b, upper, axis));
-    area_a = pt_mul(pt_sub(a1, a0), area_a);
-    area_b = pt_mul(pt_sub(b1, b0), area_b);
-    common = pt_mul(pt_with(PT_OP_MAX, pt_sub(pt_min(a1, b1), pt_max(a0, b0)), 0), common);
-  }
-  return pt_lt(real_option(op, "nms_iou_threshold"),
-               pt_div(common, pt_sub(pt_add(area_a, area_b), common)));
-}
-
-/* For each row of `scores`, up to `count` of its `eligible` positions, the best and then the
- * earliest first, and -1 for the rest. With `boxes`, one that overlaps an earlier choice is passed
- * over. Each round walks the row once: it strikes out what the last choice rules out, and keeps the
- * best of the others. A row of the work holds a flag for each position, and then the choices. */
-static pt_tensor *choose(const pt_tflite_op *op, pt_tensor *scores, pt_expr *eligible,
-                         int64_t count, pt_tensor *boxes) {
-  pt_graph *graph = op->graph;
-  int64_t rows = scores->shape.dims[0], length = scores->shape.dims[1];
-  pt_type type = length <= INT16_MAX ? PT_I16 : PT_I32;
-  pt_tensor *parts[] = {pt_compute(type, scores->shape, eligible),
-                        pt_compute(type, PT_SHAPE(rows, count), pt_integer(graph, type, -1))};
-  pt_tensor *initial = pt_concat(parts, 2, 1),
-            *work = pt_tensor_create(graph, type, initial->shape);
-  pt_update update = {.domain = PT_SHAPE(rows, count, length)};
-  pt_index at = pt_axes(graph, update.domain);
-  pt_expr *row = at.at[0], *slot = pt_with(PT_OP_ADD, at.at[1], length), *here = at.at[2];
-  pt_expr *best = pt_cast(PT_INDEX, pt_load(work, PT_AT(row, slot)));
-  pt_expr *last = pt_cast(PT_INDEX, pt_load(work, PT_AT(row, pt_with(PT_OP_SUB, slot, 1))));
-  pt_expr *ruled_out =
-      boxes ? pt_or(pt_eq(last, here), overlaps(op, boxes, last, here)) : pt_eq(last, here);
-  ruled_out = pt_and(ruled_out, pt_not(pt_with(PT_OP_EQ, at.at[1], 0)));
-  pt_expr *better = pt_or(pt_with(PT_OP_LT, best, 0), pt_lt(pt_load(scores, PT_AT(row, best)),
-                                                            pt_load(scores, PT_AT(row, here))));
-  update.condition = pt_cast(PT_BOOL, pt_load(work, PT_AT(row, here)));
-  update.target = PT_AT(row, pt_select(ruled_out, here, slot));
-  pt_update_tensor(work, initial, update,
-                   pt_select(ruled_out, pt_like(here, 0), pt_select(better, here, best)));
-  return pt_slice_axis(work, 1, length, count);
-}
-
 static pt_tensor *suppress(const pt_tflite_op *op, pt_tensor *scores, int64_t count,
                            pt_tensor *boxes) {
-  return choose(
-      op, scores,
-      pt_le(real_option(op, "nms_score_threshold"), real(op, SCORES, pt_tflite_element(scores))),
-      count, boxes);
+  pt_expr *score = real(op, SCORES, pt_tflite_element(scores));
+  return pt_choose((pt_choice){.scores = scores,
+                               .eligible = pt_le(real_option(op, "nms_score_threshold"), score),
+                               .count = count,
+                               .boxes = pt_view(boxes, PT_SHAPE(1, boxes->shape.dims[0], 4)),
+                               .max_overlap = real_option(op, "nms_iou_threshold")});
 }
 
 static pt_expr *chosen(pt_tensor *choices, pt_expr *row, pt_expr *rank) {
@@ -125,8 +80,7 @@ static detections detect_by_class(const pt_tflite_op *op, pt_tensor *scores, pt_
   pt_index from = pt_unflatten_index(kept->shape, pt_axes(op->graph, flat).at[1]);
   pt_expr *box = chosen(kept, from.at[0], from.at[1]), *zero = pt_position(op->graph, 0);
   pt_tensor *choices =
-      choose(op, pt_compute(scores->type, flat, pt_load(scores, PT_AT(box, from.at[0]))),
-             pt_le(zero, box), most, NULL);
+      pt_choose((pt_choice){.scores = pt_compute(scores->type, flat, pt_load(scores, PT_AT(box, from.at[0]))), .eligible = pt_le(zero, box), .count = most});
   pt_expr *choice = chosen(choices, zero, slot);
   from = pt_unflatten_index(kept->shape, pt_max(choice, zero));
   return (detections){chosen(kept, from.at[0], from.at[1]), from.at[0],
@@ -142,7 +96,7 @@ static detections detect_by_box(const pt_tflite_op *op, pt_tensor *scores, pt_te
   pt_index at = pt_axes(op->graph, shape);
   pt_expr *zero = pt_position(op->graph, 0), *which = pt_with(PT_OP_DIV, slot, each);
   pt_tensor *theirs = pt_reindex(scores, shape, PT_AT(chosen(choices, zero, at.at[0]), at.at[1]));
-  pt_expr *class = chosen(choose(op, theirs, pt_integer(op->graph, PT_BOOL, true), each, NULL),
+  pt_expr *class = chosen(pt_choose((pt_choice){.scores = theirs, .count = each}),
                           which, pt_with(PT_OP_REM, slot, each));
   pt_expr *box = chosen(choices, zero, which);
   return (detections){box, class, pt_le(zero, pt_min(box, class)), choices};

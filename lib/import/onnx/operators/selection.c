@@ -7,8 +7,6 @@
 #include "ops/selection.h"
 #include "support/arithmetic.h"
 
-#include <math.h>
-
 static pt_tensor *flattened(pt_tensor *x) { return pt_view(x, PT_SHAPE(pt_tensor_count(x))); }
 
 static void import_top(pt_onnx_node *node) {
@@ -77,9 +75,7 @@ static pt_expr *compare_rows(pt_tensor *rows, pt_expr *a, pt_expr *b) {
   for (int side = 0; side < 2; side++) {
     pt_expr *x = pt_load(rows, PT_AT(side ? b : a, column)),
             *y = pt_load(rows, PT_AT(side ? a : b, column));
-    pt_expr *less = pt_lt(x, y);
-    if (pt_type_is_float(x->type))
-      less = pt_or(less, pt_and(pt_eq(x, x), pt_not(pt_eq(y, y))));
+    pt_expr *less = pt_sorts_before(x, y);
     first[side] =
         pt_reduce(PT_OP_REDUCE_MIN, column, pt_select(less, column, pt_position(graph, width)));
   }
@@ -134,13 +130,15 @@ static pt_tensor *ordered_corners(const pt_onnx_node *node, pt_tensor *boxes) {
   return pt_compute(corner->type, boxes->shape, corner);
 }
 
-static pt_tensor *eligible_scores(const pt_onnx_node *node, pt_tensor *scores) {
-  pt_index at = pt_axes(node->graph, scores->shape);
-  pt_expr *score = pt_load(scores, at), *none = pt_like(score, -INFINITY);
-  pt_expr *eligible = pt_lt(pt_onnx_scalar(node, 4, none), score);
+/* Over [batch x classes, boxes]. */
+static pt_expr *is_eligible(const pt_onnx_node *node, pt_tensor *scores, pt_shape rows) {
+  pt_index at = pt_unflatten_index(scores->shape, pt_flatten_index(node->graph, rows, pt_axes(node->graph, rows)));
+  pt_expr *score = pt_load(scores, at), *eligible = pt_integer(node->graph, PT_BOOL, true);
+  if (pt_onnx_optional(node, 4))
+    eligible = pt_lt(pt_onnx_scalar(node, 4, NULL), score);
   for (int i = 0; i < at.rank; i++)
     eligible = pt_and(eligible, pt_lt(at.at[i], pt_onnx_extent(node, scores, i)));
-  return pt_compute(score->type, scores->shape, pt_select(eligible, score, none));
+  return eligible;
 }
 
 static void import_suppression(pt_onnx_node *node) {
@@ -149,11 +147,12 @@ static void import_suppression(pt_onnx_node *node) {
   const int64_t *dims = scores->shape.dims;
   pt_onnx_expect_shape(boxes, PT_SHAPE(dims[0], dims[2], 4), "input 'boxes'");
   pt_expr *wanted = pt_cast(PT_INDEX, pt_onnx_scalar(node, 2, pt_position(graph, 0)));
-  pt_suppression problem = {.corners = ordered_corners(node, boxes),
-                            .limit = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
-  problem.scores = eligible_scores(node, scores);
-  problem.max_overlap = pt_onnx_scalar(node, 3, pt_real(graph, PT_F32, 0));
-  pt_tensor *kept = pt_suppress(problem);
+  pt_choice choice = {.scores = pt_view(scores, PT_SHAPE(dims[0] * dims[1], dims[2])),
+                      .count = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
+  choice.eligible = is_eligible(node, scores, choice.scores->shape);
+  choice.boxes = ordered_corners(node, boxes);
+  choice.max_overlap = pt_onnx_scalar(node, 3, pt_real(graph, PT_F32, 0));
+  pt_tensor *kept = pt_view(pt_choose(choice), PT_SHAPE(dims[0], dims[1], choice.count));
 
   pt_index slot = pt_axes(graph, kept->shape);
   pt_expr *is_filled = pt_not(pt_with(PT_OP_LT, pt_load(kept, slot), 0));

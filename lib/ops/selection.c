@@ -10,7 +10,8 @@ pt_expr *pt_sorts_before(pt_expr *a, pt_expr *b) {
 
 static pt_expr *corner(const pt_choice *choice, pt_expr *row, pt_expr *box, int coordinate) {
   int64_t rows_each = choice->scores->shape.dims[0] / pt_max64(choice->boxes->shape.dims[0], 1);
-  return pt_load(choice->boxes, PT_AT(pt_with(PT_OP_DIV, row, rows_each), box, pt_position(row->graph, coordinate)));
+  return pt_load(choice->boxes, PT_AT(pt_with(PT_OP_DIV, row, rows_each), box,
+                                      pt_position(row->graph, coordinate)));
 }
 
 static pt_expr *overlaps(const pt_choice *choice, pt_expr *row, pt_expr *a, pt_expr *b) {
@@ -22,7 +23,8 @@ static pt_expr *overlaps(const pt_choice *choice, pt_expr *row, pt_expr *a, pt_e
     area_b = pt_mul(pt_sub(b1, b0), area_b);
     common = pt_mul(pt_with(PT_OP_MAX, pt_sub(pt_min(a1, b1), pt_max(a0, b0)), 0), common);
   }
-  return pt_lt(pt_cast(common->type, choice->max_overlap), pt_div(common, pt_sub(pt_add(area_a, area_b), common)));
+  return pt_lt(pt_cast(common->type, choice->max_overlap),
+               pt_div(common, pt_sub(pt_add(area_a, area_b), common)));
 }
 
 /* Each round walks the row once: it strikes out what the last choice rules out, and keeps the best
@@ -33,9 +35,11 @@ pt_tensor *pt_choose(pt_choice choice) {
   int64_t rows = scores->shape.dims[0], length = scores->shape.dims[1];
   pt_type type = length <= INT16_MAX ? PT_I16 : PT_I32;
   pt_expr *eligible = choice.eligible ? choice.eligible : pt_integer(graph, type, 1);
-  pt_tensor *parts[] = {pt_compute(type, scores->shape, eligible),
-                        pt_compute(type, PT_SHAPE(rows, choice.count), pt_integer(graph, type, -1))};
-  pt_tensor *initial = pt_concat(parts, 2, 1), *work = pt_tensor_create(graph, type, initial->shape);
+  pt_tensor *parts[] = {
+      pt_compute(type, scores->shape, eligible),
+      pt_compute(type, PT_SHAPE(rows, choice.count), pt_integer(graph, type, -1))};
+  pt_tensor *initial = pt_concat(parts, 2, 1),
+            *work = pt_tensor_create(graph, type, initial->shape);
   pt_update update = {.domain = PT_SHAPE(rows, choice.count, length)};
   pt_index at = pt_axes(graph, update.domain);
   pt_expr *row = at.at[0], *slot = pt_with(PT_OP_ADD, at.at[1], length), *here = at.at[2];
@@ -63,7 +67,9 @@ pt_tensor *pt_top_positions(pt_tensor *x, int axis, int64_t count, bool largest)
   if (count < 0 || count > length)
     pt_fail(x->graph->ctx, "cannot take %" PRId64 " of %" PRId64 " elements", count, length);
   shape.dims[last] = 1;
-  pt_choice choice = {.scores = pt_view(x, PT_SHAPE(pt_shape_count(shape), length)), .count = count, .smallest = !largest};
+  pt_choice choice = {.scores = pt_view(x, PT_SHAPE(pt_shape_count(shape), length)),
+                      .count = count,
+                      .smallest = !largest};
   shape.dims[last] = count;
   return pt_move_axis(pt_view(pt_choose(choice), shape), last, axis);
 }

@@ -37,8 +37,10 @@ static pt_onnx_value *choose(const pt_onnx_node *node, pt_expr *condition, pt_on
   }
   const pt_onnx_model *model = node->scope->model;
   if (pt_onnx_bound_of(model, a) || pt_onnx_bound_of(model, b))
-    pt_fail(node->ctx, "a run-time condition cannot choose a tensor whose size depends on the data");
-  return pt_onnx_wrap(pt_compute(a->type, a->shape, pt_select(condition, pt_onnx_element(a), pt_onnx_element(b))));
+    pt_fail(node->ctx,
+            "a run-time condition cannot choose a tensor whose size depends on the data");
+  return pt_onnx_wrap(
+      pt_compute(a->type, a->shape, pt_select(condition, pt_onnx_element(a), pt_onnx_element(b))));
 }
 
 static const pt_onnx_body *body_of(const pt_onnx_node *node, const char *name, int inputs,
@@ -50,18 +52,20 @@ static const pt_onnx_body *body_of(const pt_onnx_node *node, const char *name, i
   return body;
 }
 
+static pt_onnx_value **branch(const pt_onnx_node *node, bool then) {
+  const char *name = then ? "then_branch" : "else_branch";
+  return pt_onnx_call(node, body_of(node, name, 0, node->output_count), NULL, 0);
+}
+
 static void import_if(pt_onnx_node *node) {
   pt_expr *condition = truth_of(node, pt_onnx_input_value(node, 0));
-  pt_onnx_value **sides[2] = {0};
-  for (int side = 0; side < 2; side++)
-    if (!pt_is_number(condition, !side))
-      sides[side] = pt_onnx_call(
-          node, body_of(node, side ? "then_branch" : "else_branch", 0, node->output_count), NULL,
-          0);
+  if (condition->op == PT_OP_CONSTANT) {
+    node->outputs = branch(node, condition->constant.i);
+    return;
+  }
+  pt_onnx_value **then = branch(node, true), **otherwise = branch(node, false);
   for (int i = 0; i < node->output_count; i++)
-    pt_onnx_output_value(node, i,
-                         sides[0] && sides[1] ? choose(node, condition, sides[1][i], sides[0][i])
-                                              : sides[sides[1] != NULL][i]);
+    pt_onnx_output_value(node, i, choose(node, condition, then[i], otherwise[i]));
 }
 
 /* What the iterations gave for one output, along a new first axis. */

@@ -132,7 +132,8 @@ static pt_tensor *ordered_corners(const pt_onnx_node *node, pt_tensor *boxes) {
 
 /* Over [batch x classes, boxes]. */
 static pt_expr *is_eligible(const pt_onnx_node *node, pt_tensor *scores, pt_shape rows) {
-  pt_index at = pt_unflatten_index(scores->shape, pt_flatten_index(node->graph, rows, pt_axes(node->graph, rows)));
+  pt_index at = pt_unflatten_index(scores->shape,
+                                   pt_flatten_index(node->graph, rows, pt_axes(node->graph, rows)));
   pt_expr *score = pt_load(scores, at), *eligible = pt_integer(node->graph, PT_BOOL, true);
   if (pt_onnx_optional(node, 4))
     eligible = pt_lt(pt_onnx_scalar(node, 4, NULL), score);

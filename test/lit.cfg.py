@@ -31,7 +31,11 @@ config.environment["OMP_NUM_THREADS"] = "1"
 shared = source.parent / "shared"
 if shared.is_dir():
     config.available_features.add("shared")
-for feature, variable in [("gvsoc", "GAP_SDK_HOME"), ("pulp-sdk", "PULP_SDK_SOURCE")]:
+for feature, variable in [
+    ("gvsoc", "GAP_SDK_HOME"),
+    ("pulp-sdk", "PULP_SDK_SOURCE"),
+    ("resnet18", "PANTILE_RESNET18"),
+]:
     if variable in os.environ:
         config.available_features.add(feature)
         config.environment[variable] = os.environ[variable]

@@ -131,7 +131,10 @@ static pt_tensor *follow_flattened_input(const pt_node *node) {
 static pt_tensor *shorten(const pt_node *node) {
   pt_tensor *output = node->output;
   pt_expr *own = pt_load_stored(output, pt_axes(output->graph, output->shape));
-  pt_expr *load = pt_load_through(own, true);
+  /* Divisions may cancel only in the flat position, which a view is all about. */
+  pt_expr *load = pt_load_furthest(own);
+  if (!pt_loads_in_order(load, output->shape))
+    load = pt_load_through(own, true);
   if (load->op != PT_OP_LOAD || load == own)
     return NULL;
   if (pt_loads_in_order(load, output->shape)) {

@@ -49,6 +49,13 @@ pt_expr *pt_load_through(pt_expr *load, bool with_quotients) {
   return best;
 }
 
+pt_expr *pt_load_furthest(pt_expr *load) {
+  for (int step = 0; step < MAX_STEPS_BACK && load->op == PT_OP_LOAD && leads_back(load->tensor);
+       step++)
+    load = pt_at(pt_node_rule(load->tensor->producer), pt_load_index(load));
+  return load;
+}
+
 bool pt_loads_in_order(const pt_expr *load, pt_shape shape) {
   pt_graph *graph = load->graph;
   return load->op == PT_OP_LOAD && pt_tensor_count(load->tensor) == pt_shape_count(shape) &&

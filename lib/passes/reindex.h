@@ -14,6 +14,9 @@ bool pt_is_reindexed(const pt_tensor *tensor);
  * `with_quotients`, those that a node computes anyway do not count. */
 pt_expr *pt_load_through(pt_expr *load, bool with_quotients);
 
+/* The same from as far back as there are any, whatever that costs. */
+pt_expr *pt_load_furthest(pt_expr *load);
+
 /* Whether a rule over `shape` takes a whole tensor with this load, each element at its own place in
  * row-major order. */
 bool pt_loads_in_order(const pt_expr *load, pt_shape shape);

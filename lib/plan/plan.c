@@ -53,7 +53,7 @@ static pt_plan *fastest_plan(search *s) {
   int64_t peak, limit = INT64_MAX;
   if (!s->machine->budgets.l1)
     limit = pt_least_peak_within(pt_variant_groupings(v, false), FREE_SLOWDOWN);
-  return pt_arrange(v, (pt_limits){.tensor_bytes = limit, .constant_bytes = INT64_MAX}, &peak);
+  return pt_arrange(v, (pt_limits){limit, INT64_MAX, .staging_bytes = STAGING_BYTES}, &peak);
 }
 
 /* The lowest peak may not pack without gaps, where a slightly higher one does. */
@@ -67,7 +67,8 @@ static pt_plan *smallest_internal_plan(search *s) {
     pt_variant *v = variant(s, which);
     int64_t least = pt_least_peak(pt_variant_groupings(v, true)), peak;
     for (int i = 0; i < PT_COUNT(percentages); i++) {
-      pt_limits limits = {least * percentages[i] / 100, INT64_MAX, .with_chains = true};
+      pt_limits limits = {least * percentages[i] / 100, INT64_MAX, LEAST_STAGING_BYTES,
+                          .with_chains = true};
       if (limits.tensor_bytes >= (*best)->arena_bytes && (i > 0 || !s->machine->budgets.l1))
         break;
       pt_plan *plan = pt_arrange(v, limits, &peak);
@@ -152,9 +153,11 @@ static pt_plan *plan_with_arena(search *s, int64_t arena_bytes, int64_t room, bo
 static pt_plan *plan_within(search *s, const pt_plan *preferred, int64_t code_bytes) {
   const pt_budgets *budgets = &s->machine->budgets;
   int64_t room = or_unlimited(budgets->l2) - code_bytes - preferred->state_bytes;
-  int64_t ram = s->machine->least_ram ? preferred->arena_bytes + 2 * STAGING_BYTES : INT64_MAX;
+  int64_t ram = s->machine->least_ram ? preferred->arena_bytes + STAGING_BYTES : INT64_MAX;
   ram = pt_min64(ram, or_unlimited(budgets->ram));
   for (int may_spill = 0; may_spill <= (budgets->l3_ram > 0); may_spill++) {
+    if (may_spill && fits(smallest_internal_plan(s), code_bytes))
+      return smallest_internal_plan(s);
     int64_t arena_bytes = pt_min64(ram, room - preferred->const_bytes);
     bool may_stream = budgets->l3_flash && budgets->l2;
     pt_plan *best = arena_bytes > 0 && (!may_spill || !may_stream || arena_bytes == ram)
@@ -222,6 +225,7 @@ static pt_plan *search_plan(search *s, scale *scale) {
   pt_require_l1(variant(s, 0)->draft);
   pt_plan *preferred = s->machine->least_ram ? smallest_internal_plan(s) : fastest_plan(s);
   pt_require_addressable(preferred);
+  pt_note_external_terminals(preferred);
   if (fits_when_built(scale, preferred))
     return preferred;
   int64_t preferred_total = scale->last ? data_bytes(preferred) + scale->code_bytes : INT64_MAX;

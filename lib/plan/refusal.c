@@ -23,6 +23,20 @@ void pt_require_l1(const pt_plan *draft) {
   pt_abandon(ctx);
 }
 
+static void note_external(const char *kind, const pt_terminal_list *terminals,
+                          const pt_place *places) {
+  for (int i = 0; i < terminals->count; i++)
+    if (pt_is_external(places[i].storage))
+      pt_note(terminals->items[i].tensor->graph->ctx,
+              "%s '%s' is too large for L2, so it lies in external RAM; --%s-type may make it fit",
+              kind, terminals->items[i].name, kind);
+}
+
+void pt_note_external_terminals(const pt_plan *plan) {
+  note_external("input", &plan->graph->inputs, plan->inputs);
+  note_external("output", &plan->graph->outputs, plan->outputs);
+}
+
 /* Makes the layer with most in the arena the subject of the next message. */
 static void blame_peak(const pt_plan *plan) {
   pt_context *ctx = plan->graph->ctx;
@@ -42,6 +56,12 @@ static void blame_peak(const pt_plan *plan) {
 }
 
 void pt_require_addressable(const pt_plan *plan) {
+  int64_t external = plan->machine->budgets.l3_ram;
+  if (plan->l3_ram_bytes > external)
+    pt_fail(plan->graph->ctx,
+            "the inputs and outputs are too large for L2, and need %" PRId64
+            " bytes of external RAM; %" PRId64 " are available",
+            plan->l3_ram_bytes, external);
   int64_t largest = pt_max64(plan->arena_bytes, pt_max64(plan->state_bytes, plan->const_bytes));
   if (largest <= PT_MAX_TENSOR_BYTES)
     return;

@@ -6,7 +6,8 @@
 
 /* Fails unless every layer has a tile that fits L1. */
 void pt_require_l1(const pt_plan *draft);
-/* Fails unless every offset fits 31 bits. */
+void pt_note_external_terminals(const pt_plan *plan);
+/* Fails unless every offset fits 31 bits, and the inputs and outputs their memory. */
 void pt_require_addressable(const pt_plan *plan);
 
 /* Each is given the smallest plan there is. */

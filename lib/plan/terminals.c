@@ -148,6 +148,27 @@ static void draft_next_states(pt_drafter *d) {
       copy_to(d, "state", graph->states.items[i].next, d->plan->states[i].storage, next[i]);
 }
 
+/* Inputs, or outputs, that together leave no room in the chip's L2 for anything else go to external
+ * RAM. This changes the interface, so it depends on the chip and not on a budget. */
+static void move_oversized(const pt_plan *plan, const pt_place *places, int count) {
+  const pt_machine *machine = plan->machine;
+  while (machine->target.sizes.l2 && machine->budgets.l3_ram) {
+    pt_storage *largest = NULL;
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+      pt_storage *storage = places[i].storage;
+      if (storage->space != PT_SPACE_ARENA)
+        continue;
+      bytes += pt_tensor_bytes(storage->tensor);
+      if (!largest || storage->bytes > largest->bytes)
+        largest = storage;
+    }
+    if (!largest || bytes <= machine->target.sizes.l2 / 8 * 7)
+      return;
+    largest->space = PT_SPACE_EXTERNAL_RAM;
+  }
+}
+
 void pt_draft_outputs(pt_drafter *d) {
   const pt_graph *graph = d->graph;
   pt_plan *plan = d->plan;
@@ -157,4 +178,6 @@ void pt_draft_outputs(pt_drafter *d) {
   draft_next_states(d);
   for (int i = 0; i < graph->outputs.count; i++)
     plan->outputs[i].storage->last = plan->layers.count;
+  move_oversized(plan, plan->inputs, graph->inputs.count);
+  move_oversized(plan, plan->outputs, graph->outputs.count);
 }

@@ -1,6 +1,8 @@
 /* Runs any model, through its table, on the inputs of a job. */
 #include "board/harness.h"
 
+#include <pantile/port.h>
+
 #include <stddef.h>
 
 typedef struct {
@@ -68,6 +70,42 @@ static void *address_of(const session *s, const pantile_tensor *tensor,
   return buffers ? buffers[which].base : (uint8_t *)s->context.arena.base + tensor->arena_offset;
 }
 
+/* Between the job's files and a tensor in external RAM, through memory that the bus can reach. */
+static void relay_external(const session *s, const pantile_tensor *tensor, bool is_input) {
+  static PANTILE_ALIGNED uint8_t piece[512];
+  void *port = s->context.port;
+  for (uint32_t done = 0; done < tensor->bytes; done += sizeof piece) {
+    uint32_t bytes = tensor->bytes - done < sizeof piece ? tensor->bytes - done : sizeof piece;
+    uintptr_t address = s->context.external_ram.address + tensor->arena_offset + done;
+    if (is_input) {
+      pt_channel_read(piece, bytes);
+      pantile_port_external_write(port, piece, address, bytes, 1, 0);
+    } else {
+      pantile_port_external_read(port, PANTILE_EXTERNAL_RAM, piece, address, bytes, 1, 0);
+    }
+    pantile_port_external_wait(port);
+    if (!is_input)
+      pt_channel_write(piece, bytes);
+  }
+}
+
+static void read_input(const session *s, uint32_t which) {
+  const pantile_tensor *tensor = s->model->inputs[which];
+  if (tensor->in_external_ram)
+    relay_external(s, tensor, true);
+  else
+    pt_channel_read(address_of(s, tensor, s->context.inputs, which), tensor->bytes);
+}
+
+static void write_output(const session *s, uint32_t which) {
+  const pantile_tensor *tensor = s->model->outputs[which];
+  pt_channel_write(&(pt_record){PT_RECORD_OUTPUT, which, tensor->bytes}, sizeof(pt_record));
+  if (tensor->in_external_ram)
+    relay_external(s, tensor, false);
+  else
+    pt_channel_write(address_of(s, tensor, s->context.outputs, which), tensor->bytes);
+}
+
 static uint32_t checksum(const pantile_buffer *buffers, uint32_t count) {
   uint32_t sum = 0;
   for (uint32_t i = 0; buffers && i < count; i++)
@@ -106,7 +144,7 @@ static bool run_once(session *s, uint32_t index) {
     return false;
   pt_regions_soil(index);
   for (uint32_t i = 0; i < model->input_count; i++)
-    pt_channel_read(address_of(s, model->inputs[i], context->inputs, i), model->inputs[i]->bytes);
+    read_input(s, i);
   uint32_t inputs_before = checksum(context->inputs, model->input_count);
 
   uint64_t time;
@@ -121,8 +159,7 @@ static bool run_once(session *s, uint32_t index) {
   if (context->observer)
     pt_observer_end(&s->observer, time);
   for (uint32_t i = 0; i < model->output_count; i++)
-    pt_channel_record(PT_RECORD_OUTPUT, i, address_of(s, model->outputs[i], context->outputs, i),
-                      model->outputs[i]->bytes);
+    write_output(s, i);
   pt_channel_record(PT_RECORD_RUN, index, &time, sizeof time);
   return true;
 }

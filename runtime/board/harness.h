@@ -11,6 +11,7 @@
 void pt_channel_open(void);
 bool pt_channel_close(void);
 void pt_channel_read(void *data, uint32_t bytes);
+void pt_channel_write(const void *data, uint32_t bytes);
 void pt_channel_record(pt_record_kind kind, uint32_t which, const void *data, uint32_t bytes);
 
 /* regions.c. Memory between guard bytes; NULL, after a record that says so, if there is no room. */

@@ -41,7 +41,7 @@ static void write_literal(const char *text, FILE *out) {
 }
 
 static void write_terminal(const pt_plan *plan, const char *name, const char *kind, int index,
-                           const pt_terminal *terminal, FILE *out) {
+                           const pt_terminal *terminal, const pt_place *place, FILE *out) {
   static const char *const layouts[] = {"UNKNOWN", "CHANNELS_FIRST", "CHANNELS_LAST"};
   pt_context *ctx = plan->graph->ctx;
   const pt_tensor *tensor = terminal->tensor;
@@ -66,7 +66,9 @@ static void write_terminal(const pt_plan *plan, const char *name, const char *ki
   }
   if (plan->options.external_io)
     fprintf(out, "#define %s_ROW_BYTES %" PRId64 "\n", macro, pt_terminal_row_bytes(terminal));
-  else
+ else if (pt_is_external(place->storage))
+    fprintf(out, "#define %s_EXTERNAL_OFFSET %" PRId64 "\n", macro, place->storage->offset + place->offset);
+ else
     fprintf(out, "%s *%s(const pantile_context *context);\n", type_names[tensor->type].c_type,
             function);
 }
@@ -92,9 +94,9 @@ static void write_figures(const pt_plan *plan, const char *name, FILE *out) {
   if (target->worker_stack_bytes)
     fprintf(out, "#define %s_WORKER_STACK_BYTES %d\n", prefix, target->worker_stack_bytes);
   for (int i = 0; i < graph->inputs.count; i++)
-    write_terminal(plan, name, "input", i, &graph->inputs.items[i], out);
+    write_terminal(plan, name, "input", i, &graph->inputs.items[i], &plan->inputs[i], out);
   for (int i = 0; i < graph->outputs.count; i++)
-    write_terminal(plan, name, "output", i, &graph->outputs.items[i], out);
+    write_terminal(plan, name, "output", i, &graph->outputs.items[i], &plan->outputs[i], out);
 }
 
 static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out) {
@@ -111,6 +113,8 @@ static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out
 
 const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *options) {
   pt_context *ctx = plan->graph->ctx;
+  if (strcmp(upper_case(ctx, options->name), "PANTILE") == 0)
+    pt_fail(ctx, "the name '%s' clashes with Pantile's own; choose another with --name", options->name);
   char *text = NULL;
   size_t size_bytes = 0;
   FILE *out = open_memstream(&text, &size_bytes);

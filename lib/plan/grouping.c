@@ -1,170 +1,7 @@
 /* Which layers run together, and in what strips. Each way to run a run of layers has a peak and a
  * time; the fastest sequence of ways under a limit is a shortest path. */
-#include "plan/stages.h"
-#include "plan/strips.h"
+#include "plan/ways.h"
 #include "support/arithmetic.h"
-
-typedef struct {
-  int first, last;
-  pt_pace pace;             /* with 0 rows: one layer in one piece */
-  uint32_t windows;         /* a bit for each layer whose output is a line buffer */
-  int64_t work_bytes;       /* line buffers and scratch */
-  const pt_storage *reused; /* an input whose bytes the output takes */
-  int64_t saved_bytes, cycles;
-} way;
-
-struct pt_groupings {
-  const pt_plan *draft;
-  PT_LIST(way) ways; /* by their first layer */
-};
-
-typedef struct {
-  pt_groupings *groupings;
-  pt_schedule schedule;
-  int64_t **strip_cycles; /* by layer and rows */
-} finder;
-
-static const pt_storage *written_by(const pt_plan *plan, int layer) {
-  return plan->layers.items[layer].routes[0].home.storage;
-}
-
-static int64_t scratch_in_arena(const pt_plan *plan, int layer) {
-  int cores = plan->machine->cores;
-  int64_t bytes = cores * pt_scratch_stride(plan->layers.items[layer].kernel, cores);
-  return plan->machine->budgets.l1 ? 0 : pt_round_up64(bytes, plan->alignment);
-}
-
-/* An input that dies in the layer, and each of whose elements is read just as it is replaced. */
-static const pt_storage *in_place_input(const pt_plan *plan, int index) {
-  const pt_layer *layer = &plan->layers.items[index];
-  const pt_storage *output = written_by(plan, index);
-  /* Sharing with what the caller reaches would keep a tensor out of L1. */
-  bool has_l1 = plan->machine->budgets.l1 > 0;
-  if (output->space != PT_SPACE_ARENA || output->writers != 1 || (has_l1 && output->is_terminal))
-    return NULL;
-  for (int i = 1; i < layer->kernel->operands.count; i++) {
-    const pt_storage *input = layer->routes[i].home.storage;
-    bool is_free = input->space == PT_SPACE_ARENA && input->last == index &&
-                   !(has_l1 && input->is_terminal) &&
-                   pt_tensor_bytes(input->tensor) == pt_tensor_bytes(output->tensor);
-    for (int k = 1; k < layer->kernel->operands.count && is_free; k++)
-      is_free = layer->routes[k].home.storage != input || pt_reads_in_place(layer, k);
-    if (is_free)
-      return input;
-  }
-  return NULL;
-}
-
-/* On a machine with L1 a strip waits for its first copies, with its code out of the cache. */
-static int64_t start_cycles(const pt_plan *plan, const pt_layer *layer) {
-  enum { CALL_CYCLES = 50, COLD_CODE_CYCLES = 1500 };
-  const pt_copy_cost *cost = &plan->machine->target.l1_copy;
-  if (!plan->machine->budgets.l1)
-    return CALL_CYCLES;
-  int64_t bytes = 0;
-  for (int i = 1; i < layer->kernel->operands.count; i++)
-    if (layer->routes[i].home.storage->space == PT_SPACE_CONSTANT)
-      bytes += layer->routes[i].home.storage->bytes;
-  return PT_LAYER_CYCLES + (cost->blocking_bytes_per_cycle ? COLD_CODE_CYCLES : 0) +
-         pt_exposed_cycles(cost, bytes);
-}
-
-static int64_t strip_cycles(finder *f, const pt_strip *strip) {
-  const pt_plan *plan = f->groupings->draft;
-  const pt_layer *layer = &plan->layers.items[strip->layer];
-  pt_shape box = pt_layer_output(layer)->shape;
-  int axis = pt_row_axis(pt_layer_output(layer));
-  int64_t **known = &f->strip_cycles[strip->layer];
-  if (!*known)
-    *known = PT_NEW_ARRAY(plan->graph->ctx, int64_t, box.dims[axis] + 1);
-  int64_t *cycles = &(*known)[box.dims[axis] = strip->end - strip->begin];
-  if (!*cycles)
-    *cycles =
-        start_cycles(plan, layer) + layer->kernel->cycles(layer->kernel, plan->machine, box.dims);
-  return *cycles;
-}
-
-static void add_whole_layer(finder *f, int index) {
-  const pt_plan *plan = f->groupings->draft;
-  const pt_layer *layer = &plan->layers.items[index];
-  way w = {.first = index, .last = index, .work_bytes = scratch_in_arena(plan, index)};
-  w.reused = in_place_input(plan, index);
-  w.saved_bytes = w.reused ? pt_min64(w.reused->bytes, written_by(plan, index)->bytes) : 0;
-  w.cycles = start_cycles(plan, layer) + layer->kernel->cycles(layer->kernel, plan->machine,
-                                                               pt_layer_output(layer)->shape.dims);
-  PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
-}
-
-static void add_strips(finder *f, int first, int last, pt_pace pace) {
-  const pt_plan *plan = f->groupings->draft;
-  const pt_schedule *schedule = &f->schedule;
-  if (!pt_schedule_strips(plan, first, last, pace, &f->schedule))
-    return;
-  way w = {first, last, pace, .reused = schedule->overlapped, .saved_bytes = schedule->saved_bytes};
-  for (int time = first; time <= last; time++) {
-    int64_t bytes = scratch_in_arena(plan, time);
-    for (int i = 0; i <= last - first; i++)
-      if (schedule->windows[i].first <= time && time <= schedule->windows[i].last)
-        bytes += schedule->windows[i].bytes;
-    w.work_bytes = pt_max64(w.work_bytes, bytes);
-    w.windows |= (uint32_t)(schedule->windows[time - first].bytes > 0) << (time - first);
-  }
-  if (!w.windows && (first < last || !w.reused))
-    return;
-  w.cycles = schedule->slid_bytes * 2 / 3 / plan->machine->cores;
-  for (int i = 0; i < schedule->strips.count; i++)
-    w.cycles += strip_cycles(f, &schedule->strips.items[i]);
-  PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
-}
-
-static int64_t row_count(const pt_layer *layer) {
-  return pt_layer_output(layer)->shape.dims[pt_row_axis(pt_layer_output(layer))];
-}
-
-static void add_ways_from(finder *f, int first, int longest_chain) {
-  const pt_plan *plan = f->groupings->draft;
-  const pt_layer *layers = plan->layers.items;
-  add_whole_layer(f, first);
-  if (!pt_can_run_in_strips(&layers[first]))
-    return;
-  int64_t rows = row_count(&layers[first]);
-  if (!in_place_input(plan, first))
-    for (int64_t strips = 2, before = 0; before != 1 && strips <= 256; strips += (strips + 2) / 3)
-      if (pt_ceil_div64(rows, strips) != before)
-        add_strips(f, first, first, (pt_pace){.rows = before = pt_ceil_div64(rows, strips)});
-  /* Without it, an external input would be in the arena whole. */
-  if (layers[first].gathers && longest_chain < 2)
-    longest_chain = 2;
-  for (int last = first + 1; last < first + longest_chain && last < plan->layers.count &&
-                             pt_can_run_in_strips(&layers[last]);
-       last++)
-    for (int64_t strip = pt_ceil_div64(rows, 256); 2 * strip <= rows; strip *= 2) {
-      add_strips(f, first, last, (pt_pace){.rows = strip});
-      if (f->schedule.has_joins)
-        add_strips(f, first, last, (pt_pace){.rows = strip, .earliest_first = true});
-    }
-}
-
-pt_groupings *pt_find_groupings(const pt_plan *draft, bool with_chains) {
-  enum { CHAINS_TO_TRY = 3072 };
-  pt_context *ctx = draft->graph->ctx;
-  int count = draft->layers.count;
-  finder f = {.groupings = PT_NEW(ctx, pt_groupings)};
-  f.groupings->draft = draft;
-  f.strip_cycles = PT_NEW_ARRAY(ctx, int64_t *, count);
-  int longest = (int)pt_clamp64(CHAINS_TO_TRY / (count + 1), 3, PT_WALKER_MAX_CHAIN);
-  for (int first = 0; first < count; first++) {
-    if (draft->options.whole_layers)
-      add_whole_layer(&f, first);
-    else
-      add_ways_from(&f, first, with_chains ? longest : 1);
-  }
-  for (int i = 0; i < count; i++)
-    pt_free(ctx, f.strip_cycles[i]);
-  pt_free(ctx, f.strip_cycles);
-  pt_free(ctx, f.schedule.strips.items);
-  return f.groupings;
-}
 
 /* The ways' peaks for one choice of spilled tensors, and the best path through them. */
 typedef struct {
@@ -191,12 +28,12 @@ static void find_peaks(chooser *c) {
   for (int time = 1; time < times; time++)
     started[time] += started[time - 1], ended[time] += ended[time - 1];
   for (int i = 0; i < c->groupings->ways.count; i++) {
-    const way *w = &c->groupings->ways.items[i];
+    const pt_way *w = &c->groupings->ways.items[i];
     c->peaks[i] = started[w->last] - ended[w->first] + w->work_bytes;
     for (int layer = w->first; layer <= w->last; layer++)
       if (w->windows >> (layer - w->first) & 1)
-        c->peaks[i] -= arena_bytes(c, written_by(plan, layer));
-    if (w->reused && arena_bytes(c, w->reused) && arena_bytes(c, written_by(plan, w->last)))
+        c->peaks[i] -= arena_bytes(c, pt_written_by(plan, layer));
+    if (w->reused && arena_bytes(c, w->reused) && arena_bytes(c, pt_written_by(plan, w->last)))
       c->peaks[i] -= w->saved_bytes;
   }
   pt_free(plan->graph->ctx, started);
@@ -221,7 +58,7 @@ static int64_t find_path(chooser *c, int64_t limit) {
   for (int i = 1; i <= count; i++)
     c->best[i] = INT64_MAX;
   for (int i = 0; i < c->groupings->ways.count; i++) {
-    const way *w = &c->groupings->ways.items[i];
+    const pt_way *w = &c->groupings->ways.items[i];
     int64_t before = c->best[w->first];
     if (before == INT64_MAX || (limit != LOWEST_PEAK && c->peaks[i] > limit))
       continue;
@@ -269,7 +106,7 @@ int64_t pt_least_peak_within(const pt_groupings *groupings, double slowdown) {
 static bool spill_one(chooser *c) {
   enum { SMALLEST_SPILL_BYTES = 256 };
   const pt_plan *plan = c->groupings->draft;
-  const way *w = &c->groupings->ways.items[highest_way(c)];
+  const pt_way *w = &c->groupings->ways.items[highest_way(c)];
   const pt_storage *largest = NULL;
   for (int i = 0; i < plan->storages.count; i++) {
     const pt_storage *storage = plan->storages.items[i];
@@ -287,7 +124,7 @@ static bool spill_one(chooser *c) {
 }
 
 /* While a group runs, all of its layers are under way at once. */
-static void widen_lifetimes(pt_plan *plan, const way *w) {
+static void widen_lifetimes(pt_plan *plan, const pt_way *w) {
   for (int index = w->first; index <= w->last; index++) {
     const pt_layer *layer = &plan->layers.items[index];
     for (int i = 0; i < layer->kernel->operands.count; i++) {
@@ -298,7 +135,7 @@ static void widen_lifetimes(pt_plan *plan, const way *w) {
   }
 }
 
-static void apply_strips(pt_plan *plan, const pt_plan *draft, const way *w) {
+static void apply_strips(pt_plan *plan, const pt_plan *draft, const pt_way *w) {
   pt_schedule schedule = {0};
   pt_schedule_strips(draft, w->first, w->last, w->pace, &schedule);
   widen_lifetimes(plan, w);
@@ -354,17 +191,17 @@ static void apply_path(pt_plan *plan, const chooser *c) {
   for (int i = 0; i < plan->storages.count; i++)
     if (c->is_spilled[i])
       heir[i]->space = PT_SPACE_EXTERNAL_RAM;
-  PT_LIST(const way *) path = {0};
+  PT_LIST(const pt_way *) path = {0};
   for (int end = plan->layers.count; end > 0; end = path.items[path.count - 1]->first)
     PT_PUSH(ctx, path, &c->groupings->ways.items[c->arrival[end]]);
   for (int i = path.count - 1; i >= 0; i--) {
-    const way *w = path.items[i];
+    const pt_way *w = path.items[i];
     if (w->pace.rows) {
       apply_strips(plan, draft, w);
       continue;
     }
     PT_PUSH(ctx, plan->groups, (pt_group){.first = w->first, .last = w->last});
-    int output = written_by(draft, w->last)->id;
+    int output = pt_written_by(draft, w->last)->id;
     if (w->reused && !c->is_spilled[w->reused->id] && !c->is_spilled[output])
       heir[output] = heir[w->reused->id];
   }
@@ -387,7 +224,7 @@ int64_t pt_group_layers(pt_plan *plan, const pt_groupings *groupings, int64_t li
 void pt_direct_strips(pt_plan *plan) {
   for (int i = 0; i < plan->groups.count; i++) {
     pt_group *group = &plan->groups.items[i];
-    const pt_storage *output = written_by(plan, group->last), *input = output->overlaps;
+    const pt_storage *output = pt_written_by(plan, group->last), *input = output->overlaps;
     if (group->first != group->last || !group->strips.count || !input ||
         input->space != output->space || output->offset <= input->offset - output->below)
       continue;

@@ -7,10 +7,10 @@
 /* The walker's own time, for a strip or a layer. */
 enum { PT_LAYER_CYCLES = 150 };
 
-/* grouping.c: every way to run each run of layers, from which a limit on the arena picks. */
+/* ways.c: every way to run each run of layers, from which a limit on the arena picks. */
 typedef struct pt_groupings pt_groupings;
 pt_groupings *pt_find_groupings(const pt_plan *draft, bool with_chains);
-/* These count all tensors as in the arena, and packed without gaps. */
+/* grouping.c. These count all tensors as in the arena, and packed without gaps. */
 int64_t pt_least_peak(const pt_groupings *groupings);
 int64_t pt_least_peak_within(const pt_groupings *groupings, double slowdown);
 /* The fastest groups within the limit, or else within the least that any can keep to, which it may
@@ -21,7 +21,7 @@ int64_t pt_group_layers(pt_plan *plan, const pt_groupings *groupings, int64_t li
 /* constants.c: leaves in the object what fits the room, and moves the rest into the image. */
 void pt_stream_constants(pt_plan *plan, int64_t room_bytes);
 
-/* residence.c: keeps tensors in L1, chooses tiles, and gives them and the scratch their storage.
+/* buffers.c: keeps tensors in L1, chooses tiles, and gives them and the scratch their storage.
  * `tilings` caches what does not change between the plans of one draft. */
 void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes);
 

@@ -230,3 +230,8 @@ int64_t pt_scratch_stride(const pt_kernel *kernel, int cores) {
   /* An odd number of words puts cores that run in step on different banks. */
   return cores > 1 && stride ? stride | PT_ALIGNMENT : stride;
 }
+
+int64_t pt_scratch_bytes(const pt_plan *plan, const pt_kernel *kernel) {
+  int cores = plan->machine->cores;
+  return pt_round_up64(cores * pt_scratch_stride(kernel, cores), plan->alignment);
+}

@@ -71,6 +71,9 @@ int64_t pt_exposed_cycles(const pt_copy_cost *cost, int64_t bytes);
 /* Bytes from one core's scratch to the next. */
 int64_t pt_scratch_stride(const pt_kernel *kernel, int cores);
 
+/* Of all cores. */
+int64_t pt_scratch_bytes(const pt_plan *plan, const pt_kernel *kernel);
+
 static inline bool pt_is_external(const pt_storage *storage) {
   return storage->space == PT_SPACE_EXTERNAL_RAM || storage->space == PT_SPACE_IMAGE;
 }

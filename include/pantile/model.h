@@ -98,8 +98,8 @@ typedef struct pantile_tensor {
   uint32_t arena_offset;
   float scale; /* real = (stored - zero_point) * scale; 0 if not quantized by one scale */
   int32_t zero_point;
-  uint32_t row_bytes; /* of the rows that a pantile_buffer's stride separates */
-uint32_t in_external_ram; /* 1: too large for the chip, so `arena_offset` is one in there */
+  uint32_t row_bytes;       /* of the rows that a pantile_buffer's stride separates */
+  uint32_t in_external_ram; /* 1: too large for the chip, so `arena_offset` is one in there */
 } pantile_tensor;
 
 /* NAME_model, for code that handles any model. */

@@ -40,7 +40,8 @@ static bool ends_a_gap(const pt_gap_list *gaps, int64_t offset) {
 /* Puts the first part of each constant where the layer before has room too, at the edge of it. */
 static void place_early_requests(pt_tiler *t, int index) {
   const pt_layer *layer = &t->plan->layers.items[index];
-  pt_gap_list both = pt_gaps_during(t, index - 1, index), before = pt_gaps_during(t, index - 1, index - 1);
+  pt_gap_list both = pt_gaps_during(t, index - 1, index),
+              before = pt_gaps_during(t, index - 1, index - 1);
   reserve_early(t, index + 1, &both);
   for (pt_request *r = t->requests.items; r != t->requests.items + t->requests.count; r++) {
     pt_interval *gap = pt_smallest_gap(&both, r->bytes);
@@ -56,7 +57,8 @@ static void place_early_requests(pt_tiler *t, int index) {
   pt_free(t->ctx, before.items);
 }
 
-static void give_l1_buffers(pt_tiler *t, int index, const pt_choice *chosen, const pt_gap_list *gaps) {
+static void give_l1_buffers(pt_tiler *t, int index, const pt_choice *chosen,
+                            const pt_gap_list *gaps) {
   pt_layer *layer = &t->plan->layers.items[index];
   pt_list_requests(t, layer, chosen->tiling);
   if (chosen->conditions.starts_early)
@@ -117,7 +119,7 @@ static void tile_layer(pt_tiler *t, int index) {
   pt_route_operands(t, index, &chosen.conditions);
   chosen.conditions.staging_bytes = INT64_MAX;
   layer->estimated_cycles = pt_strip_count(layer) * pt_tiling_cycles(t->plan, layer, chosen.tiling,
-                                                                  t->in_l1, &chosen.conditions);
+                                                                     t->in_l1, &chosen.conditions);
   give_l1_buffers(t, index, &chosen, fetches ? &narrowed : &gaps);
   give_staging(t, index, &chosen);
   pt_free(t->ctx, gaps.items);
@@ -176,7 +178,8 @@ void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes) {
       t.tilings[index] = tilings_of(plan, tilings, index);
   }
   t.in_l1 = PT_NEW_ARRAY(ctx, bool, most_operands);
-  if (t.capacity) pt_settle_residents(&t);
+  if (t.capacity)
+    pt_settle_residents(&t);
   for (int index = count - 1; index >= 0; index--) {
     pt_layer *layer = &plan->layers.items[index];
     if (t.tilings[index])

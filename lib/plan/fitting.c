@@ -26,7 +26,8 @@ static int compare_requests(const void *left, const void *right) {
 void pt_list_requests(pt_tiler *t, const pt_layer *layer, const pt_tiling *tiling) {
   t->requests.count = 0;
   if (t->capacity && layer->kernel->scratch_bytes)
-    PT_PUSH(t->ctx, t->requests, (pt_request){.bytes = pt_scratch_bytes(t->plan, layer->kernel), .operand = -1});
+    PT_PUSH(t->ctx, t->requests,
+            (pt_request){.bytes = pt_scratch_bytes(t->plan, layer->kernel), .operand = -1});
   for (int i = 0; i < layer->kernel->operands.count; i++)
     for (int slot = 0; t->in_l1[i] && slot < pt_l1_slots(&tiling->operands[i]); slot++)
       PT_PUSH(t->ctx, t->requests,
@@ -81,7 +82,8 @@ void pt_route_operands(pt_tiler *t, int index, const pt_conditions *conditions) 
     t->in_l1[i] = pt_passes_through_l1(t->plan, layer, t->tilings[index], i, conditions);
 }
 
-static pt_choice best_tiling(pt_tiler *t, int index, const pt_gap_list *gaps, pt_conditions conditions) {
+static pt_choice best_tiling(pt_tiler *t, int index, const pt_gap_list *gaps,
+                             pt_conditions conditions) {
   const pt_layer *layer = &t->plan->layers.items[index];
   const pt_tiling_list *tilings = t->tilings[index];
   int64_t room = 0;
@@ -108,7 +110,8 @@ static pt_choice best_tiling(pt_tiler *t, int index, const pt_gap_list *gaps, pt
 }
 
 /* Where no tile fits, a kernel that can do so leaves its largest operands where they are. */
-pt_choice pt_choose_tiling(pt_tiler *t, int index, const pt_gap_list *gaps, int64_t next_early_bytes) {
+pt_choice pt_choose_tiling(pt_tiler *t, int index, const pt_gap_list *gaps,
+                           int64_t next_early_bytes) {
   const pt_kernel *kernel = t->plan->layers.items[index].kernel;
   const pt_tiling *smallest = &t->tilings[index]->items[t->tilings[index]->count - 1];
   pt_conditions conditions = {INT64_MAX, t->staging_bytes, next_early_bytes,

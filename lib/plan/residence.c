@@ -8,7 +8,8 @@
 /* The time of a layer if the residents left all of their room in one piece. */
 static int64_t hoped_cycles(pt_tiler *t, int index) {
   pt_interval room = {t->resident_bytes[index], t->capacity};
-  return room.begin > room.end ? PT_NO_FIT : pt_choose_tiling(t, index, &(pt_gap_list){&room, 1, 1}, 0).cycles;
+  return room.begin > room.end ? PT_NO_FIT
+                               : pt_choose_tiling(t, index, &(pt_gap_list){&room, 1, 1}, 0).cycles;
 }
 
 static void set_residence(pt_tiler *t, pt_storage *storage, bool is_resident) {

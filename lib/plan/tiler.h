@@ -49,7 +49,8 @@ void pt_list_requests(pt_tiler *t, const pt_layer *layer, const pt_tiling *tilin
 /* Gives an offset to each request that is not early, round those that are. */
 bool pt_pack_requests(pt_tiler *t, const pt_gap_list *gaps);
 /* The fastest tiling whose buffers fit the gaps; it may have none. */
-pt_choice pt_choose_tiling(pt_tiler *t, int index, const pt_gap_list *gaps, int64_t next_early_bytes);
+pt_choice pt_choose_tiling(pt_tiler *t, int index, const pt_gap_list *gaps,
+                           int64_t next_early_bytes);
 
 /* residence.c: moves tensors into L1 and gives them offsets that leave every layer a tiling. */
 void pt_settle_residents(pt_tiler *t);

@@ -219,7 +219,7 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
 int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel, bool may_run_far) {
   pt_context *ctx = plan->graph->ctx;
   int count = kernel->operands.count;
- int64_t scratch = pt_scratch_bytes(plan, kernel);
+  int64_t scratch = pt_scratch_bytes(plan, kernel);
   if (may_run_far && kernel->can_run_far)
     return scratch;
   pt_layer layer = {.kernel = kernel, .routes = PT_NEW_ARRAY(ctx, pt_route, count)};

@@ -78,7 +78,8 @@ static void add_strips(finder *f, int first, int last, pt_pace pace) {
   const pt_schedule *schedule = &f->schedule;
   if (!pt_schedule_strips(plan, first, last, pace, &f->schedule))
     return;
-  pt_way w = {first, last, pace, .reused = schedule->overlapped, .saved_bytes = schedule->saved_bytes};
+  pt_way w = {first, last, pace, .reused = schedule->overlapped,
+              .saved_bytes = schedule->saved_bytes};
   for (int time = first; time <= last; time++) {
     int64_t bytes = scratch_in_arena(plan, time);
     for (int i = 0; i <= last - first; i++)

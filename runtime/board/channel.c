@@ -32,10 +32,12 @@ bool pt_channel_close(void) {
 
 void pt_channel_read(void *data, uint32_t bytes) { transfer(PT_SEMIHOST_READ, job, data, bytes); }
 
-void pt_channel_write(const void *data, uint32_t bytes) { transfer(PT_SEMIHOST_WRITE, results, data, bytes); }
+void pt_channel_write(const void *data, uint32_t bytes) {
+  transfer(PT_SEMIHOST_WRITE, results, data, bytes);
+}
 
 void pt_channel_record(pt_record_kind kind, uint32_t which, const void *data, uint32_t bytes) {
   pt_record record = {kind, which, bytes};
   pt_channel_write(&record, sizeof record);
-pt_channel_write(data, bytes);
+  pt_channel_write(data, bytes);
 }

@@ -23,8 +23,8 @@ static bool write_input(const pantile_context *context, const pantile_model *mod
   pantile_buffer buffer = {context->arena.base, context->arena.bytes, 0};
   uint32_t offset = tensor->arena_offset;
   if (tensor->in_external_ram)
- return false;
- if (model->external_io) {
+    return false;
+  if (model->external_io) {
     if (!context->inputs)
       return false;
     buffer = context->inputs[index];

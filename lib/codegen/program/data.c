@@ -96,7 +96,8 @@ static LLVMValueRef tensor_table(pt_emitter *e, const pt_terminal *terminal,
                                 pt_i32(b, pt_tensor_bytes(tensor)), pt_i32(b, offset),
                                 LLVMConstReal(b->f32, pt_terminal_scale(terminal)),
                                 pt_i32(b, pt_terminal_zero(terminal)),
-                                pt_i32(b, pt_terminal_row_bytes(terminal)), pt_i32(b, pt_is_external(place->storage))));
+                                pt_i32(b, pt_terminal_row_bytes(terminal)),
+                                pt_i32(b, pt_is_external(place->storage))));
 }
 
 static LLVMValueRef tensor_tables(pt_emitter *e, const char *name,

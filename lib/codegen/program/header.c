@@ -66,9 +66,10 @@ static void write_terminal(const pt_plan *plan, const char *name, const char *ki
   }
   if (plan->options.external_io)
     fprintf(out, "#define %s_ROW_BYTES %" PRId64 "\n", macro, pt_terminal_row_bytes(terminal));
- else if (pt_is_external(place->storage))
-    fprintf(out, "#define %s_EXTERNAL_OFFSET %" PRId64 "\n", macro, place->storage->offset + place->offset);
- else
+  else if (pt_is_external(place->storage))
+    fprintf(out, "#define %s_EXTERNAL_OFFSET %" PRId64 "\n", macro,
+            place->storage->offset + place->offset);
+  else
     fprintf(out, "%s *%s(const pantile_context *context);\n", type_names[tensor->type].c_type,
             function);
 }
@@ -114,7 +115,8 @@ static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out
 const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *options) {
   pt_context *ctx = plan->graph->ctx;
   if (strcmp(upper_case(ctx, options->name), "PANTILE") == 0)
-    pt_fail(ctx, "the name '%s' clashes with Pantile's own; choose another with --name", options->name);
+    pt_fail(ctx, "the name '%s' clashes with Pantile's own; choose another with --name",
+            options->name);
   char *text = NULL;
   size_t size_bytes = 0;
   FILE *out = open_memstream(&text, &size_bytes);

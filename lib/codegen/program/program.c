@@ -122,8 +122,8 @@ static void emit_accessors(pt_emitter *e, const char *kind, const pt_place *plac
   pt_builder *b = e->b;
   for (int i = 0; i < count; i++) {
     if (pt_is_external(places[i].storage))
- continue;
- LLVMValueRef accessor = begin_entry(e, b->ptr);
+      continue;
+    LLVMValueRef accessor = begin_entry(e, b->ptr);
     LLVMValueRef offset = pt_i32(b, places[i].storage->offset + places[i].offset);
     LLVMBuildRet(b->ir,
                  pt_walker_call(e, "in_arena", PT_VALUES(LLVMGetParam(accessor, 0), offset)));

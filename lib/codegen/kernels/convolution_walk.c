@@ -436,9 +436,11 @@ void pt_emit_conv_walk(pt_frame *frame) {
     pt_stage_padding(frame, padded_run(&w), w.layer->block.element, w.layer->run_length);
   pt_conv_sharing sharing = pt_share_conv(walk, frame->extents);
   int channel_cores = sharing.channel_cores;
-  LLVMValueRef pixel_core = pt_build_quotient(b, frame->core, channel_cores);
+  /* The last share is the shortest, and core 0 has the copies to start. */
+  LLVMValueRef core = pt_build_affine(b, frame->core, -1, b->machine->cores - 1);
+  LLVMValueRef pixel_core = pt_build_quotient(b, core, channel_cores);
   LLVMValueRef channel_core =
-      pt_build_sub(b, frame->core, pt_build_affine(b, pixel_core, channel_cores, 0));
+      pt_build_sub(b, core, pt_build_affine(b, pixel_core, channel_cores, 0));
 
   bool is_grouped = w.node->conv.groups > 1;
   pt_loop image = pt_loop_begin(b, "image", frame->begin[0], frame->end[0], 1);

@@ -191,13 +191,6 @@ static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filter
   return NULL;
 }
 
-static int64_t weight_offset_of(const pt_filters *filters) {
-  pt_range range = filters->node->conv.weights->range;
-  bool helps = filters->bits > 8 && pt_type_bytes(filters->input_type) == 1 &&
-               range.high - range.low <= UINT8_MAX;
-  return helps ? (int64_t)range.low - INT8_MIN : 0;
-}
-
 static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
   return f->lane_bits == 8 && f->round_steps == 1 && !f->weight_offset && !f->counts_bits &&
          filters->depth % WORD != 0 && filters->height * filters->width > 1 &&
@@ -210,7 +203,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   const pt_tensor *output = filters->node->output;
   pt_conv_format f = {.q = q,
                       .output_bits = q ? output->packed_bits : 0,
-                      .weight_offset = weight_offset_of(filters),
+                      .weight_offset = pt_weight_offset(filters),
                       .has_bias = counts_bits || (q && q->clamps_first),
                       .at_top = q && pt_can_leave_at_top(q) && !output->packed_bits,
                       .counts_bits = counts_bits};

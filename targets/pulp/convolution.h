@@ -18,8 +18,7 @@ typedef struct {
   int fields;      /* weights in one lane */
   int round_steps; /* steps that use up whole words of weights */
   int output_bits; /* 0 unless outputs share their bytes */
-  /* Weights with a zero point of their own fit a byte once this is taken off. The sum of each
-   * pixel's window, times this, makes up for it. */
+  /* Taken off the weights. The sum of each pixel's window, times this, makes up for it. */
   int64_t weight_offset;
   bool has_bias, at_top;
   bool counts_bits; /* inputs and weights are single bits, eight to an element */

@@ -200,7 +200,9 @@ static void emit(pt_frame *frame) {
 
 static bool suits(const pt_filters *filters, const pt_requantizer *q) {
   const pt_node *node = filters->node;
-  bool suits = filters->height == 3 && filters->width == 3 && filters->bits <= 8 &&
+  int64_t offset = pt_weight_offset(filters);
+  bool suits = filters->height == 3 && filters->width == 3 &&
+               (filters->bits <= 8 || (offset != 0 && offset == (int8_t)offset)) &&
                pt_type_bytes(node->input->type) == 1 && !node->input->packed_bits &&
                pt_type_bytes(filters->input_type) == 1 && q->pieces <= 2 &&
                node->conv.stride[0] == node->conv.stride[1] && node->conv.stride[0] <= 2 &&

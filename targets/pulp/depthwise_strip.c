@@ -21,7 +21,10 @@ void pt_strip_pack(const pt_filters *filters, const pt_requantizer *q, int64_t c
   for (int word = 0; word < WEIGHT_WORDS; word++)
     for (int lane = 0; lane < WORD; lane++) {
       int tap = taps[filters->node->conv.stride[0] - 1][word][lane];
-      *stream++ = tap == NO_TAP ? 0 : (uint8_t)pt_filter_weight(filters, channel, tap).i;
+      *stream++ =
+          tap == NO_TAP
+              ? 0
+              : (uint8_t)(pt_filter_weight(filters, channel, tap).i - pt_weight_offset(filters));
     }
   int32_t words[PT_MAX_REQUANTIZER_WORDS + 1] = {q->channels[channel].bias};
   int count = q->clamps_first + pt_requantizer_words(q, channel, false, words + q->clamps_first);
@@ -55,16 +58,28 @@ static pt_reg next_byte(walker *w, pt_reg pointer, int column, int rows) {
                           column < w->last_real ? s->input_pixel_bytes : down);
 }
 
-static pt_reg dot(walker *w, pt_reg sum, pt_reg values, pt_reg weights) {
-  return pt_asm_dot(&w->a, sum, w->s->filters->input_type, values, weights);
+/* What was taken off the weights costs a second dot product. */
+static pt_reg add_offset(walker *w, pt_reg sum, pt_reg values, int word, int pixel) {
+  uint32_t offsets = 0, offset = (uint8_t)pt_weight_offset(w->s->filters);
+  for (int lane = 0; lane < WORD; lane++)
+    offsets |= taps[w->stride - 1][word][lane] == NO_TAP ? 0 : offset << 8 * (lane + pixel);
+  return offsets ? pt_asm_dot(&w->a, sum, w->s->filters->input_type, values,
+                              pt_asm_shared_constant(&w->a, offsets))
+                 : sum;
 }
 
-/* Into `sum`, or a new register if that is 0. */
-static pt_reg start_sum(walker *w, pt_reg sum, pt_reg values, pt_reg weights) {
+/* With that word of the weights, for the first or the second pixel that `values` serves. */
+static pt_reg dot(walker *w, pt_reg sum, pt_reg values, int word, int pixel) {
+  pt_asm_dot(&w->a, sum, w->s->filters->input_type, values, w->weights[word][pixel]);
+  return add_offset(w, sum, values, word, pixel);
+}
+
+/* With the top row, into `sum` or, if that is 0, a new register. */
+static pt_reg start_sum(walker *w, pt_reg sum, pt_reg values, int pixel) {
   if (w->bias)
-    return dot(w, pt_asm_copy(&w->a, sum, w->bias), values, weights);
-  bool is_signed = pt_type_is_signed(w->s->filters->input_type);
-  return pt_asm_into(&w->a, sum, is_signed ? PT_DOT : PT_DOT_MIXED, values, weights);
+    return dot(w, pt_asm_copy(&w->a, sum, w->bias), values, 0, pixel);
+  pt_mnemonic op = pt_type_is_signed(w->s->filters->input_type) ? PT_DOT : PT_DOT_MIXED;
+  return add_offset(w, pt_asm_into(&w->a, sum, op, values, w->weights[0][pixel]), values, 0, pixel);
 }
 
 static void store(walker *w, int pixel, pt_reg sum) {
@@ -98,15 +113,13 @@ static void row_at_stride_1(walker *w, bool is_last) {
     int pixels = 2 * pair + 1 < w->s->width ? 2 : 1;
     pt_reg sums[2];
     for (int p = 0; p < pixels; p++)
-      sums[p] = dot(w, start_sum(w, 0, w->upper[pair], w->weights[0][p]), w->lower[pair],
-                    w->weights[1][p]);
+      sums[p] = dot(w, start_sum(w, 0, w->upper[pair], p), w->lower[pair], 1, p);
     if (!is_last) {
       pt_asm_copy(&w->a, w->upper[pair], w->lower[pair]);
       load_word(w, w->lower, pair);
     }
     for (int p = 0; p < pixels; p++)
-      store(w, 2 * pair + p,
-            dot(w, sums[p], is_last ? padding(w) : w->lower[pair], w->weights[2][p]));
+      store(w, 2 * pair + p, dot(w, sums[p], is_last ? padding(w) : w->lower[pair], 2, p));
   }
 }
 
@@ -121,9 +134,9 @@ static void row_at_stride_2(walker *w, bool is_last) {
     pt_reg centre = next_byte(w, w->input, 2 * p + 1, 2);
     middle = next_byte(w, w->input, 2 * p + 2, 2);
     pack_pair(w, rest, PT_PACK_LOW, centre, middle);
-    store(w, p, dot(w, dot(w, w->sums[p], most, w->weights[1][0]), rest, w->weights[2][0]));
+    store(w, p, dot(w, dot(w, w->sums[p], most, 1, 0), rest, 2, 0));
     if (!is_last)
-      start_sum(w, w->sums[p], most, w->weights[0][0]);
+      start_sum(w, w->sums[p], most, 0);
   }
 }
 
@@ -142,7 +155,7 @@ static void top_row(walker *w, bool is_padding) {
       left = next_byte(w, w->input, 2 * p + 2, 1);
       pack_pair(w, word, PT_PACK_HIGH, left, 0);
     }
-    start_sum(w, w->sums[p], word, w->weights[0][0]);
+    start_sum(w, w->sums[p], word, 0);
   }
 }
 

@@ -21,4 +21,12 @@ static inline pt_type pt_dot_element(const pt_filters *filters) {
                                                                       : filters->input_type;
 }
 
+/* Weights with a zero point of their own may fit a byte once this is taken off; else 0. */
+static inline int64_t pt_weight_offset(const pt_filters *filters) {
+  pt_range range = filters->node->conv.weights->range;
+  bool helps = filters->bits > 8 && pt_type_bytes(filters->input_type) == 1 &&
+               range.high - range.low <= UINT8_MAX;
+  return helps ? (int64_t)(range.low < INT8_MIN ? range.low - INT8_MIN : range.high - INT8_MAX) : 0;
+}
+
 #endif

@@ -143,6 +143,10 @@ static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
   int64_t share = pt_ceil_div64(lines * line_blocks, pixel_cores);
   double blocks =
       share <= whole ? (double)share : (double)share * ((double)whole + rest) / (double)line_blocks;
+  if (wraps) {
+    int64_t most = pt_ceil_div64(whole, pixel_cores);
+    blocks = fmax((double)most, (double)pt_max64(whole - most * (pixel_cores - 1), 0) + rest);
+  }
   int64_t groups = pt_ceil_div64(extents[3], walk->group_channels);
   int64_t panels = pt_ceil_div64(pt_min64(extents[3], walk->group_channels), layer->block.channels);
   panels = pt_min64(panels, pt_ceil_div64(panels, sharing.channel_cores * walk->panel_step) *

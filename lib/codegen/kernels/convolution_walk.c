@@ -360,6 +360,18 @@ static void emit_split_lines(walker *w, LLVMValueRef lines, LLVMValueRef length,
   pt_loop_end(b, &line);
 }
 
+/* The whole blocks evenly; the last core, which has the fewest, also takes what is left. */
+static void emit_only_line(walker *w, LLVMValueRef length, LLVMValueRef core, int cores) {
+  pt_builder *b = w->b;
+  int pixels = w->layer->block.pixels;
+  LLVMValueRef first = pt_i32(b, 0), end = pt_build_quotient(b, length, pixels);
+  pt_build_share(b, &first, &end, core, cores);
+  end = LLVMBuildSelect(b->ir, pt_build_less(b, core, pt_i32(b, cores - 1)),
+                        pt_build_affine(b, end, pixels, 0), length, "");
+  w->row = w->frame->begin[1];
+  emit_line(w, pt_build_affine(b, first, pixels, 0), end, length);
+}
+
 static void emit_lines(walker *w, LLVMValueRef core, int cores, bool splits_blocks) {
   pt_builder *b = w->b;
   const pt_frame *frame = w->frame;
@@ -372,10 +384,14 @@ static void emit_lines(walker *w, LLVMValueRef core, int cores, bool splits_bloc
     emit_split_lines(w, lines, length, core, cores);
     return;
   }
+  if (w->wraps && cores > 1) {
+    emit_only_line(w, length, core, cores);
+    return;
+  }
   LLVMValueRef line_blocks = pt_build_ceil_quotient(b, length, pixels);
   LLVMValueRef first_block = pt_i32(b, 0), end_block = LLVMBuildMul(b->ir, lines, line_blocks, "");
   pt_build_share(b, &first_block, &end_block, core, cores);
-  if (cores > 1 && !w->wraps) {
+  if (cores > 1) {
     first_line = LLVMBuildUDiv(b->ir, first_block, line_blocks, "");
     lines = LLVMBuildUDiv(b->ir, pt_build_add(b, end_block, pt_build_affine(b, line_blocks, 1, -1)),
                           line_blocks, "");

@@ -25,6 +25,9 @@ foreach(folder bindir includedir libdir)
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
 
+# GNU ld takes a second to read libLLVM's symbols, for each program.
+add_link_options(-B${llvm_bindir} -fuse-ld=lld)
+
 add_subdirectory(lib)
 add_subdirectory(targets)
 add_subdirectory(runtime)

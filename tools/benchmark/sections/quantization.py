@@ -1,5 +1,5 @@
 """Output SQNR of `pantile quantize`, beside onnxruntime.quantization (QDQ, int8, per channel,
-min-max, after its pre-processing) on the same calibration samples. ONNX Runtime runs both files, on
+min-max, after basic optimisation) on the same calibration samples. ONNX Runtime runs both files, on
 samples that neither saw. Samples are a case's own inputs, shifted and with seeded noise; ResNet-18
 gets smooth seeded pictures, and is included if PANTILE_RESNET18 names the export of pretrained.py.
 The last figure is the accuracy on the example's held-out digits, beside the float model's."""
@@ -62,7 +62,10 @@ def own_file(bench: Bench, model: Path, samples: np.ndarray) -> Path:
 
 def peer_file(bench: Bench, model: Path, samples: np.ndarray) -> Path:
     prepared, result = bench.scratch / "prepared.onnx", bench.scratch / "peer.onnx"
-    quantization.quant_pre_process(onnx.load(model), prepared, skip_symbolic_shape=True)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(prepared)
+    onnxruntime.InferenceSession(onnx.load(model).SerializeToString(), options)
     reader = Reader(session_of(model).get_inputs()[0].name, samples)
     quantization.quantize_static(prepared, result, reader, per_channel=True)
     return result

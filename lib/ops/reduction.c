@@ -19,13 +19,12 @@ pt_shape pt_squeezed_shape(pt_shape shape, uint32_t axes) {
 
 pt_expr *pt_reduce_axes(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes) {
   pt_index at = pt_axes(rule->graph, shape);
-  assert(shape.rank <= PT_MAX_RANK);
   for (int i = 0; i < shape.rank; i++)
     if (axes >> i & 1)
       at.at[i] = pt_counter(rule->graph, i, shape.dims[i]);
   rule = pt_at(rule, at);
-  for (int i = shape.rank - 1; i >= 0; i--)
-    if (axes >> i & 1)
+  for (int i = PT_MAX_RANK - 1; i >= 0; i--)
+    if (i < shape.rank && axes >> i & 1)
       rule = pt_reduce(op, at.at[i], rule);
   return rule;
 }

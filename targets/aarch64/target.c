@@ -1,5 +1,6 @@
 /* 64-bit Arm. The object needs no operating system, so it links under Linux and on bare metal. */
 #include "target/target.h"
+#include "aarch64/smlal.h"
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/blocks/saturating.h"
 #include "codegen/kernels/pool.h"
@@ -35,7 +36,9 @@ static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) 
   if (!pt_filters_of(node, &filters))
     return pt_pool_kernel(machine, node, &pt_vector_pool_unit);
   bool has_dot = pt_has_feature(machine->target.processor.features, "dotprod");
-  return pt_portable_kernel(machine, &filters, has_dot ? &with_dot : &plain);
+  bool has_bytes = filters.bits <= 8 && pt_type_bits(filters.input_type) == 8;
+  pt_kernel *kernel = has_dot && has_bytes ? NULL : pt_smlal_kernel(machine, &filters, &plain);
+  return kernel ? kernel : pt_portable_kernel(machine, &filters, has_dot ? &with_dot : &plain);
 }
 
 const pt_target pt_target_aarch64 = {

@@ -27,7 +27,8 @@ static LLVMValueRef pick_lanes(pt_builder *b, LLVMValueRef vector, int first, in
 
 static void accumulate(pt_builder *b, LLVMValueRef *sum, LLVMValueRef weights, LLVMValueRef x) {
   LLVMTypeRef type = pt_llvm_type(b, PT_I32, LANES);
-  LLVMValueRef product = pt_build_intrinsic(b, "llvm.aarch64.neon.smull", &type, 1, (LLVMValueRef[]){weights, x}, 2);
+  LLVMValueRef product =
+      pt_build_intrinsic(b, "llvm.aarch64.neon.smull", &type, 1, (LLVMValueRef[]){weights, x}, 2);
   *sum = pt_build_pin(b, *sum ? LLVMBuildAdd(b->ir, *sum, product, "") : product, "w");
 }
 
@@ -37,10 +38,12 @@ static void multiply_field(pt_reduction_state *s, int field, int64_t first) {
   pt_type cell = pt_weight_cell_type(product->bits);
   LLVMValueRef x[MAX_PIXELS];
   for (int pixel = 0; pixel < s->pixels; pixel++)
-    x[pixel] = load_eight(b, product->element, s->input, pixel * s->pixel_bytes + first * pt_type_bytes(product->element));
+    x[pixel] = load_eight(b, product->element, s->input,
+                          pixel * s->pixel_bytes + first * pt_type_bytes(product->element));
   for (int index = 0; index < DEPTH; index++)
     for (int channel = 0; channel < product->channels; channel += 2 * LANES) {
-      LLVMValueRef weights = load_eight(b, cell, s->weights, cell_of(product, channel, index) * pt_type_bytes(cell));
+      LLVMValueRef weights =
+          load_eight(b, cell, s->weights, cell_of(product, channel, index) * pt_type_bytes(cell));
       weights = pt_build_weight_field(b, weights, product->bits, field);
       for (int pixel = 0; pixel < s->pixels; pixel++)
         for (int half = 0; half < 2; half++)
@@ -67,7 +70,8 @@ pt_kernel *pt_smlal_kernel(const pt_machine *machine, const pt_filters *filters,
   const pt_node *node = filters->node;
   pt_inner_product product = {
       .name = "conv smlal",
-      .pixels = (int)pt_min64(node->output->shape.dims[1] * node->output->shape.dims[2], MAX_PIXELS),
+      .pixels =
+          (int)pt_min64(node->output->shape.dims[1] * node->output->shape.dims[2], MAX_PIXELS),
       .channels = filters->count / node->conv.groups > 2 * LANES ? 4 * LANES : 2 * LANES,
       .sum_lanes = LANES,
       .lanes = LANES,

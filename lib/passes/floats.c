@@ -27,7 +27,7 @@ static const char *const reasons[] = {
 
 /* How a float tensor is connected, through other floats alone. */
 typedef struct {
-  bool from_input, to_output;
+  bool from_input, to_output, to_convolution;
 } connection;
 
 typedef struct {
@@ -75,6 +75,9 @@ static connection *connect(const pt_graph *graph) {
       links[early->output->id].from_input |= links[early->reads.items[k]->id].from_input;
     for (int k = 0; k < late->reads.count && links[late->output->id].to_output; k++)
       links[late->reads.items[k]->id].to_output |= is_float(late->reads.items[k]);
+    bool is_summed = late->kind == PT_NODE_CONV || links[late->output->id].to_convolution;
+    for (int k = 0; k < late->reads.count && is_summed; k++)
+      links[late->reads.items[k]->id].to_convolution |= is_float(late->reads.items[k]);
   }
   return links;
 }
@@ -105,7 +108,9 @@ static reason reason_for(const pt_node *node, const connection *links, bool has_
     return from_input ? FLOAT_INPUT : FLOAT_OUTPUT;
   if (node->output->graph->has_fixed_arithmetic)
     return FIXED_BY_FORMAT;
-  return node->kind == PT_NODE_CONV && is_float(node->input) ? FLOAT_WEIGHTS : NO_INTEGER_FORM;
+  if (node->kind == PT_NODE_CONV && is_float(node->input))
+    return FLOAT_WEIGHTS;
+  return links[node->output->id].to_convolution ? FLOAT_OUTPUT : NO_INTEGER_FORM;
 }
 
 typedef struct {

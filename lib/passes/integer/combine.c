@@ -37,6 +37,14 @@ static const pt_form *unbounded(const pt_form *form) {
   return single ? single : fixed_point(form, FIXED_POINT_BITS);
 }
 
+/* A product of fixed-point numbers has too many bits to be summed, or to share a term. */
+static const pt_form *shortened(const pt_form *form) {
+  for (int i = 0; form && form->lossy && i < form->count; i++)
+    if (pt_magnitude(form->terms[i].integer->range) > 0x1p32)
+      return fixed_point(form, FIXED_POINT_BITS);
+  return form;
+}
+
 /* A single form whose integer is ordered as the number is. */
 static const pt_form *ascending(const pt_form *form) {
   const pt_form *single = pt_form_single(form);
@@ -228,7 +236,7 @@ static const pt_form *select_parts(pt_expr *condition, const pt_form *a, const p
   pt_form result = a->count > b->count ? *a : *b;
   merge_kinds(&result, a->count > b->count ? b : a);
   for (int i = 0; i < result.count; i++) {
-    pt_form_term nothing = {pt_like(result.terms[i].integer, 0), pt_like(a->offset, 0)};
+    pt_form_term nothing = {pt_like(result.terms[i].integer, 0), result.terms[i].scale};
     pt_form_term then = i < a->count ? a->terms[i] : nothing;
     pt_form_term otherwise = i < b->count ? b->terms[i] : nothing;
     give_one_type(&then.integer, &otherwise.integer);
@@ -251,6 +259,8 @@ static bool are_sums_of_one_scale(const pt_form *a, const pt_form *b) {
 
 const pt_form *pt_form_select(pt_expr *condition, bool is_known, const pt_form *then,
                               const pt_form *otherwise) {
+  then = shortened(then);
+  otherwise = shortened(otherwise);
   if (!then || !otherwise)
     return NULL;
   if (then->count == 0 && otherwise->count == 0) {
@@ -286,7 +296,7 @@ static bool absorb_scale(pt_form *form, pt_form_term *term) {
 }
 
 const pt_form *pt_form_sum(pt_expr *counter, const pt_form *body) {
-  body = unbounded(body);
+  body = shortened(unbounded(body));
   if (!body)
     return NULL;
   /* An offset that varies along the sum would have to be summed for every element. */

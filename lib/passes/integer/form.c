@@ -148,7 +148,7 @@ const pt_form *pt_form_shifted(const pt_form *form, pt_expr *known) {
 }
 
 pt_expr *pt_form_steps(const pt_form *form, const pt_form *grid) {
-  if (!form || !grid)
+  if (!form || !grid || pt_known_range(pt_unary(PT_OP_ABS, grid->terms[0].scale)).low <= 0)
     return NULL;
   return pt_form_exact(
       pt_form_divided(pt_form_shifted(form, pt_neg(grid->offset)), grid->terms[0].scale));

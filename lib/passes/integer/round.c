@@ -309,9 +309,9 @@ static bool choose_shifts(const line *l, double tolerance, double *shifts) {
 }
 
 /* A product of fixed-point numbers leaves a multiplier no room, and has bits to spare. */
-static void drop_low_bits(line *l, int i) {
+static void drop_low_bits(line *l, int i, double tolerance) {
   int excess = ilogb(pt_magnitude(l->integers[i]->range) + 1) - 30;
-  if (excess < 8)
+  if (excess < 8 || ldexp(largest(l->scales[i], 0, l->size - 1), excess) > tolerance)
     return;
   l->integers[i] = shift_right(l->integers[i], number(l, excess));
   for (int64_t j = 0; j < l->size; j++)
@@ -323,7 +323,7 @@ static pt_expr *round_by_multipliers(line *l, pt_rounding rounding, pt_range res
   double width = (double)(results.high - results.low),
          tolerance = ldexp(width, width < 16 ? -27 : -22);
   for (int i = 0; i < l->count; i++)
-    drop_low_bits(l, i);
+    drop_low_bits(l, i, fmax(tolerance, 0x1p-10));
   for (int64_t j = 0; j < l->size; j++) {
     l->offsets[j] += rounding == PT_ROUND_TO_EVEN ? 0.5 : 0;
     l->highs[j] += 1;

@@ -113,6 +113,15 @@ def case_movement(n):
     finish(n, *reals, n.op("Gather", rows, n.input(np.array([3, 0, 9, -2]))))
 
 
+def case_constant_parts(n):
+    """Padding off the grid, and a channel multiplied by zero, have no steps of their own."""
+    once = n.op("Pad", n.activation(IMAGE), np.array([0, 1, 1, 0, 0, 0, 0, 0]), 0.4)
+    muted = n.op("Mul", n.activation(IMAGE), np.float32([1, 0, -2, 1, 0, 3]).reshape(6, 1, 1))
+    reals = [n.op("Pad", y, np.array([0, 0, 1, 2] * 2)) for y in (once, n.op("Add", muted, 0.3))]
+    mixed = n.op("Concat", n.op("HardSwish", once), once, axis=1)
+    finish(n, *reals, mixed, n.op("AveragePool", n.op("HardSwish", once), kernel_shape=[3, 3]))
+
+
 FUNCTIONS = "Sigmoid", "Tanh", "HardSwish", "HardSigmoid", "LeakyRelu", "Gelu", "Elu", "Abs"
 
 

@@ -1,4 +1,4 @@
-"""Writes a ResNet-50 with 4-bit weights and activations as Brevitas exports one: resnet50.py FILE"""
+"""Writes a 4-bit ResNet-50 in the form that Brevitas exports: resnet50.py FILE"""
 
 import sys
 

@@ -2,6 +2,10 @@
 #include "walker.h"
 
 #include <pantile/port.h>
+#include <stddef.h>
+
+/* Not the builtin, which on ARM becomes __aeabi_memcpy: firmware without a C library lacks that. */
+void *memcpy(void *to, const void *from, size_t bytes);
 
 typedef uint32_t __attribute__((may_alias)) word;
 
@@ -59,7 +63,7 @@ PT_SHARED void pt_walker_gather(const pt_team *team, uint32_t index, uint32_t ro
   const pantile_buffer *input = &team->context->inputs[index];
   uintptr_t stride = input->row_stride ? input->row_stride : row_bytes;
   for (uintptr_t row = box[0][0] + team->core; row < (uintptr_t)box[0][1]; row += cores)
-    __builtin_memcpy(base + row * base_stride + box[1][0],
+    memcpy(base + row * base_stride + box[1][0],
                      (const uint8_t *)input->base + row * stride + box[1][0],
                      box[1][1] - box[1][0]);
 }

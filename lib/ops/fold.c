@@ -2,10 +2,15 @@
 #include "ops/interpreter.h"
 
 #include "graph/linear.h"
+#include "graph/traverse.h"
 #include "support/arithmetic.h"
 #include "support/file.h"
 
+#include <math.h>
 #include <string.h>
+
+/* For one constant, with those that it is made from. */
+enum { MAX_FOLDING_STEPS = 2000000000 };
 
 typedef struct {
   const pt_node *node;
@@ -136,37 +141,92 @@ static void fold(pt_tensor *tensor) {
     tensor->producer = NULL;
     return;
   }
-  if (unpacked_bytes(tensor) > PT_MAX_FOLDED_BYTES) {
-    ctx->origin = node->origin;
-    pt_fail(ctx, "its constant result takes %" PRId64 " bytes; the limit is %d",
-            unpacked_bytes(tensor), PT_MAX_FOLDED_BYTES);
-  }
   void *data = pt_alloc_bulk(ctx, (size_t)unpacked_bytes(tensor));
   pt_evaluate_node(node, NULL, NULL, data);
   pt_tensor_set_data(tensor, data);
+}
+
+/* The constants without data that this one is made from, each after those that it reads. A chain of
+ * them can be longer than the stack is deep. */
+static pt_tensor_list folding_order(pt_tensor *constant) {
+  pt_context *ctx = constant->graph->ctx;
+  pt_tensor_list pending = {0}, order = {0};
+  pt_map listed = {0};
+  PT_PUSH(ctx, pending, constant);
+  while (pending.count > 0) {
+    int waiting = pending.count;
+    pt_tensor *tensor = pending.items[waiting - 1];
+    pt_tensor_list reads = tensor->producer->reads;
+    for (int i = 0; i < reads.count; i++)
+      if (!reads.items[i]->data && !pt_map_get(&listed, reads.items[i]))
+        PT_PUSH(ctx, pending, reads.items[i]);
+    if (pending.count > waiting)
+      continue;
+    if (!pt_map_get(&listed, tensor))
+      PT_PUSH(ctx, order, tensor);
+    pt_map_put(ctx, &listed, tensor, tensor);
+    pending.count--;
+  }
+  pt_map_clear(ctx, &listed);
+  pt_free(ctx, pending.items);
+  return order;
+}
+
+/* The trips of a rule's innermost loop, over the whole node. */
+static double folding_steps(const pt_node *node) {
+  double points = (double)pt_shape_count(node->kind == PT_NODE_UPDATE ? node->update.domain
+                                                                      : node->output->shape);
+  if (node->kind == PT_NODE_CONV)
+    return (double)pt_node_macs(node);
+  if (!node->value->reduces)
+    return points;
+  pt_expr_list parts = pt_expr_parts(node->value);
+  double trips[PT_SLOT_COUNT] = {0}, most = 1;
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    if (e->op == PT_OP_VARIABLE)
+      trips[e->slot] = (double)(e->last - e->first + 1);
+    double terms = 1;
+    for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
+      terms *= e->variables >> slot & 1 ? trips[slot] : 1;
+    most = fmax(most, terms);
+  }
+  pt_free(node->output->graph->ctx, parts.items);
+  return points * most;
+}
+
+/* Before any of the work is done, so that a refusal is quick. */
+static void check_limits(pt_context *ctx, pt_tensor_list order) {
+  pt_origin origin = ctx->origin;
+  double steps = 0;
+  for (int i = 0; i < order.count; i++) {
+    const pt_node *node = order.items[i]->producer;
+    if (node->kind == PT_NODE_VIEW)
+      continue;
+    ctx->origin = node->origin;
+    int64_t bytes = unpacked_bytes(node->output);
+    steps += folding_steps(node);
+    if (bytes > PT_MAX_FOLDED_BYTES)
+      pt_fail(ctx, "its constant result takes %" PRId64 " bytes; the limit is %d", bytes,
+              PT_MAX_FOLDED_BYTES);
+    if (steps > MAX_FOLDING_STEPS)
+      pt_fail(ctx, "its constant result takes %.0f steps to compute; the limit is %d", steps,
+              MAX_FOLDING_STEPS);
+  }
+  ctx->origin = origin;
 }
 
 const void *pt_data(pt_tensor *constant) {
   assert(constant->is_constant);
   if (constant->data)
     return constant->data;
-  /* A chain of constants can be longer than the stack is deep. */
   pt_context *ctx = constant->graph->ctx;
-  pt_tensor_list pending = {0};
-  PT_PUSH(ctx, pending, constant);
-  while (pending.count > 0) {
-    int waiting = pending.count;
-    pt_tensor *tensor = pending.items[waiting - 1];
-    for (int i = 0; !tensor->data && i < tensor->producer->reads.count; i++)
-      if (!tensor->producer->reads.items[i]->data)
-        PT_PUSH(ctx, pending, tensor->producer->reads.items[i]);
-    if (pending.count > waiting)
-      continue;
-    if (!tensor->data)
-      fold(tensor);
-    pending.count--;
-  }
-  pt_free(ctx, pending.items);
+  pt_tensor_list order = folding_order(constant);
+  check_limits(ctx, order);
+  for (int i = 0; i < order.count; i++)
+    if (!order.items[i]->data)
+      fold(order.items[i]);
+  pt_free(ctx, order.items);
   return constant->data;
 }
 

@@ -29,6 +29,12 @@ reset:
   str r1, [r0]
   isb
 #endif
+#if __ARM_ARCH == 6
+  /* Unaligned accesses trap, as they do on the core that this one stands in for. */
+  ldr r0, =0xE000ED14
+  movs r1, #8
+  str r1, [r0]
+#endif
   bl app
   ldr r1, =0x20026
   cmp r0, #0

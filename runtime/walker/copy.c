@@ -64,8 +64,7 @@ PT_SHARED void pt_walker_gather(const pt_team *team, uint32_t index, uint32_t ro
   uintptr_t stride = input->row_stride ? input->row_stride : row_bytes;
   for (uintptr_t row = box[0][0] + team->core; row < (uintptr_t)box[0][1]; row += cores)
     memcpy(base + row * base_stride + box[1][0],
-                     (const uint8_t *)input->base + row * stride + box[1][0],
-                     box[1][1] - box[1][0]);
+           (const uint8_t *)input->base + row * stride + box[1][0], box[1][1] - box[1][0]);
 }
 
 /* The two may overlap, if `to` is the lower. */

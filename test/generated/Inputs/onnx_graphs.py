@@ -1,0 +1,319 @@
+"""Draws ONNX graphs: float, or QDQ in the form that ONNX Runtime's quantizer writes.
+
+ONNX does not prescribe roundings, so each value carries shadows: what it becomes when every result
+so far is nudged by a rounding error. How far they stray gives an output its tolerance.
+"""
+
+import json
+
+import numpy as np
+import onnx
+from drawing import Drawing, Unfit, Value, check_result, require
+from onnx import helper, numpy_helper
+from onnx_case import reference_session, write_tensors
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+REFUSALS = (errors.Fail, errors.InvalidArgument, errors.RuntimeException, errors.NotImplemented)
+SHADOWS = 4
+FLOAT_NUDGE = 2e-6  # of a tensor's largest magnitude
+STEP_NUDGE = 0.02  # of a quantization step
+APPROXIMATED = {"Softmax", "LayerNormalization", "InstanceNormalization"}  # to within a step
+
+
+def make_model(nodes, inputs, outputs, constants):
+    graph = helper.make_graph(nodes, "generated", inputs, outputs, constants)
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+
+
+def port(name, data):
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(data.dtype), data.shape
+    )
+
+
+def integers(values):
+    return np.array(values, np.int64)
+
+
+class OnnxDrawing(Drawing):
+    channel_axis = 1
+    STEPS = {
+        **{"convolution": 14, "residual": 4, "transposed_convolution": 2, "dense": 4, "pool": 6},
+        **{"binary": 9, "unary": 7, "reduce": 4, "normalize": 4, "product": 1, "choose": 1},
+        **{"reshape": 5, "transpose": 5, "shuffle": 1, "slice": 5, "pad": 5, "concat": 6},
+        **{"resize": 2, "gather": 2, "blocks": 2, "repeat": 1},
+    }
+
+    def __init__(self, seed, is_quantized):
+        super().__init__(seed)
+        self.nodes, self.constants, self.inputs = [], [], []
+        self.type = self.pick("int8", "int8", "uint8", "uint8", "int16") if is_quantized else None
+        self.float_share = self.pick(0, 0, 0.2)  # of results that a QDQ graph leaves unquantized
+
+    def mark(self):
+        return len(self.nodes), len(self.constants), len(self.inputs)
+
+    def undo(self, mark):
+        del self.nodes[mark[0] :], self.constants[mark[1] :], self.inputs[mark[2] :]
+
+    def constant(self, data):
+        self.constants.append(numpy_helper.from_array(np.asarray(data), f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def node(self, kind, inputs, **attributes):
+        name = f"{kind}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        return name
+
+    def nudged(self, shadows, amount):
+        signs = [1, -1] + [self.random.choice([-1, 1], shadows[0].shape) for _ in shadows[2:]]
+        return [np.float32(s + amount * sign) for s, sign in zip(shadows, signs, strict=True)]
+
+    def quantized(self, x, grid=None, nudge=STEP_NUDGE):
+        limits = np.iinfo(self.type)
+        scale, zero = grid = grid or self.grid(x.data, limits.min, limits.max)
+        parameters = [self.constant(scale), self.constant(np.array(zero, self.type))]
+        stored = self.node("QuantizeLinear", [x.handle, *parameters])
+
+        def rounded(data):
+            return np.clip(np.rint(data / scale), limits.min - zero, limits.max - zero) * scale
+
+        nudge = max(nudge, 0.6) if self.type == "int16" else nudge  # its tables interpolate
+        shadows = [rounded(data) for data in self.nudged(x.facts["shadows"], nudge * scale)]
+        name = self.node("DequantizeLinear", [stored, *parameters])
+        return Value(name, rounded(x.data), {"shadows": shadows, "grid": grid})
+
+    def input(self, shape):
+        low, high = self.pick((-1, 1), (-1, 1), (0, 1), (-3, 5))
+        data = self.random.uniform(low, high, shape).astype(np.float32)
+        self.inputs.append(Value(f"x{len(self.inputs)}", data, {"shadows": [data] * SHADOWS}))
+        return self.quantized(self.inputs[-1]) if self.type else self.inputs[-1]
+
+    def literal(self, data):
+        x = Value(self.constant(data), data, {"shadows": [data] * SHADOWS})
+        return self.quantized(x, nudge=0) if self.type else x
+
+    def stored(self, data, scale, kind, axis):
+        """A constant that is dequantized, by one scale or by one for each index of `axis`."""
+        spread = scale.reshape([-1 if scale.ndim and a == axis else 1 for a in range(data.ndim)])
+        zero = np.full(scale.shape, 128 if kind == "uint8" else 0, kind)
+        steps = np.clip(np.rint(data / spread), -(2**30), 2**30)
+        operands = [(steps + zero.flat[0]).astype(kind), scale, zero]
+        name = self.node("DequantizeLinear", [self.constant(x) for x in operands], axis=axis)
+        real = np.float32(steps * spread)
+        return Value(name, real, {"shadows": [real] * SHADOWS})
+
+    def parameters(self, x, shape, axis, count):
+        """Weights and perhaps a bias."""
+        weights = self.weights(shape, axis)
+        bias = np.float32(self.random.normal(size=count) * self.pick(0, 0.3, 0.3, 1))
+        has_bias = self.chance(0.75)
+        if "grid" not in x.facts:
+            return [weights, bias][: 1 + has_bias]
+        others = tuple(a for a in range(len(shape)) if a != axis)
+        reach = np.abs(weights).max(others if self.chance(0.6) and count == shape[axis] else None)
+        scale = np.asarray(np.where(reach > 0, reach / 127, 1), np.float32)
+        result = [self.stored(weights, scale, self.pick("int8", "int8", "uint8"), axis)]
+        if has_bias:
+            result.append(self.stored(bias, np.asarray(scale * x.facts["grid"][0]), "int32", 0))
+        return result
+
+    def op(self, kind, *operands, moves=False, is_inner=False, **attributes):
+        """An operand is a Value, plain data or None. One that `moves` tends to keep its grid."""
+        names = [
+            x.handle if isinstance(x, Value) else "" if x is None else self.constant(x)
+            for x in operands
+        ]
+        name = self.node(kind, names, **attributes)
+        values = {x.handle: x for x in operands if isinstance(x, Value)}
+        ports = [port(key, x.data) for key, x in values.items()]
+        constants = [x for x in self.constants if x.name in names and x.name not in values]
+        result = [helper.make_empty_tensor_value_info(name)]
+        try:
+            session = reference_session(make_model(self.nodes[-1:], ports, result, constants))
+            feeds = [{key: x.data for key, x in values.items()}]
+            feeds += [{k: x.facts["shadows"][i] for k, x in values.items()} for i in range(SHADOWS)]
+            data, *shadows = [session.run(None, feed)[0] for feed in feeds]
+        except REFUSALS as error:
+            raise Unfit from error
+        check_result(data)
+        for x in values.values():
+            x.facts["is_read"] = True
+        if data.dtype == bool:
+            return Value(name, data, {"shadows": shadows})
+        y = Value(name, data, {"shadows": self.nudged(shadows, FLOAT_NUDGE * np.abs(data).max())})
+        if not self.type or is_inner or self.chance(self.float_share):
+            return y
+        grid = operands[0].facts.get("grid") if moves and self.chance(0.85) else None
+        return self.quantized(y, grid, 0.6 if kind in APPROXIMATED else STEP_NUDGE)
+
+    def layer(self, kind, *operands, **attributes):
+        """An operator, then perhaps an activation before its result is quantized."""
+        if self.chance(0.5):
+            return self.op(kind, *operands, **attributes)
+        return self.unary(self.op(kind, *operands, is_inner=True, **attributes))
+
+    def window(self, x, most_dilation):
+        taps = [self.pick(1, 1, 2, 3, 3, 3, 4, 5) for _ in x.shape[2:]]
+        dilations = [self.pick(1, 1, 1, self.between(1, most_dilation)) for _ in taps]
+        pads = [self.pick(0, k // 2, k // 2, self.between(0, k - 1)) for k in taps * 2]
+        for axis, size in enumerate(x.shape[2:]):
+            if (taps[axis] - 1) * dilations[axis] >= size + sum(pads[axis :: len(taps)]):
+                taps[axis], pads[axis], pads[axis + len(taps)] = 1, 0, 0
+        strides = [self.pick(1, 1, 1, 1, 2, 2, 3) for _ in taps]
+        return {"kernel_shape": taps, "dilations": dilations, "pads": pads, "strides": strides}
+
+    def spatial(self, x):
+        return x if x.rank >= 3 else self.as_image(x)
+
+    def convolution(self, x, keeps_shape=False):
+        x = self.spatial(x)
+        depth, window = x.shape[1], self.window(x, 3)
+        groups = self.pick(1, 1, 1, depth, self.pick(*[n for n in (1, 2, 3, 4) if depth % n == 0]))
+        count = self.channels() if groups == 1 else groups * self.pick(1, 1, 1, 2, 3)
+        if keeps_shape:
+            count, window = depth, {"kernel_shape": window["kernel_shape"]}
+            window["auto_pad"] = self.pick("SAME_UPPER", "SAME_LOWER")
+        elif self.chance(0.1):
+            window["pads"] = [self.between(0, 4) + pad for pad in window["pads"]]
+        shape = (count, depth // groups, *window["kernel_shape"])
+        require(np.prod(shape) < 40000)
+        return self.layer("Conv", x, *self.parameters(x, shape, 0, count), group=groups, **window)
+
+    def transposed_convolution(self, x):
+        x = self.spatial(x)
+        groups, window = self.pick(1, 1, x.shape[1]), self.window(x, 2)
+        window["output_padding"] = [self.between(0, stride - 1) for stride in window["strides"]]
+        shape = (x.shape[1], self.pick(1, 2, 3, 8) if groups == 1 else 1, *window["kernel_shape"])
+        parameters = self.parameters(x, shape, 1, shape[1] * groups)
+        return self.layer("ConvTranspose", x, *parameters, group=groups, **window)
+
+    def dense(self, x):
+        count = self.channels()
+        if self.chance(0.4) or x.data.size * count > 40000:
+            weights, *bias = self.parameters(x, (x.shape[-1], count), 1, count)
+            y = self.op("MatMul", x, weights, is_inner=bool(bias) and self.chance(0.5))
+            return self.layer("Add", y, *bias) if bias else y
+        x = self.op("Flatten", x, moves=True)
+        flipped = self.between(0, 1)
+        shape = (count, x.shape[1]) if flipped else (x.shape[1], count)
+        return self.layer("Gemm", x, *self.parameters(x, shape, 1 - flipped, count), transB=flipped)
+
+    def product(self, x):
+        require(x.rank >= 2)
+        other = self.partner(x, lambda shape: shape == x.shape)
+        order = [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+        return self.op("MatMul", x, self.transposed(other, order))
+
+    def pool(self, x):
+        x = self.spatial(x)
+        window = self.window(x, 1) | {"ceil_mode": self.pick(0, 0, 1)}
+        # ONNX Runtime's last window differs from the specification's where it passes the padding.
+        if window["ceil_mode"]:
+            window["pads"] = [0] * len(window["pads"])
+            window["strides"] = np.minimum(window["strides"], window["kernel_shape"]).tolist()
+        if self.chance(0.25):
+            return self.op(self.pick("GlobalAveragePool", "GlobalMaxPool"), x)
+        if self.chance(0.5):
+            return self.op("MaxPool", x, moves=True, **window)
+        # And when it counts padding, it confuses one side's with another's.
+        counts_padding = self.between(0, 1) * (not window["ceil_mode"])
+        if counts_padding:
+            window["pads"] = [min(window["kernel_shape"]) // 2] * len(window["pads"])
+        return self.op("AveragePool", x, moves=True, count_include_pad=counts_padding, **window)
+
+    def binary(self, x, other=None):
+        operands = [x, other or self.broadcast_partner(x)][:: self.pick(1, -1)]
+        return self.layer(
+            self.pick("Add", "Add", "Add", "Mul", "Mul", "Sub", "Max", "Min"), *operands
+        )
+
+    def unary(self, x):
+        kind = self.pick(
+            *["Relu", "Relu", "Relu", "Clip", "Clip", "LeakyRelu", "PRelu", "Sigmoid", "Tanh"],
+            *["HardSwish", "HardSigmoid", "Abs", "Neg", "Elu", "Identity"],
+        )
+        if kind == "Clip":
+            return self.op(
+                kind, x, *map(np.array, np.float32(self.pick((0, 6), (-1, 1), (0.2, 0.7))))
+            )
+        if kind == "PRelu":
+            shape = x.shape[1:2] + (1,) * (x.rank - 2)
+            return self.op(kind, x, self.literal(np.asarray(self.random.normal(size=shape), "f")))
+        return self.op(kind, x)
+
+    def choose(self, x):
+        condition = self.op("Greater", x, self.literal(np.float32([self.random.normal()])))
+        return self.op("Where", condition, self.broadcast_partner(x), self.broadcast_partner(x))
+
+    def reduce(self, x):
+        kind = "Reduce" + self.pick("Mean", "Mean", "Sum", "Max", "Min", "L2")
+        return self.op(kind, x, integers(self.axes(x)), keepdims=self.pick(0, 1, 1))
+
+    def normalize(self, x):
+        kind = self.pick("Softmax", "Batch", "Batch", "Layer", "Instance")
+        if kind == "Softmax" or x.rank < 3:
+            return self.op("Softmax", x, axis=self.between(-x.rank, x.rank - 1))
+        count = x.shape[-1 if kind == "Layer" else 1]
+        operands = list(np.float32(self.random.normal(size=(3, count))))
+        operands[0][self.random.random(count) < 0.1] = 0
+        operands.append(np.float32(self.random.uniform(0.3, 2, count)))
+        operands = operands if kind == "Batch" else operands[:2]
+        return self.op(kind + "Normalization", x, *operands, epsilon=0.01)
+
+    def reshaped(self, x, shape):
+        return self.op("Reshape", x, integers(shape), moves=True)
+
+    def transposed(self, x, order):
+        return self.op("Transpose", x, perm=order, moves=True)
+
+    def sliced(self, x, starts, ends, steps):
+        return self.op("Slice", x, *map(integers, (starts, ends, range(x.rank), steps)), moves=True)
+
+    def padded(self, x, amounts):
+        mode = self.pick("constant", "constant", "constant", "reflect", "edge")
+        require(mode != "reflect" or (amounts.max(1) < x.shape).all())
+        fill = np.array(self.pick(0, 0, 0, 0.5, -2), np.float32)
+        return self.op("Pad", x, integers(amounts.T.ravel()), fill, mode=mode, moves=True)
+
+    def joined(self, parts, axis):
+        return self.op("Concat", *parts, axis=axis, moves=self.chance(0.3))
+
+    def resize(self, x):
+        scales = np.float32([1, 1, self.pick(1, 2, 2, 3), self.pick(1, 2, 2, 4)])
+        if self.chance(0.5):
+            style = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            return self.op("Resize", self.as_image(x), None, scales, moves=True, **style)
+        return self.op("Resize", self.as_image(x), None, scales, moves=True, mode="linear")
+
+    def gather(self, x):
+        axis = self.between(0, x.rank - 1)
+        indices = self.random.integers(-x.shape[axis], x.shape[axis], self.pick((), (1,), (5,)))
+        return self.op("Gather", x, integers(indices), axis=axis, moves=True)
+
+    def blocks(self, x):
+        x = self.as_image(x)
+        if x.shape[1] % 4:
+            require(x.shape[2] % 2 == x.shape[3] % 2 == 0)
+            return self.op("SpaceToDepth", x, blocksize=2, moves=True)
+        return self.op("DepthToSpace", x, blocksize=2, mode=self.pick("DCR", "CRD"), moves=True)
+
+    def repeat(self, x):
+        return self.op("Tile", x, integers([self.pick(1, 1, 2, 3) for _ in x.shape]), moves=True)
+
+    def write(self, folder, outputs):
+        ports = [[port(x.handle, x.data) for x in side] for side in (self.inputs, outputs)]
+        model = make_model(self.nodes, *ports, self.constants)
+        inputs = {x.handle: x.data for x in self.inputs}
+        expected = reference_session(model).run(None, inputs)
+        write_tensors(folder / "test_data_set_0", "input", inputs)
+        named = {y.handle: data for y, data in zip(outputs, expected, strict=True)}
+        write_tensors(folder / "test_data_set_0", "output", named)
+        onnx.save(model, folder / "model.onnx")
+        tolerances = {"rtol": 1e-4, "atol": [tolerance(y) for y in outputs]}
+        (folder / "case.json").write_text(json.dumps(tolerances))
+
+
+def tolerance(y):
+    strayed = max(np.abs(shadow - y.data).max() for shadow in y.facts["shadows"])
+    return float(2 * strayed + 1.01 * y.facts.get("grid", [1e-6])[0])

@@ -1,0 +1,252 @@
+"""Draws TFLite graphs, float or quantized. Quantized ones must match to the bit."""
+
+import numpy as np
+from drawing import Drawing, Unfit, Value, check_result, require
+from tflite_model import Model, Tensor, constant, like, run_litert, write_case
+
+SAME, VALID = 0, 1
+
+
+def evaluate(kind, operands, result, options, fields):
+    """Runs one operator. An operand is a Tensor, whose `values` hold an input's data, or data."""
+    model = Model()
+    fed = [x for x in operands if isinstance(x, Tensor) and x.data is None]
+    model.inputs = list(dict.fromkeys(fed))
+    model.output(model.op(kind, operands, result, options, **fields))
+    try:
+        return next(run_litert(model.pack(), [[x.values for x in model.inputs]]))[0]
+    except (RuntimeError, ValueError) as error:
+        raise Unfit from error
+
+
+def real(tensor, stored):
+    if tensor.scale is None:
+        return stored
+    shape = [-1 if axis == tensor.axis else 1 for axis in range(stored.ndim)]
+    return np.float32((stored.astype(np.int64) - tensor.zero) * np.reshape(tensor.scale, shape))
+
+
+def as_float(x):
+    if not isinstance(x, Value):
+        return x
+    return Tensor(x.shape, values=x.data) if x.handle.data is None else constant(x.data)
+
+
+class TfliteDrawing(Drawing):
+    channel_axis = -1
+    STEPS = {
+        **{"convolution": 14, "residual": 4, "transposed_convolution": 2, "dense": 4, "pool": 6},
+        **{"binary": 9, "unary": 7, "reduce": 4, "softmax": 1, "requantize": 2},
+        **{"reshape": 5, "transpose": 5, "shuffle": 1, "slice": 5, "pad": 5, "concat": 6},
+        **{"resize": 2, "gather": 2, "blocks": 2},
+    }
+
+    def __init__(self, seed, is_quantized):
+        super().__init__(seed)
+        self.model = Model(seed)
+        self.type = self.pick(*["int8"] * 4, "uint8", "int16") if is_quantized else "float32"
+        self.is_quantized = is_quantized
+
+    def mark(self):
+        return len(self.model.operators), len(self.model.inputs)
+
+    def undo(self, mark):
+        del self.model.operators[mark[0] :], self.model.inputs[mark[1] :]
+
+    def tensor_for(self, data):
+        if not self.is_quantized:
+            return Tensor(data.shape)
+        if self.type == "int16":
+            return Tensor(data.shape, self.type, self.grid(np.abs(data), 0, 32767)[0])
+        limits = np.iinfo(self.type)
+        return Tensor(data.shape, self.type, *self.grid(data, limits.min, limits.max))
+
+    def holding(self, data, tensor):
+        if self.is_quantized:
+            limits = np.iinfo(self.type)
+            data = np.clip(np.rint(data / tensor.scale) + tensor.zero, limits.min, limits.max)
+        tensor.values = data.astype(self.type)
+        return Value(tensor, real(tensor, tensor.values))
+
+    def input(self, shape):
+        data = self.random.uniform(*self.pick((-1, 1), (0, 1), (-3, 5)), shape)
+        x = self.holding(data, self.tensor_for(data))
+        self.model.inputs.append(x.handle)
+        return x
+
+    def literal(self, data):
+        x = self.holding(data, self.tensor_for(data))
+        x.handle.data = x.handle.values
+        return x
+
+    def parameters(self, x, shape, axis):
+        weights = self.weights(shape, axis)
+        bias = np.float32(self.random.normal(size=shape[axis]) * self.pick(0, 0.3, 0.3, 1))
+        if not self.is_quantized:
+            return weights, bias
+        kind, zero = ("uint8", 128) if self.type == "uint8" else ("int8", 0)
+        others = tuple(a for a in range(len(shape)) if a != axis)
+        is_per_channel = kind == "int8" and self.chance(0.7)
+        reach = np.abs(weights).max(others if is_per_channel else None, keepdims=True)
+        scale = np.float32(np.where(reach > 0, reach / 127, 0.001))
+        stored = np.rint(weights / scale) + zero
+        weights = constant(stored, kind, scale=scale.ravel(), zero=zero, axis=axis)
+        scale = scale.ravel() * x.handle.scale
+        stored = np.clip(np.rint(bias / scale), -(2**24), 2**24)
+        bias = constant(stored, "int64" if self.type == "int16" else "int32", scale=scale)
+        return [Value(tensor, real(tensor, tensor.data)) for tensor in (weights, bias)]
+
+    def op(self, kind, operands, options=None, grid=None, **fields):
+        """Without a `grid`, a Tensor, the result is calibrated on the operator in floats."""
+        is_calibrated = self.is_quantized and not grid
+        if is_calibrated:
+            data = evaluate(kind, [as_float(x) for x in operands], Tensor(), options, fields)
+            check_result(data)
+            grid = self.tensor_for(data)
+        result = like(grid or Tensor(), shape=())
+        tensors = [x.handle if isinstance(x, Value) else x for x in operands]
+        result.values = evaluate(kind, tensors, result, options, fields)
+        result.shape = result.values.shape
+        check_result(result.values)
+        if is_calibrated:
+            # Some reference kernels overflow, and are then no reference.
+            ideal = self.holding(data, like(grid)).data
+            error = np.abs(real(result, result.values) - ideal).max()
+            require(error < grid.scale * np.iinfo(self.type).max / 8)
+        for x in operands:
+            if isinstance(x, Value):
+                x.facts["is_read"] = True
+        self.model.op(kind, tensors, result, options, **fields)
+        return Value(result, real(result, result.values))
+
+    def moved(self, kind, x, operands=(), options=None, **fields):
+        return self.op(kind, [x, *operands], options, x.handle, **fields)
+
+    def activation(self):
+        return {"fused_activation_function": self.pick(0, 0, 0, 1, 1, 2, 3)}
+
+    def window(self):
+        taps = [self.pick(1, 1, 2, 3, 3, 3, 4, 5) for _ in range(2)]
+        strides = {f"stride_{axis}": self.pick(1, 1, 1, 1, 2, 2, 3) for axis in "hw"}
+        return taps, {"padding": self.pick(SAME, SAME, VALID), **strides}
+
+    def convolution(self, x, keeps_shape=False):
+        x = self.as_image(x)
+        depth, (taps, fields) = x.shape[3], self.window()
+        fields |= {f"dilation_{axis}_factor": self.pick(1, 1, 1, 1, 2, 3) for axis in "hw"}
+        fields |= self.activation()
+        if keeps_shape:
+            fields |= {"padding": SAME, "stride_h": 1, "stride_w": 1}
+        if self.chance(0.35):
+            multiplier = 1 if keeps_shape else self.pick(1, 1, 1, 2, 3)
+            operands = [x, *self.parameters(x, (1, *taps, depth * multiplier), 3)]
+            fields["depth_multiplier"] = multiplier
+            return self.op("DEPTHWISE_CONV_2D", operands, "DepthwiseConv2D", **fields)
+        shape = (depth if keeps_shape else self.channels(), *taps, depth)
+        require(np.prod(shape) < 40000)
+        return self.op("CONV_2D", [x, *self.parameters(x, shape, 0)], "Conv2D", **fields)
+
+    def transposed_convolution(self, x):
+        x = self.as_image(x)
+        (taps, fields), count = self.window(), self.pick(1, 2, 3, 8)
+        sizes = np.array(x.shape[1:3]) * [fields["stride_h"], fields["stride_w"]]
+        weights, bias = self.parameters(x, (count, *taps, x.shape[3]), 0)
+        operands = [[x.shape[0], *sizes, count], weights, x, bias]
+        return self.op("TRANSPOSE_CONV", operands, "TransposeConv", **fields | {"padding": SAME})
+
+    def dense(self, x):
+        count, keeps = self.channels(), self.chance(0.4)
+        depth = x.shape[-1] if keeps else x.data.size // x.shape[0]
+        require(count * depth < 40000)
+        operands = [x, *self.parameters(x, (count, depth), 0)]
+        fields = {"keep_num_dims": keeps, **self.activation()}
+        return self.op("FULLY_CONNECTED", operands, "FullyConnected", **fields)
+
+    def pool(self, x):
+        taps, fields = self.window()
+        fields |= {"filter_height": taps[0], "filter_width": taps[1], **self.activation()}
+        kind = self.pick("MAX_POOL_2D", "AVERAGE_POOL_2D")
+        return self.moved(kind, self.as_image(x), (), "Pool2D", **fields)
+
+    def binary(self, x, other=None):
+        operands = [x, other or self.broadcast_partner(x)][:: self.pick(1, -1)]
+        kind = self.pick("Add", "Add", "Mul", "Sub")
+        fields = self.activation() | ({} if kind == "Mul" else {"pot_scale_int16": False})
+        return self.op(kind.upper(), operands, kind, **fields)
+
+    def fixed_grid(self, scale, zero):
+        """For a result whose quantization is prescribed, given as for int8."""
+        if self.type == "int16":
+            return Tensor((), self.type, 2.0**-15)
+        if self.is_quantized:
+            return Tensor((), self.type, scale, zero + 128 * (self.type == "uint8"))
+        return None
+
+    def unary(self, x):
+        kind = self.pick("RELU", "RELU", "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "HARD_SWISH")
+        if kind == "LEAKY_RELU":
+            return self.op(kind, [x], "LeakyRelu", alpha=0.2)
+        grids = {"LOGISTIC": self.fixed_grid(1 / 256, -128), "TANH": self.fixed_grid(1 / 128, 0)}
+        return self.op(kind, [x], grid=grids.get(kind))
+
+    def softmax(self, x):
+        return self.op("SOFTMAX", [x], "Softmax", self.fixed_grid(1 / 256, -128), beta=1.0)
+
+    def requantize(self, x):
+        require(self.is_quantized)
+        return self.op("QUANTIZE", [x], grid=self.tensor_for(x.data))
+
+    def reduce(self, x):
+        kind, keeps = self.pick("MEAN", "MEAN", "SUM", "REDUCE_MAX"), self.chance(0.6)
+        grid = x.handle if kind == "REDUCE_MAX" else None
+        return self.op(kind, [x, self.axes(x)], "Reducer", grid, keep_dims=keeps)
+
+    def reshaped(self, x, shape):
+        return self.moved("RESHAPE", x, [shape])
+
+    def transposed(self, x, order):
+        return self.moved("TRANSPOSE", x, [order])
+
+    def sliced(self, x, starts, ends, steps):
+        return self.moved("STRIDED_SLICE", x, [starts, ends, steps], "StridedSlice")
+
+    def padded(self, x, amounts):
+        if self.chance(0.25) and (amounts.max(1) < x.shape).all():
+            return self.moved("MIRROR_PAD", x, [amounts], "MirrorPad", mode=self.between(0, 1))
+        return self.moved("PAD", x, [amounts])
+
+    def joined(self, parts, axis):
+        grid = parts[0].handle
+        for index, x in enumerate(parts):
+            if (x.handle.scale, x.handle.zero) != (grid.scale, grid.zero) and grid.type != "uint8":
+                parts[index] = self.op("QUANTIZE", [x], grid=grid)
+        return self.op("CONCATENATION", parts, "Concatenation", grid, axis=axis)
+
+    def resize(self, x):
+        x = self.as_image(x)
+        size = [self.pick(2 * n, 2 * n, self.between(1, 12)) for n in x.shape[1:3]]
+        kind, options = self.pick(
+            ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"),
+            ("RESIZE_BILINEAR", "ResizeBilinear"),
+        )
+        style = self.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
+        return self.moved(kind, x, [size], options, **style)
+
+    def gather(self, x):
+        axis = self.between(0, x.rank - 1)
+        indices = self.random.integers(0, x.shape[axis], self.pick(1, 5))
+        return self.moved("GATHER", x, [indices], "Gather", axis=axis)
+
+    def blocks(self, x):
+        x = self.as_image(x)
+        if x.shape[3] % 4:
+            return self.moved("SPACE_TO_DEPTH", x, (), "SpaceToDepth", block_size=2)
+        return self.moved("DEPTH_TO_SPACE", x, (), "DepthToSpace", block_size=2)
+
+    def write(self, folder, outputs):
+        self.model.output(*[y.handle for y in outputs])
+        tolerances = {}
+        if not self.is_quantized:
+            largest = max(float(np.abs(x.data).max()) for x in self.values)
+            tolerances = {"rtol": 1e-4, "atol": 2e-5 * largest}
+        write_case(folder, self.model, data_sets=1, **tolerances)

@@ -1,0 +1,161 @@
+"""Tests Pantile on seeded graphs, each with a drawn target, level, core count and memory budget.
+
+A failure is shrunk, and left in the folder with the command that shows it.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import traceback
+from collections import Counter
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path[:0] = [str(HERE / "Inputs"), str(HERE.parent / "Inputs")]
+
+from onnx_graphs import OnnxDrawing  # noqa: E402
+from tflite_graphs import TfliteDrawing  # noqa: E402
+
+FORMATS = {
+    "onnx": (OnnxDrawing, False),
+    "qdq": (OnnxDrawing, True),
+    "tflite": (TfliteDrawing, False),
+    "tflite-quantized": (TfliteDrawing, True),
+}
+FORMAT_ROUND = ["qdq", "onnx", "tflite-quantized", "qdq", "tflite-quantized", "onnx", "tflite"]
+TARGETS = ["host"] * 3 + ["gap8"] * 4 + ["pulp-open", "aarch64", "rv32imc"]
+TARGETS += [f"cortex-m{core}" for core in ("0plus", 4, 4, 7, 33, 55, 55, 85)]
+OVER_BUDGET = re.compile(r"--(l1|l2|ram|l3-ram)\b")
+TIMEOUT_SECONDS = 300
+
+
+def draw_flags(seed, targets):
+    draw = random.Random(seed)
+    target = draw.choice(targets)
+    flags = [f"--target={target}", draw.choice(["-O0", "-Os", "-O2", "-O2", "-O2"])]
+    optional = [(0.25, "--optimize=ram"), (0.2, "--io=external")]
+    if target in ("gap8", "pulp-open"):
+        optional += [
+            (0.5, f"--cores={draw.randint(1, 8)}"),
+            (0.7, f"--l1={int(2 ** draw.uniform(11.5, 15))}"),
+        ]
+    optional.append((0.2, f"--ram={int(2 ** draw.uniform(12, 17))}"))
+    return flags + [flag for share, flag in optional if draw.random() < share]
+
+
+def write_graph(folder, seed, step_count, left_out):
+    """False if there is no such graph. LiteRT aborts on some scales, so a child does the work."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    sys.stdout.flush()
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status == 1:
+            sys.exit(f"the generator failed: see {folder}/steps.txt")
+        return status == 0
+    status = 1
+    with open(folder / "steps.txt", "w") as log:
+        os.dup2(log.fileno(), sys.stderr.fileno())
+        try:
+            kind, is_quantized = FORMATS[format_of(seed)]
+            drawing = kind(seed, is_quantized)
+            if outputs := drawing.grow(step_count, left_out):
+                drawing.write(folder, outputs)
+            print(*drawing.log, sep="\n", file=log)
+            status = 0 if outputs else 2
+        except Exception:
+            traceback.print_exc(file=log)
+    os._exit(status)
+
+
+def format_of(seed):
+    return FORMAT_ROUND[seed % len(FORMAT_ROUND)]
+
+
+def judge(command):
+    """The verdict, and what Pantile said."""
+    try:
+        done = subprocess.run(
+            [*command, "--json"], capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return "hung", ""
+    if done.returncode not in (0, 1) or '"cases"' not in done.stdout:
+        return "crashed", done.stderr
+    status = json.loads(done.stdout)["cases"][0]["status"]
+    if status == "refused" and OVER_BUDGET.search(done.stderr):
+        return "over budget", done.stderr
+    return status, done.stderr
+
+
+class Trial:
+    def __init__(self, arguments, seed):
+        self.pantile, self.seed, self.steps = arguments.pantile, seed, arguments.steps
+        self.folder = arguments.folder / str(seed)
+        self.flags, self.left_out = draw_flags(seed, arguments.targets), set()
+
+    def command(self, flags):
+        return [self.pantile, "test", str(self.folder), "--repeat=2", *flags]
+
+    def run(self, flags, left_out):
+        if not write_graph(self.folder, self.seed, self.steps, left_out):
+            return "not drawn", ""
+        return judge(self.command(flags))
+
+    def shrink(self, verdict):
+        for flag in self.flags[::-1]:
+            fewer = [other for other in self.flags if other != flag]
+            if judge(self.command(fewer))[0] == verdict:
+                self.flags = fewer
+        for size in (4, 1):
+            for first in range(0, self.steps, size)[::-1]:
+                more = self.left_out | set(range(first, first + size))
+                if more != self.left_out and self.run(self.flags, more)[0] == verdict:
+                    self.left_out = more
+
+
+def try_seed(arguments, seed):
+    trial = Trial(arguments, seed)
+    verdict, said = trial.run(trial.flags, set())
+    if verdict == "over budget":
+        trial.flags = [flag for flag in trial.flags if not OVER_BUDGET.match(flag)]
+        verdict, said = judge(trial.command(trial.flags))
+    if verdict in ("passed", "not drawn"):
+        shutil.rmtree(trial.folder)
+        return verdict
+    if arguments.shrink and verdict != "hung":
+        trial.shrink(verdict)
+        said = trial.run(trial.flags, trial.left_out)[1]
+    print(f"{verdict}: {format_of(seed)} {shlex.join(trial.command(trial.flags))}\n{said}")
+    return verdict
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=10000, help="graphs to run")
+    parser.add_argument("--seed", type=int, default=0, help="of the first graph")
+    parser.add_argument("--steps", type=int, default=12, help="in each graph")
+    parser.add_argument("--targets", nargs="+", default=TARGETS)
+    parser.add_argument("--folder", type=Path, default=Path("build/generated"))
+    parser.add_argument("--pantile", default="build/bin/pantile")
+    parser.add_argument("--no-shrink", dest="shrink", action="store_false")
+    arguments = parser.parse_args()
+    verdicts, seed = Counter(), arguments.seed
+    while verdicts.total() < arguments.count:
+        if (verdict := try_seed(arguments, seed)) != "not drawn":
+            verdicts[verdict] += 1
+            if verdicts.total() % 20 == 0:
+                print(f"up to seed {seed}: {dict(verdicts)}")
+        seed += 1
+    print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
+    return verdicts["passed"] != arguments.count
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -20,10 +20,11 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 
 set(PANTILE_LLVM_VERSION 19 CACHE STRING "Major version of the LLVM to build against")
 find_program(PANTILE_LLVM_CONFIG llvm-config-${PANTILE_LLVM_VERSION} REQUIRED)
-foreach(folder bindir includedir libdir)
-  execute_process(COMMAND ${PANTILE_LLVM_CONFIG} --${folder} OUTPUT_VARIABLE llvm_${folder}
+foreach(fact bindir includedir libdir targets-built)
+  execute_process(COMMAND ${PANTILE_LLVM_CONFIG} --${fact} OUTPUT_VARIABLE llvm_${fact}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
+separate_arguments(llvm_back_ends UNIX_COMMAND ${llvm_targets-built})
 
 # GNU ld takes a second to read libLLVM's symbols, for each program.
 add_link_options(-B${llvm_bindir} -fuse-ld=lld)

@@ -5,14 +5,20 @@ set(harness_sources ${runtime}/board/harness.c ${runtime}/board/channel.c
                     ${runtime}/board/observer.c ${runtime}/board/regions.c)
 find_program(PANTILE_CLANG clang PATHS ${llvm_bindir} NO_DEFAULT_PATH REQUIRED)
 find_program(PANTILE_LLD ld.lld PATHS ${llvm_bindir} NO_DEFAULT_PATH REQUIRED)
+add_custom_target(boards)
 
-# pantile_add_board(NAME FLAGS clang's... SOURCES files... LINK_SCRIPT file [GCC program flags...])
+# pantile_add_board(NAME BACK_END LLVM's FLAGS clang's... SOURCES files... LINK_SCRIPT file
+#                   [GCC program flags...])
 #
-# Makes the folder NAME: board.o with the sources and the harness, link.ld, and libgcc.a, a link to
-# the library that GCC would choose. @VARIABLES@ in the link script are replaced. The model's table
-# is linked as pt_board_model.
+# Makes the folder NAME: board.o with the sources and the harness, link.ld, and libgcc.txt, the path
+# of the library that GCC would choose (a wheel cannot hold a symbolic link). @VARIABLES@ in the
+# link script are replaced. The model's table is linked as pt_board_model.
 function(pantile_add_board name)
-  cmake_parse_arguments(PARSE_ARGV 1 board "" LINK_SCRIPT "FLAGS;SOURCES;GCC")
+  cmake_parse_arguments(PARSE_ARGV 1 board "" "BACK_END;LINK_SCRIPT" "FLAGS;SOURCES;GCC")
+  if(board_BACK_END AND NOT board_BACK_END IN_LIST llvm_back_ends)
+    message(STATUS "LLVM has no ${board_BACK_END} back end, so the board ${name} is left out")
+    return()
+  endif()
   set(folder ${PANTILE_BOARDS}/${name})
   configure_file(${board_LINK_SCRIPT} ${folder}/link.ld @ONLY)
 
@@ -20,7 +26,7 @@ function(pantile_add_board name)
     execute_process(COMMAND ${board_GCC} -print-libgcc-file-name OUTPUT_VARIABLE libgcc
                     OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(libgcc)
-      file(CREATE_LINK ${libgcc} ${folder}/libgcc.a SYMBOLIC)
+      file(WRITE ${folder}/libgcc.txt ${libgcc})
     else()
       list(GET board_GCC 0 program)
       message(WARNING "${program} is missing, so models cannot be run on the board ${name}")
@@ -42,15 +48,16 @@ function(pantile_add_board name)
   add_custom_command(OUTPUT ${folder}/board.o DEPENDS ${objects} VERBATIM
     COMMAND ${PANTILE_LLD} --relocatable ${objects} -o ${folder}/board.o)
   add_custom_target(board-${name} ALL DEPENDS ${folder}/board.o)
+  add_dependencies(boards board-${name})
 endfunction()
 
 # A board that QEMU emulates: as above, with memories in place of the link script. START is the
 # address where the processor starts; CODE and DATA are each an origin and a length.
 function(pantile_add_emulated_board name)
-  cmake_parse_arguments(PARSE_ARGV 1 board "" START "CODE;DATA;FLAGS;SOURCES;GCC")
+  cmake_parse_arguments(PARSE_ARGV 1 board "" "BACK_END;START" "CODE;DATA;FLAGS;SOURCES;GCC")
   list(POP_FRONT board_CODE code_origin code_length)
   list(POP_FRONT board_DATA data_origin data_length)
-  pantile_add_board(${name} FLAGS ${board_FLAGS} GCC ${board_GCC}
+  pantile_add_board(${name} BACK_END ${board_BACK_END} FLAGS ${board_FLAGS} GCC ${board_GCC}
     SOURCES ${board_SOURCES} ${runtime}/board/emulated.c ${runtime}/ports/plain.c
     LINK_SCRIPT ${runtime}/board/emulated.ld)
 endfunction()

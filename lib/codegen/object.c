@@ -38,14 +38,21 @@ static _Noreturn void fail_with(pt_context *ctx, const char *what, char *message
   pt_abandon(ctx);
 }
 
-static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *processor,
-                                           bool position_independent) {
+static LLVMTargetRef find_back_end(const char *triple) {
   static once_flag registered = ONCE_FLAG_INIT;
   call_once(&registered, register_back_ends);
   LLVMTargetRef back_end;
-  char *message;
-  if (LLVMGetTargetFromTriple(processor->triple, &back_end, &message))
-    fail_with(ctx, "this LLVM cannot generate code for the target", message);
+  return LLVMGetTargetFromTriple(triple, &back_end, NULL) ? NULL : back_end;
+}
+
+bool pt_has_back_end(const char *triple) { return find_back_end(triple) != NULL; }
+
+static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *processor,
+                                           bool position_independent) {
+  LLVMTargetRef back_end = find_back_end(processor->triple);
+  if (!back_end)
+    pt_fail(ctx, "this LLVM has no back end for %s; `pantile targets` lists what it can serve",
+            processor->triple);
   LLVMTargetMachineOptionsRef options = LLVMCreateTargetMachineOptions();
   LLVMTargetMachineOptionsSetCPU(options, processor->cpu ? processor->cpu : "");
   LLVMTargetMachineOptionsSetFeatures(options, processor->features ? processor->features : "");

@@ -14,6 +14,9 @@ typedef struct {
   LLVMTargetMachineRef target_machine;
 } pt_backend;
 
+/* An LLVM may be built without some of them. */
+bool pt_has_back_end(const char *triple);
+
 pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
                              bool position_independent);
 

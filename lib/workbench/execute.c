@@ -10,7 +10,7 @@ typedef struct {
   pt_batch batch;
   const pt_board *board;
   const pt_simulator *simulator;
-  const char *simulator_path, *linker_path;
+  const char *simulator_path, *linker_path, *libgcc_path;
 } launch;
 
 const pt_simulator *pt_choose_simulator(pt_workbench *w) {
@@ -46,8 +46,8 @@ static void link_program(const launch *l, const char *folder) {
   else
     PT_ADD_ARGUMENTS(ctx, &linker, "--gc-sections", "--script", board_file(l, "link.ld"),
                      board_file(l, "board.o"));
-  if (l->board->libgcc_package)
-    PT_ADD_ARGUMENTS(ctx, &linker, board_file(l, "libgcc.a"));
+  if (l->libgcc_path)
+    PT_ADD_ARGUMENTS(ctx, &linker, l->libgcc_path);
   pt_run_process(l->w, linker);
 }
 
@@ -94,17 +94,25 @@ static void launch_in(const char *folder, void *argument) {
   pt_read_results(l->batch, repeat, pt_read_file(ctx, results_path), report);
 }
 
+static const char *find_libgcc(const launch *l) {
+  const char *note = board_file(l, "libgcc.txt");
+  const char *path = access(note, R_OK) == 0 ? pt_read_text(l->w->ctx, note) : "";
+  if (access(path, R_OK) != 0)
+    PT_FAIL_WITH(l->w, PT_EXIT_MISSING_PROGRAM,
+                 "cannot find libgcc for %s; install the package %s and configure Pantile again",
+                 l->board->name, l->board->libgcc_package);
+  return path;
+}
+
 void pt_execute(pt_workbench *w, pt_batch batch) {
-  launch l = {w, batch, w->machine->target.board, pt_choose_simulator(w), NULL, NULL};
+  launch l = {w, batch, w->machine->target.board, pt_choose_simulator(w), NULL, NULL, NULL};
   pt_progress(w->outcome, "compiling");
   pt_compile_object(batch.compilation);
   const char *program = l.board->is_native ? board_file(&l, "loader") : l.simulator->program;
   l.simulator_path = pt_find_program(w, program, l.simulator->package);
   l.linker_path = pt_find_program(w, PT_LINKER, PT_LINKER_PACKAGE);
-  if (l.board->libgcc_package && access(board_file(&l, "libgcc.a"), R_OK) != 0)
-    PT_FAIL_WITH(w, PT_EXIT_MISSING_PROGRAM,
-                 "cannot find libgcc for %s; install the package %s and configure Pantile again",
-                 l.board->name, l.board->libgcc_package);
+  if (l.board->libgcc_package)
+    l.libgcc_path = find_libgcc(&l);
   pt_progress(w->outcome, "running");
   pt_in_scratch_folder(w, launch_in, &l);
   pt_progress(w->outcome, NULL);

@@ -1,10 +1,12 @@
 # The installed tree has the build tree's shape, and finds its parts relative to itself.
 include(CMakePackageConfigHelpers)
 
+# The component `driver` is what a Python wheel holds, so it must have no symbolic link.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME driver)
 set_target_properties(PantilePlugin PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS pantile pantile-sim RUNTIME DESTINATION bin)
 install(PROGRAMS ../sim/pantile-gvsoc DESTINATION bin)
-install(TARGETS pantile_library PantilePlugin LIBRARY DESTINATION lib)
+install(TARGETS pantile_library PantilePlugin LIBRARY DESTINATION lib COMPONENT libraries)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/pantile DESTINATION lib USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/pantile DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/ports DESTINATION share/pantile)
@@ -13,7 +15,7 @@ install(FILES pantile.mk DESTINATION share/pantile)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/pantile RENAME copyright)
 
 configure_file(pantile.pc.in pantile.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile.pc DESTINATION lib/pkgconfig)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile.pc DESTINATION lib/pkgconfig COMPONENT libraries)
 
 # Written straight into the build tree, so that find_package works there too. A firmware's pointer
 # size need not be this machine's.
@@ -23,6 +25,7 @@ write_basic_package_version_file(${package}/PantileConfigVersion.cmake
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(DIRECTORY ${package} DESTINATION lib/cmake)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/pantile)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/pantile.mk ${PROJECT_BINARY_DIR}/share/pantile/pantile.mk SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/runtime/ports ${PROJECT_BINARY_DIR}/share/pantile/ports SYMBOLIC)
 
@@ -30,7 +33,7 @@ add_custom_command(OUTPUT pantile.1 DEPENDS pantile manual.cmake pantile.1.in VE
   COMMAND ${CMAKE_COMMAND} -DDRIVER=$<TARGET_FILE:pantile> -DVERSION=${PROJECT_VERSION}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake)
 add_custom_target(manual ALL DEPENDS pantile.1)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile.1 DESTINATION share/man/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile.1 DESTINATION share/man/man1 COMPONENT manual)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME pantile)

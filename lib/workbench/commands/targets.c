@@ -1,3 +1,4 @@
+#include "codegen/object.h"
 #include "workbench/summary.h"
 
 static const struct {
@@ -56,6 +57,8 @@ static void print_target(pt_context *ctx, const pt_target *target) {
 static void list_targets(pt_workbench *w) {
   cJSON *items = cJSON_AddArrayToObject(w->outcome->json, "targets");
   for (int i = 0; i < w->targets.count; i++) {
+    if (!pt_has_back_end(w->targets.items[i]->processor.triple))
+      continue;
     if (w->settings.json)
       json_target(w->ctx, pt_json_item(items), w->targets.items[i]);
     else

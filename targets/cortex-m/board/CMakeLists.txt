@@ -1,7 +1,7 @@
 # Arm's MPS2 and MPS3 boards. The harness uses no floats, so it links with either float ABI.
 function(add_cortex_m_board core counters counter_mhz)
   cmake_parse_arguments(PARSE_ARGV 3 board "" "" "LIBGCC")
-  pantile_add_emulated_board(${core} ${board_UNPARSED_ARGUMENTS}
+  pantile_add_emulated_board(${core} BACK_END ARM ${board_UNPARSED_ARGUMENTS}
     FLAGS --target=arm-none-eabi -mcpu=${core} -mfloat-abi=soft -meabi gnu
           -DCOUNTERS=${counters} -DCOUNTER_MHZ=${counter_mhz}
     SOURCES board.c

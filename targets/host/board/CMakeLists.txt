@@ -6,3 +6,4 @@ set_target_properties(board-host PROPERTIES OUTPUT_NAME loader ENABLE_EXPORTS ON
 # Helpers that a model may call but the loader does not.
 target_link_options(board-host PRIVATE -Wl,--no-as-needed)
 target_link_libraries(board-host PRIVATE gcc_s)
+add_dependencies(boards board-host)

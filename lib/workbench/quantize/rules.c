@@ -91,6 +91,10 @@ static const char *export_reduction(scope *s, pt_expr *e, double divisor) {
   const char *result = s->pool_shape.rank ? pt_export_pool(s->x, e, s->pool_shape, &taps) : NULL;
   if (!result) {
     scope inner = {.x = s->x, .space = s->space};
+    /* An outer variable that this does not use may have the same slot as one of its own. */
+    for (int i = 0; i < inner.space.rank; i++)
+      if (!(inner.space.at[i]->variables & e->variables))
+        inner.space.at[i] = pt_position(e->graph, 0);
     pt_expr *body = e;
     int count = 0;
     for (; body->op == e->op; body = body->operands[1], count++) {

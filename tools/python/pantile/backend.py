@@ -1,9 +1,7 @@
 """Pantile as an `onnx.backend`: each run compiles the model and executes it on the chosen target.
 
-    import pantile.backend
-    outputs = pantile.backend.prepare(model, target="gap8").run([x])
-
-The `pantile` executable is the one that $PANTILE names, or else the one on the PATH.
+import pantile.backend
+outputs = pantile.backend.prepare(model, target="gap8").run([x])
 """
 
 import os
@@ -18,11 +16,10 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from pantile._driver import Refused as Refused
+from pantile._driver import executable
+
 EXIT_REFUSED = 1
-
-
-class Refused(RuntimeError):
-    """The compiler turned the model down. The text is its message."""
 
 
 class PantileRep(BackendRep):
@@ -43,7 +40,7 @@ class PantileRep(BackendRep):
         return dict(zip(names, [inputs] if isinstance(inputs, np.ndarray) else inputs, strict=True))
 
     def _execute(self, folder: Path, files: Mapping[str, Path]) -> None:
-        command = [os.environ.get("PANTILE", "pantile"), "run", str(folder / "model.onnx")]
+        command = [str(executable()), "run", str(folder / "model.onnx")]
         command += ["--output-dir", str(folder), *self.options]
         for name, path in files.items():
             command += ["--const" if name in self.constants else "--input", f"{name}={path}"]

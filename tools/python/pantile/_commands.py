@@ -1,0 +1,159 @@
+"""The commands as functions. NumPy is imported late, so that the `pantile` command starts fast."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from pantile._driver import Refused, Report, call
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+class Serializable(Protocol):
+    """Such as an `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+File: TypeAlias = str | os.PathLike[str]
+Model: TypeAlias = File | bytes | Serializable
+Data: TypeAlias = "ArrayLike | File"
+Inputs: TypeAlias = "NDArray[Any] | File | Sequence[Data] | Mapping[str, Data]"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The outputs are in the model's order and shapes."""
+
+    outputs: tuple[NDArray[Any], ...]
+    report: Report
+
+    def output(self, name: str) -> NDArray[Any]:
+        names = [output["name"] for output in self.report["outputs"]]
+        return dict(zip(names, self.outputs, strict=True))[name]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True when every layer agrees with the reference."""
+
+    first_failure: str | None
+    report: Report
+
+    def __bool__(self) -> bool:
+        return self.first_failure is None
+
+
+def compile(
+    model: Model, output: File, *, target: str | None = None, options: Sequence[str] = ()
+) -> Report:
+    """Writes an object and its header. A model in memory takes its name from `output`."""
+    with _scratch() as folder:
+        path = _model_file(model, folder, Path(output).stem)
+        words = ["compile", path, "-o", os.path.abspath(output)]
+        return call(words + _flags(target, options), folder)
+
+
+def run(
+    model: Model,
+    inputs: Inputs | None = None,
+    *,
+    target: str | None = None,
+    options: Sequence[str] = (),
+) -> Run:
+    """Compiles the model and runs it once; on seeded random inputs if there are none."""
+    import numpy as np
+
+    with _scratch() as folder:
+        words = ["run", _model_file(model, folder), *_data_flags("--input", inputs, folder)]
+        report = call([*words, *_flags(target, options), f"--output-dir={folder}"], folder)
+        count = len(report["outputs"])
+        return Run(tuple(np.load(folder / f"output_{k}.npy") for k in range(count)), report)
+
+
+def verify(
+    model: Model,
+    inputs: Inputs | None = None,
+    *,
+    reference: File | None = None,
+    target: str | None = None,
+    options: Sequence[str] = (),
+) -> Verification:
+    """Compares every layer with a reference. A layer that differs is a result, not an exception."""
+    with _scratch() as folder:
+        words = ["verify", _model_file(model, folder), *_data_flags("--input", inputs, folder)]
+        if reference is not None:
+            words += ["--reference", os.fspath(reference)]
+        try:
+            return Verification(None, call(words + _flags(target, options), folder))
+        except Refused as error:
+            if "first_failure" not in error.report:
+                raise
+            return Verification(error.report["first_failure"], error.report)
+
+
+def quantize(
+    model: Model,
+    calibration: Data | Mapping[str, Data],
+    output: File,
+    *,
+    options: Sequence[str] = (),
+) -> Report:
+    """Writes a float model as int8 QDQ ONNX. Samples are stacked along the first axis."""
+    with _scratch() as folder:
+        stacks = calibration if isinstance(calibration, Mapping) else [calibration]
+        words = ["quantize", _model_file(model, folder), "-o", os.path.abspath(output)]
+        words += _data_flags("--calibration", stacks, folder)
+        return call(words + _flags(None, options), folder)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="pantile-") as name:
+        yield Path(name)
+
+
+def _flags(target: str | None, options: Sequence[str]) -> list[str]:
+    if isinstance(options, str):
+        raise TypeError(f"options is a list of words, such as {options.split()}")
+    return [*([] if target is None else ["--target", target]), *map(str, options)]
+
+
+def _model_file(model: Model, folder: Path, name: str = "model") -> str:
+    if isinstance(model, str | os.PathLike):
+        return os.path.abspath(model)
+    path = folder / f"{name}.model"
+    path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+    return str(path)
+
+
+def _data_flags(flag: str, inputs: Inputs | None, folder: Path) -> list[str]:
+    if inputs is None:
+        return []
+    given: list[tuple[str, Data]]
+    if isinstance(inputs, Mapping):
+        given = [(f"{name}=", data) for name, data in inputs.items()]
+    elif isinstance(inputs, Sequence) and not isinstance(inputs, str):
+        given = [("", data) for data in inputs]
+    else:
+        given = [("", inputs)]
+    return [
+        f"{flag}={name}{_data_file(data, folder / f'input_{k}.npy')}"
+        for k, (name, data) in enumerate(given)
+    ]
+
+
+def _data_file(data: Data, path: Path) -> str:
+    import numpy as np
+
+    if isinstance(data, str | os.PathLike):
+        return os.path.abspath(data)
+    np.save(path, data, allow_pickle=False)
+    return str(path)

@@ -1,0 +1,86 @@
+"""Finds the `pantile` executable, runs it, and turns its exit status into an exception."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+Report = dict[str, Any]
+BUNDLED = Path(__file__).parent / "tree" / "bin" / "pantile"
+
+
+class Error(RuntimeError):
+    """The text is the driver's message, and `report` whatever it had found by then."""
+
+    def __init__(self, message: str, report: Report | None = None) -> None:
+        super().__init__(message)
+        self.report = report or {}
+
+
+class Refused(Error):
+    """The model or its data was turned down."""
+
+
+class UsageError(Error):
+    """An option is unknown, or has a value that it cannot take."""
+
+
+class MissingProgram(Error):
+    """A linker, a simulator or a Python package is not installed."""
+
+
+ERRORS = {1: Refused, 2: UsageError, 3: MissingProgram}
+
+
+def executable() -> Path:
+    """The driver that $PANTILE names, or else the package's own, or else the one on the PATH."""
+    name = os.environ.get("PANTILE") or (str(BUNDLED) if BUNDLED.exists() else "pantile")
+    found = shutil.which(name)
+    if not found:
+        raise MissingProgram(f"cannot find the program {name}; set PANTILE to its path")
+    return Path(found).resolve()
+
+
+def prefix() -> Path:
+    """The folder with the driver's `include`, `share/pantile` and CMake package."""
+    return executable().parent.parent
+
+
+def environment() -> dict[str, str]:
+    """`verify` then looks for ONNX Runtime and LiteRT where this package is."""
+    return {"PANTILE_PYTHON": sys.executable, **os.environ}
+
+
+def call(words: Sequence[str], scratch: Path) -> Report:
+    """Messages name the files in `scratch` without their folder, which the user never sees."""
+    result = subprocess.run(
+        [executable(), *words, "--json"],
+        env=environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    message = result.stderr.replace(f"{scratch}{os.sep}", "").strip()
+    report: Report = json.loads(result.stdout) if result.stdout.startswith("{") else {}
+    if result.returncode in ERRORS:
+        raise ERRORS[result.returncode](message, report)
+    if result.returncode != 0:
+        raise Error(f"pantile ended with status {result.returncode}: {message}", report)
+    if "warning: " in message:
+        warnings.warn(message, stacklevel=3)
+    return report
+
+
+def main() -> NoReturn:
+    """The `pantile` command of an installed package."""
+    # Python ignores this signal, and the driver would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # Never $PANTILE or the PATH's, either of which may be this very command.
+    os.execve(BUNDLED, ["pantile", *sys.argv[1:]], environment())

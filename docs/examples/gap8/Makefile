@@ -1,15 +1,16 @@
-# make model && make all run platform=gvsoc
-ROOT = $(abspath ../../..)
-PANTILE ?= $(ROOT)/build/bin/pantile
+# make all run platform=gvsoc
+PANTILE_ROOT ?= ../../../build
 
 APP = digits
-APP_SRCS = main.c $(ROOT)/runtime/ports/pmsis.c
-APP_CFLAGS = -O2 -I$(ROOT)/include -I$(ROOT)/runtime/ports
-APP_LDFLAGS = $(CURDIR)/digits.o
-
-include $(RULES_DIR)/pmsis_rules.mk
+APP_SRCS = main.c
+APP_CFLAGS = -O2
 
 # The operating system keeps some of L1 and L2 for itself.
-.PHONY: model
-model:
-	$(PANTILE) compile ../digits/model.onnx --name digits --target gap8 --l1 40K --l2 300K -o digits.o
+PANTILE_MODELS = BUILD/digits.onnx
+PANTILE_FLAGS = --l1 40K --l2 300K
+include $(PANTILE_ROOT)/share/pantile/pantile.mk
+include $(RULES_DIR)/pmsis_rules.mk
+
+# A model's file gives its name to the header and the symbols.
+BUILD/digits.onnx: ../digits/model.onnx
+	install -D -m 644 $< $@

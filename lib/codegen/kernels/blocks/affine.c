@@ -1,5 +1,6 @@
 #include "codegen/kernels/blocks/affine.h"
 
+#include "graph/operation.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
@@ -129,12 +130,10 @@ static bool fit(line l, const pt_expr *sum, const pt_scaling *scaling, pt_terms 
   int up = (int)pt_min64(__builtin_clz((unsigned)llabs(l.multiplier)) - 1,
                          PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - l.shift);
   int64_t shift = l.shift + up - PRODUCT_SHIFT;
-  if (up < 0 || shift < 0)
+  if (up < 0 || up >= PRODUCT_SHIFT || shift < 0)
     return false;
   int dropped = PRODUCT_SHIFT - up;
-  int64_t bias =
-      (int64_t)((uint64_t)l.offset * inverse((uint64_t)l.multiplier) << (64 - dropped)) >>
-      (64 - dropped);
+  int64_t bias = pt_wrap(dropped, true, (uint64_t)l.offset * inverse((uint64_t)l.multiplier));
   int64_t offset = l.offset;
   if (sum->first + bias < -PT_MAX_BIASED_SUM || sum->last + bias > PT_MAX_BIASED_SUM ||
       !add_product(&offset, -bias, l.multiplier))

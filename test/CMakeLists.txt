@@ -7,3 +7,6 @@ target_link_libraries(pantile-test-elementary pantile_compiler)
 
 add_executable(pantile-test-wrong-plans plan/Inputs/wrong_plans.c)
 target_link_libraries(pantile-test-wrong-plans pantile_compiler pantile_targets)
+
+add_executable(pantile-test-staircase ops/Inputs/staircase.c)
+target_link_libraries(pantile-test-staircase pantile_compiler)

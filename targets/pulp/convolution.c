@@ -4,6 +4,7 @@
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4, MOST_GATHERED = 64 };
@@ -66,6 +67,7 @@ static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *
   for (int c = 0; c < count; c++) {
     int32_t bias = pack_filter(layer, first + c, c, weights);
     bias += f->q ? f->q->channels[first + c].bias : 0;
+    bias *= c % 2 ? 1 : 1 << f->lower_shift;
     if (f->has_bias)
       memcpy(panel + c * WORD, &bias, WORD);
     if (!f->q)
@@ -191,6 +193,14 @@ static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filter
   return NULL;
 }
 
+static bool has_spare_bits(const pt_filters *filters, const pt_requantizer *q, int bits) {
+  const pt_expr *sum = filters->node->conv.sum;
+  int64_t largest = pt_max64(-sum->first, sum->last), bias = 0;
+  for (int64_t c = 0; q && c < filters->count; c++)
+    bias = pt_max64(bias, llabs(q->channels[c].bias));
+  return (largest + bias) << bits <= INT32_MAX;
+}
+
 static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
   return f->lane_bits == 8 && f->round_steps == 1 && !f->weight_offset && !f->counts_bits &&
          filters->depth % WORD != 0 && filters->height * filters->width > 1 &&
@@ -220,6 +230,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
       pt_tensor_count(filters->node->conv.weights) <= WIDENED_WEIGHTS)
     f.weight_bits = 16;
   f.fields = f.lane_bits / f.weight_bits;
+  f.lower_shift = f.fields == 2 && has_spare_bits(filters, q, f.weight_bits) ? f.weight_bits : 0;
   f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
   pt_kernel *plain = kernel_for(machine, filters, element, f);
   f.gathers = can_gather(filters, &f);

@@ -20,6 +20,9 @@ typedef struct {
   int output_bits; /* 0 unless outputs share their bytes */
   /* Taken off the weights. The sum of each pixel's window, times this, makes up for it. */
   int64_t weight_offset;
+  /* Of two weights in a lane, the lower is only shifted up, by this much, and its channel's sums
+   * back down at the end. 0 where they have no room for that. */
+  int lower_shift;
   bool has_bias, at_top;
   bool counts_bits; /* inputs and weights are single bits, eight to an element */
   /* The rows of a window do not start on words. Each pixel's are first gathered: the whole words of

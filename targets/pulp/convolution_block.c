@@ -55,7 +55,7 @@ static pt_reg unpack(block *k, pt_reg word, int field) {
   int above = f->lane_bits - (field + 1) * f->weight_bits;
   if (above > 0)
     word = on_lanes(k, PT_V_SLLI, word, above);
-  if (f->fields > 1)
+  if (f->fields > 1 && !(f->lower_shift && field == 0))
     word = on_lanes(k, PT_V_SRAI, word, f->lane_bits - f->weight_bits);
   return f->weight_bits == 1 ? on_lanes(k, PT_V_ORI, word, 1) : word;
 }
@@ -245,6 +245,9 @@ pt_asm pt_write_panels(const pt_conv_call *call) {
   bool loops = runs > (is_small || k.has_pointers ? 1 : UNROLLED_RUNS);
   start_sums(&k, window_sums, loops || is_small);
   walk_runs(&k, multiply_run, loops);
+  for (int c = 0; c < call->channels && k.f->lower_shift; c += 2)
+    for (int p = 0; p < call->pixels; p++)
+      k.sums[c][p] = pt_asm_with(&k.a, PT_SRAI, k.sums[c][p], k.f->lower_shift);
   if (k.has_pointers) {
     k.output = pt_asm_load(&k.a, PT_LW, k.input, 0);
     pt_asm_share_from_here(&k.a);

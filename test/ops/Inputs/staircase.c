@@ -19,7 +19,9 @@ static pt_expr *rounded_twice(pt_expr *sum) {
   return byte(pt_with(PT_OP_SHR, pt_sub(pt_with(PT_OP_ADD, x, 32), is_negative), 6));
 }
 
-static pt_expr *falling(pt_expr *sum) { return byte(pt_with(PT_OP_SHR, wide_product(sum, -77), 13)); }
+static pt_expr *falling(pt_expr *sum) {
+  return byte(pt_with(PT_OP_SHR, wide_product(sum, -77), 13));
+}
 
 static pt_expr *ties_to_even(pt_expr *sum) {
   pt_expr *x = pt_with(PT_OP_ADD, sum, 32);
@@ -73,10 +75,14 @@ static void try_all(void *ctx) {
   static const struct {
     const char *name;
     pt_expr *(*rule)(pt_expr *sum);
-  } rules[] = {{"rounded twice", rounded_twice}, {"falling", falling},
-               {"ties to even", ties_to_even},   {"selected nudge", selected_nudge},
-               {"in floats", in_floats},         {"then folded", then_folded},
-               {"folded", folded},               {"wrapping", wrapping}};
+  } rules[] = {{"rounded twice", rounded_twice},
+               {"falling", falling},
+               {"ties to even", ties_to_even},
+               {"selected nudge", selected_nudge},
+               {"in floats", in_floats},
+               {"then folded", then_folded},
+               {"folded", folded},
+               {"wrapping", wrapping}};
   pt_graph *graph = pt_graph_create(ctx, "test");
   pt_conv conv = {.weights = pt_constant(graph, PT_I8, PT_SHAPE(CHANNELS, 1, 1, 2), weights),
                   .stride = {1, 1},

@@ -63,7 +63,7 @@ class Model:
 
 
 def window(m, taps, strides, dilations=(1, 1)):
-    spans = [(k - 1) * d + 1 for k, d in zip(taps, dilations)]
+    spans = [(k - 1) * d + 1 for k, d in zip(taps, dilations, strict=True)]
     pads = [int(m.pick(span // 2, span // 2, 0)) for span in spans * 2]
     size = [
         max(span - m.pick(0, pads[i]), m.pick(1, 3, 5, 6, 9, 14)) for i, span in enumerate(spans)

@@ -1,4 +1,4 @@
-"""Interrupts a command once its simulator runs. It must die of the signal, and the simulator too."""
+"""Interrupts a command once its simulator runs. Both must die, the command of the signal."""
 
 import os
 import signal

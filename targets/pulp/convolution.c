@@ -211,6 +211,10 @@ static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
 pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
                                const pt_requantizer *q, bool counts_bits) {
   const pt_tensor *output = filters->node->output;
+  /* The block writes whole bytes, so it leaves groups that share one to the rule. */
+  int64_t group_channels = filters->count / filters->node->conv.groups;
+  if (pt_whole_byte_channels(filters->node, group_channels) != group_channels)
+    q = NULL;
   pt_conv_format f = {.q = q,
                       .output_bits = q ? output->packed_bits : 0,
                       .weight_offset = pt_weight_offset(filters),

@@ -19,16 +19,17 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE / "Inputs"), str(HERE.parent / "Inputs")]
 
-from onnx_graphs import OnnxDrawing  # noqa: E402
+from onnx_graphs import NarrowDrawing, OnnxDrawing  # noqa: E402
 from tflite_graphs import TfliteDrawing  # noqa: E402
 
 FORMATS = {
     "onnx": (OnnxDrawing, False),
     "qdq": (OnnxDrawing, True),
+    "qcdq": (NarrowDrawing, True),
     "tflite": (TfliteDrawing, False),
     "tflite-quantized": (TfliteDrawing, True),
 }
-FORMAT_ROUND = ["qdq", "onnx", "tflite-quantized", "qdq", "tflite-quantized", "onnx", "tflite"]
+FORMAT_ROUND = ["qdq", "onnx", "tflite-quantized", "qcdq", "tflite-quantized", "onnx", "tflite"]
 TARGETS = ["host"] * 3 + ["gap8"] * 4 + ["pulp-open", "aarch64", "rv32imc"]
 TARGETS += [f"cortex-m{core}" for core in ("0plus", 4, 4, 7, 33, 55, 55, 85)]
 OVER_BUDGET = re.compile(r"--(l1|l2|ram|l3-ram)\b")
@@ -121,6 +122,8 @@ class Trial:
 
 
 def try_seed(arguments, seed):
+    if format_of(seed) not in arguments.formats:
+        return "not drawn"
     trial = Trial(arguments, seed)
     verdict, said = trial.run(trial.flags, set())
     if verdict == "over budget":
@@ -141,6 +144,7 @@ def main():
     parser.add_argument("--count", type=int, default=10000, help="graphs to run")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--steps", type=int, default=12, help="in each graph")
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--targets", nargs="+", default=TARGETS)
     parser.add_argument("--folder", type=Path, default=Path("build/generated"))
     parser.add_argument("--pantile", default="build/bin/pantile")

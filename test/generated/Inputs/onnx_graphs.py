@@ -37,6 +37,7 @@ def integers(values):
 
 class OnnxDrawing(Drawing):
     channel_axis = 1
+    SPARE_STEPS = 1.01
     STEPS = {
         **{"convolution": 14, "residual": 4, "transposed_convolution": 2, "dense": 4, "pool": 6},
         **{"binary": 9, "unary": 7, "reduce": 4, "normalize": 4, "product": 1, "choose": 1},
@@ -69,14 +70,20 @@ class OnnxDrawing(Drawing):
         signs = [1, -1] + [self.random.choice([-1, 1], shadows[0].shape) for _ in shadows[2:]]
         return [np.float32(s + amount * sign) for s, sign in zip(shadows, signs, strict=True)]
 
+    def limits(self):
+        return np.iinfo(self.type).min, np.iinfo(self.type).max
+
+    def clipped(self, stored):
+        return stored
+
     def quantized(self, x, grid=None, nudge=STEP_NUDGE):
-        limits = np.iinfo(self.type)
-        scale, zero = grid = grid or self.grid(x.data, limits.min, limits.max)
+        low, high = self.limits()
+        scale, zero = grid = grid or self.grid(x.data, low, high)
         parameters = [self.constant(scale), self.constant(np.array(zero, self.type))]
-        stored = self.node("QuantizeLinear", [x.handle, *parameters])
+        stored = self.clipped(self.node("QuantizeLinear", [x.handle, *parameters]))
 
         def rounded(data):
-            return np.clip(np.rint(data / scale), limits.min - zero, limits.max - zero) * scale
+            return np.clip(np.rint(data / scale), low - zero, high - zero) * scale
 
         nudge = max(nudge, 0.6) if self.type == "int16" else nudge  # its tables interpolate
         shadows = [rounded(data) for data in self.nudged(x.facts["shadows"], nudge * scale)]
@@ -310,10 +317,31 @@ class OnnxDrawing(Drawing):
         named = {y.handle: data for y, data in zip(outputs, expected, strict=True)}
         write_tensors(folder / "test_data_set_0", "output", named)
         onnx.save(model, folder / "model.onnx")
-        tolerances = {"rtol": 1e-4, "atol": [tolerance(y) for y in outputs]}
+        tolerances = {"rtol": 1e-4, "atol": [tolerance(y, self.SPARE_STEPS) for y in outputs]}
         (folder / "case.json").write_text(json.dumps(tolerances))
 
 
-def tolerance(y):
+class NarrowDrawing(OnnxDrawing):
+    """QCDQ: a Clip leaves activations 4, 2 or 1 bits, so that they are stored packed."""
+
+    SPARE_STEPS = 0.01
+
+    def __init__(self, seed, is_quantized):
+        super().__init__(seed, is_quantized)
+        self.type, self.levels = self.pick("int8", "uint8"), self.pick(16, 16, 16, 4, 4, 2)
+
+    def channels(self):
+        return self.pick(8, 8, 16, 24, super().channels())
+
+    def limits(self):
+        low = -self.levels // 2 if self.type == "int8" else 0
+        return low, low + self.levels - 1
+
+    def clipped(self, stored):
+        bounds = [self.constant(np.array(limit, self.type)) for limit in self.limits()]
+        return self.node("Clip", [stored, *bounds])
+
+
+def tolerance(y, spare_steps):
     strayed = max(np.abs(shadow - y.data).max() for shadow in y.facts["shadows"])
-    return float(2 * strayed + 1.01 * y.facts.get("grid", [1e-6])[0])
+    return float(2 * strayed + spare_steps * y.facts.get("grid", [0])[0] + 1e-6)

@@ -43,7 +43,9 @@ static bool is_tolerance(const cJSON *item) {
 
 static void check_tolerances(pt_context *ctx, const cJSON *settings, const char *key) {
   const cJSON *value = cJSON_GetObjectItem(settings, key);
-  bool is_valid = !value || is_tolerance(value) || cJSON_IsArray(value);
+  if (!value)
+    return;
+  bool is_valid = is_tolerance(value) || cJSON_IsArray(value);
   for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item; item = item->next)
     is_valid &= is_tolerance(item);
   if (!is_valid)

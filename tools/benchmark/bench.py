@@ -42,6 +42,7 @@ class Result:
     json: dict[str, Any]
     seconds: float
     peak_bytes: int
+    processor_seconds: float
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Bench:
             errors.seek(0)
             if process.returncode != 0:
                 raise MeasurementError(f"{' '.join(command)}\n{errors.read()}")
-            return Result(json.load(output), seconds, usage.ru_maxrss * 1024)
+            processor_seconds = usage.ru_utime + usage.ru_stime
+            return Result(json.load(output), seconds, usage.ru_maxrss * 1024, processor_seconds)
 
     def test(self, case: str, *flags: str) -> dict[str, Any]:
         """The sizes and the time of a case, which count only if its outputs are right."""

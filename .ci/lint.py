@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+LINT = BUILD / "lint"
 FOLDERS = [".ci", "docs", "include", "lib", "runtime", "targets", "test", "tools"]
 
 
@@ -43,15 +44,18 @@ def write_compile_commands(folder: Path) -> None:
 def unbuilt_flags(path: Path) -> list[str]:
     """Files that only tests compile may have clang's usual compile_flags.txt beside them."""
     flags = ["-std=gnu17", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
-    flags += [f"-I{folder}" for folder in ("include", "lib", "runtime", "targets")]
+    flags += [f"-I{folder}" for folder in ("include", "lib", "runtime", "targets", LINT)]
     extra = path.parent / "compile_flags.txt"
     return flags + (extra.read_text().split() if extra.exists() else [])
 
 
 def clang_tidy() -> bool:
-    folder = BUILD / "lint"
-    write_compile_commands(folder)
-    command = ["clang-tidy-19", "--quiet", "-p", str(folder)]
+    write_compile_commands(LINT)
+    # The headers that the examples' own builds generate.
+    for name in ("digits", "exact", "quick"):
+        model = ROOT / "docs/examples/digits/model.onnx"
+        succeeds(BUILD / "bin/pantile", "compile", model, "--name", name, "-o", LINT / f"{name}.o")
+    command = ["clang-tidy-19", "--quiet", "-p", str(LINT)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda path: succeeds(*command, path), sources(".c", ".cpp"))))
 

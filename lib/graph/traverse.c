@@ -19,6 +19,28 @@ pt_expr_list pt_expr_parts(pt_expr *root) {
   return parts;
 }
 
+pt_expr *pt_sole_user(pt_expr_list parts, const pt_expr *part) {
+  pt_expr *user = NULL;
+  for (int i = 0; i < parts.count; i++)
+    for (int k = 0; k < parts.items[i]->operand_count; k++) {
+      if (parts.items[i]->operands[k] != part)
+        continue;
+      if (user)
+        return NULL;
+      user = parts.items[i];
+    }
+  return user;
+}
+
+bool pt_loads_only_constants(pt_expr *root) {
+  pt_expr_list parts = pt_expr_parts(root);
+  bool only = true;
+  for (int i = 0; i < parts.count; i++)
+    only &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
+  pt_free(root->graph->ctx, parts.items);
+  return only;
+}
+
 pt_expr *pt_transform(pt_expr *root, pt_expr_rule *rule, void *user) {
   pt_context *ctx = root->graph->ctx;
   pt_expr_list parts = pt_expr_parts(root);

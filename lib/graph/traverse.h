@@ -7,6 +7,11 @@
 /* Every part of `root`, operands before their users. pt_free the items when done. */
 pt_expr_list pt_expr_parts(pt_expr *root);
 
+/* The one of those parts that has `part` as an operand, and only once; or NULL. */
+pt_expr *pt_sole_user(pt_expr_list parts, const pt_expr *part);
+
+bool pt_loads_only_constants(pt_expr *root);
+
 /* Bottom up: `rule` sees each part after its operands were transformed, and returns what replaces
  * it, of the same type, or the part itself. */
 typedef pt_expr *pt_expr_rule(pt_expr *e, void *user);

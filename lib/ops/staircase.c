@@ -107,15 +107,6 @@ static void find_thresholds(pt_expr *rule, pt_steps *channels, int64_t count) {
   pt_free(ctx, s.thresholds);
 }
 
-static bool loads_only_constants(pt_expr *e) {
-  pt_expr_list parts = pt_expr_parts(e);
-  bool constant = true;
-  for (int i = 0; i < parts.count; i++)
-    constant &= parts.items[i]->op != PT_OP_LOAD || parts.items[i]->tensor->is_constant;
-  pt_free(e->graph->ctx, parts.items);
-  return constant;
-}
-
 /* `parts` are those of the whole epilogue. */
 static bool is_only_way_to_sum(const pt_expr *part, pt_expr_list parts) {
   pt_context *ctx = part->graph->ctx;
@@ -138,7 +129,7 @@ static bool is_candidate(pt_expr *part, pt_expr_list parts) {
   uint32_t sum = UINT32_C(1) << PT_SLOT_SUM;
   return (part->variables & ~(UINT32_C(1) << PT_SLOT_CHANNEL)) == sum &&
          !pt_type_is_float(part->type) && pt_range_fits(part->range, PT_I32) &&
-         part->range.high - part->range.low <= PT_MAX_STEPS && loads_only_constants(part) &&
+         part->range.high - part->range.low <= PT_MAX_STEPS && pt_loads_only_constants(part) &&
          is_only_way_to_sum(part, parts);
 }
 

@@ -25,26 +25,7 @@ static pt_tensor *protect_role(pt_node *node, void *user) {
 }
 
 static bool is_per_channel(pt_expr *e) {
-  pt_expr_list parts = pt_expr_parts(e);
-  bool is = (e->variables & ~(UINT32_C(1) << 3)) == 0;
-  for (int i = 0; i < parts.count; i++)
-    is &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
-  pt_free(e->graph->ctx, parts.items);
-  return is;
-}
-
-/* The only part that uses `part`, or NULL. */
-static pt_expr *sole_user(pt_expr_list parts, const pt_expr *part) {
-  pt_expr *user = NULL;
-  for (int i = 0; i < parts.count; i++)
-    for (int k = 0; k < parts.items[i]->operand_count; k++) {
-      if (parts.items[i]->operands[k] != part)
-        continue;
-      if (user)
-        return NULL;
-      user = parts.items[i];
-    }
-  return user;
+  return (e->variables & ~(UINT32_C(1) << 3)) == 0 && pt_loads_only_constants(e);
 }
 
 static bool keeps_affine(const pt_expr *e, const pt_expr *part) {
@@ -106,12 +87,12 @@ static pt_tensor *split_convolution(pt_node *node, void *quantizer) {
 
   pt_expr_list parts = pt_expr_parts(node->value);
   pt_expr *affine = node->conv.sum, *user;
-  while ((user = sole_user(parts, affine)) && keeps_affine(user, affine))
+  while ((user = pt_sole_user(parts, affine)) && keeps_affine(user, affine))
     affine = user;
   pt_weighted_layer *layer = PT_NEW(ctx, pt_weighted_layer);
   *layer = (pt_weighted_layer){.low = -INFINITY, .high = INFINITY, .weight_bits = 8};
   pt_expr *clamped = affine;
-  while ((user = sole_user(parts, clamped)) && is_clamp(user)) {
+  while ((user = pt_sole_user(parts, clamped)) && is_clamp(user)) {
     double bound = user->operands[1]->constant.f;
     layer->low = user->op == PT_OP_MAX ? fmax(layer->low, bound) : fmin(layer->low, bound);
     layer->high = user->op == PT_OP_MAX ? fmax(layer->high, bound) : fmin(layer->high, bound);

@@ -53,15 +53,6 @@ static const char *const operators[] = {
 
 static pt_type stored_type(pt_type type) { return type == PT_INDEX ? PT_I32 : type; }
 
-static bool is_known(pt_expr *e) {
-  pt_expr_list parts = pt_expr_parts(e);
-  bool known = true;
-  for (int i = 0; i < parts.count; i++)
-    known &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
-  pt_free(e->graph->ctx, parts.items);
-  return known;
-}
-
 static const char *export_known(const scope *s, pt_expr *e) {
   pt_shape shape = e->variables ? pt_shape_along(s->space, e->variables) : (pt_shape){0};
   pt_expr *axes[PT_SLOT_COUNT] = {0};
@@ -142,7 +133,7 @@ static const char *export_part(scope *s, pt_expr *e) {
   const char *name = pt_map_get(&s->values, e);
   if (name)
     return name;
-  if (is_known(e))
+  if (pt_loads_only_constants(e))
     name = export_known(s, e);
   else if (e->op == PT_OP_LOAD)
     name = pt_export_real(s->x, export_load(s, e));
@@ -193,7 +184,7 @@ static pt_exported export_rule(pt_exporter *x, pt_expr *rule, pt_shape shape, bo
     result = export_load(&s, rule);
   else if (!result.name)
     result = (pt_exported){.name = export_part(&s, rule),
-                           .shape = is_known(rule) && !rule->variables
+                           .shape = pt_loads_only_constants(rule) && !rule->variables
                                         ? (pt_shape){0}
                                         : pt_shape_along(s.space, rule->variables)};
   if (!pt_shape_equal(result.shape, whole))

@@ -51,20 +51,6 @@ static bool apply(line *l, pt_opcode op, int64_t x) {
   }
 }
 
-/* The one part that has `e` as an operand, or NULL. */
-static pt_expr *sole_user(pt_expr_list parts, const pt_expr *e) {
-  pt_expr *user = NULL;
-  for (int i = 0; i < parts.count; i++)
-    for (int k = 0; k < parts.items[i]->operand_count; k++) {
-      if (parts.items[i]->operands[k] != e)
-        continue;
-      if (user)
-        return NULL;
-      user = parts.items[i];
-    }
-  return user;
-}
-
 /* A result that may have wrapped has the whole range of its type. */
 static bool may_wrap(const pt_expr *e) {
   pt_range whole = pt_type_range(e->type);
@@ -173,7 +159,7 @@ pt_scaling *pt_affine_scaling_of(const pt_node *node) {
   for (int64_t c = 0; c < count; c++)
     lines[c] = (line){.multiplier = 1, .low = sum->first, .high = sum->last};
   pt_expr_list parts = pt_expr_parts(node->value);
-  for (pt_expr *user; (user = sole_user(parts, part)) && follow(lines, count, part, user);)
+  for (pt_expr *user; (user = pt_sole_user(parts, part)) && follow(lines, count, part, user);)
     part = user;
   pt_free(ctx, parts.items);
 

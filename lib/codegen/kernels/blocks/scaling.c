@@ -113,19 +113,10 @@ static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, hint h
   return fit_hint(scaling, steps, h, terms) || fit_line(scaling, steps, terms);
 }
 
-static bool loads_only_constants(pt_expr *e) {
-  pt_expr_list parts = pt_expr_parts(e);
-  bool is_constant = true;
-  for (int i = 0; i < parts.count; i++)
-    is_constant &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
-  pt_free(e->graph->ctx, parts.items);
-  return is_constant;
-}
-
 pt_scalar *pt_channel_values(pt_expr *e, const int64_t *sum, int64_t count) {
   pt_context *ctx = e->graph->ctx;
   uint32_t given = 1U << CHANNEL_SLOT | (sum ? 1U << PT_SLOT_SUM : 0);
-  if (e->variables & ~given || !loads_only_constants(e))
+  if (e->variables & ~given || !pt_loads_only_constants(e))
     return NULL;
   pt_scalar *sums = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count), *channels = sums + count;
   for (int64_t c = 0; c < count; c++) {

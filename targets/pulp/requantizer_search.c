@@ -174,7 +174,8 @@ static bool fit_channel(attempt *at) {
   double span = (double)span_of(steps), slope = steps->count ? steps->count / span : 0;
   if (at->q->clamps_first) {
     int cut = (int)fmin(31 - whole_log2(span), 30 - whole_log2(slope * 0x1p24));
-    cut = (int)fmin(cut, last ? fmin(MAX_CUT, (PT_MAX_LINE_SHIFT - PT_TOP_BYTE_SHIFT) / last) : 1);
+    cut = (int)fmin(
+        cut, last ? fmin(MAX_CUT, (PT_MAX_LINE_SHIFT - PT_TOP_BYTE_SHIFT) / (double)last) : 1);
     return cut > 0 &&
            (try_clamping_first(at, cut) || (last && cut > 1 && try_clamping_first(at, cut - 1)));
   }

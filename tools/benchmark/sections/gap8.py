@@ -8,6 +8,7 @@ PULP-NN's for the convolution, DORY's best for the depthwise layer.
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -25,10 +26,12 @@ def write_layers(path: Path, channels: int, outputs: int, groups: int, bits: int
     constants: list[TensorProto] = []
 
     def constant(value: np.ndarray | float) -> str:
-        constants.append(numpy_helper.from_array(np.float32(value), f"c{len(constants)}"))
+        constants.append(
+            numpy_helper.from_array(np.asarray(value, np.float32), f"c{len(constants)}")
+        )
         return constants[-1].name
 
-    def add(kind: str, inputs: list[str], name: str = "", **attributes: object) -> str:
+    def add(kind: str, inputs: list[str], name: str = "", **attributes: Any) -> str:
         output = f"t{len(nodes)}"
         domain = "qonnx.custom_op.general" if "Quant" in kind else ""
         nodes.append(helper.make_node(kind, inputs, [output], name, None, domain, **attributes))

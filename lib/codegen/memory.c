@@ -155,7 +155,8 @@ static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_in
   LLVMTypeRef type = stored_type(b, tensor, lanes);
   if (!tensor->packed_bits && is_contiguous(t, buffer, index))
     return pt_build_load(b, type, place_of(t, buffer, index, 0).address, alignment_of(buffer));
-  if (!tensor->packed_bits && is_lookup(t, index))
+  /* It also scales the offsets of words twice, where in a loop they end in a constant. */
+  if (!tensor->packed_bits && is_lookup(t, index) && pt_type_bytes(tensor->type) != 4)
     return gather(t, buffer, index, lanes);
   LLVMValueRef value = LLVMGetPoison(type);
   for (int lane = 0; lane < lanes; lane++) {

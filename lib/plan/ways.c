@@ -62,8 +62,8 @@ static int64_t strip_cycles(finder *f, const pt_strip *strip) {
   return *cycles;
 }
 
-/* An output that takes `held_bytes` is likely to stay in L1 if that is a small part of it. Otherwise
- * it goes out and comes back. */
+/* An output that takes `held_bytes` is likely to stay in L1 if that is a small part of it.
+ * Otherwise it goes out and comes back. */
 static int64_t round_trip_cycles(const pt_plan *plan, int layer, int64_t held_bytes) {
   const pt_machine *machine = plan->machine;
   if (!machine->budgets.l1 || held_bytes <= machine->budgets.l1 / 3)
@@ -78,8 +78,10 @@ static void add_whole_layer(finder *f, int index) {
   pt_way w = {.first = index, .last = index, .work_bytes = scratch_in_arena(plan, index)};
   w.reused = in_place_input(plan, index);
   w.saved_bytes = w.reused ? pt_min64(w.reused->bytes, pt_written_by(plan, index)->bytes) : 0;
-  w.cycles = start_cycles(plan, layer) + round_trip_cycles(plan, index, pt_written_by(plan, index)->bytes) + layer->kernel->cycles(layer->kernel, plan->machine,
-                                                               pt_layer_output(layer)->shape.dims);
+  w.cycles =
+      start_cycles(plan, layer) +
+      round_trip_cycles(plan, index, pt_written_by(plan, index)->bytes) +
+      layer->kernel->cycles(layer->kernel, plan->machine, pt_layer_output(layer)->shape.dims);
   PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
 }
 
@@ -103,7 +105,8 @@ static void add_strips(finder *f, int first, int last, pt_pace pace) {
   w.cycles = schedule->slid_bytes * 2 / 3 / plan->machine->cores;
   for (int layer = first; layer <= last; layer++) {
     int64_t window_bytes = schedule->windows[layer - first].bytes;
-    w.cycles += round_trip_cycles(plan, layer, window_bytes ? window_bytes : pt_written_by(plan, layer)->bytes);
+    w.cycles += round_trip_cycles(plan, layer,
+                                  window_bytes ? window_bytes : pt_written_by(plan, layer)->bytes);
   }
   for (int i = 0; i < schedule->strips.count; i++)
     w.cycles += strip_cycles(f, &schedule->strips.items[i]);

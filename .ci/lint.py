@@ -52,9 +52,9 @@ def unbuilt_flags(path: Path) -> list[str]:
 def clang_tidy() -> bool:
     write_compile_commands(LINT)
     # The headers that the examples' own builds generate.
-    for name in ("digits", "exact", "quick"):
-        model = ROOT / "docs/examples/digits/model.onnx"
-        succeeds(BUILD / "bin/pantile", "compile", model, "--name", name, "-o", LINT / f"{name}.o")
+    for name, model in ("digits", "model"), ("quick", "model"), ("exact", "float"):
+        flags = ["--target", "gap8", "--name", name, "-o", str(LINT / f"{name}.o")]
+        succeeds(BUILD / "bin/pantile", "compile", f"docs/examples/digits/{model}.onnx", *flags)
     command = ["clang-tidy-19", "--quiet", "-p", str(LINT)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda path: succeeds(*command, path), sources(".c", ".cpp"))))

@@ -128,7 +128,7 @@ long double pt_scalar_number(pt_type type, pt_scalar value) {
 static int64_t truncate_saturating(double value, pt_type to) {
   int bits = types[to].bits, is_signed = types[to].is_signed;
   uint64_t highest = UINT64_MAX >> (64 - bits + is_signed);
-  double beyond = 2 * (double)(highest / 2 + 1);
+  double beyond = ldexp(1, bits - is_signed);
   if (value >= beyond)
     return (int64_t)highest;
   if (value < 0)

@@ -35,6 +35,7 @@ static LLVMValueRef operand_base(pt_emitter *e, const pt_walk *walk, int index, 
 static LLVMValueRef stack_array(pt_emitter *e, pt_call_room *room, LLVMValueRef *values,
                                 int count) {
   pt_builder *b = e->b;
+  assert(count > 0);
   LLVMTypeRef item = LLVMTypeOf(values[0]);
   LLVMBasicBlockRef block = LLVMGetInsertBlock(b->ir);
   LLVMValueRef function = LLVMGetBasicBlockParent(block);

@@ -69,7 +69,7 @@ static LLVMValueRef text(pt_emitter *e, const char *string) {
 }
 
 static LLVMValueRef array(pt_emitter *e, const char *name, LLVMValueRef *items, int count) {
-  if (count == 0)
+  if (count <= 0)
     return LLVMConstNull(e->b->ptr);
   return pt_emit_constant(e, name, LLVMConstArray2(LLVMTypeOf(items[0]), items, (uint64_t)count));
 }

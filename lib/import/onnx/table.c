@@ -3,29 +3,48 @@
 
 #include <string.h>
 
-#define FAMILIES(F)                                                                                \
-  F(pt_onnx_arithmetic)                                                                            \
-  F(pt_onnx_functions)                                                                             \
-  F(pt_onnx_convolutions)                                                                          \
-  F(pt_onnx_pools)                                                                                 \
-  F(pt_onnx_products)                                                                              \
-  F(pt_onnx_normalizations)                                                                        \
-  F(pt_onnx_reductions)                                                                            \
-  F(pt_onnx_shapes)                                                                                \
-  F(pt_onnx_generators)                                                                            \
-  F(pt_onnx_movements)                                                                             \
-  F(pt_onnx_indexing)                                                                              \
-  F(pt_onnx_packing) F(pt_onnx_einsum) F(pt_onnx_attention) F(pt_onnx_attention_previews)          \
-      F(pt_onnx_streaming) F(pt_onnx_sampling) F(pt_onnx_signals) F(pt_onnx_losses)                \
-          F(pt_onnx_classical) F(pt_onnx_runtime_functions) F(pt_onnx_selections)                  \
-              F(pt_onnx_resizing) F(pt_onnx_recurrences) F(pt_onnx_control) F(pt_onnx_sequences)   \
-                  F(pt_onnx_qlinear) F(pt_onnx_runtime_qlinear) F(pt_onnx_qonnx)                   \
-                      F(pt_onnx_quantlab) F(pt_onnx_quantization)
+extern const pt_onnx_family pt_onnx_arithmetic, pt_onnx_functions, pt_onnx_convolutions,
+    pt_onnx_pools, pt_onnx_products, pt_onnx_normalizations, pt_onnx_reductions, pt_onnx_shapes,
+    pt_onnx_generators, pt_onnx_movements, pt_onnx_indexing, pt_onnx_packing, pt_onnx_einsum,
+    pt_onnx_attention, pt_onnx_attention_previews, pt_onnx_streaming, pt_onnx_sampling,
+    pt_onnx_signals, pt_onnx_losses, pt_onnx_classical, pt_onnx_runtime_functions,
+    pt_onnx_selections, pt_onnx_resizing, pt_onnx_recurrences, pt_onnx_control, pt_onnx_sequences,
+    pt_onnx_qlinear, pt_onnx_runtime_qlinear, pt_onnx_qonnx, pt_onnx_quantlab, pt_onnx_quantization;
 
-#define DECLARE(family) extern const pt_onnx_family family;
-#define ADDRESS(family) &(family),
-FAMILIES(DECLARE)
-const pt_onnx_family *const pt_onnx_families[] = {FAMILIES(ADDRESS) NULL};
+const pt_onnx_family *const pt_onnx_families[] = {
+    &pt_onnx_arithmetic,
+    &pt_onnx_functions,
+    &pt_onnx_convolutions,
+    &pt_onnx_pools,
+    &pt_onnx_products,
+    &pt_onnx_normalizations,
+    &pt_onnx_reductions,
+    &pt_onnx_shapes,
+    &pt_onnx_generators,
+    &pt_onnx_movements,
+    &pt_onnx_indexing,
+    &pt_onnx_packing,
+    &pt_onnx_einsum,
+    &pt_onnx_attention,
+    &pt_onnx_attention_previews,
+    &pt_onnx_streaming,
+    &pt_onnx_sampling,
+    &pt_onnx_signals,
+    &pt_onnx_losses,
+    &pt_onnx_classical,
+    &pt_onnx_runtime_functions,
+    &pt_onnx_selections,
+    &pt_onnx_resizing,
+    &pt_onnx_recurrences,
+    &pt_onnx_control,
+    &pt_onnx_sequences,
+    &pt_onnx_qlinear,
+    &pt_onnx_runtime_qlinear,
+    &pt_onnx_qonnx,
+    &pt_onnx_quantlab,
+    &pt_onnx_quantization,
+    NULL,
+};
 
 /* These change no result: a memory hint of opset 1, and the widths that QuantLab notes. */
 static const char harmless_attributes[] =

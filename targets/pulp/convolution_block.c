@@ -71,7 +71,7 @@ static void multiply_round(block *k) {
   const pt_conv_format *f = k->f;
   pt_reg word = 0;
   for (int step = 0; step < f->round_steps; step++) {
-    pt_reg pixels[PIXELS];
+    pt_reg pixels[PIXELS] = {0};
     load_pixels(k, pixels);
     for (int c = 0; c < CHANNELS; c++) {
       int field = (step * CHANNELS + c) % f->fields;
@@ -259,7 +259,7 @@ pt_asm pt_write_panels(const pt_conv_call *call) {
 }
 
 static void sum_round(block *k) {
-  pt_reg pixels[PIXELS];
+  pt_reg pixels[PIXELS] = {0};
   load_pixels(k, pixels);
   for (int p = 0; p < k->call->pixels; p++)
     accumulate(k, k->sums[0][p], pixels[p], k->ones);

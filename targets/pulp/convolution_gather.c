@@ -25,7 +25,8 @@ int64_t pt_gathered_element(const pt_filters *filters, int64_t byte) {
     return byte % whole < length ? byte / whole * length + byte % whole : -1;
   byte -= filters->height * whole;
   int64_t rest = row_rest(filters);
-  return rest > 0 && byte < filters->height * rest ? byte / rest * length + whole + byte % rest : -1;
+  return rest > 0 && byte < filters->height * rest ? byte / rest * length + whole + byte % rest
+                                                   : -1;
 }
 
 pt_asm pt_write_gather(const pt_conv_call *call) {

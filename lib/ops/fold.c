@@ -23,6 +23,7 @@ static const void *data_of(const pt_tensor *tensor, void *user) {
   const evaluation *run = user;
   if (tensor == run->node->output)
     return run->output;
+  assert(tensor->is_constant || run->source);
   return tensor->is_constant ? pt_data((pt_tensor *)tensor) : run->source(tensor, run->user);
 }
 

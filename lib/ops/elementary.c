@@ -16,12 +16,12 @@ typedef struct {
 #define POLYNOMIAL(name, x) ((x)->type == PT_F64 ? ROWS(name##_f64) : ROWS(name##_f32))
 
 /* Piece i applies where from[i - 1] holds and no later condition does. Choosing coefficients is
- * cheaper than evaluating every piece. */
+ * cheaper than evaluating every piece. `from` ends with NULL. */
 static pt_expr *horner(polynomial p, pt_expr *x, pt_expr *const *from) {
   pt_expr *sum = NULL;
   for (int term = 0; term < p.terms; term++) {
     pt_expr *coefficient = pt_like(x, p.coefficients[term]);
-    for (int piece = 1; from && piece < p.pieces; piece++)
+    for (int piece = 1; from && from[piece - 1] && piece < p.pieces; piece++)
       coefficient = pt_select(from[piece - 1], pt_like(x, p.coefficients[piece * p.terms + term]),
                               coefficient);
     sum = sum ? pt_add(pt_mul(sum, x), coefficient) : coefficient;
@@ -209,7 +209,8 @@ static pt_expr *expand_sine(pt_expr *x, bool cosine) {
       pt_with(PT_OP_ADD, pt_select(small, pt_like(angle.quarter, 0), angle.quarter), cosine);
   pt_expr *odd = is_bit_set(quarter, 1), *negative = is_bit_set(quarter, 2);
   pt_expr *first = pt_select(odd, pt_like(x, 1), r), *z = pt_mul(r, r);
-  pt_expr *result = pt_add(first, pt_mul(pt_mul(first, z), horner(POLYNOMIAL(sine, x), z, &odd)));
+  pt_expr *result = pt_add(
+      first, pt_mul(pt_mul(first, z), horner(POLYNOMIAL(sine, x), z, (pt_expr *[]){odd, NULL})));
   if (!cosine)
     negative = pt_binary(PT_OP_XOR, negative, pt_has_sign_bit(x));
   return pt_select(pt_magnitude_below(x, INFINITY), pt_select(negative, pt_neg(result), result),
@@ -233,7 +234,7 @@ static pt_expr *expand_atan(pt_expr *x) {
 
 static pt_expr *expand_erf(pt_expr *x) {
   pt_expr *a = magnitude(x), *one = pt_like(x, 1);
-  pt_expr *from[] = {at_least(x, 1), at_least(x, 2), at_least(x, 4)};
+  pt_expr *from[] = {at_least(x, 1), at_least(x, 2), at_least(x, 4), NULL};
   pt_expr *centre = pt_select(
       from[1], pt_select(from[2], pt_like(x, by_type(x, 3, 5)), pt_like(x, 3)), pt_like(x, 1.5));
   pt_expr *t = pt_select(from[0], pt_sub(a, centre), pt_mul(a, a)),

@@ -29,6 +29,7 @@ static pt_expr *top_word(long_number number, pt_type type, int skipped) {
 
 /* The low `count` limbs of the product. */
 static long_number multiply(long_number a, long_number b, int count) {
+  assert(a.limbs[0]);
   pt_graph *graph = a.limbs[0]->graph;
   long_number product = {.count = count};
   for (int i = 0; i < count; i++)

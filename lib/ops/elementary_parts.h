@@ -44,7 +44,7 @@ pt_expr *pt_expand_round(pt_expr *x);
 pt_expr *pt_expand_sqrt(pt_expr *x);
 pt_expr *pt_expand_remainder(pt_expr *x, pt_expr *y);
 pt_expr *pt_expand_from_half(pt_expr *x); /* to f32 */
-pt_expr *pt_expand_to_half(pt_type half, pt_expr *x);
+pt_expr *pt_expand_to_half(pt_type type, pt_expr *x);
 
 /* |x| = quarter * pi/2 + rest with |rest| <= pi/4, for every finite |x| >= 1/2. `quarter` is a u32,
  * right modulo 4. */

@@ -181,6 +181,7 @@ pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
 static pt_expr *load_bias(pt_tensor *bias, pt_index out, const pt_window *transposed) {
   pt_shape phases = bias->shape;
   phases.rank--;
+  assert(transposed || phases.rank == 0);
   bool is_chosen = pt_shape_count(phases) <= PT_MAX_PHASES;
   pt_index phase = {.rank = phases.rank};
   for (int i = 0; i < phases.rank; i++)

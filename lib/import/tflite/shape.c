@@ -118,6 +118,7 @@ static void translate_range(const pt_tflite_op *op) {
 static void translate_one_hot(const pt_tflite_op *op) {
   pt_tensor *indices = pt_tflite_input(op, 0);
   int axis = pt_tflite_axis(op, pt_tflite_option(op, OPTION_AXIS), indices->shape.rank + 1);
+  assert(axis >= 0);
   pt_shape shape =
       pt_tflite_insert_axis(op->ctx, indices->shape, axis, pt_tflite_constant(op, 1, 1).at[0]);
   pt_index at = pt_axes(op->graph, shape);

@@ -52,8 +52,9 @@ def unbuilt_flags(path: Path) -> list[str]:
 def clang_tidy() -> bool:
     write_compile_commands(LINT)
     # The headers that the examples' own builds generate.
-    for name, model in ("digits", "model"), ("quick", "model"), ("exact", "float"):
-        flags = ["--target", "gap8", "--name", name, "-o", str(LINT / f"{name}.o")]
+    headers = ("digits", "model", "gap8"), ("quick", "model", "host"), ("exact", "float", "host")
+    for name, model, target in headers:
+        flags = ["--target", target, "--name", name, "-o", str(LINT / f"{name}.o")]
         succeeds(BUILD / "bin/pantile", "compile", f"docs/examples/digits/{model}.onnx", *flags)
     command = ["clang-tidy-19", "--quiet", "-p", str(LINT)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

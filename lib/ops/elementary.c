@@ -12,7 +12,7 @@ typedef struct {
   int terms, pieces;
 } polynomial;
 
-#define ROWS(table) ((polynomial){(table)[0], PT_COUNT((table)[0]), PT_COUNT(table)})
+#define ROWS(table) ((polynomial){(const double *)(table), PT_COUNT((table)[0]), PT_COUNT(table)})
 #define POLYNOMIAL(name, x) ((x)->type == PT_F64 ? ROWS(name##_f64) : ROWS(name##_f32))
 
 /* Piece i applies where from[i - 1] holds and no later condition does. Choosing coefficients is

@@ -49,7 +49,7 @@ void pt_absorb_padding(pt_node *conv) {
     inside.at[1 + i] = pt_with(PT_OP_ADD, inside.at[1 + i], before[i]);
     conv->conv.pad[i] += before[i];
   }
-  if (!settled)
+  if (!settled && value)
     conv->conv.pad_value = value->constant.i;
   graph->ctx->origin = padded->producer->origin;
   conv->input = pt_compute_or_view(padded->type, shape, pt_at(rule, inside));

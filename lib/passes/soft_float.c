@@ -62,7 +62,7 @@ static bool never_falls(const pt_expr *e) {
   case PT_OP_ADD:
   case PT_OP_SUB:
     if (!by_constant)
-      return e->op == PT_OP_ADD && is_signed_half(y, x);
+      return e->op == PT_OP_ADD && y && is_signed_half(y, x);
     return is_real || pt_range_fits(pt_exact(e->op, x, y)->range, e->type);
   case PT_OP_MUL:
   case PT_OP_DIV:

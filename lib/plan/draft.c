@@ -127,9 +127,9 @@ pt_plan *pt_copy_draft(const pt_plan *draft) {
   const pt_graph *graph = draft->graph;
   pt_context *ctx = graph->ctx;
   pt_plan *plan = pt_copy(ctx, draft, sizeof *draft);
-  plan->storages = (pt_storage_list){0};
+  plan->storages.items = PT_NEW_ARRAY(ctx, pt_storage *, draft->storages.capacity);
   for (int i = 0; i < draft->storages.count; i++)
-    PT_PUSH(ctx, plan->storages, pt_copy(ctx, draft->storages.items[i], sizeof(pt_storage)));
+    plan->storages.items[i] = pt_copy(ctx, draft->storages.items[i], sizeof(pt_storage));
   plan->layers.items = pt_copy(ctx, draft->layers.items, sizeof(pt_layer) * draft->layers.count);
   plan->layers.capacity = plan->layers.count;
   for (int i = 0; i < plan->layers.count; i++) {

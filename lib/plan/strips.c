@@ -227,6 +227,7 @@ bool pt_schedule_strips(const pt_plan *draft, int first, int last, pt_pace pace,
     s.stages[i].first_needed = first_needed_byte(&s, &s.stages[i]);
 
   /* Outputs that leave the group advance together, so that none makes a line buffer wait. */
+  assert(s.stages[s.count - 1].strip_rows > 0);
   int64_t rounds = pt_ceil_div64(s.stages[s.count - 1].rows, s.stages[s.count - 1].strip_rows);
   for (int64_t round = 1; round <= rounds; round++) {
     const stage *leader = &s.stages[s.count - 1];

@@ -25,7 +25,7 @@ typedef struct {
   int alignment; /* of where element [0,...,0] would lie */
 } pt_footprint;
 
-pt_footprint pt_layer_footprint(const pt_layer *layer, int operand);
+pt_footprint pt_layer_footprint(const pt_layer *layer, int index);
 
 /* How the port copies a footprint: the dimensions from `first_byte_dim` on make a row, those from
  * `first_row_dim` on the rows of one call, and the others need a call for each index. */
@@ -56,14 +56,14 @@ bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor);
 
 /* The bytes of its storage within which an operand lies, for rows `begin` to `end` of the output.
  */
-pt_interval pt_strip_bytes(const pt_layer *layer, int operand, int64_t begin, int64_t end);
+pt_interval pt_strip_bytes(const pt_layer *layer, int index, int64_t begin, int64_t end);
 
 /* The tensor's byte with which a line buffer starts while it keeps rows from `keep` on. */
 int64_t pt_window_start(const pt_layer *writer, int64_t keep);
 
 /* Whether the kernel reads each element of the operand only as it writes the same bytes of its
  * output, so that the two may be one. */
-bool pt_reads_in_place(const pt_layer *layer, int operand);
+bool pt_reads_in_place(const pt_layer *layer, int index);
 
 /* The time that a copy takes where nothing else can go on meanwhile. */
 int64_t pt_exposed_cycles(const pt_copy_cost *cost, int64_t bytes);

@@ -47,7 +47,7 @@ pt_bytes pt_read_file(pt_context *ctx, const char *path) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0)
     pt_fail(ctx, "cannot read '%s': %s", path, strerror(errno));
-  pt_bytes bytes;
+  pt_bytes bytes = {0};
   const char *reason = map_descriptor(ctx, descriptor, PROT_READ, &bytes);
   close(descriptor);
   if (reason)
@@ -66,7 +66,7 @@ int pt_temporary_file(pt_context *ctx) {
 }
 
 pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor) {
-  pt_bytes bytes;
+  pt_bytes bytes = {0};
   const char *reason = map_descriptor(ctx, descriptor, PROT_READ | PROT_WRITE, &bytes);
   if (reason)
     pt_fail(ctx, "cannot map a temporary file: %s", reason);

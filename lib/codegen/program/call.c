@@ -55,7 +55,7 @@ static LLVMValueRef stack_array(pt_emitter *e, pt_call_room *room, LLVMValueRef 
 }
 
 static LLVMValueRef box_array(pt_emitter *e, const pt_box *box, int rank) {
-  LLVMValueRef bounds[2 * PT_MAX_RANK];
+  LLVMValueRef bounds[2 * PT_MAX_RANK] = {0};
   for (int axis = 0; axis < rank; axis++)
     bounds[2 * axis] = box->begin[axis], bounds[2 * axis + 1] = box->end[axis];
   return stack_array(e, &e->bounds, bounds, 2 * rank);

@@ -56,7 +56,7 @@ static pt_type stored_type(pt_type type) { return type == PT_INDEX ? PT_I32 : ty
 static const char *export_known(const scope *s, pt_expr *e) {
   pt_shape shape = e->variables ? pt_shape_along(s->space, e->variables) : (pt_shape){0};
   pt_expr *axes[PT_SLOT_COUNT] = {0};
-  for (int i = 0; i < shape.rank; i++)
+  for (int i = 0; e->variables && i < s->space.rank; i++)
     if (s->space.at[i]->op == PT_OP_VARIABLE)
       axes[s->space.at[i]->slot] = pt_axis(e->graph, i, shape.dims[i]);
   return pt_exported_of(s->x, pt_compute(stored_type(e->type), shape, pt_substitute(e, axes))).name;

@@ -24,7 +24,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("MobileNetV1-128", run["cycles"], "cycles", 23_300_000, 14_000_000)
 
     # The bus moves a byte a cycle.
-    run = bench.pantile("profile", bench.case("seeds/dqn_nemo") / "model.onnx", "--target", "gap8")
-    streamed = [layer for layer in run.json["layers"] if layer["external_bytes"] > 1 << 18]
+    profile = bench.pantile("profile", bench.model("seeds/dqn_nemo"), "--target", "gap8")
+    streamed = [layer for layer in profile.json["layers"] if layer["external_bytes"] > 1 << 18]
     ratio = sum(layer["cycles"] for layer in streamed) / sum(layer["macs"] for layer in streamed)
     yield Figure("DQN's large dense layers", ratio, "cycles/weight", goal=1.1)

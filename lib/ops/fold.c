@@ -9,9 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-/* For one constant, with those that it is made from. */
-enum { MAX_FOLDING_STEPS = 2000000000 };
-
 typedef struct {
   const pt_node *node;
   pt_data_source *source;
@@ -210,9 +207,9 @@ static void check_limits(pt_context *ctx, pt_tensor_list order) {
     if (bytes > PT_MAX_FOLDED_BYTES)
       pt_fail(ctx, "its constant result takes %" PRId64 " bytes; the limit is %d", bytes,
               PT_MAX_FOLDED_BYTES);
-    if (steps > MAX_FOLDING_STEPS)
+    if (steps > PT_MAX_FOLDING_STEPS)
       pt_fail(ctx, "its constant result takes %.0f steps to compute; the limit is %d", steps,
-              MAX_FOLDING_STEPS);
+              PT_MAX_FOLDING_STEPS);
   }
   ctx->origin = origin;
 }

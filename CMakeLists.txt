@@ -29,6 +29,8 @@ separate_arguments(llvm_back_ends UNIX_COMMAND ${llvm_targets-built})
 # GNU ld takes a second to read libLLVM's symbols, for each program.
 add_link_options(-B${llvm_bindir} -fuse-ld=lld)
 
+include(test/instrument.cmake)
+
 add_subdirectory(lib)
 add_subdirectory(targets)
 add_subdirectory(runtime)

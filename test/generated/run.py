@@ -4,6 +4,7 @@ A failure is shrunk, and left in the folder with the command that shows it.
 """
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -12,28 +13,20 @@ import shlex
 import shutil
 import subprocess
 import sys
-import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE / "Inputs"), str(HERE.parent / "Inputs")]
 
-from onnx_graphs import NarrowDrawing, OnnxDrawing  # noqa: E402
-from tflite_graphs import TfliteDrawing  # noqa: E402
+from writing import FORMATS, format_of, write_graph  # noqa: E402
 
-FORMATS = {
-    "onnx": (OnnxDrawing, False),
-    "qdq": (OnnxDrawing, True),
-    "qcdq": (NarrowDrawing, True),
-    "tflite": (TfliteDrawing, False),
-    "tflite-quantized": (TfliteDrawing, True),
-}
-FORMAT_ROUND = ["qdq", "onnx", "tflite-quantized", "qcdq", "tflite-quantized", "onnx", "tflite"]
 TARGETS = ["host"] * 3 + ["gap8"] * 4 + ["pulp-open", "aarch64", "rv32imc"]
 TARGETS += [f"cortex-m{core}" for core in ("0plus", 4, 4, 7, 33, 55, 55, 85)]
 OVER_BUDGET = re.compile(r"--(l1|l2|ram|l3-ram)\b")
 TIMEOUT_SECONDS = 300
+BATCH = 200  # of graphs, between lines of progress
 
 
 def draw_flags(seed, targets):
@@ -41,42 +34,16 @@ def draw_flags(seed, targets):
     target = draw.choice(targets)
     flags = [f"--target={target}", draw.choice(["-O0", "-Os", "-O2", "-O2", "-O2"])]
     optional = [(0.25, "--optimize=ram"), (0.2, "--io=external")]
+    optional += [(0.1, "--no-prune"), (0.05, "--all-nodes")]
     if target in ("gap8", "pulp-open"):
         optional += [
             (0.5, f"--cores={draw.randint(1, 8)}"),
             (0.7, f"--l1={int(2 ** draw.uniform(11.5, 15))}"),
+            (0.2, f"--l2={int(2 ** draw.uniform(14, 16.5))}"),
+            (0.1, "--dma=blocking"),
         ]
     optional.append((0.2, f"--ram={int(2 ** draw.uniform(12, 17))}"))
     return flags + [flag for share, flag in optional if draw.random() < share]
-
-
-def write_graph(folder, seed, step_count, left_out):
-    """False if there is no such graph. LiteRT aborts on some scales, so a child does the work."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    sys.stdout.flush()
-    if child := os.fork():
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status == 1:
-            sys.exit(f"the generator failed: see {folder}/steps.txt")
-        return status == 0
-    status = 1
-    with open(folder / "steps.txt", "w") as log:
-        os.dup2(log.fileno(), sys.stderr.fileno())
-        try:
-            kind, is_quantized = FORMATS[format_of(seed)]
-            drawing = kind(seed, is_quantized)
-            if outputs := drawing.grow(step_count, left_out):
-                drawing.write(folder, outputs)
-            print(*drawing.log, sep="\n", file=log)
-            status = 0 if outputs else 2
-        except Exception:
-            traceback.print_exc(file=log)
-    os._exit(status)
-
-
-def format_of(seed):
-    return FORMAT_ROUND[seed % len(FORMAT_ROUND)]
 
 
 def judge(command):
@@ -136,6 +103,7 @@ def try_seed(arguments, seed):
         trial.shrink(verdict)
         said = trial.run(trial.flags, trial.left_out)[1]
     print(f"{verdict}: {format_of(seed)} {shlex.join(trial.command(trial.flags))}\n{said}")
+    sys.stdout.flush()
     return verdict
 
 
@@ -149,14 +117,15 @@ def main():
     parser.add_argument("--folder", type=Path, default=Path("build/generated"))
     parser.add_argument("--pantile", default="build/bin/pantile")
     parser.add_argument("--no-shrink", dest="shrink", action="store_false")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
-    verdicts, seed = Counter(), arguments.seed
-    while verdicts.total() < arguments.count:
-        if (verdict := try_seed(arguments, seed)) != "not drawn":
-            verdicts[verdict] += 1
-            if verdicts.total() % 20 == 0:
-                print(f"up to seed {seed}: {dict(verdicts)}")
-        seed += 1
+    verdicts, seeds = Counter(), itertools.count(arguments.seed)
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        while wanted := min(arguments.count - verdicts.total(), BATCH):
+            batch = list(itertools.islice(seeds, wanted))
+            verdicts.update(pool.map(try_seed, itertools.repeat(arguments), batch))
+            del verdicts["not drawn"]
+            print(f"up to seed {batch[-1]}: {dict(verdicts)}", flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     return verdicts["passed"] != arguments.count
 

@@ -1,7 +1,11 @@
-add_executable(pantile-sim
-  agenda.c cache.c chip.c compressed.c control.c decode.c dma.c elf.c event_unit.c execute.c loop.c
-  main.c memory.c packed.c profile.c scalar.c semihosting.c soc.c stop.c timer.c transfer.c udma.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main.c$")
+add_library(pantile_simulator STATIC ${sources})
+target_include_directories(pantile_simulator PUBLIC .)
 # An unoptimised interpreter would make every test on GAP8 several times slower.
-target_compile_options(pantile-sim PRIVATE -O2)
+target_compile_options(pantile_simulator PRIVATE -O2)
+
+add_executable(pantile-sim main.c)
+target_link_libraries(pantile-sim PRIVATE pantile_simulator)
 
 configure_file(pantile-gvsoc ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/pantile-gvsoc COPYONLY)

@@ -310,8 +310,11 @@ static inline void schedule(pt_sim_chip *chip, unsigned actor, uint64_t delay) {
 pt_sim_chip *pt_sim_create(const pt_sim_options *options);
 void pt_sim_start_core(pt_sim_chip *chip, pt_sim_core *core, uint32_t address);
 
-/* stop.c: each ends the process. A fault names the core, its pc and the symbol there. */
+/* Refuses a file or an option. The program supplies it, so that the fuzzer can carry on. */
 _Noreturn void pt_sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* stop.c. A fault names the core, its pc and the symbol there. */
+void pt_sim_begin_error(void);
 _Noreturn void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *format,
                             ...) __attribute__((format(printf, 3, 4)));
 _Noreturn void pt_sim_stuck(const pt_sim_chip *chip, const char *reason);
@@ -322,11 +325,13 @@ _Noreturn void pt_sim_exit(pt_sim_chip *chip, int status);
     if (!(condition) && !(chip)->options.is_lenient)                                               \
       pt_sim_fault(chip, core, __VA_ARGS__);                                                       \
   } while (0)
-void *pt_sim_allocate(size_t count, size_t item_bytes);
 
-/* elf.c */
+/* host.c */
+void *pt_sim_allocate(size_t count, size_t item_bytes);
 const uint8_t *pt_sim_map_file(const char *path, size_t *size_bytes);
-uint32_t pt_sim_load_program(pt_sim_chip *chip, const char *path);
+
+/* elf.c. Returns the entry point. The symbols' names point into `bytes`. */
+uint32_t pt_sim_load_program(pt_sim_chip *chip, const uint8_t *bytes, size_t size_bytes);
 const pt_sim_symbol *pt_sim_symbol_at(const pt_sim_chip *chip, uint32_t address);
 
 /* execute.c */

@@ -3,13 +3,8 @@
 #include "chip.h"
 
 #include <elf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
   const char *path;
@@ -17,21 +12,6 @@ typedef struct {
   size_t size_bytes;
   Elf32_Ehdr header;
 } elf_file;
-
-const uint8_t *pt_sim_map_file(const char *path, size_t *size_bytes) {
-  struct stat status;
-  int descriptor = open(path, O_RDONLY | O_NONBLOCK);
-  if (descriptor < 0 || fstat(descriptor, &status))
-    pt_sim_fail("cannot read %s: %s", path, strerror(errno));
-  if (!S_ISREG(status.st_mode) || !status.st_size)
-    pt_sim_fail("%s is empty or not a regular file", path);
-  *size_bytes = status.st_size;
-  const uint8_t *bytes = mmap(NULL, *size_bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (bytes == MAP_FAILED)
-    pt_sim_fail("cannot read %s: %s", path, strerror(errno));
-  close(descriptor);
-  return bytes;
-}
 
 static const uint8_t *part(const elf_file *file, uint64_t offset, uint64_t size_bytes) {
   if (offset + size_bytes > file->size_bytes)
@@ -101,9 +81,8 @@ static void read_symbols(pt_sim_chip *chip, const elf_file *file, const Elf32_Sh
   qsort(chip->symbols, chip->symbol_count, sizeof *chip->symbols, by_address);
 }
 
-uint32_t pt_sim_load_program(pt_sim_chip *chip, const char *path) {
-  elf_file file = {.path = path};
-  file.bytes = pt_sim_map_file(path, &file.size_bytes);
+uint32_t pt_sim_load_program(pt_sim_chip *chip, const uint8_t *bytes, size_t size_bytes) {
+  elf_file file = {.path = chip->options.program, .bytes = bytes, .size_bytes = size_bytes};
   read_header(&file);
   bool has_entry = false;
   for (unsigned i = 0; i < file.header.e_phnum; i++) {
@@ -115,7 +94,7 @@ uint32_t pt_sim_load_program(pt_sim_chip *chip, const char *path) {
     has_entry |= file.header.e_entry - segment.p_paddr < segment.p_filesz;
   }
   if (!has_entry || file.header.e_entry - L2_BASE >= L2_BYTES || file.header.e_entry % 2)
-    pt_sim_fail("%s has no code in L2 at its entry point 0x%08x", path, file.header.e_entry);
+    pt_sim_fail("%s has no code in L2 at its entry point 0x%08x", file.path, file.header.e_entry);
   for (unsigned i = 0; i < file.header.e_shnum && !chip->symbols; i++) {
     Elf32_Shdr section;
     read_entry(&file, file.header.e_shoff, i, &section, sizeof section);

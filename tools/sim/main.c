@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,16 @@ static const char usage[] =
     "  --profile-addresses  add a line for each instruction to the profile\n"
     "  --no-queued-2d       refuse a 2-D DMA command that shares the queue with another\n"
     "  --lenient            like GVSoC, do not enforce the rules for silicon\n";
+
+void pt_sim_fail(const char *format, ...) {
+  pt_sim_begin_error();
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  fputc('\n', stderr);
+  exit(EXIT_FAILURE);
+}
 
 static uint64_t parse_cycles(const char *text) {
   char *end;
@@ -84,7 +95,9 @@ static pt_sim_options parse_options(int count, char **arguments) {
 int main(int count, char **arguments) {
   pt_sim_options options = parse_options(count, arguments);
   pt_sim_chip *chip = pt_sim_create(&options);
-  uint32_t entry = pt_sim_load_program(chip, options.program);
+  size_t size_bytes;
+  const uint8_t *program = pt_sim_map_file(options.program, &size_bytes);
+  uint32_t entry = pt_sim_load_program(chip, program, size_bytes);
   if (options.flash)
     pt_sim_load_flash(&chip->udma, options.flash);
   if (options.report) {

@@ -7,26 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void begin_error(void) {
+void pt_sim_begin_error(void) {
   fflush(stdout);
   fputs("pantile-sim: error: ", stderr);
-}
-
-void pt_sim_fail(const char *format, ...) {
-  begin_error();
-  va_list arguments;
-  va_start(arguments, format);
-  vfprintf(stderr, format, arguments);
-  va_end(arguments);
-  fputc('\n', stderr);
-  exit(EXIT_FAILURE);
-}
-
-void *pt_sim_allocate(size_t count, size_t item_bytes) {
-  void *memory = calloc(count ? count : 1, item_bytes);
-  if (!memory)
-    pt_sim_fail("out of memory");
-  return memory;
 }
 
 static void print_place(const pt_sim_chip *chip, const pt_sim_core *core) {
@@ -41,7 +24,7 @@ static void print_place(const pt_sim_chip *chip, const pt_sim_core *core) {
 }
 
 void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *format, ...) {
-  begin_error();
+  pt_sim_begin_error();
   print_place(chip, core);
   fputs(": ", stderr);
   va_list arguments;
@@ -63,7 +46,7 @@ void pt_sim_stuck(const pt_sim_chip *chip, const char *reason) {
       [CORE_AWAITS_QUEUE] = "waits for room in the DMA's queue",
       [CORE_AWAITS_INTERRUPT] = "waits for an interrupt",
   };
-  begin_error();
+  pt_sim_begin_error();
   fprintf(stderr, "%s after %" PRIu64 " cycles\n", reason, chip->now);
   for (const pt_sim_core *core = chip->cores; core < chip->cores + CORE_COUNT; core++) {
     if (core->state == CORE_OFF)

@@ -21,8 +21,7 @@ static bool read_varint(pt_bytes *rest, uint64_t *value) {
   return false;
 }
 
-/* Moves past one field. `payload` is set for those that have a length. */
-static bool read_field(pt_bytes *rest, uint64_t *number, pt_bytes *payload) {
+bool pt_onnx_read_field(pt_bytes *rest, uint64_t *number, pt_bytes *payload) {
   uint64_t tag, value;
   if (!read_varint(rest, &tag))
     return false;
@@ -54,7 +53,7 @@ static bool sift(pt_context *ctx, pt_bytes rest, int borrowed, pt_span_list *spa
   while (rest.size > 0) {
     pt_bytes field = rest, payload = {0};
     uint64_t number;
-    if (!read_field(&rest, &number, &payload) || number == 0)
+    if (!pt_onnx_read_field(&rest, &number, &payload) || number == 0)
       return false;
     field.size -= rest.size;
     if (number != (uint64_t)borrowed || !payload.data) {

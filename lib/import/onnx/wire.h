@@ -21,4 +21,7 @@ static inline pt_bytes pt_onnx_bytes(ProtobufCBinaryData field) {
   return (pt_bytes){field.data, field.len};
 }
 
+/* Moves past one field; false if it is damaged. `payload` is set for those that have a length. */
+bool pt_onnx_read_field(pt_bytes *rest, uint64_t *number, pt_bytes *payload);
+
 #endif

@@ -27,15 +27,17 @@ pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule) {
   return pt_expand_elementary(rule, (uint64_t)b->machine->target.has_f32 << PT_OP_SQRT);
 }
 
-int pt_lanes_of(const pt_translator *t, const pt_expr *e) {
+uint32_t pt_lane_variables(const pt_translator *t) {
   const pt_point *point = &t->scope->point;
   if (point->lanes <= 1)
-    return 1;
+    return 0;
   LLVMValueRef sum = point->variables[PT_SLOT_SUM];
-  uint32_t varying = UINT32_C(1) << point->lane_slot;
-  if (sum && LLVMGetTypeKind(LLVMTypeOf(sum)) == LLVMVectorTypeKind)
-    varying |= UINT32_C(1) << PT_SLOT_SUM;
-  return e->variables & varying ? point->lanes : 1;
+  bool sum_varies = sum && LLVMGetTypeKind(LLVMTypeOf(sum)) == LLVMVectorTypeKind;
+  return UINT32_C(1) << point->lane_slot | (uint32_t)sum_varies << PT_SLOT_SUM;
+}
+
+int pt_lanes_of(const pt_translator *t, const pt_expr *e) {
+  return e->variables & pt_lane_variables(t) ? t->scope->point.lanes : 1;
 }
 
 LLVMValueRef pt_constant_value(pt_builder *b, pt_type type, pt_scalar value, int lanes) {

@@ -3,6 +3,7 @@
 
 #include "codegen/translator.h"
 #include "graph/linear.h"
+#include "graph/match.h"
 #include "support/arithmetic.h"
 
 #include <llvm/Config/llvm-config.h>
@@ -137,17 +138,6 @@ static LLVMValueRef gather(pt_translator *t, const pt_buffer *buffer, pt_index i
   return call;
 }
 
-/* LLVM 19 miscompiles Helium gathers whose offsets are a loop's counter, so only tables get one. */
-static bool is_lookup(const pt_translator *t, pt_index index) {
-  int varying = 0, from_data = 0;
-  for (int dim = 0; dim < index.rank; dim++)
-    if (pt_lanes_of(t, index.at[dim]) > 1) {
-      varying++;
-      from_data += index.at[dim]->loads || index.at[dim]->variables >> PT_SLOT_SUM;
-    }
-  return varying == from_data;
-}
-
 static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_index index) {
   pt_builder *b = t->b;
   const pt_tensor *tensor = buffer->tensor;
@@ -155,8 +145,10 @@ static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_in
   LLVMTypeRef type = stored_type(b, tensor, lanes);
   if (!tensor->packed_bits && is_contiguous(t, buffer, index))
     return pt_build_load(b, type, place_of(t, buffer, index, 0).address, alignment_of(buffer));
-  /* It also scales the offsets of words twice, where in a loop they end in a constant. */
-  if (!tensor->packed_bits && is_lookup(t, index) && pt_type_bytes(tensor->type) != 4)
+  /* LLVM 19 miscompiles gathers on some machines: those whose offsets are a loop's counter, and
+   * those of words, whose offsets it scales twice where in a loop they end in a constant. */
+  if (!tensor->packed_bits && pt_is_lookup(index, pt_lane_variables(t)) &&
+      pt_type_bytes(tensor->type) != 4)
     return gather(t, buffer, index, lanes);
   LLVMValueRef value = LLVMGetPoison(type);
   for (int lane = 0; lane < lanes; lane++) {

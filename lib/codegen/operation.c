@@ -2,6 +2,7 @@
  * unless the operands' ranges rule it out. */
 #include "codegen/translator.h"
 
+#include "graph/match.h"
 #include "graph/operation.h"
 
 typedef struct {
@@ -23,11 +24,6 @@ static LLVMValueRef overloaded(const operation *o, const char *name, LLVMValueRe
 
 static bool may_be(const pt_expr *e, long double value) {
   return e->range.low <= value && value <= e->range.high;
-}
-
-static bool never_wraps(const pt_expr *e) {
-  pt_range all = pt_type_range(e->type);
-  return e->range.low > all.low || e->range.high < all.high;
 }
 
 /* The 4-bit types are held in a byte. */
@@ -134,7 +130,7 @@ static LLVMValueRef shift(const operation *o) {
 
 static LLVMValueRef ring_operation(const operation *o, LLVMOpcode opcode) {
   LLVMValueRef result = LLVMBuildBinOp(o->b->ir, opcode, o->x, o->y, "");
-  if (LLVMIsAInstruction(result) && never_wraps(o->e))
+  if (LLVMIsAInstruction(result) && pt_never_wraps(o->e))
     (pt_type_is_signed(o->type) ? LLVMSetNSW : LLVMSetNUW)(result, true);
   return result;
 }

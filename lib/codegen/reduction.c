@@ -18,13 +18,11 @@ typedef struct {
   int lanes;         /* of the running value */
 } reduction;
 
-static int64_t trips(const pt_expr *e) { return e->operands[0]->last - e->operands[0]->first + 1; }
-
 /* Counts the terms of directly nested reductions too, but only roughly beyond a few. */
 static int64_t nested_terms(const pt_expr *e) {
   int64_t terms = 1;
   for (; pt_is_reduction(e) && terms <= PLAIN_PRODUCTS; e = e->operands[1])
-    terms *= trips(e);
+    terms *= pt_trips(e->operands[0]);
   return terms;
 }
 

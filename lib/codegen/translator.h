@@ -36,7 +36,9 @@ void pt_leave(pt_translator *t);
 /* A rule without the operations that the machine lacks. */
 pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule);
 
-/* 1 unless the value differs from lane to lane. */
+/* A bit for each variable that differs from lane to lane. */
+uint32_t pt_lane_variables(const pt_translator *t);
+/* 1 unless the value does. */
 int pt_lanes_of(const pt_translator *t, const pt_expr *e);
 
 /* Of a lowered rule; a vector if pt_lanes_of says so. */

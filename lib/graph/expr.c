@@ -55,8 +55,7 @@ static const struct {
 
 const char *pt_opcode_name(pt_opcode op) { return opcodes[op].name; }
 
-static bool is_half(pt_type type) { return type == PT_F16 || type == PT_BF16; }
-static pt_expr *widen_half(pt_expr *x) { return is_half(x->type) ? pt_cast(PT_F32, x) : x; }
+static pt_expr *widen_half(pt_expr *x) { return pt_type_is_half(x->type) ? pt_cast(PT_F32, x) : x; }
 
 static void check_domain(pt_opcode op, const pt_expr *x) {
   int kind = x->type == PT_BOOL ? ON_BOOL : pt_type_is_float(x->type) ? ON_FLOATS : ON_INTEGERS;
@@ -273,8 +272,7 @@ pt_expr *pt_reduce(pt_opcode op, pt_expr *counter, pt_expr *body) {
   if (counter->last < counter->first)
     return pt_reduction_identity(body->graph, op, body->type);
   if (!(body->variables & counter->variables) && op != PT_OP_REDUCE_PRODUCT)
-    return op == PT_OP_REDUCE_SUM ? pt_with(PT_OP_MUL, body, counter->last - counter->first + 1)
-                                  : body;
+    return op == PT_OP_REDUCE_SUM ? pt_with(PT_OP_MUL, body, pt_trips(counter)) : body;
   return pt_intern_binary(op, counter, body);
 }
 

@@ -108,6 +108,11 @@ typedef struct {
 const char *pt_opcode_name(pt_opcode op);
 static inline bool pt_is_reduction(const pt_expr *e) { return e->op >= PT_OP_REDUCE_SUM; }
 
+/* How many values a variable takes. */
+static inline int64_t pt_trips(const pt_expr *variable) {
+  return variable->last - variable->first + 1;
+}
+
 /* Constants. The number is cast to the type. */
 pt_expr *pt_literal(pt_graph *graph, pt_type type, pt_scalar value);
 pt_expr *pt_integer(pt_graph *graph, pt_type type, int64_t value);
@@ -128,6 +133,8 @@ pt_expr *pt_variable(pt_graph *graph, int slot, pt_type type, int64_t first, int
 pt_expr *pt_load(pt_tensor *tensor, pt_index index);
 /* The same in the tensor's own type, as a LOAD is. */
 pt_expr *pt_load_stored(pt_tensor *tensor, pt_index index);
+/* pt_load at the tensor's own axes. */
+pt_expr *pt_element(pt_tensor *tensor);
 pt_index pt_load_index(const pt_expr *load);
 /* Aligns the last axes, as NumPy does; dimensions of 1 stretch. */
 pt_expr *pt_load_broadcast(pt_tensor *tensor, pt_index index);

@@ -1,6 +1,5 @@
-/* A model as tensors and the nodes that compute them. Shapes are static, every node has one output,
- * and nodes are listed in an order in which they can run. All of it lives in the context's memory.
- */
+/* A model as tensors and the nodes that compute them, all in the context's memory. Shapes are
+ * static, every node has one output, and nodes are listed in an order in which they can run. */
 #ifndef PT_GRAPH_GRAPH_H
 #define PT_GRAPH_GRAPH_H
 
@@ -111,6 +110,8 @@ struct pt_node {
   pt_conv conv;
   pt_update update;
   pt_role role;
+  /* Layouts and fusion leave it as it is, and move no work into it or out of it. */
+  bool stays_whole;
   pt_tensor_list reads; /* every other tensor that the fields above name, once each */
 };
 
@@ -122,8 +123,7 @@ typedef struct {
   pt_tensor *tensor;
   pt_quantization quantization;
   pt_layout layout;
-  /* Of a float input: the whole numbers that the file says it holds. Not integral if it is silent.
-   */
+  /* Of a float input: the whole numbers that the file says it holds; else not integral. */
   pt_range declared_values;
   /* For an output of bounded size: the output, a scalar, that counts the valid entries along
    * `count_axis`. 0 for none, so it follows the outputs that the model declares. */
@@ -148,6 +148,8 @@ struct pt_graph {
   bool has_fixed_arithmetic;
   bool has_quantizers; /* as imported */
   int tensor_count;
+  /* What pt_data has spent, and the size of the constants that were given to it. */
+  double folding_steps, given_bytes;
   pt_map expressions;
 };
 
@@ -163,6 +165,10 @@ void pt_tensor_set_data(pt_tensor *tensor, const void *data);
 void pt_tensor_name(pt_tensor *tensor, const char *name);
 int64_t pt_tensor_count(const pt_tensor *tensor);
 int64_t pt_tensor_bytes(const pt_tensor *tensor); /* on the device */
+/* The last dimension; 1 for a scalar. */
+int64_t pt_tensor_channels(const pt_tensor *tensor);
+/* The first tensor behind any views. */
+pt_tensor *pt_behind_views(pt_tensor *tensor);
 
 /* Each of these appends a node, with the context's origin, and returns its output. */
 
@@ -186,11 +192,11 @@ pt_expr *pt_node_rule(const pt_node *node);
 /* Whether any tap of a convolution lies outside its input. */
 bool pt_conv_has_padding(const pt_node *node);
 
-/* Multiply-accumulates, with taps on padding counted. */
+/* Multiply-accumulates, with taps on padding counted. Capped, so that no graph's total overflows.
+ */
 int64_t pt_node_macs(const pt_node *node);
 
 void pt_graph_print(const pt_graph *graph, FILE *out);
-void pt_expr_print(pt_expr *e, FILE *out);
 
 /* Asserts what the stages rely on. For our own bugs, not for the user's. */
 void pt_graph_verify(const pt_graph *graph);

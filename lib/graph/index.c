@@ -65,7 +65,11 @@ pt_expr *pt_load_stored(pt_tensor *tensor, pt_index index) {
 
 pt_expr *pt_load(pt_tensor *tensor, pt_index index) {
   pt_expr *element = pt_load_stored(tensor, index);
-  return tensor->type == PT_F16 || tensor->type == PT_BF16 ? pt_cast(PT_F32, element) : element;
+  return pt_type_is_half(tensor->type) ? pt_cast(PT_F32, element) : element;
+}
+
+pt_expr *pt_element(pt_tensor *tensor) {
+  return pt_load(tensor, pt_axes(tensor->graph, tensor->shape));
 }
 
 pt_index pt_load_index(const pt_expr *load) {

@@ -1,6 +1,7 @@
 #include "graph/linear.h"
 
 #include "graph/construct.h"
+#include "graph/match.h"
 #include "support/arithmetic.h"
 
 static bool fits_index(int64_t value) { return value >= INT32_MIN && value <= INT32_MAX; }
@@ -38,7 +39,7 @@ static bool add_scaled(pt_linear *form, pt_expr *e, int64_t scale) {
     return fits_index(form->offset += e->constant.i * scale);
   if (e->op == PT_OP_ADD)
     return add_scaled(form, e->operands[0], scale) && add_scaled(form, e->operands[1], scale);
-  if (e->op == PT_OP_MUL && e->operands[1]->op == PT_OP_CONSTANT)
+  if (pt_has_constant(e, PT_OP_MUL))
     return add_scaled(form, e->operands[0], scale * e->operands[1]->constant.i);
   return add_term(form, e, scale);
 }
@@ -89,8 +90,7 @@ static pt_expr *build(pt_graph *graph, const pt_linear *form) {
 
 /* The positive constant that `e` divides by with this operation, or 0. */
 static int64_t divisor_of(const pt_expr *e, pt_opcode op) {
-  bool matches = e->op == op && e->operands[1]->op == PT_OP_CONSTANT;
-  return matches ? pt_max64(e->operands[1]->constant.i, 0) : 0;
+  return pt_has_constant(e, op) ? pt_max64(e->operands[1]->constant.i, 0) : 0;
 }
 
 static int64_t scale_of(const pt_linear *form, const pt_expr *atom) {
@@ -195,11 +195,6 @@ static pt_expr *decide(pt_opcode op, pt_expr *a, pt_expr *b) {
   return always || never ? pt_integer(a->graph, PT_BOOL, always) : NULL;
 }
 
-/* Whether algebra holds: a sum that may have wrapped has the whole type for its range. */
-static bool is_bounded(const pt_expr *e) {
-  return e->range.low > INT32_MIN || e->range.high < INT32_MAX;
-}
-
 pt_expr *pt_linear_simplify(pt_opcode op, pt_expr *a, pt_expr *b) {
   bool by_constant = b->op == PT_OP_CONSTANT;
   switch (op) {
@@ -218,7 +213,7 @@ pt_expr *pt_linear_simplify(pt_opcode op, pt_expr *a, pt_expr *b) {
   case PT_OP_EQ:
   case PT_OP_LT:
   case PT_OP_LE:
-    return is_bounded(a) && is_bounded(b) ? decide(op, a, b) : NULL;
+    return pt_never_wraps(a) && pt_never_wraps(b) ? decide(op, a, b) : NULL;
   default:
     return NULL;
   }

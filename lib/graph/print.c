@@ -86,7 +86,7 @@ static void print_operation(const printer *p, const pt_expr *e) {
   }
 }
 
-void pt_expr_print(pt_expr *e, FILE *out) {
+static void print_rule(pt_expr *e, FILE *out) {
   pt_context *ctx = e->graph->ctx;
   pt_expr_list parts = pt_expr_parts(e), shared = {0};
   printer p = {.out = out};
@@ -136,11 +136,11 @@ static void print_conv(const pt_node *node, FILE *out) {
 
 static void print_update(const pt_node *node, FILE *out) {
   fprintf(out, ") over %s if ", pt_shape_text(node->output->graph->ctx, node->update.domain));
-  pt_expr_print(node->update.condition, out);
+  print_rule(node->update.condition, out);
   fputs(" set [", out);
   for (int i = 0; i < node->update.target.rank; i++) {
     fputs(i ? ", " : "", out);
-    pt_expr_print(node->update.target.at[i], out);
+    print_rule(node->update.target.at[i], out);
   }
   fputs("] to ", out);
 }
@@ -164,7 +164,7 @@ static void print_node(const pt_node *node, FILE *out) {
   if (node->kind == PT_NODE_VIEW)
     fputc(')', out);
   else
-    pt_expr_print(node->value, out);
+    print_rule(node->value, out);
   fputc('\n', out);
 }
 

@@ -160,7 +160,7 @@ static pt_range reduction_range(const pt_expr *e) {
     return body;
   if (e->op == PT_OP_REDUCE_PRODUCT)
     return pt_type_range(e->type);
-  long double count = (long double)(e->operands[0]->last - e->operands[0]->first + 1);
+  long double count = (long double)pt_trips(e->operands[0]);
   pt_range sum = {body.low * count, body.high * count, body.integral};
   long double largest = magnitudes(sum).high;
   if (!pt_type_is_float(e->type) || (body.integral && largest <= 1 << 24))

@@ -54,15 +54,6 @@ void pt_sweep(pt_graph *graph) {
   nodes->count = kept;
 }
 
-static pt_expr *redirect_one(pt_expr *e, void *user) {
-  pt_tensor **pair = user;
-  return e->tensor == pair[0] ? pt_load_stored(pair[1], pt_load_index(e)) : e;
-}
-
-pt_expr *pt_redirect_loads(pt_expr *e, pt_tensor *tensor, pt_tensor *replacement) {
-  return pt_transform(e, redirect_one, (pt_tensor *[]){tensor, replacement});
-}
-
 static pt_tensor *current(pt_tensor *tensor) {
   while (tensor && tensor->replacement)
     tensor = tensor->replacement;

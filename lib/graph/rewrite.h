@@ -20,7 +20,4 @@ void pt_sweep(pt_graph *graph);
  * little off: nothing's correctness rests on them. */
 void pt_drop_uses(pt_tensor *tensor, int count);
 
-/* `e`, reading `replacement` wherever it read `tensor`. */
-pt_expr *pt_redirect_loads(pt_expr *e, pt_tensor *tensor, pt_tensor *replacement);
-
 #endif

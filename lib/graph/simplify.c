@@ -2,6 +2,7 @@
  * wherever the operation commutes. */
 #include "graph/construct.h"
 #include "graph/linear.h"
+#include "graph/match.h"
 
 pt_expr *pt_simplify_unary(pt_opcode op, pt_expr *x) {
   if (op == PT_OP_NEG && x->type == PT_INDEX)
@@ -51,7 +52,7 @@ static pt_expr *simplify_extreme(pt_opcode op, pt_expr *a, pt_expr *b) {
 
 /* (x op c) op d is x op (c op d). */
 static pt_expr *merge_constants(pt_opcode op, pt_expr *a, pt_expr *b) {
-  if (a->op != op || b->op != PT_OP_CONSTANT || a->operands[1]->op != PT_OP_CONSTANT)
+  if (!pt_has_constant(a, op) || b->op != PT_OP_CONSTANT)
     return NULL;
   bool exact = op == PT_OP_MIN || op == PT_OP_MAX ||
                (!pt_type_is_float(a->type) && (op == PT_OP_ADD || op == PT_OP_MUL));
@@ -98,7 +99,7 @@ pt_expr *pt_simplify_cast(pt_type type, pt_expr *x) {
   pt_expr *inner = x->operands[0];
   bool inner_is_float = pt_type_is_float(inner->type);
   /* A half float is always read through f32. */
-  if (inner_is_float && pt_type_bits(inner->type) == 16 && type != inner->type)
+  if (pt_type_is_half(inner->type) && type != inner->type)
     return NULL;
   /* From a float an integer saturates, and from an integer it wraps. */
   if (!pt_type_is_float(type) && inner_is_float != pt_type_is_float(x->type) &&

@@ -65,6 +65,7 @@ void pt_tensor_set_data(pt_tensor *tensor, const void *data) {
 pt_tensor *pt_constant(pt_graph *graph, pt_type type, pt_shape shape, const void *data) {
   pt_tensor *tensor = pt_tensor_create(graph, type, shape);
   pt_tensor_set_data(tensor, data);
+  graph->given_bytes += (double)pt_tensor_bytes(tensor);
   return tensor;
 }
 
@@ -82,4 +83,14 @@ int64_t pt_tensor_bytes(const pt_tensor *tensor) {
   int64_t count = pt_tensor_count(tensor);
   return tensor->packed_bits ? count * tensor->packed_bits / 8
                              : count * pt_type_bytes(tensor->type);
+}
+
+int64_t pt_tensor_channels(const pt_tensor *tensor) {
+  return tensor->shape.rank > 0 ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
+}
+
+pt_tensor *pt_behind_views(pt_tensor *tensor) {
+  while (tensor->producer && tensor->producer->kind == PT_NODE_VIEW)
+    tensor = tensor->producer->input;
+  return tensor;
 }

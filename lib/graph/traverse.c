@@ -2,6 +2,8 @@
 
 #include "graph/graph.h"
 
+#include <math.h>
+
 static void collect(pt_expr *e, pt_map *seen, pt_expr_list *parts) {
   if (pt_map_get(seen, e))
     return;
@@ -39,6 +41,25 @@ bool pt_loads_only_constants(pt_expr *root) {
     only &= !parts.items[i]->tensor || parts.items[i]->tensor->is_constant;
   pt_free(root->graph->ctx, parts.items);
   return only;
+}
+
+pt_loop_trips pt_loop_trips_of(pt_expr_list parts) {
+  pt_loop_trips loops = {0};
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *counter = parts.items[i]->operands[0];
+    if (pt_is_reduction(parts.items[i]))
+      loops.trips[counter->slot] = fmax(loops.trips[counter->slot], (double)pt_trips(counter));
+  }
+  return loops;
+}
+
+double pt_repetitions(const pt_loop_trips *loops, const pt_expr *part) {
+  uint32_t variables = part->variables | (pt_is_reduction(part) ? part->operands[0]->variables : 0);
+  double count = 1;
+  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
+    if (variables >> slot & 1 && loops->trips[slot] > 0)
+      count *= loops->trips[slot];
+  return count;
 }
 
 pt_expr *pt_transform(pt_expr *root, pt_expr_rule *rule, void *user) {

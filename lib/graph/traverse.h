@@ -12,8 +12,17 @@ pt_expr *pt_sole_user(pt_expr_list parts, const pt_expr *part);
 
 bool pt_loads_only_constants(pt_expr *root);
 
+/* An estimate of how many values one of those parts takes for one element of the result: the
+ * product of the trips of the counters that it depends on or binds. */
+typedef struct {
+  double trips[PT_SLOT_COUNT];
+} pt_loop_trips;
+
+pt_loop_trips pt_loop_trips_of(pt_expr_list parts);
+double pt_repetitions(const pt_loop_trips *loops, const pt_expr *part);
+
 /* Bottom up: `rule` sees each part after its operands were transformed, and returns what replaces
- * it, of the same type, or the part itself. */
+ * it, of the same type, or the part itself. Simplification may show it its own results again. */
 typedef pt_expr *pt_expr_rule(pt_expr *e, void *user);
 pt_expr *pt_transform(pt_expr *root, pt_expr_rule *rule, void *user);
 

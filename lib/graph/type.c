@@ -25,6 +25,7 @@ const char *pt_type_name(pt_type type) { return types[type].name; }
 int pt_type_bits(pt_type type) { return types[type].bits; }
 int pt_type_bytes(pt_type type) { return (types[type].bits + 7) / 8; }
 bool pt_type_is_float(pt_type type) { return types[type].fraction_bits > 0; }
+bool pt_type_is_half(pt_type type) { return type == PT_F16 || type == PT_BF16; }
 bool pt_type_is_signed(pt_type type) { return types[type].is_signed; }
 
 pt_range pt_type_range(pt_type type) {
@@ -41,6 +42,8 @@ bool pt_range_fits(pt_range range, pt_type integer_type) {
   pt_range room = pt_type_range(integer_type);
   return range.low >= room.low && range.high <= room.high;
 }
+
+double pt_magnitude(pt_range range) { return (double)fmaxl(-range.low, range.high); }
 
 pt_type pt_type_holding(pt_range range) {
   static const pt_type candidates[] = {PT_I8, PT_U8, PT_I16, PT_U16, PT_I32, PT_U32, PT_I64};
@@ -76,7 +79,7 @@ static uint16_t encode_half(pt_type type, double value) {
 }
 
 uint64_t pt_scalar_bits(pt_type type, pt_scalar value) {
-  if (type == PT_F16 || type == PT_BF16)
+  if (pt_type_is_half(type))
     return encode_half(type, value.f);
   if (type != PT_F32)
     return (uint64_t)value.i;
@@ -87,7 +90,7 @@ uint64_t pt_scalar_bits(pt_type type, pt_scalar value) {
 }
 
 pt_scalar pt_scalar_from_bits(pt_type type, uint64_t bits) {
-  if (type == PT_F16 || type == PT_BF16)
+  if (pt_type_is_half(type))
     return (pt_scalar){.f = decode_half(type, (uint16_t)bits)};
   if (type == PT_BOOL)
     return (pt_scalar){.i = (uint8_t)bits != 0};

@@ -41,11 +41,14 @@ const char *pt_type_name(pt_type type);
 int pt_type_bits(pt_type type);
 int pt_type_bytes(pt_type type);
 bool pt_type_is_float(pt_type type);
+bool pt_type_is_half(pt_type type);   /* f16 or bf16 */
 bool pt_type_is_signed(pt_type type); /* floats included */
 pt_range pt_type_range(pt_type type);
 
 bool pt_range_is_finite(pt_range range);
 bool pt_range_fits(pt_range range, pt_type integer_type);
+/* The largest absolute value. */
+double pt_magnitude(pt_range range);
 
 /* The narrowest integer type of 8 bits or more that holds the range, signed if either does. */
 pt_type pt_type_holding(pt_range range);

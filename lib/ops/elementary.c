@@ -243,13 +243,11 @@ static pt_expr *expand_erf(pt_expr *x) {
   return pt_with_sign_of(pt_select(at_least(x, by_type(x, 4, 6)), one, result), x);
 }
 
-static bool is_half(pt_type type) { return type == PT_F16 || type == PT_BF16; }
-
 static pt_expr *expand_cast(pt_expr *e) {
   pt_expr *x = e->operands[0];
-  if (is_half(x->type))
+  if (pt_type_is_half(x->type))
     x = pt_expand_from_half(x);
-  return is_half(e->type) ? pt_expand_to_half(e->type, x) : pt_cast(e->type, x);
+  return pt_type_is_half(e->type) ? pt_expand_to_half(e->type, x) : pt_cast(e->type, x);
 }
 
 static pt_expr *expand(pt_expr *e, void *user) {

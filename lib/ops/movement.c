@@ -54,7 +54,7 @@ pt_tensor *pt_move_axis(pt_tensor *x, int from, int to) {
 }
 
 pt_tensor *pt_convert(pt_tensor *x, pt_type type) {
-  return x->type == type ? x : pt_compute(type, x->shape, pt_load(x, pt_axes(x->graph, x->shape)));
+  return x->type == type ? x : pt_compute(type, x->shape, pt_element(x));
 }
 
 pt_tensor *pt_expand(pt_tensor *x, pt_shape shape) {

@@ -2,8 +2,6 @@
 
 #include "ops/evaluate.h"
 
-#include <math.h>
-
 pt_quantization pt_per_tensor(pt_context *ctx, double scale, int64_t zero) {
   return (pt_quantization){.count = 1,
                            .scales = pt_copy(ctx, &scale, sizeof scale),
@@ -23,8 +21,7 @@ pt_tensor *pt_narrowest(pt_tensor *integers) {
   pt_type type = pt_type_holding(integers->range);
   if (type == integers->type)
     return integers;
-  pt_tensor *narrow = pt_compute(type, integers->shape,
-                                 pt_load(integers, pt_axes(integers->graph, integers->shape)));
+  pt_tensor *narrow = pt_compute(type, integers->shape, pt_element(integers));
   pt_data(narrow);
   return narrow;
 }
@@ -65,7 +62,7 @@ static pt_expr *parameter(const pt_tensor *x, pt_quantization quantization, pt_t
     return pt_cast(type, pt_literal(graph, stored, pt_scalar_read(stored, values, 0)));
   pt_shape shape = PT_SHAPE(quantization.count);
   pt_tensor *wide = pt_constant(graph, stored, shape, values);
-  pt_tensor *table = pt_compute(type, shape, pt_load(wide, pt_axes(graph, shape)));
+  pt_tensor *table = pt_compute(type, shape, pt_element(wide));
   pt_data(table);
   if (table->range.low == table->range.high)
     return pt_literal(graph, type, pt_scalar_read(type, pt_data(table), 0));
@@ -99,11 +96,10 @@ pt_expr *pt_saturate_steps(pt_expr *steps, pt_expr *zero, int64_t low, int64_t h
 pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type, int64_t low,
                        int64_t high) {
   check_quantization(x, quantization);
-  pt_graph *graph = x->graph;
   pt_type real = x->type == PT_F64 ? PT_F64 : PT_F32;
-  pt_expr *steps = pt_div(pt_cast(real, pt_load(x, pt_axes(graph, x->shape))),
+  pt_expr *steps = pt_div(pt_cast(real, pt_element(x)),
                           parameter(x, quantization, PT_F64, quantization.scales, real));
-  if (x->type == PT_F16 || x->type == PT_BF16)
+  if (pt_type_is_half(x->type))
     steps = pt_cast(real, pt_cast(x->type, steps));
   pt_expr *zero = parameter(x, quantization, PT_I64, quantization.zeros, PT_I32);
   pt_tensor *result = pt_compute(type, x->shape, pt_saturate_steps(steps, zero, low, high));
@@ -113,7 +109,7 @@ pt_tensor *pt_quantize(pt_tensor *x, pt_quantization quantization, pt_type type,
 pt_tensor *pt_dequantize(pt_tensor *x, pt_quantization quantization, pt_type type) {
   check_quantization(x, quantization);
   pt_type real = type == PT_F64 ? PT_F64 : PT_F32;
-  pt_expr *steps = pt_exact(PT_OP_SUB, pt_load(x, pt_axes(x->graph, x->shape)),
+  pt_expr *steps = pt_exact(PT_OP_SUB, pt_element(x),
                             parameter(x, quantization, PT_I64, quantization.zeros, PT_I32));
   pt_expr *scale = parameter(x, quantization, PT_F64, quantization.scales, real);
   pt_tensor *result = pt_compute(type, x->shape, pt_mul(pt_cast(real, steps), scale));
@@ -160,8 +156,7 @@ pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
     at.at[i] = pt_counter(graph, i, weights->shape.dims[i]);
 
   pt_expr *term = pt_load(weights, at);
-  long double terms = (long double)pt_tensor_count(weights);
-  long double bound = terms * fmaxl(-term->range.low, term->range.high);
+  double bound = (double)pt_tensor_count(weights) * pt_magnitude(term->range);
   term = pt_cast(bound <= INT32_MAX ? PT_I32 : PT_I64, term);
   for (int i = 0; transposed && i < transposed->rank; i++) {
     pt_window_axis axis = transposed->axes[i];
@@ -208,7 +203,7 @@ static pt_tensor *take_zero_from_sums(pt_tensor *sums, pt_offset_tensor x, pt_te
   pt_graph *graph = sums->graph;
   pt_tensor *totals = pt_sum_filters(weights, transposed);
   pt_expr *product =
-      pt_exact(PT_OP_MUL, pt_load(totals, pt_axes(graph, totals->shape)),
+      pt_exact(PT_OP_MUL, pt_element(totals),
                pt_exact(PT_OP_SUB, pt_integer(graph, PT_I32, 0), load_zero(x, NULL)));
   pt_tensor *bias = pt_compute(product->type, totals->shape, product);
   if (bias->is_constant)

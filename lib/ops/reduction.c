@@ -43,8 +43,6 @@ pt_expr *pt_mean_rule(pt_expr *rule, pt_shape shape, uint32_t axes) {
   return pt_with(PT_OP_DIV, pt_reduce_axes(PT_OP_REDUCE_SUM, rule, shape, axes), count);
 }
 
-static pt_expr *element_of(pt_tensor *x) { return pt_load(x, pt_axes(x->graph, x->shape)); }
-
 /* A reduced tensor's element, seen from the axes of the whole. */
 static pt_expr *spread_over(const pt_tensor *whole, pt_tensor *reduced) {
   return pt_load_broadcast(reduced, pt_axes(whole->graph, whole->shape));
@@ -52,14 +50,14 @@ static pt_expr *spread_over(const pt_tensor *whole, pt_tensor *reduced) {
 
 pt_tensor *pt_mean(pt_tensor *x, uint32_t axes) {
   return pt_compute(x->type, pt_reduced_shape(x->shape, axes),
-                    pt_mean_rule(element_of(x), x->shape, axes));
+                    pt_mean_rule(pt_element(x), x->shape, axes));
 }
 
 pt_tensor *pt_arg_extreme(pt_tensor *x, pt_opcode op, int axis, bool last, pt_type type) {
   int64_t extent = x->shape.dims[axis];
   if (extent == 0)
     pt_fail(x->graph->ctx, "axis %d is empty, so it has no extreme", axis);
-  pt_expr *element = element_of(x);
+  pt_expr *element = pt_element(x);
   pt_expr *hit = pt_eq(element, spread_over(x, pt_reduced(op, element, x->shape, 1U << axis)));
   if (pt_type_is_float(x->type))
     hit = pt_or(hit, pt_not(pt_eq(element, element)));
@@ -80,7 +78,7 @@ static pt_tensor *with_role(pt_expr *rule, pt_role role) {
 }
 
 static pt_expr *below_maximum(pt_tensor *x, uint32_t axes) {
-  pt_expr *element = element_of(x);
+  pt_expr *element = pt_element(x);
   return pt_sub(element, spread_over(x, pt_reduced(PT_OP_REDUCE_MAX, element, x->shape, axes)));
 }
 
@@ -119,7 +117,7 @@ pt_tensor *pt_log_softmax(pt_tensor *x, int axis) {
 }
 
 pt_moments pt_moments_of(pt_tensor *x, uint32_t axes) {
-  pt_expr *element = element_of(x);
+  pt_expr *element = pt_element(x);
   pt_shape shape = pt_reduced_shape(x->shape, axes);
   pt_tensor *mean = pt_compute(element->type, shape, pt_mean_rule(element, x->shape, axes));
   pt_expr *centred = pt_sub(element, spread_over(x, mean));
@@ -129,11 +127,11 @@ pt_moments pt_moments_of(pt_tensor *x, uint32_t axes) {
 
 pt_tensor *pt_normalize(pt_tensor *x, uint32_t axes, double epsilon) {
   pt_moments moments = pt_moments_of(x, axes);
-  pt_expr *variance = element_of(moments.variance);
+  pt_expr *variance = pt_element(moments.variance);
   pt_expr *deviation = pt_unary(PT_OP_SQRT, pt_add(variance, pt_like(variance, epsilon)));
   pt_tensor *inverse =
       pt_compute(variance->type, moments.mean->shape, pt_div(pt_like(variance, 1), deviation));
-  pt_expr *centred = pt_sub(element_of(x), spread_over(x, moments.mean));
+  pt_expr *centred = pt_sub(pt_element(x), spread_over(x, moments.mean));
   return with_role(
       pt_mul(centred, spread_over(x, inverse)),
       (pt_role){.kind = PT_ROLE_NORMALIZE, .input = x, .axes = axes, .epsilon = epsilon});

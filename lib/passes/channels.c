@@ -11,20 +11,16 @@ typedef struct {
   pt_map by_tensor;
 } analysis;
 
-static int64_t channel_count(const pt_tensor *tensor) {
-  return tensor->shape.rank > 0 ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
-}
-
 static pt_channels *channels_of(analysis *a, const pt_tensor *tensor) {
   pt_channels *channels = pt_map_get(&a->by_tensor, tensor);
   if (!channels) {
     channels = PT_NEW(a->ctx, pt_channels);
     channels->family = PT_NEW(a->ctx, pt_family);
-    channels->family->count = channel_count(tensor);
+    channels->family->count = pt_tensor_channels(tensor);
     /* With floats, zero times infinity is not zero. */
     channels->family->is_fixed = !tensor->producer || tensor->is_constant ||
                                  pt_type_is_float(tensor->type) ||
-                                 channel_count(tensor) <= CHANNEL_MULTIPLE;
+                                 pt_tensor_channels(tensor) <= CHANNEL_MULTIPLE;
     pt_map_put(a->ctx, &a->by_tensor, tensor, channels);
   }
   while (channels->family->parent)
@@ -54,8 +50,8 @@ bool pt_is_dense_conv(const pt_node *node) {
 }
 
 static bool is_depthwise(const pt_node *node) {
-  return has_integer_weights(node) && node->conv.groups == channel_count(node->output) &&
-         node->conv.groups == channel_count(node->input);
+  return has_integer_weights(node) && node->conv.groups == pt_tensor_channels(node->output) &&
+         node->conv.groups == pt_tensor_channels(node->input);
 }
 
 /* Whether the rule uses its channel only to choose the same channel of what it loads. */
@@ -63,7 +59,7 @@ static bool is_channelwise(const pt_node *node) {
   int axis = node->output->shape.rank - 1;
   if (axis < 0)
     return false;
-  pt_expr *channel = pt_axis(node->output->graph, axis, channel_count(node->output));
+  pt_expr *channel = pt_axis(node->output->graph, axis, pt_tensor_channels(node->output));
   pt_expr_list parts = pt_expr_parts(node->value);
   bool is = node->value != channel;
   for (int i = 0; i < parts.count; i++) {
@@ -71,7 +67,7 @@ static bool is_channelwise(const pt_node *node) {
     bool at_run_time = e->op == PT_OP_LOAD && !e->tensor->is_constant;
     if (at_run_time)
       is &= e->operand_count > 0 && e->operands[e->operand_count - 1] == channel &&
-            channel_count(e->tensor) == channel_count(node->output);
+            pt_tensor_channels(e->tensor) == pt_tensor_channels(node->output);
     for (int k = 0; k < e->operand_count - at_run_time; k++)
       is &= e->operands[k] != channel || (e->op == PT_OP_LOAD && !at_run_time);
   }
@@ -81,7 +77,7 @@ static bool is_channelwise(const pt_node *node) {
 
 static bool can_drop_channels(const pt_node *node) {
   if (node->kind == PT_NODE_VIEW)
-    return channel_count(node->input) == channel_count(node->output);
+    return pt_tensor_channels(node->input) == pt_tensor_channels(node->output);
   return (node->kind == PT_NODE_COMPUTE || pt_is_dense_conv(node) || is_depthwise(node)) &&
          is_channelwise(node);
 }

@@ -35,12 +35,10 @@ static bool is_about_position(const pt_expr *e) {
 static summary summarize(pt_expr *rule, const pt_tensor *tensor) {
   pt_expr_list parts = pt_expr_parts(rule);
   summary s = {.parts = parts.count};
-  double trips[PT_SLOT_COUNT] = {0};
+  pt_loop_trips loops = pt_loop_trips_of(parts);
   int loads = 0;
   for (int i = 0; i < parts.count; i++) {
     pt_expr *e = parts.items[i];
-    if (e->op == PT_OP_VARIABLE)
-      trips[e->slot] = (double)(e->last - e->first + 1);
     if (e->op != PT_OP_LOAD) {
       bool chooses_by_position = e->op == PT_OP_SELECT && is_about_position(e->operands[0]);
       bool counts = !is_about_position(e) && !chooses_by_position;
@@ -51,10 +49,7 @@ static summary summarize(pt_expr *rule, const pt_tensor *tensor) {
     s.run_time_loads += !e->tensor->is_constant;
     if (e->tensor != tensor)
       continue;
-    double evaluations = 1;
-    for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
-      evaluations *= e->variables >> slot & 1 ? trips[slot] : 1;
-    s.evaluations += evaluations;
+    s.evaluations += pt_repetitions(&loops, e);
     s.only_load = loads++ == 0 ? e : NULL;
   }
   pt_free(rule->graph->ctx, parts.items);
@@ -128,7 +123,7 @@ static bool leaves_one_load(const pt_node *reader, pt_tensor *tensor) {
 static bool inline_one(pt_node *node) {
   for (int i = 0; i < node->reads.count && node->reads.count <= MAX_READS; i++) {
     pt_tensor *tensor = node->reads.items[i];
-    if (tensor->is_constant || !tensor->producer || tensor->producer->kind != PT_NODE_COMPUTE ||
+    if (!pt_can_take_apart(tensor, PT_NODE_COMPUTE) ||
         !(is_worth_inlining(node, tensor->producer) || leaves_one_load(node, tensor)))
       continue;
     /* A layer goes by the name of its main work. */
@@ -153,8 +148,7 @@ static pt_tensor *sole_input(const pt_node *node, pt_node_kind kind) {
   pt_tensor *latest = NULL;
   for (int i = 0; i < node->reads.count && node->reads.count <= MAX_READS; i++) {
     pt_tensor *read = node->reads.items[i], *stored = pt_behind_views(read);
-    if (stored->is_constant || !stored->producer || stored->producer->kind != kind ||
-        !has_one_reader(read))
+    if (!pt_can_take_apart(stored, kind) || !has_one_reader(read))
       continue;
     summary use = summarize(node->value, read);
     if (use.only_load && pt_loads_in_order(use.only_load, node->output->shape) &&
@@ -184,7 +178,7 @@ static pt_tensor *append_to_producer(const pt_node *node, pt_tensor *input) {
 
 static pt_tensor *fuse(pt_node *node, void *user) {
   (void)user;
-  if (node->output->is_constant)
+  if (node->output->is_constant || node->stays_whole)
     return NULL;
   if (node->kind == PT_NODE_CONV)
     pt_absorb_padding(node);

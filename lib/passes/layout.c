@@ -183,7 +183,7 @@ static void reorder_weights(pt_node *node) {
 
 static pt_tensor *sink_transposes(pt_node *node, void *user) {
   (void)user;
-  if (node->output->is_constant || node->kind == PT_NODE_UPDATE)
+  if (node->output->is_constant || node->kind == PT_NODE_UPDATE || node->stays_whole)
     return NULL;
   if (node->kind == PT_NODE_CONV) {
     reorder_weights(node);

@@ -17,8 +17,8 @@ static bool is_border(pt_expr *rule, int axis, int64_t begin, int64_t end, pt_ex
 void pt_absorb_padding(pt_node *conv) {
   pt_tensor *padded = pt_behind_views(conv->input);
   pt_graph *graph = padded->graph;
-  if (padded->is_constant || !padded->producer || padded->producer->kind != PT_NODE_COMPUTE ||
-      padded->use_count != 1 || conv->input->use_count != 1)
+  if (!pt_can_take_apart(padded, PT_NODE_COMPUTE) || padded->use_count != 1 ||
+      conv->input->use_count != 1)
     return;
   pt_shape shape = conv->input->shape;
   pt_expr *rule = pt_rule_in_shape(padded->producer->value, padded->shape, shape);

@@ -5,7 +5,8 @@
 /* Keeps a long chain of slices or transposes from costing quadratic time. */
 enum { MAX_STEPS_BACK = 8 };
 
-int pt_index_divisions(pt_expr *rule) {
+/* The divisions and remainders among a rule's positions: what makes a loop slow. */
+static int index_divisions(pt_expr *rule) {
   pt_expr_list parts = pt_expr_parts(rule);
   int count = 0;
   for (int i = 0; i < parts.count; i++)
@@ -15,11 +16,16 @@ int pt_index_divisions(pt_expr *rule) {
   return count;
 }
 
+bool pt_can_take_apart(const pt_tensor *tensor, pt_node_kind kind) {
+  const pt_node *node = tensor->producer;
+  return node && node->kind == kind && !tensor->is_constant && !node->stays_whole;
+}
+
 bool pt_is_reindexed(const pt_tensor *tensor) {
   const pt_node *node = tensor->producer;
   if (!node || node->kind != PT_NODE_COMPUTE)
     return node && node->kind == PT_NODE_VIEW;
-  bool by_position = node->value->op == PT_OP_LOAD;
+  bool by_position = node->value->op == PT_OP_LOAD && !node->stays_whole;
   for (int i = 0; by_position && i < node->value->operand_count; i++)
     by_position = !node->value->operands[i]->loads;
   return by_position;
@@ -39,11 +45,11 @@ pt_expr *pt_load_through(pt_expr *load, bool with_quotients) {
        step++) {
     const pt_node *node = load->tensor->producer;
     if (allowed < 0)
-      allowed = pt_index_divisions(load);
+      allowed = index_divisions(load);
     if (with_quotients && node->kind == PT_NODE_COMPUTE && node->output->use_count == 1)
-      allowed += pt_index_divisions(node->value);
+      allowed += index_divisions(node->value);
     load = pt_at(pt_node_rule(node), pt_load_index(load));
-    if (pt_index_divisions(load) <= allowed)
+    if (index_divisions(load) <= allowed)
       best = load;
   }
   return best;
@@ -61,12 +67,6 @@ bool pt_loads_in_order(const pt_expr *load, pt_shape shape) {
   return load->op == PT_OP_LOAD && pt_tensor_count(load->tensor) == pt_shape_count(shape) &&
          pt_flatten_index(graph, load->tensor->shape, pt_load_index(load)) ==
              pt_flatten_index(graph, shape, pt_axes(graph, shape));
-}
-
-pt_tensor *pt_behind_views(pt_tensor *tensor) {
-  while (tensor->producer && tensor->producer->kind == PT_NODE_VIEW)
-    tensor = tensor->producer->input;
-  return tensor;
 }
 
 pt_tensor *pt_compute_or_view(pt_type type, pt_shape shape, pt_expr *rule) {
@@ -89,7 +89,7 @@ pt_expr *pt_rule_in_shape(pt_expr *rule, pt_shape shape, pt_shape other) {
   pt_expr *position = pt_flatten_index(rule->graph, other, pt_axes(rule->graph, other));
   pt_expr *moved =
       pt_transform(pt_at(rule, pt_unflatten_index(shape, position)), load_in_shape, &other);
-  return pt_index_divisions(moved) <= pt_index_divisions(rule) ? moved : NULL;
+  return index_divisions(moved) <= index_divisions(rule) ? moved : NULL;
 }
 
 void pt_share_source(pt_tensor *inner, const pt_tensor *named, const int *order) {

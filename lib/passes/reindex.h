@@ -4,8 +4,8 @@
 
 #include "graph/graph.h"
 
-/* The divisions and remainders among a rule's positions: what makes a loop slow. */
-int pt_index_divisions(pt_expr *rule);
+/* Whether a node of this kind computes the tensor at run time, and its work may move elsewhere. */
+bool pt_can_take_apart(const pt_tensor *tensor, pt_node_kind kind);
 
 /* Whether each element of the tensor is one element of another, chosen by position alone. */
 bool pt_is_reindexed(const pt_tensor *tensor);
@@ -27,9 +27,6 @@ pt_tensor *pt_compute_or_view(pt_type type, pt_shape shape, pt_expr *rule);
 /* A rule over `shape` as one over `other`, which has the same elements in the same order. NULL if
  * that takes further divisions. */
 pt_expr *pt_rule_in_shape(pt_expr *rule, pt_shape shape, pt_shape other);
-
-/* The first tensor behind any views. */
-pt_tensor *pt_behind_views(pt_tensor *tensor);
 
 /* Lets `inner`, which has the elements of `named` with their axes in `order` (NULL: as they are),
  * stand for the same tensor of the user's model. */

@@ -2,7 +2,6 @@
 #include "target/kernel.h"
 
 #include "graph/linear.h"
-#include "graph/traverse.h"
 #include "support/arithmetic.h"
 
 static pt_access fixed_access(pt_range range) {
@@ -98,16 +97,6 @@ pt_operand pt_whole_operand(pt_tensor *tensor) {
   for (int dim = 0; dim < tensor->shape.rank; dim++)
     operand.access[dim] = (pt_access){-1, 1, 0, 0, tensor->shape.dims[dim] - 1};
   return operand;
-}
-
-pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor) {
-  pt_operand operand = {0};
-  pt_expr_list parts = pt_expr_parts(rule);
-  for (int i = 0; i < parts.count; i++)
-    if (parts.items[i]->tensor == tensor)
-      pt_operand_add_load(&operand, parts.items[i]);
-  pt_free(tensor->graph->ctx, parts.items);
-  return operand.tensor ? operand : pt_whole_operand(tensor);
 }
 
 pt_operand pt_output_operand(pt_tensor *output) {

@@ -1,6 +1,7 @@
 #include "target/cost.h"
 
 #include "graph/linear.h"
+#include "graph/match.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
@@ -9,7 +10,8 @@ enum {
   ELEMENTARY_OPERATIONS = 20,
   DIVISION_CYCLES = 12,
   LOOP_CYCLES = 3,
-  STRIDED_CYCLES = 4
+  LANE_CYCLES = 2,
+  STRIDED_CYCLES = 4,
 };
 
 static bool is_soft_float(const pt_target *target, pt_type type) {
@@ -31,25 +33,11 @@ static double operation_cycles(const pt_target *target, const pt_expr *e) {
   return pt_type_bits(e->type) > 32 ? 3 * cycles : cycles;
 }
 
-/* How often a part is evaluated: once for each value of the counters that it depends on. */
-static double repetitions(const pt_expr *e, const double *trips) {
-  uint32_t variables = e->variables | (pt_is_reduction(e) ? e->operands[0]->variables : 0);
-  double count = 1;
-  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
-    if (variables >> slot & 1 && trips[slot] > 0)
-      count *= trips[slot];
-  return count;
-}
-
 /* Whether neighbouring lanes read neighbouring elements. */
 static bool is_contiguous(const pt_expr *load, int slot) {
   int64_t step;
   pt_expr *position = pt_flatten_index(load->graph, load->tensor->shape, pt_load_index(load));
   return pt_linear_step(position, slot, &step) && step == 1;
-}
-
-static bool is_lookup(const pt_expr *load) {
-  return load->operand_count > 0 && load->operands[load->operand_count - 1]->loads;
 }
 
 static bool has_vector_form(const pt_target *target, const pt_expr *e, int slot) {
@@ -63,20 +51,21 @@ static bool has_vector_form(const pt_target *target, const pt_expr *e, int slot)
   return (e->op != PT_OP_DIV && e->op != PT_OP_REM) || e->operands[1]->op == PT_OP_CONSTANT;
 }
 
+static double lane_move_cycles(const pt_expr *e, int slot) {
+  bool is_strided = e->op == PT_OP_LOAD && !pt_is_lookup(pt_load_index(e), UINT32_C(1) << slot);
+  return is_strided ? STRIDED_CYCLES : LANE_CYCLES;
+}
+
 /* Cycles for `lanes` elements. A part without a vector form is done lane by lane, with moves. */
 static double cycles_for(const pt_target *target, pt_expr_list parts, int slot, int lanes) {
-  double trips[PT_SLOT_COUNT] = {0}, total = LOOP_CYCLES;
-  for (int i = 0; i < parts.count; i++)
-    if (pt_is_reduction(parts.items[i])) {
-      const pt_expr *counter = parts.items[i]->operands[0];
-      trips[counter->slot] = (double)(counter->last - counter->first + 1);
-    }
+  pt_loop_trips loops = pt_loop_trips_of(parts);
+  double total = LOOP_CYCLES;
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
     double cycles = operation_cycles(target, e);
     if (lanes > 1 && cycles > 0 && e->variables >> slot & 1 && !has_vector_form(target, e, slot))
-      cycles = (cycles + (e->op == PT_OP_LOAD && !is_lookup(e) ? STRIDED_CYCLES : 2)) * lanes;
-    total += (cycles + (pt_is_reduction(e) ? LOOP_CYCLES : 0)) * repetitions(e, trips);
+      cycles = (cycles + lane_move_cycles(e, slot)) * lanes;
+    total += (cycles + (pt_is_reduction(e) ? LOOP_CYCLES : 0)) * pt_repetitions(&loops, e);
   }
   return total;
 }

@@ -60,8 +60,6 @@ pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node);
 pt_kernel *pt_tuned_loops(const pt_machine *machine, const pt_node *node, const char *name,
                           int64_t step, double element_cycles);
 
-/* How `rule`, over the axes of a node's output, reads `tensor`. */
-pt_operand pt_operand_read_by(pt_expr *rule, pt_tensor *tensor);
 /* Widens a zeroed operand, or one of the load's tensor, to cover the load. */
 void pt_operand_add_load(pt_operand *operand, const pt_expr *load);
 pt_operand pt_whole_operand(pt_tensor *tensor);

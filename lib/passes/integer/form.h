@@ -36,8 +36,6 @@ typedef enum { PT_ROUND_DOWN, PT_ROUND_TO_EVEN } pt_rounding;
 
 #define PT_ANY_VALUE ((pt_range){-INFINITY, INFINITY, false})
 
-static inline double pt_magnitude(pt_range range) { return (double)fmaxl(-range.low, range.high); }
-
 /* form.c: what is exact. */
 
 const pt_form *pt_form_copy(pt_form form);

@@ -8,10 +8,6 @@
 
 enum { EXPONENTIAL_BITS = 20, PROBABILITY_BITS = 30, NORMALIZED_BITS = 16 };
 
-static pt_expr *element(pt_tensor *tensor) {
-  return pt_load(tensor, pt_axes(tensor->graph, tensor->shape));
-}
-
 pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
   pt_expr *stored = rule;
   while (stored->op == PT_OP_CAST && !pt_type_is_float(stored->operands[0]->type) &&
@@ -19,7 +15,7 @@ pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
          pt_range_fits(stored->operands[0]->range, stored->type))
     stored = stored->operands[0];
   if (stored->op == PT_OP_LOAD && pt_shape_equal(stored->tensor->shape, shape) &&
-      stored == element(stored->tensor))
+      stored == pt_element(stored->tensor))
     return stored->tensor;
   /* What only moves keeps its type, so that a short sum does not pass for a layer's result. */
   bool keeps_type = pt_type_bits(stored->type) == 8 || stored->op == PT_OP_LOAD;
@@ -32,17 +28,6 @@ static pt_tensor *store_narrow(pt_expr *rule, pt_shape shape) {
   return pt_type_bits(stored->type) > pt_type_bits(type) ? pt_compute(type, shape, rule) : stored;
 }
 
-static bool reads_padding(const pt_node *node) {
-  const pt_conv *conv = &node->conv;
-  for (int i = 0; i < 2; i++) {
-    int64_t last = (node->output->shape.dims[i + 1] - 1) * conv->stride[i] +
-                   (conv->weights->shape.dims[i + 1] - 1) * conv->dilation[i] - conv->pad[i];
-    if (conv->pad[i] > 0 || last >= node->input->shape.dims[i + 1])
-      return true;
-  }
-  return false;
-}
-
 static const pt_form *filters_form(pt_tensor *weights, const pt_form *form) {
   if (form)
     return pt_form_centred(form);
@@ -51,7 +36,7 @@ static const pt_form *filters_form(pt_tensor *weights, const pt_form *form) {
   pt_data(weights);
   if (!weights->range.integral || !pt_range_fits(weights->range, PT_I16))
     return NULL;
-  return pt_form_of(pt_cast(pt_type_holding(weights->range), element(weights)), NULL, NULL);
+  return pt_form_of(pt_cast(pt_type_holding(weights->range), pt_element(weights)), NULL, NULL);
 }
 
 /* The form of the input, with its integers stored and the one that stands for padding. */
@@ -61,7 +46,7 @@ static const pt_form *store_input(const pt_node *node, const pt_form *input, pt_
   *stored = store_narrow(input->terms[0].integer, node->input->shape);
   if (zero && zero->op == PT_OP_CONSTANT && pt_range_fits(zero->range, (*stored)->type)) {
     *pad_value = zero->constant.i;
-  } else if (reads_padding(node)) {
+  } else if (pt_conv_has_padding(node)) {
     input = pt_form_centred(input);
     *stored = input ? store_narrow(input->terms[0].integer, node->input->shape) : NULL;
   }
@@ -90,7 +75,7 @@ const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
   pt_expr *channel = pt_axis(stored->graph, 3, node->output->shape.dims[3]);
   pt_expr *scale =
       pt_form_at(weights, (pt_index){4, {channel, channel, channel, channel}})->terms[0].scale;
-  const pt_form *sum = pt_form_of(element(pt_conv_sum(stored, conv, node->output->shape)),
+  const pt_form *sum = pt_form_of(pt_element(pt_conv_sum(stored, conv, node->output->shape)),
                                   pt_mul(scale, input->terms[0].scale), &kind);
   if (pt_is_number(input->offset, 0))
     return sum;
@@ -135,7 +120,7 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input) {
     return NULL;
   pt_graph *graph = node->output->graph;
   pt_shape shape = node->output->shape;
-  pt_expr *x = element(pt_store_integers(input->terms[0].integer, shape));
+  pt_expr *x = pt_element(pt_store_integers(input->terms[0].integer, shape));
   pt_expr *most = per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, shape, node->role.axes));
   pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
   pt_expr *falling = pt_unary(PT_OP_EXP, pt_neg(pt_curve_variable(graph)));
@@ -164,7 +149,7 @@ const pt_form *pt_normalized_form(const pt_node *node, const pt_form *input) {
   if (!input)
     return NULL;
   pt_graph *graph = node->output->graph;
-  pt_expr *x = element(pt_store_integers(input->terms[0].integer, node->output->shape));
+  pt_expr *x = pt_element(pt_store_integers(input->terms[0].integer, node->output->shape));
   pt_expr *count = pt_real(graph, PT_I64, length), *sum = row_sum(node, x);
   pt_expr *squares = pt_exact(PT_OP_MUL, row_sum(node, pt_exact(PT_OP_MUL, x, x)), count);
   pt_expr *spread = pt_cast(PT_I64, pt_exact(PT_OP_SUB, squares, pt_exact(PT_OP_MUL, sum, sum)));

@@ -39,7 +39,7 @@ static pt_expr *store(storage *s, pt_expr *integer) {
   pt_tensor *tensor = node->kind == PT_NODE_VIEW
                           ? pt_view(pt_store_integers(integer, node->input->shape), shape)
                           : pt_store_integers(integer, shape);
-  load = pt_load(tensor, pt_axes(tensor->graph, shape));
+  load = pt_element(tensor);
   pt_map_put(tensor->graph->ctx, &s->loads, integer, load);
   return load;
 }
@@ -110,8 +110,7 @@ static pt_tensor *make_real(const pt_node *node, const pt_form *form) {
     pt_tensor *integers = pt_store_integers(integer, output->shape);
     if (!integers->source.name)
       integers->source = output->source;
-    return pt_compute(PT_F32, output->shape,
-                      pt_load(integers, pt_axes(output->graph, output->shape)));
+    return pt_compute(PT_F32, output->shape, pt_element(integers));
   }
   const pt_expr *scale = form->terms[0].scale;
   pt_expr *zero = form->quantized && pt_form_single(form) == form && scale->op == PT_OP_CONSTANT

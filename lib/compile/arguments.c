@@ -29,16 +29,34 @@ static bool matches(const pt_flag *flag, const char *word, pt_argument *argument
   return word[length] == '\0' || argument->text;
 }
 
+/* Whether the word is the flag's name, or its start, but for dashes, underscores and case. */
+static bool resembles(const char *word, const char *name) {
+  enum { LEAST_LETTERS = 3 };
+  for (int letters = 0;; letters++) {
+    word += strspn(word, "-_");
+    name += strspn(name, "-");
+    if (!*word || *word == '=')
+      return !*name || letters >= LEAST_LETTERS;
+    if (tolower((unsigned char)*word++) != tolower((unsigned char)*name++))
+      return false;
+  }
+}
+
 static pt_argument find_flag(pt_context *ctx, const pt_flag_group *groups, int group_count,
                              const char *word) {
+  const char *similar = NULL;
   for (const pt_flag_group *group = groups; group < groups + group_count; group++) {
     for (int i = 0; i < group->table->count; i++) {
       const pt_flag *flag = &group->table->flags[i];
       pt_argument argument = {ctx, flag, NULL, (char *)group->settings + flag->offset};
       if (matches(flag, word, &argument))
         return argument;
+      if (resembles(word, flag->name))
+        similar = similar ? pt_format(ctx, "%s or %s", similar, flag->name) : flag->name;
     }
   }
+  if (similar)
+    pt_fail(ctx, "unknown option '%s'; did you mean %s?", word, similar);
   pt_fail(ctx, "unknown option '%s'; see --help", word);
 }
 
@@ -108,15 +126,26 @@ const char *pt_split_name(pt_context *ctx, const char *text, const char **name) 
   return equals ? equals + 1 : text;
 }
 
-static int choice_of(const pt_argument *argument) {
-  const char *choice = argument->flag->value;
-  for (int index = 0; *choice; index++) {
-    size_t length = strcspn(choice, "|");
-    if (strlen(argument->text) == length && strncasecmp(choice, argument->text, length) == 0)
+const char *pt_value_for(const char *name, const char *text) {
+  size_t length = strlen(name);
+  return strncmp(text, name, length) == 0 && text[length] == '=' ? text + length + 1 : NULL;
+}
+
+int pt_find_choice(const char *choices, const char *text) {
+  for (int index = 0; *choices; index++) {
+    size_t length = strcspn(choices, "|");
+    if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
       return index;
-    choice += length + (choice[length] == '|');
+    choices += length + (choices[length] == '|');
   }
-  pt_reject(argument, argument->flag->value);
+  return -1;
+}
+
+static int choice_of(const pt_argument *argument) {
+  int index = pt_find_choice(argument->flag->value, argument->text);
+  if (index < 0)
+    pt_reject(argument, argument->flag->value);
+  return index;
 }
 
 void pt_set_true(const pt_argument *argument) { *(bool *)argument->field = true; }
@@ -131,6 +160,12 @@ void pt_set_text(const pt_argument *argument) {
 
 void pt_add_text(const pt_argument *argument) {
   PT_PUSH(argument->ctx, *(pt_text_list *)argument->field, argument->text);
+}
+
+void pt_add_names(const pt_argument *argument) {
+  char *names = pt_format(argument->ctx, "%s", argument->text), *rest;
+  for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
+    PT_PUSH(argument->ctx, *(pt_text_list *)argument->field, name);
 }
 
 void pt_set_count(const pt_argument *argument) {
@@ -151,6 +186,7 @@ void pt_set_bytes(const pt_argument *argument) {
   static const char prefixes[] = "kmg";
   char *unit;
   double bytes = strtod(argument->text, &unit);
+  unit += *unit == ' ';
   const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
   if (prefix) {
     bytes = ldexp(bytes, 10 * (int)(prefix - prefixes + 1));

@@ -51,6 +51,7 @@ void pt_set_either(const pt_argument *argument); /* bool: whether it is the seco
 void pt_set_choice(const pt_argument *argument); /* int or enum: which of the choices */
 void pt_set_text(const pt_argument *argument);   /* const char * */
 void pt_add_text(const pt_argument *argument);   /* pt_text_list */
+void pt_add_names(const pt_argument *argument);  /* pt_text_list: A,B */
 void pt_set_count(const pt_argument *argument);  /* int, above 0 */
 void pt_set_whole(const pt_argument *argument);  /* int64_t, 0 or above */
 void pt_set_bytes(const pt_argument *argument);  /* int64_t: 64K, 8MiB, 0x10000 */
@@ -62,5 +63,9 @@ _Noreturn void pt_reject(const pt_argument *argument, const char *wanted);
 bool pt_take_integer(const char **text, int64_t *value);
 /* Cuts NAME=REST at the last "=", and returns REST. Without one, the name is NULL. */
 const char *pt_split_name(pt_context *ctx, const char *text, const char **name);
+/* REST if the text is NAME=REST for this name; otherwise NULL. */
+const char *pt_value_for(const char *name, const char *text);
+/* Which of "a|b|c" the text is, in either case; -1 if none. */
+int pt_find_choice(const char *choices, const char *text);
 
 #endif

@@ -6,6 +6,7 @@
 #include "compile/interface.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
+#include "support/arithmetic.h"
 #include "support/stream.h"
 
 #include <ctype.h>
@@ -55,7 +56,7 @@ pt_graph *pt_compile_import(pt_compilation *c) {
   c->declared_outputs = copy_terminals(c->ctx, graph->outputs);
   for (int i = 0; i < graph->nodes.count; i++)
     if (!graph->nodes.items[i]->output->is_constant)
-      c->macs += pt_node_macs(graph->nodes.items[i]);
+      c->macs = pt_checked_add(c->ctx, c->macs, pt_node_macs(graph->nodes.items[i]));
   return graph;
 }
 
@@ -153,4 +154,21 @@ pt_bytes pt_compile_header(pt_compilation *c) {
   pt_stream *stream = pt_stream_create(c->ctx);
   pt_write_header(pt_compile_plan(c), &c->program, stream->file);
   return pt_stream_bytes(stream);
+}
+
+pt_figure_list pt_compile_figures(const pt_compilation *c) {
+  pt_figure_list figures = {0};
+  PT_PUSH(c->ctx, figures, (pt_figure){"macs", c->macs});
+  if (c->object.bytes.data) {
+    PT_PUSH(c->ctx, figures, (pt_figure){"code_bytes", c->object.code_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"const_bytes", c->object.const_bytes});
+  }
+  if (c->plan) {
+    PT_PUSH(c->ctx, figures, (pt_figure){"arena_bytes", c->plan->arena_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"l1_bytes", c->plan->l1_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"state_bytes", c->plan->state_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"l3_ram_bytes", c->plan->l3_ram_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"l3_flash_bytes", c->plan->l3_flash_bytes});
+  }
+  return figures;
 }

@@ -15,6 +15,8 @@ typedef enum {
   PT_EMIT_ASSEMBLY,
 } pt_emit;
 
+#define PT_EMIT_CHOICES "obj|graph|plan|llvm|bc|asm"
+
 typedef struct {
   pt_bytes bytes;
   int64_t code_bytes, const_bytes; /* what it adds to a program */
@@ -28,7 +30,7 @@ typedef struct {
   pt_program_options program;
 
   pt_graph *graph;
-  pt_path_list dependencies;
+  pt_path_list dependencies; /* the files that it has read */
   /* As the file has them, before any pass. */
   pt_terminal_list declared_inputs, declared_outputs;
   int64_t macs;
@@ -54,5 +56,15 @@ pt_plan *pt_compile_plan(pt_compilation *c);
 pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit);
 const pt_object *pt_compile_object(pt_compilation *c);
 pt_bytes pt_compile_header(pt_compilation *c);
+
+typedef struct {
+  const char *key; /* as --json has it */
+  int64_t value;
+} pt_figure;
+
+typedef PT_LIST(pt_figure) pt_figure_list;
+
+/* MACs and sizes, as far as the compilation has come. */
+pt_figure_list pt_compile_figures(const pt_compilation *c);
 
 #endif

@@ -109,14 +109,17 @@ void pt_compute_input(pt_tensor *old, pt_tensor *made, int first) {
   graph->nodes = ordered;
 }
 
-/* Axis i of the channels-last tensor is axis order[i] of the model's. */
+void pt_channels_last_order(int rank, int *order) {
+  for (int i = 0; i < rank; i++)
+    order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
+}
+
 static bool move_channels_last(pt_terminal *terminal, int *order) {
   int rank = terminal->tensor->shape.rank;
   if (terminal->layout != PT_LAYOUT_CHANNELS_FIRST || rank < 3 ||
       pt_tensor_count(terminal->tensor) == 0)
     return false;
-  for (int i = 0; i < rank; i++)
-    order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
+  pt_channels_last_order(rank, order);
   for (int i = 0, axis = terminal->quantization.axis; i < rank; i++)
     if (order[i] == axis)
       terminal->quantization.axis = i;

@@ -7,6 +7,9 @@
 /* Where the file does not state a layout, the convolutions show which axis holds the channels. */
 void pt_find_layouts(pt_graph *graph);
 
+/* Axis i of a channels-last tensor is axis order[i] of the channels-first one. */
+void pt_channels_last_order(int rank, int *order);
+
 /* These transpose a channels-first input or output, and leave any other alone. */
 void pt_take_channels_last(pt_terminal *input);
 void pt_give_channels_last(pt_terminal *output);

@@ -250,6 +250,36 @@ static void give_output_type(pt_terminal *output, const pt_type_option *option,
   output->quantization = wanted;
 }
 
+static void adapt_output(pt_terminal *output, const pt_options *options, bool holds_integers) {
+  const pt_type_option *option = option_for(options->output_types, output);
+  pt_type type;
+  if (!pt_type_is_float(output->tensor->type))
+    output->quantization = output_quantization(output, &type);
+  if (option)
+    give_output_type(output, option, holds_integers);
+  if (options->channels_last_io)
+    pt_give_channels_last(output);
+}
+
+static void adapt_input(pt_graph *graph, int index, const pt_options *options,
+                        bool holds_integers) {
+  pt_terminal *input = &graph->inputs.items[index];
+  const pt_type_option *option = option_for(options->input_types, input);
+  bool is_real = pt_type_is_float(input->tensor->type);
+  pt_type type;
+  if (!is_real)
+    input->quantization = input_quantization(input, &type);
+  if (option)
+    give_input_type(input, option);
+  else if (is_real && input->declared_values.integral)
+    give_integer_input(graph, index, pt_type_holding(input->declared_values),
+                       options->import.samples);
+  else if (is_real && holds_integers && feeds_convolution(input->tensor))
+    give_integer_input(graph, index, PT_U8, options->import.samples);
+  if (options->channels_last_io)
+    pt_take_channels_last(input);
+}
+
 void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   pt_context *ctx = graph->ctx;
   check_options(ctx, options->input_types, graph->inputs, "input");
@@ -258,34 +288,12 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   bool holds_integers = holds_integers_in_floats(graph);
   pt_origin origin = ctx->origin;
   for (int i = 0; i < graph->outputs.count; i++) {
-    pt_terminal *output = &graph->outputs.items[i];
-    const pt_type_option *option = option_for(options->output_types, output);
-    ctx->origin = (pt_origin){"output", output->name};
-    pt_type type;
-    if (!pt_type_is_float(output->tensor->type))
-      output->quantization = output_quantization(output, &type);
-    if (option)
-      give_output_type(output, option, holds_integers);
-    if (options->channels_last_io)
-      pt_give_channels_last(output);
+    ctx->origin = (pt_origin){"output", graph->outputs.items[i].name};
+    adapt_output(&graph->outputs.items[i], options, holds_integers);
   }
   for (int i = 0; i < graph->inputs.count; i++) {
-    pt_terminal *input = &graph->inputs.items[i];
-    const pt_type_option *option = option_for(options->input_types, input);
-    ctx->origin = (pt_origin){"input", input->name};
-    bool is_real = pt_type_is_float(input->tensor->type);
-    pt_type type;
-    if (!is_real)
-      input->quantization = input_quantization(input, &type);
-    if (option)
-      give_input_type(input, option);
-    else if (is_real && input->declared_values.integral)
-      give_integer_input(graph, i, pt_type_holding(input->declared_values),
-                         options->import.samples);
-    else if (is_real && holds_integers && feeds_convolution(input->tensor))
-      give_integer_input(graph, i, PT_U8, options->import.samples);
-    if (options->channels_last_io)
-      pt_take_channels_last(input);
+    ctx->origin = (pt_origin){"input", graph->inputs.items[i].name};
+    adapt_input(graph, i, options, holds_integers);
   }
   ctx->origin = origin;
 }

@@ -1,9 +1,10 @@
 #include "compile/options.h"
 
 #include <ctype.h>
-#include <math.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 pt_options pt_default_options(void) {
   return (pt_options){.budgets = {.l1 = PT_DEFAULT_BUDGET,
@@ -45,17 +46,20 @@ static void set_name(const pt_argument *argument) {
   pt_set_text(argument);
 }
 
+/* 1x3x96x96, or as `inspect` and NumPy print one: [1,3,96,96], (1, 3, 96, 96). */
 static void add_shape(const pt_argument *argument) {
   pt_shape_binding binding = {0};
+  pt_shape *shape = &binding.shape;
   const char *text = pt_split_name(argument->ctx, argument->text, &binding.name);
-  for (pt_shape *shape = &binding.shape;; text++) {
+  const char *ending = *text == '[' ? "]" : *text == '(' ? ")" : "";
+  for (text += strlen(ending);; text += 1 + (text[1] == ' ')) {
     if (shape->rank == PT_MAX_RANK)
       pt_reject(argument, pt_format(argument->ctx, "at most %d dimensions", PT_MAX_RANK));
-    if (*text == '-' || !pt_take_integer(&text, &shape->dims[shape->rank++]) ||
-        (*text && !strchr("xX,", *text)))
-      pt_reject(argument, "a shape, such as image=1x3x96x96");
-    if (!*text)
+    bool is_size = *text != '-' && pt_take_integer(&text, &shape->dims[shape->rank++]);
+    if (is_size && strcmp(text, ending) == 0)
       break;
+    if (!is_size || !*text || !strchr("xX,", *text))
+      pt_reject(argument, "a shape, such as image=1x3x96x96");
   }
   PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->shapes, binding);
 }
@@ -69,19 +73,19 @@ static void add_dim(const pt_argument *argument) {
 }
 
 static void add_outputs(const pt_argument *argument) {
-  for (char *rest = pt_format(argument->ctx, "%s", argument->text); rest;) {
-    const char *name = strsep(&rest, ",");
-    if (!*name)
-      pt_reject(argument, "names of tensors, with commas between");
-    PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->outputs, name);
-  }
+  pt_text_list names = {0};
+  pt_add_names(&(pt_argument){argument->ctx, argument->flag, argument->text, &names});
+  if (names.count == 0)
+    pt_reject(argument, "names of tensors, with commas between");
+  for (int i = 0; i < names.count; i++)
+    PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->outputs, names.items[i]);
 }
 
 static pt_type type_named(const pt_argument *argument, const char *name) {
   for (pt_type type = 0; type < PT_INDEX; type++)
-    if (strcmp(name, pt_type_spelling(type)) == 0 || strcmp(name, pt_type_name(type)) == 0)
+    if (strcasecmp(name, pt_type_spelling(type)) == 0 || strcasecmp(name, pt_type_name(type)) == 0)
       return type;
-  if (strcmp(name, "float") == 0)
+  if (strcasecmp(name, "float") == 0)
     return PT_F32;
   pt_reject(argument, "a type, such as uint8, int8, int16 or float32");
 }
@@ -92,8 +96,8 @@ static double parse_scale(const pt_argument *argument, const char *text) {
   double scale = strtod(text, &end);
   if (*end == '/')
     scale /= strtod(end + 1, &end);
-  if (*end || !isfinite(scale) || scale <= 0)
-    pt_reject(argument, "a scale above 0");
+  if (*end || !(scale >= FLT_MIN && scale <= FLT_MAX))
+    pt_reject(argument, "a scale above 0 that a float holds, such as 0.5 or 1/255");
   return scale;
 }
 
@@ -105,9 +109,9 @@ static void add_type(const pt_argument *argument) {
   if (rest)
     option.scale = parse_scale(argument, strsep(&rest, ":"));
   const char *zero = rest;
-  option.has_zero = zero;
-  if (zero && (!pt_take_integer(&zero, &option.zero) || *zero))
-    pt_reject(argument, "a whole number as the zero point");
+  if (zero &&
+      (!pt_take_integer(&zero, &option.zero) || *zero || option.zero != (int32_t)option.zero))
+    pt_reject(argument, "a whole number of 32 bits as the zero point");
   PT_PUSH(ctx, *(pt_type_option_list *)argument->field, option);
 }
 
@@ -156,15 +160,17 @@ static void set_section(const pt_argument *argument) {
   pt_set_text(argument);
 }
 
+static void ignore(const pt_argument *argument) { (void)argument; }
+
 static const pt_flag toolchain_flags[] = {
     {"-mcpu", "CPU", pt_set_text, FIELD(processor.cpu),
      "as for clang; without --target, it picks one"},
     {"-march", "ARCH", pt_set_text, FIELD(processor.arch), "likewise"},
     {"-mfpu", "FPU", pt_set_text, FIELD(processor.fpu),
-     "Cortex-M: none, fpv4-sp-d16, fpv5-sp-d16, fpv5-d16"},
-    {"-mfloat-abi", "ABI", pt_set_text, FIELD(processor.float_abi),
-     "Cortex-M: soft, softfp or hard"},
-    {"-mabi", "ABI", pt_set_text, FIELD(processor.abi), "RISC-V: ilp32, ilp32f or ilp32d"},
+     "the floating-point unit, as for clang, or none"},
+    {"-mfloat-abi", "ABI", pt_set_text, FIELD(processor.float_abi), "soft, softfp or hard"},
+    {"-mabi", "ABI", pt_set_text, FIELD(processor.abi), "the calling convention, as for clang"},
+    {"-mthumb", NULL, ignore, 0, "has no effect; C compilers' flags often include it"},
     {"-mtriple", "TRIPLE", pt_set_text, FIELD(processor.triple),
      "in place of those: LLVM's own triple, with -mcpu"},
     {"-mattr", "+A,-B", pt_set_text, FIELD(processor.features), "and LLVM's own features"},
@@ -176,6 +182,8 @@ static const pt_flag toolchain_flags[] = {
      "the section for the kernels"},
 };
 
-const pt_flag_table pt_toolchain_flags = {"Toolchain", toolchain_flags, PT_COUNT(toolchain_flags)};
-const pt_flag_table pt_machine_flags = {"Machine", machine_flags, PT_COUNT(machine_flags)};
-const pt_flag_table pt_model_flags = {"Model", model_flags, PT_COUNT(model_flags)};
+const pt_flag_table pt_option_flags[] = {
+    {"Machine", machine_flags, PT_COUNT(machine_flags)},
+    {"Model", model_flags, PT_COUNT(model_flags)},
+    {"Toolchain", toolchain_flags, PT_COUNT(toolchain_flags)},
+};

@@ -17,7 +17,6 @@ typedef struct {
   pt_type type;
   double scale; /* 0: not given */
   int64_t zero;
-  bool has_zero;
 } pt_type_option;
 
 typedef PT_LIST(pt_type_option) pt_type_option_list;
@@ -46,7 +45,8 @@ typedef struct {
 pt_options pt_default_options(void);
 
 /* The flags that set a pt_options. */
-extern const pt_flag_table pt_machine_flags, pt_model_flags, pt_toolchain_flags;
+enum { PT_OPTION_TABLES = 3 };
+extern const pt_flag_table pt_option_flags[PT_OPTION_TABLES];
 
 /* As users write it: "int8", "float32". */
 const char *pt_type_spelling(pt_type type);

@@ -20,10 +20,12 @@ typedef struct {
 
 pt_case pt_read_case(pt_context *ctx, const char *folder);
 
+/* Fails if case.json has a list of tolerances for another number of outputs. */
+void pt_check_case_outputs(pt_context *ctx, const pt_case *test_case, int output_count);
 /* What case.json says of an output. A field that it lacks is negative. */
 pt_tolerance pt_case_tolerance(const pt_case *test_case, int output);
 
-/* The paths in a folder that match a shell pattern, with numbers in their natural order. */
-pt_path_list pt_list_folder(pt_context *ctx, const char *folder, const char *pattern);
+/* A data set's files of one kind, "input" or "output", in the order of their numbers. */
+pt_path_list pt_numbered_files(pt_context *ctx, const char *folder, const char *kind);
 
 #endif

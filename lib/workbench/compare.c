@@ -2,21 +2,26 @@
 
 #include <math.h>
 
+pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise) {
+  return (pt_tolerance){given.rtol >= 0 ? given.rtol : otherwise.rtol,
+                        given.atol >= 0 ? given.atol : otherwise.atol,
+                        given.outliers >= 0 ? given.outliers : otherwise.outliers};
+}
+
 pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type) {
   bool is_float = pt_type_is_float(type);
-  return (pt_tolerance){.rtol = given.rtol >= 0 ? given.rtol
-                                : is_float      ? 1e-3
-                                                : 0,
-                        .atol = given.atol >= 0 ? given.atol
-                                : is_float      ? 1e-4
-                                                : 0,
-                        .outliers = fmax(given.outliers, 0)};
+  pt_tolerance usual = is_float ? (pt_tolerance){.rtol = 1e-3, .atol = 1e-4} : (pt_tolerance){0};
+  return pt_merge_tolerances(given, usual);
 }
 
 static double error_between(long double got, long double wanted) {
   if (got == wanted || (isnan(got) && isnan(wanted)))
     return 0;
   return isfinite(got) && isfinite(wanted) ? (double)fabsl(got - wanted) : INFINITY;
+}
+
+double pt_sqnr_db(double signal, double noise) {
+  return noise == 0 ? INFINITY : 10 * log10(signal / noise);
 }
 
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {
@@ -39,7 +44,7 @@ pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) 
     noise += error * error;
   }
   d.relative_error = d.max_abs_error == 0 ? 0 : d.max_abs_error / largest;
-  d.sqnr_db = noise == 0 ? INFINITY : 10 * log10(signal / noise);
+  d.sqnr_db = pt_sqnr_db(signal, noise);
   d.passes = (double)d.miss_count <= tolerance.outliers * (double)d.count;
   return d;
 }

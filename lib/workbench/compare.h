@@ -10,7 +10,8 @@ typedef struct {
   double outliers; /* the share of elements that may miss */
 } pt_tolerance;
 
-/* `given`, with the defaults for `type` where a field is negative. */
+/* `given`, with another's fields, or the defaults for `type`, where its own are negative. */
+pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise);
 pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type);
 
 typedef struct {
@@ -22,6 +23,9 @@ typedef struct {
   double sqnr_db;
   bool passes;
 } pt_difference;
+
+/* Of two sums of squares; infinite without noise. */
+double pt_sqnr_db(double signal, double noise);
 
 /* By value, whatever the types. The arrays have as many elements. */
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance);

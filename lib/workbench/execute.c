@@ -1,5 +1,6 @@
 #include "workbench/execute.h"
 
+#include "workbench/outputs.h"
 #include "workbench/system.h"
 
 #include <string.h>
@@ -11,9 +12,11 @@ typedef struct {
   const pt_board *board;
   const pt_simulator *simulator;
   const char *simulator_path, *linker_path, *libgcc_path;
+  const char *folder;
 } launch;
 
-const pt_simulator *pt_choose_simulator(pt_workbench *w) {
+/* The one that --simulator names, or else the board's first. */
+static const pt_simulator *choose_simulator(pt_workbench *w) {
   const pt_board *board = w->machine->target.board;
   const char *wanted = w->settings.simulator, *known = "";
   for (int i = 0; i < board->simulator_count; i++) {
@@ -30,16 +33,14 @@ static const char *board_file(const launch *l, const char *name) {
                    l->board->name, name);
 }
 
-static const char *in_folder(pt_context *ctx, const char *folder, const char *name) {
-  return pt_format(ctx, "%s/%s", folder, name);
-}
-
-static void link_program(const launch *l, const char *folder) {
+static void link_program(const launch *l) {
   pt_context *ctx = l->w->ctx;
   pt_compilation *c = l->batch.compilation;
-  pt_write_file(ctx, in_folder(ctx, folder, "model.o"), c->object.bytes);
-  pt_process linker = {.folder = folder, .failure = "cannot link the model with the board"};
-  PT_ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "-o", "program.elf", "model.o",
+  pt_write_file(ctx, pt_path_in(ctx, l->folder, "model.o"), c->object.bytes);
+  pt_process linker = {.folder = l->folder, .failure = "cannot link the model with the board"};
+  /* Through a mapping, a full disk would be a bus error. */
+  PT_ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "--no-mmap-output-file", "-o",
+                   "program.elf", "model.o",
                    pt_format(ctx, "--defsym=pt_board_model=%s_model", c->program.name));
   if (l->board->is_native)
     PT_ADD_ARGUMENTS(ctx, &linker, "--shared", "-Bsymbolic");
@@ -61,16 +62,16 @@ static double timeout_seconds(const launch *l) {
   return LEAST_SECONDS + steps * l->batch.run_count * l->w->settings.repeat / STEPS_A_SECOND;
 }
 
-static void simulate(const launch *l, const char *folder) {
+static void simulate(const launch *l) {
   pt_context *ctx = l->w->ctx;
   const pt_plan *plan = l->batch.compilation->plan;
-  pt_process process = {.folder = folder,
+  pt_process process = {.folder = l->folder,
                         .timeout_seconds = timeout_seconds(l),
                         .failure =
                             pt_format(ctx, "the run on %s failed", plan->machine->target.name)};
   PT_ADD_ARGUMENTS(ctx, &process, l->simulator_path);
   if (l->board->has_external_devices && plan->l3_flash_bytes > 0) {
-    pt_write_file(ctx, in_folder(ctx, folder, "image.bin"), pt_plan_image(plan));
+    pt_write_file(ctx, pt_path_in(ctx, l->folder, "image.bin"), pt_plan_image(plan));
     pt_add_arguments(ctx, &process, l->simulator->image_arguments);
   }
   if (plan->machine->blocking_dma)
@@ -79,19 +80,45 @@ static void simulate(const launch *l, const char *folder) {
   pt_run_process(l->w, process);
 }
 
-static void launch_in(const char *folder, void *argument) {
+static void run_program(void *argument) {
   const launch *l = argument;
   pt_context *ctx = l->w->ctx;
-  int repeat = l->w->settings.repeat;
-  const char *results_path = in_folder(ctx, folder, PT_RESULTS_FILE), *report = NULL;
-  link_program(l, folder);
-  pt_write_file(ctx, in_folder(ctx, folder, PT_JOB_FILE), pt_write_job(l->batch, repeat));
-  /* Under --keep, an earlier launch's results may still be mapped. */
-  unlink(results_path);
-  simulate(l, folder);
+  simulate(l);
+  const char *report = NULL;
   if (l->simulator->writes_report)
-    report = pt_read_text(ctx, in_folder(ctx, folder, "report.txt"));
-  pt_read_results(l->batch, repeat, pt_read_file(ctx, results_path), report);
+    report = pt_read_text(ctx, pt_path_in(ctx, l->folder, "report.txt"));
+  pt_read_results(l->batch, l->w->settings.repeat,
+                  pt_read_file(ctx, pt_path_in(ctx, l->folder, PT_RESULTS_FILE)), report);
+}
+
+static void keep_files(const launch *l, const char *destination) {
+  pt_context *ctx = l->w->ctx;
+  /* An earlier run's results must not pass for those of one that never started. */
+  pt_write_bytes(pt_path_in(ctx, l->folder, PT_RESULTS_FILE), "ab", (pt_bytes){(uint8_t *)"", 0});
+  pt_path_list paths = pt_list_folder(ctx, l->folder, "*");
+  pt_output_files files = {0};
+  for (int i = 0; i < paths.count; i++)
+    if (!pt_is_special_file(paths.items[i]))
+      PT_PUSH(ctx, files,
+              (pt_output_file){pt_path_in(ctx, destination, basename(paths.items[i])),
+                               pt_read_file(ctx, paths.items[i])});
+  pt_write_outputs(ctx, destination, files);
+}
+
+/* A run that fails is the one most worth keeping. */
+static void launch_in(const char *folder, void *argument) {
+  launch *l = argument;
+  pt_context *ctx = l->w->ctx;
+  const pt_settings *settings = &l->w->settings;
+  l->folder = folder;
+  link_program(l);
+  pt_write_file(ctx, pt_path_in(ctx, folder, PT_JOB_FILE),
+                pt_write_job(l->batch, settings->repeat));
+  bool succeeded = pt_attempt(ctx, run_program, l);
+  if (settings->keep_folder)
+    keep_files(l, settings->keep_folder);
+  if (!succeeded)
+    pt_abandon(ctx);
 }
 
 static const char *find_libgcc(const launch *l) {
@@ -105,7 +132,8 @@ static const char *find_libgcc(const launch *l) {
 }
 
 void pt_execute(pt_workbench *w, pt_batch batch) {
-  launch l = {w, batch, w->machine->target.board, pt_choose_simulator(w), NULL, NULL, NULL};
+  launch l = {
+      .w = w, .batch = batch, .board = w->machine->target.board, .simulator = choose_simulator(w)};
   pt_progress(w->outcome, "compiling");
   pt_compile_object(batch.compilation);
   const char *program = l.board->is_native ? board_file(&l, "loader") : l.simulator->program;
@@ -114,6 +142,6 @@ void pt_execute(pt_workbench *w, pt_batch batch) {
   if (l.board->libgcc_package)
     l.libgcc_path = find_libgcc(&l);
   pt_progress(w->outcome, "running");
-  pt_in_scratch_folder(w, launch_in, &l);
+  pt_in_scratch_folder(w->ctx, launch_in, &l);
   pt_progress(w->outcome, NULL);
 }

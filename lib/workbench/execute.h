@@ -30,9 +30,6 @@ typedef struct {
 /* Fills in the results. With --repeat, the whole batch runs again and must give the same. */
 void pt_execute(pt_workbench *w, pt_batch batch);
 
-/* The one that --simulator names, or else the board's first. */
-const pt_simulator *pt_choose_simulator(pt_workbench *w);
-
 /* job.c: the harness's two files. `report` is the simulator's, or NULL. */
 pt_bytes pt_write_job(pt_batch batch, int repeat);
 void pt_read_results(pt_batch batch, int repeat, pt_bytes results, const char *report);

@@ -1,4 +1,5 @@
 /* The driver's side of runtime/board/job.h. */
+#include "support/arithmetic.h"
 #include "support/stream.h"
 #include "workbench/array.h"
 #include "workbench/execute.h"
@@ -27,7 +28,23 @@ static void put_run(pt_stream *stream, pt_batch batch, int index) {
   }
 }
 
+/* Every repetition has its own inputs in one file, and its results in the other. */
+static void check_repeat(pt_batch batch, int repeat) {
+  enum { RECORD_BYTES = 256, MAX_REPEATED_BYTES = 1 << 30 };
+  const pt_graph *graph = batch.compilation->plan->graph;
+  int64_t run_bytes = RECORD_BYTES;
+  for (int i = 0; i < graph->inputs.count; i++)
+    run_bytes += pt_tensor_bytes(graph->inputs.items[i].tensor);
+  for (int i = 0; i < graph->outputs.count; i++)
+    run_bytes += pt_tensor_bytes(graph->outputs.items[i].tensor);
+  int64_t most = pt_max64(MAX_REPEATED_BYTES / run_bytes / batch.run_count, 1);
+  if (repeat > most)
+    pt_fail(batch.compilation->ctx, "--repeat %d takes over 1 GiB of data; the most is %" PRId64,
+            repeat, most);
+}
+
 pt_bytes pt_write_job(pt_batch batch, int repeat) {
+  check_repeat(batch, repeat);
   const pt_plan *plan = batch.compilation->plan;
   const pt_board *board = plan->machine->target.board;
   pt_stream *stream = pt_stream_create(batch.compilation->ctx);

@@ -14,18 +14,30 @@
 #define LOG_FILE "log.txt"
 enum { LOG_LINES = 8, CANNOT_EXECUTE = 127 };
 
-/* Those that would end the driver, and the one that says that a child has ended. */
-static sigset_t held_signals(void) {
-  static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
+/* Those that would end the driver. */
+static sigset_t ending_signals(void) {
+  static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGXCPU};
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
   for (int i = 0; i < PT_COUNT(endings); i++) {
     struct sigaction action;
     if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
       sigaddset(&signals, endings[i]);
   }
   return signals;
+}
+
+static sigset_t held_signals(void) {
+  sigset_t signals = ending_signals();
+  sigaddset(&signals, SIGCHLD);
+  return signals;
+}
+
+bool pt_is_interrupted(void) {
+  sigset_t endings = ending_signals(), pending;
+  sigpending(&pending);
+  sigandset(&pending, &pending, &endings);
+  return !sigisemptyset(&pending);
 }
 
 void pt_uninterrupted(pt_context *ctx, void (*work)(void *), void (*clean_up)(void *),
@@ -43,9 +55,8 @@ const char *pt_find_program(pt_workbench *w, const char *program, const char *pa
   const char *search_path = getenv("PATH");
   char *rest = pt_format(w->ctx, "%s", search_path ? search_path : "");
   for (const char *folder = w->program_folder; folder; folder = strsep(&rest, ":")) {
-    const char *path = strchr(program, '/')
-                           ? program
-                           : pt_format(w->ctx, "%s/%s", *folder ? folder : ".", program);
+    const char *path =
+        strchr(program, '/') ? program : pt_path_in(w->ctx, *folder ? folder : ".", program);
     if (access(path, X_OK) == 0)
       return pt_absolute_path(w->ctx, path);
   }
@@ -62,12 +73,14 @@ void pt_add_arguments(pt_context *ctx, pt_process *process, const char *const *a
 /* In its own group, so that whatever it starts can be ended with it. Its temporary files go with
  * the folder. */
 static _Noreturn void become(const pt_process *process) {
-  sigset_t none;
-  sigemptyset(&none);
+  /* LLVM's programs take this signal for a crash even if it is ignored. Held, it is an error. */
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGXFSZ);
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-  sigprocmask(SIG_SETMASK, &none, NULL);
+  sigprocmask(SIG_SETMASK, &held, NULL);
   if (chdir(process->folder) == 0 && setenv("TMPDIR", get_current_dir_name(), true) == 0) {
     int input = open("/dev/null", O_RDONLY), log = creat(LOG_FILE, 0666);
     if (input >= 0 && log >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
@@ -103,9 +116,9 @@ static ending await(pid_t child, double timeout_seconds) {
   }
 }
 
-/* QEMU warns of each device that nothing is connected to. */
+/* Without the warnings: an emulator gives one for each device that nothing is connected to. */
 static void show_log(pt_context *ctx, const char *folder) {
-  char *rest = (char *)pt_read_text(ctx, pt_format(ctx, "%s/" LOG_FILE, folder));
+  char *rest = (char *)pt_read_text(ctx, pt_path_in(ctx, folder, LOG_FILE));
   pt_text_list lines = {0};
   for (const char *line; (line = strsep(&rest, "\n"));)
     if (*line && !strstr(line, ": warning: "))

@@ -1,51 +1,10 @@
 #include "workbench/summary.h"
 
-#include <math.h>
-
-void pt_json_number(cJSON *object, const char *key, long double number) {
-  char text[32] = "null";
-  if (isfinite(number))
-    snprintf(text, sizeof text,
-             number == floorl(number) && fabsl(number) < 2e19L ? "%.0Lf" : "%.17Lg", number);
-  if (key)
-    cJSON_AddRawToObject(object, key, text);
-  else
-    cJSON_AddItemToArray(object, cJSON_CreateRaw(text));
-}
-
-void pt_json_text(pt_context *ctx, cJSON *object, const char *key, const char *text) {
-  cJSON_AddStringToObject(object, key, pt_printable(ctx, text));
-}
-
-cJSON *pt_json_item(cJSON *array) {
-  cJSON *item = cJSON_CreateObject();
-  cJSON_AddItemToArray(array, item);
-  return item;
-}
-
-void pt_json_tensor(pt_context *ctx, cJSON *object, const char *name, pt_type type,
-                    pt_shape shape) {
-  pt_json_text(ctx, object, "name", name);
-  pt_json_text(ctx, object, "type", pt_type_spelling(type));
-  cJSON *dims = cJSON_AddArrayToObject(object, "shape");
-  for (int i = 0; i < shape.rank; i++)
-    pt_json_number(dims, NULL, shape.dims[i]);
-}
-
 void pt_json_sizes(cJSON *object, const pt_compilation *c) {
   pt_json_text(c->ctx, object, "target", c->machine->target.name);
-  pt_json_number(object, "macs", c->macs);
-  if (c->object.bytes.data) {
-    pt_json_number(object, "code_bytes", c->object.code_bytes);
-    pt_json_number(object, "const_bytes", c->object.const_bytes);
-  }
-  if (!c->plan)
-    return;
-  pt_json_number(object, "arena_bytes", c->plan->arena_bytes);
-  pt_json_number(object, "l1_bytes", c->plan->l1_bytes);
-  pt_json_number(object, "state_bytes", c->plan->state_bytes);
-  pt_json_number(object, "l3_ram_bytes", c->plan->l3_ram_bytes);
-  pt_json_number(object, "l3_flash_bytes", c->plan->l3_flash_bytes);
+  pt_figure_list figures = pt_compile_figures(c);
+  for (int i = 0; i < figures.count; i++)
+    pt_json_number(object, figures.items[i].key, figures.items[i].value);
 }
 
 static void print_size(pt_context *ctx, const char *label, int64_t bytes, int64_t budget) {

@@ -3,15 +3,8 @@
 #define PT_WORKBENCH_SUMMARY_H
 
 #include "workbench/execute.h"
+#include "workbench/json.h"
 #include "workbench/text.h"
-
-/* A number that JSON cannot hold becomes null, and one without a key goes at the end of an array.
- */
-void pt_json_number(cJSON *object, const char *key, long double number);
-void pt_json_text(pt_context *ctx, cJSON *object, const char *key, const char *text);
-/* A new object at the end of an array. */
-cJSON *pt_json_item(cJSON *array);
-void pt_json_tensor(pt_context *ctx, cJSON *object, const char *name, pt_type type, pt_shape shape);
 
 /* The target, MACs, and the sizes as far as the compilation has come. */
 void pt_json_sizes(cJSON *object, const pt_compilation *c);

@@ -1,5 +1,6 @@
 #include "workbench/terminals.h"
 
+#include "compile/edges.h"
 #include "support/arithmetic.h"
 #include "workbench/text.h"
 
@@ -13,23 +14,10 @@ pt_data_files pt_read_inputs(pt_workbench *w) {
   return files;
 }
 
-pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files) {
-  pt_array_list samples = {0};
-  bool positions_hold = true;
-  for (int i = 0; i < files.count; i++) {
-    positions_hold &= !files.items[i].is_raw;
-    if (!files.items[i].is_raw && (positions_hold || files.items[i].array.name))
-      PT_PUSH(ctx, samples, files.items[i].array);
-  }
-  return samples;
-}
-
-/* Whether --io-layout has moved the channels; if so, `order` leads from the model's axes to ours.
- */
+/* Whether --io-layout has moved the channels. `order` then leads from the model's axes to ours. */
 static bool is_reordered(const pt_terminal *terminal, const pt_terminal *declared, int *order) {
   pt_shape shape = terminal->tensor->shape;
-  for (int i = 0; i < shape.rank; i++)
-    order[i] = i == 0 ? 0 : i == shape.rank - 1 ? 1 : i + 1;
+  pt_channels_last_order(shape.rank, order);
   return terminal->layout == PT_LAYOUT_CHANNELS_LAST &&
          (declared->layout == PT_LAYOUT_CHANNELS_FIRST ||
           !pt_shape_equal(shape, declared->tensor->shape));
@@ -102,8 +90,10 @@ static pt_array fit(const pt_compilation *c, int index, const pt_data_file *file
   if (!file->is_raw)
     array = fit_type(c, index, fit_shape(c, index, file->array));
   else if (pt_array_bytes(file->array) != pt_array_bytes(array))
-    pt_fail(ctx, "input '%s' expects %s, which is %zu bytes, but found %zu bytes", input->name,
-            pt_signature(ctx, array.type, array.shape), pt_array_bytes(array),
+    pt_fail(ctx,
+            "input '%s' expects %s, which is %zu bytes, but found %zu bytes; "
+            "a file that is not .npy or .pb is read as raw elements",
+            input->name, pt_signature(ctx, array.type, array.shape), pt_array_bytes(array),
             pt_array_bytes(file->array));
   ctx->file = model_path;
   array.name = input->name;

@@ -8,9 +8,6 @@
 /* The files of --input. */
 pt_data_files pt_read_inputs(pt_workbench *w);
 
-/* For pt_import_options. */
-pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files);
-
 /* An array for each input, exactly as the code reads it. Files go by their array's name, and
  * those without one by position. */
 pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files);

@@ -8,33 +8,42 @@ enum { TABLE_WIDTH = 100, COLUMN_GAP = 2, NARROWEST_TEXT = 8 };
 
 static bool is_continuation(char byte) { return ((unsigned char)byte & 0xC0) == 0x80; }
 
-/* 0 unless the text starts with a well-formed character that is not a control. */
-static int printable_bytes(const char *text) {
-  static const uint32_t least[] = {0, 0x20, 0xA0, 0x800, 0x10000};
+/* The length of the character that the text starts with, and its code; 0 if it is ill-formed. */
+static int decode(const char *text, uint32_t *code) {
+  static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
   unsigned char lead = (unsigned char)*text;
-  int count = lead < 0x7F ? 1 : lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  uint32_t code = count == 1 ? lead : lead & (0xFFU >> count);
+  int count = lead < 0x80 ? 1 : lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  *code = count == 1 ? lead : lead & (0xFFU >> count);
   for (int i = 1; i < count; i++) {
     if (!is_continuation(text[i]))
       return 0;
-    code = code << 6 | (text[i] & 0x3F);
+    *code = *code << 6 | (text[i] & 0x3F);
   }
-  bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= least[count] && code <= 0x10FFFF && !is_surrogate ? count : 0;
+  bool is_surrogate = *code >= 0xD800 && *code < 0xE000;
+  return *code >= least[count] && *code <= 0x10FFFF && !is_surrogate ? count : 0;
 }
 
-char *pt_make_printable(char *text) {
+static char *mend(char *text, bool keeps_controls) {
   for (char *next = text; *next;) {
-    int count = printable_bytes(next);
-    if (count == 0)
-      *next = '?';
-    next += count;
+    uint32_t code;
+    int count = decode(next, &code);
+    bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    if (count == 0 || (is_control && !keeps_controls))
+      *next++ = '?';
+    else
+      next += count;
   }
   return text;
 }
 
+char *pt_make_printable(char *text) { return mend(text, false); }
+
 char *pt_printable(pt_context *ctx, const char *text) {
-  return pt_make_printable(pt_format(ctx, "%s", text ? text : ""));
+  return mend(pt_format(ctx, "%s", text ? text : ""), false);
+}
+
+char *pt_well_formed(pt_context *ctx, const char *text) {
+  return mend(pt_format(ctx, "%s", text ? text : ""), true);
 }
 
 const char *pt_grouped(pt_context *ctx, int64_t number) {

@@ -8,6 +8,8 @@
 /* Turns control characters and bytes that are not UTF-8 into "?", in place. */
 char *pt_make_printable(char *text);
 char *pt_printable(pt_context *ctx, const char *text);
+/* A copy in which only the bytes that are not UTF-8 are "?". */
+char *pt_well_formed(pt_context *ctx, const char *text);
 
 /* 1,234,567 */
 const char *pt_grouped(pt_context *ctx, int64_t number);

@@ -1,9 +1,13 @@
 #include "workbench/workbench.h"
 
-#include "workbench/array.h"
 #include "workbench/text.h"
 
 #include <unistd.h>
+
+pt_settings pt_default_settings(void) {
+  return (pt_settings){
+      .repeat = 1, .tolerance = {PT_UNSET, PT_UNSET, PT_UNSET}, .min_sqnr_db = PT_UNSET};
+}
 
 static const pt_flag common_flags[] = {
     {"--const", "NAME=FILE", pt_add_text, PT_SETTING(constants),
@@ -24,13 +28,23 @@ static const pt_flag execution_flags[] = {
     {"--timeout", "SECONDS", pt_set_real, PT_SETTING(timeout_seconds),
      "when to give up on a run; by default it grows with the model"},
     {"--keep", "FOLDER", pt_set_text, PT_SETTING(keep_folder),
-     "link and run in this folder, and leave its files there"},
+     "leave the linked program and its data there"},
 };
 
+/* Read as a percentage, anything above 1 would let every comparison pass. */
+static void set_share(const pt_argument *argument) {
+  pt_set_real(argument);
+  if (*(double *)argument->field > 1)
+    pt_reject(argument, "a share from 0 to 1");
+}
+
 static const pt_flag tolerance_flags[] = {
-    {"--rtol", "X", pt_set_real, PT_SETTING(rtol), "relative tolerance (1e-3; 0 for integers)"},
-    {"--atol", "X", pt_set_real, PT_SETTING(atol), "absolute tolerance (1e-4; 0 for integers)"},
-    {"--outliers", "X", pt_set_real, PT_SETTING(outliers), "the share of elements that may miss"},
+    {"--rtol", "X", pt_set_real, PT_SETTING(tolerance.rtol),
+     "relative tolerance (1e-3; 0 for integers)"},
+    {"--atol", "X", pt_set_real, PT_SETTING(tolerance.atol),
+     "absolute tolerance (1e-4; 0 for integers)"},
+    {"--outliers", "X", set_share, PT_SETTING(tolerance.outliers),
+     "the share of elements that may miss, 0 to 1"},
 };
 
 const pt_flag_table pt_common_flags = {"General", common_flags, PT_COUNT(common_flags)};
@@ -61,17 +75,34 @@ void pt_print_diagnostic(void *outcome, pt_severity severity, const char *file,
                        cJSON_CreateString(pt_make_printable(line)));
 }
 
-pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_array_list samples) {
-  pt_options options = w->options;
-  options.import.samples = samples;
+/* A raw file has no shape, and leaves those after it without their position. */
+pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files) {
+  pt_array_list samples = {0};
+  bool positions_hold = true;
+  for (int i = 0; i < files.count; i++) {
+    positions_hold &= !files.items[i].is_raw;
+    if (!files.items[i].is_raw && (positions_hold || files.items[i].array.name))
+      PT_PUSH(ctx, samples, files.items[i].array);
+  }
+  return samples;
+}
+
+pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_files inputs) {
+  pt_context *ctx = w->ctx;
+  ctx->file = NULL;
+  pt_compilation *c = pt_compilation_create(ctx, w->machine, &w->options, pt_open_model(ctx, path));
+  PT_PUSH(ctx, c->dependencies, path);
   for (int i = 0; i < w->settings.constants.count; i++) {
     const char *text = w->settings.constants.items[i];
-    pt_data_file file = pt_read_data_argument(w->ctx, text);
+    pt_data_file file = pt_read_data_argument(ctx, text);
     if (!file.array.name || file.is_raw)
       PT_FAIL_WITH(w, PT_EXIT_USAGE, "--const wants NAME=FILE, with a .npy or .pb file, not '%s'",
                    text);
-    PT_PUSH(w->ctx, options.import.constants, file.array);
+    PT_PUSH(ctx, c->options.import.constants, file.array);
+    PT_PUSH(ctx, c->dependencies, file.path);
   }
-  w->ctx->file = NULL;
-  return pt_compilation_create(w->ctx, w->machine, &options, pt_open_model(w->ctx, path));
+  c->options.import.samples = pt_samples_of(ctx, inputs);
+  for (int i = 0; i < inputs.count; i++)
+    PT_PUSH(ctx, c->dependencies, inputs.items[i].path);
+  return c;
 }

@@ -3,6 +3,7 @@
 #define PT_WORKBENCH_WORKBENCH_H
 
 #include "compile/compile.h"
+#include "workbench/compare.h"
 
 #include <cjson/cJSON.h>
 
@@ -44,7 +45,8 @@ typedef struct {
   double timeout_seconds; /* 0: from the model's size */
   bool keep_state;
 
-  double rtol, atol, outliers, min_sqnr_db;
+  pt_tolerance tolerance;
+  double min_sqnr_db;
   const char *reference;
 
   pt_text_list calibration, int16_layers, int4_layers, float_layers;
@@ -81,6 +83,8 @@ typedef struct {
 extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_verify_command,
     pt_profile_command, pt_inspect_command, pt_quantize_command, pt_targets_command;
 
+pt_settings pt_default_settings(void);
+
 #define PT_SETTING(name) offsetof(pt_settings, name)
 extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;
 
@@ -94,7 +98,10 @@ void pt_progress(pt_outcome *outcome, const char *text);
 #define PT_FAIL_WITH(w, exit_status, ...)                                                          \
   ((w)->outcome->status = (exit_status), pt_fail((w)->ctx, __VA_ARGS__))
 
-/* Starts to compile a model with the workbench's options. `samples` are as in pt_import_options. */
-pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_array_list samples);
+/* For pt_import_options. */
+pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files);
+
+/* Starts to compile a model with the workbench's options, for the data that it is about to get. */
+pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_files inputs);
 
 #endif

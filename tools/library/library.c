@@ -2,6 +2,7 @@
 #include "compile/compile.h"
 #include "targets.h"
 
+#include <locale.h>
 #include <pantile/compiler.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct pantile_compilation {
   pantile_diagnostic_handler *handler;
   void *user;
   pt_compilation *pipeline;
+  locale_t own_locale, callers_locale;
 };
 
 /* The arguments and the result of one call. */
@@ -28,8 +30,22 @@ typedef struct {
 
 static void pass_on(void *user, pt_severity severity, const char *file, const char *message) {
   const pantile_compilation *compilation = user;
+  uselocale(compilation->callers_locale);
   if (compilation->handler)
     compilation->handler(compilation->user, (int32_t)severity, file, message);
+  uselocale(compilation->own_locale);
+}
+
+/* In the C locale, since options and headers have decimal points wherever the caller lives. */
+static bool perform(void (*work)(void *), call *request) {
+  pantile_compilation *compilation = request->compilation;
+  if (!compilation)
+    return false;
+  compilation->callers_locale = uselocale(compilation->own_locale);
+  bool succeeded = pt_attempt(&compilation->ctx, work, request);
+  compilation->ctx.origin = (pt_origin){0};
+  uselocale(compilation->callers_locale);
+  return succeeded;
 }
 
 static pt_options parse_options(pt_context *ctx, const char *const *words) {
@@ -37,8 +53,9 @@ static pt_options parse_options(pt_context *ctx, const char *const *words) {
   for (; words && *words; words++)
     PT_PUSH(ctx, copies, pt_format(ctx, "%s", *words));
   pt_options options = pt_default_options();
-  pt_flag_group groups[] = {
-      {&pt_machine_flags, &options}, {&pt_model_flags, &options}, {&pt_toolchain_flags, &options}};
+  pt_flag_group groups[PT_OPTION_TABLES];
+  for (int i = 0; i < PT_OPTION_TABLES; i++)
+    groups[i] = (pt_flag_group){&pt_option_flags[i], &options};
   if (copies.count == 0)
     return options;
   pt_text_list rest = pt_parse_arguments(ctx, groups, PT_COUNT(groups), copies.items, copies.count);
@@ -67,8 +84,9 @@ static pantile_compilation *start(call request, pantile_diagnostic_handler *hand
   }
   compilation->handler = handler;
   compilation->user = user;
+  compilation->own_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
   pt_context_init(&compilation->ctx, pass_on, compilation);
-  if (pt_attempt(&compilation->ctx, plan, &request))
+  if (perform(plan, &request))
     return compilation;
   pantile_release(compilation);
   return NULL;
@@ -87,15 +105,10 @@ pantile_compilation *pantile_compile_memory(const void *model, size_t model_byte
 }
 
 static void emit(void *argument) {
-  static const char *const names[] = {
-      [PT_EMIT_OBJECT] = "obj", [PT_EMIT_GRAPH] = "graph", [PT_EMIT_PLAN] = "plan",
-      [PT_EMIT_LLVM] = "llvm",  [PT_EMIT_BITCODE] = "bc",  [PT_EMIT_ASSEMBLY] = "asm"};
   call *request = argument;
   pt_compilation *c = request->compilation->pipeline;
-  int form = 0;
-  while (form < PT_COUNT(names) && strcmp(request->text, names[form]) != 0)
-    form++;
-  if (form < PT_COUNT(names))
+  int form = pt_find_choice(PT_EMIT_CHOICES, request->text);
+  if (form >= 0)
     request->bytes = pt_compile_emit(c, (pt_emit)form);
   else if (strcmp(request->text, "header") == 0)
     request->bytes = pt_compile_header(c);
@@ -108,9 +121,10 @@ static void emit(void *argument) {
 }
 
 const void *pantile_emit(pantile_compilation *compilation, const char *form, size_t *size_bytes) {
-  call request = {.compilation = compilation, .text = form};
-  pt_attempt(&compilation->ctx, emit, &request);
-  *size_bytes = request.bytes.size;
+  call request = {.compilation = compilation, .text = form ? form : ""};
+  perform(emit, &request);
+  if (size_bytes)
+    *size_bytes = request.bytes.size;
   return request.bytes.data;
 }
 
@@ -119,33 +133,26 @@ static void find_figure(void *argument) {
   pt_compilation *c = request->compilation->pipeline;
   if (strcmp(request->text, "code_bytes") == 0 || strcmp(request->text, "const_bytes") == 0)
     pt_compile_object(c);
-  const struct {
-    const char *key;
-    int64_t value;
-  } figures[] = {{"macs", c->macs},
-                 {"code_bytes", c->object.code_bytes},
-                 {"const_bytes", c->object.const_bytes},
-                 {"arena_bytes", c->plan->arena_bytes},
-                 {"l1_bytes", c->plan->l1_bytes},
-                 {"state_bytes", c->plan->state_bytes},
-                 {"l3_ram_bytes", c->plan->l3_ram_bytes},
-                 {"l3_flash_bytes", c->plan->l3_flash_bytes}};
-  for (int i = 0; i < PT_COUNT(figures); i++)
-    if (strcmp(request->text, figures[i].key) == 0)
-      request->figure = figures[i].value;
+  pt_figure_list figures = pt_compile_figures(c);
+  for (int i = 0; i < figures.count; i++)
+    if (strcmp(request->text, figures.items[i].key) == 0)
+      request->figure = figures.items[i].value;
+  pt_free(c->ctx, figures.items);
   if (request->figure < 0)
     pt_fail(c->ctx, "unknown figure '%s'", request->text);
 }
 
 int64_t pantile_figure(pantile_compilation *compilation, const char *key) {
-  call request = {.compilation = compilation, .text = key, .figure = -1};
-  pt_attempt(&compilation->ctx, find_figure, &request);
+  call request = {.compilation = compilation, .text = key ? key : "", .figure = -1};
+  perform(find_figure, &request);
   return request.figure;
 }
 
 void pantile_release(pantile_compilation *compilation) {
-  if (compilation)
-    pt_context_release(&compilation->ctx);
+  if (!compilation)
+    return;
+  pt_context_release(&compilation->ctx);
+  freelocale(compilation->own_locale);
   free(compilation);
 }
 

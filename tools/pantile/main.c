@@ -37,24 +37,32 @@ static bool is_help(const char *word) {
   return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* For the flags that count even where the words before them are wrong. */
+static bool has_flag(const invocation *call, const char *flag) {
+  for (int i = 1; i < call->word_count && strcmp(call->words[i], "--") != 0; i++)
+    if (strcmp(call->words[i], flag) == 0)
+      return true;
+  return false;
+}
+
 static const pt_command *find_command(pt_context *ctx, const char *name) {
   for (int i = 0; i < PT_COUNT(commands); i++)
     if (strcmp(commands[i]->name, name) == 0)
       return commands[i];
-  pt_fail(ctx, "unknown command '%s'; see --help", name);
+  const char *known = commands[0]->name;
+  for (int i = 1; i < PT_COUNT(commands); i++)
+    known = pt_format(ctx, "%s, %s", known, commands[i]->name);
+  pt_fail(ctx, "unknown command '%s'; the commands are %s", name, known);
 }
 
-enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + 4 };
+enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + PT_OPTION_TABLES + 1 };
 
 static int flag_groups(pt_workbench *w, const pt_command *command, pt_flag_group *groups) {
   int count = 0;
   for (; count < PT_COUNT(command->flags) && command->flags[count]; count++)
     groups[count] = (pt_flag_group){command->flags[count], &w->settings};
-  if (*command->operands) {
-    groups[count++] = (pt_flag_group){&pt_machine_flags, &w->options};
-    groups[count++] = (pt_flag_group){&pt_model_flags, &w->options};
-    groups[count++] = (pt_flag_group){&pt_toolchain_flags, &w->options};
-  }
+  for (int i = 0; *command->operands && i < PT_OPTION_TABLES; i++)
+    groups[count++] = (pt_flag_group){&pt_option_flags[i], &w->options};
   groups[count++] = (pt_flag_group){&pt_common_flags, &w->settings};
   return count;
 }
@@ -99,12 +107,11 @@ static const pt_command *parse(invocation *call) {
     return NULL;
   }
   const pt_command *command = find_command(w->ctx, first);
-  for (int i = 1; i < call->word_count; i++) {
-    if (is_help(call->words[i])) {
-      print_help(w, command);
-      return NULL;
-    }
+  if (has_flag(call, "--help") || has_flag(call, "-h")) {
+    print_help(w, command);
+    return NULL;
   }
+  w->settings.json = has_flag(call, "--json");
   pt_flag_group groups[MAX_GROUPS];
   w->operands = pt_parse_arguments(w->ctx, groups, flag_groups(w, command, groups), call->words + 1,
                                    call->word_count - 1);
@@ -149,11 +156,7 @@ int main(int count, char **arguments) {
       .w = {.ctx = &ctx,
             .targets = pt_all_targets(),
             .options = pt_default_options(),
-            .settings = {.repeat = 1,
-                         .rtol = PT_UNSET,
-                         .atol = PT_UNSET,
-                         .outliers = PT_UNSET,
-                         .min_sqnr_db = PT_UNSET},
+            .settings = pt_default_settings(),
             .outcome = &outcome},
       .words = (const char *const *)arguments + 1,
       .word_count = count - 1,

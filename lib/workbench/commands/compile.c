@@ -1,4 +1,5 @@
 #include "support/stream.h"
+#include "workbench/outputs.h"
 #include "workbench/report/report.h"
 #include "workbench/self_test.h"
 #include "workbench/summary.h"
@@ -23,7 +24,7 @@ static const char *choose_path(pt_workbench *w, const pt_compilation *c) {
   if (!path && !is_text(settings->emit))
     return pt_format(w->ctx, "%s.%s", c->program.name,
                      settings->emit == PT_EMIT_OBJECT ? "o" : "bc");
-  if (path && strcmp(path, "-") != 0)
+  if (path && strcmp(path, "-") != 0 && strcmp(path, "/dev/stdout") != 0)
     return path;
   if (settings->json)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "--json needs standard output for itself; give -o FILE");
@@ -40,29 +41,50 @@ static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *
     pt_add_output(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
 }
 
-/* As Make reads a file's name. */
-static void print_for_make(const char *path, FILE *out) {
-  for (; *path; path++) {
-    if (strchr(" \t#$:", *path))
-      fputc(*path == '$' ? '$' : '\\', out);
+/* As Make and Ninja read a file's name. */
+static void print_for_make(pt_context *ctx, const char *path, FILE *out) {
+  if (strchr(path, '\n'))
+    pt_fail(ctx, "a dependency file cannot name '%s', which holds a line break", path);
+  for (int backslashes = 0; *path; backslashes = *path++ == '\\' ? backslashes + 1 : 0) {
+    for (int i = 0; strchr(" \t#:", *path) && i <= backslashes; i++)
+      fputc('\\', out);
+    if (*path == '$')
+      fputc('$', out);
     fputc(*path, out);
   }
 }
 
-static void add_dependency_file(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
-                                const char *path) {
-  pt_stream *stream = pt_stream_create(w->ctx);
-  print_for_make(path, stream->file);
-  fputs(": ", stream->file);
-  print_for_make(w->operands.items[0], stream->file);
+static pt_bytes dependency_rule(const pt_compilation *c, const char *path) {
+  pt_stream *stream = pt_stream_create(c->ctx);
+  print_for_make(c->ctx, path, stream->file);
   for (int i = 0; i < c->dependencies.count; i++) {
-    fputs(" \\\n  ", stream->file);
-    print_for_make(c->dependencies.items[i], stream->file);
+    fputs(i == 0 ? ": " : " \\\n  ", stream->file);
+    print_for_make(c->ctx, c->dependencies.items[i], stream->file);
   }
   fputc('\n', stream->file);
-  const char *named = w->settings.dependency_file;
-  pt_add_output(w, c, files, named ? named : with_extension(w->ctx, path, ".d"),
-                pt_stream_bytes(stream));
+  return pt_stream_bytes(stream);
+}
+
+/* Nothing is put beside a device or a pipe. */
+static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, const char *path,
+                                    pt_bytes content) {
+  const pt_settings *settings = &w->settings;
+  bool is_file = path && !pt_is_special_file(path);
+  pt_output_files files = {0};
+  if (path)
+    pt_add_output(w, c, &files, path, content);
+  if (is_file && settings->emit != PT_EMIT_GRAPH && settings->emit != PT_EMIT_PLAN)
+    add_companions(w, c, &files, path);
+  if (settings->report) {
+    pt_compile_plan(c);
+    pt_add_output(w, c, &files, settings->report, pt_report_page((pt_report){.compilation = c}));
+  }
+  const char *rule_path = settings->dependency_file;
+  if (!rule_path && is_file && settings->write_dependencies)
+    rule_path = with_extension(w->ctx, path, ".d");
+  if (path && rule_path)
+    pt_add_output(w, c, &files, rule_path, dependency_rule(c, path));
+  return files;
 }
 
 static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files files) {
@@ -72,7 +94,7 @@ static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files 
   pt_json_terminals(json, c->graph);
   cJSON *paths = cJSON_AddArrayToObject(json, "files");
   for (int i = 0; i < files.count; i++)
-    cJSON_AddItemToArray(paths, cJSON_CreateString(pt_printable(w->ctx, files.items[i].path)));
+    pt_json_text(w->ctx, paths, NULL, files.items[i].path);
   if (!c->plan)
     return;
   cJSON *layers = cJSON_AddArrayToObject(json, "layers");
@@ -82,36 +104,26 @@ static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files 
     return;
   pt_print_sizes(c);
   for (int i = 0; i < files.count; i++)
-    printf("%s%s%s", i ? ", " : "wrote ", files.items[i].path, i == files.count - 1 ? "\n" : "");
+    printf("%s%s%s", i ? ", " : "wrote ", pt_printable(w->ctx, files.items[i].path),
+           i == files.count - 1 ? "\n" : "");
 }
 
 static void compile(pt_workbench *w) {
-  pt_emit emit = w->settings.emit;
   w->options.plan.observed = w->settings.profile;
   if (w->settings.inputs.count > 0 && !w->settings.self_test)
     PT_FAIL_WITH(w, PT_EXIT_USAGE,
                  "`compile` takes --input only with --self-test; --const binds an input");
   pt_data_files inputs = pt_read_inputs(w);
-  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], pt_samples_of(w->ctx, inputs));
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], inputs);
   const char *path = choose_path(w, c);
   if (w->settings.self_test)
     pt_add_self_test(w, c, inputs);
   pt_progress(w->outcome, "compiling");
-  pt_bytes content = pt_compile_emit(c, emit);
+  pt_bytes content = pt_compile_emit(c, w->settings.emit);
   pt_progress(w->outcome, NULL);
 
-  pt_output_files files = {0};
-  if (path)
-    pt_add_output(w, c, &files, path, content);
-  if (path && emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN && !pt_is_special_file(path))
-    add_companions(w, c, &files, path);
-  if (w->settings.report) {
-    pt_compile_plan(c);
-    pt_add_output(w, c, &files, w->settings.report, pt_report_page((pt_report){.compilation = c}));
-  }
-  if (path && (w->settings.write_dependencies || w->settings.dependency_file))
-    add_dependency_file(w, c, &files, path);
-  pt_write_outputs(w->ctx, files);
+  pt_output_files files = gather_files(w, c, path, content);
+  pt_write_outputs(w->ctx, NULL, files);
   if (path)
     summarize(w, c, files);
   else
@@ -121,7 +133,7 @@ static void compile(pt_workbench *w) {
 static const pt_flag flags[] = {
     {"-o", "FILE", pt_set_text, PT_SETTING(output),
      "X.o, with X.h beside it; - is standard output"},
-    {"--emit", "obj|graph|plan|llvm|bc|asm", pt_set_choice, PT_SETTING(emit), "what to write"},
+    {"--emit", PT_EMIT_CHOICES, pt_set_choice, PT_SETTING(emit), "what to write"},
     {"-MD", NULL, pt_set_true, PT_SETTING(write_dependencies),
      "also X.d: the files that were read, for Make and Ninja"},
     {"-MF", "FILE", pt_set_text, PT_SETTING(dependency_file), "the same, under this name"},

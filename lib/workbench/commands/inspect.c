@@ -1,12 +1,11 @@
 #include "workbench/summary.h"
-#include "workbench/text.h"
 
 static void optimize(void *compilation) { pt_compile_graph(compilation); }
 
 static void inspect(pt_workbench *w) {
   pt_context *ctx = w->ctx;
   cJSON *json = w->outcome->json;
-  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0});
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_data_files){0});
   bool is_supported = pt_attempt(ctx, optimize, c);
   cJSON_AddItemToObject(json, "unsupported", cJSON_Duplicate(w->outcome->errors, true));
   if (!is_supported)

@@ -79,7 +79,7 @@ static void print_profile(const pt_compilation *c, const pt_layer_time *times, i
 
 static void profile(pt_workbench *w) {
   pt_data_files files = pt_read_inputs(w);
-  pt_compilation *plain = pt_workbench_open(w, w->operands.items[0], pt_samples_of(w->ctx, files));
+  pt_compilation *plain = pt_workbench_open(w, w->operands.items[0], files);
   pt_run plain_run = {.inputs = pt_choose_inputs(w, plain, files)}, run = plain_run;
   pt_plan_options options = plain->options.plan;
   options.observed = true;

@@ -1,8 +1,8 @@
 #include "workbench/quantize/quantize.h"
 
 #include "passes/reindex.h"
+#include "workbench/outputs.h"
 #include "workbench/summary.h"
-#include "workbench/system.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -122,8 +122,8 @@ static void report_losses(pt_quantizer *q, pt_range_method method) {
     pt_json_number(item, "weights_sqnr_db", l->weights_db);
     if (i >= LISTED_LAYERS)
       continue;
-    PT_CELL(&table, "%s", pt_printable(ctx, pt_layer_name(l->node)));
-    PT_CELL(&table, "%s", pt_printable(ctx, l->node->origin.op ? l->node->origin.op : ""));
+    PT_CELL(&table, "%s", pt_layer_name(l->node));
+    PT_CELL(&table, "%s", l->node->origin.op ? l->node->origin.op : "");
     add_decibels(&table, l->output_db);
     add_decibels(&table, l->weights_db);
   }
@@ -151,17 +151,24 @@ static candidate best_candidate(pt_quantizer *q) {
   return best;
 }
 
+/* The file is the same for every target, and the default one runs it fastest. */
+static void keep_import_options(pt_workbench *w) {
+  pt_options given = w->options;
+  if (given.input_types.count > 0 || given.output_types.count > 0 || given.channels_last_io)
+    pt_warning(w->ctx, "the quantized file keeps the model's inputs and outputs; give "
+                       "--input-type, --output-type and --io-layout when you compile it");
+  w->options = pt_default_options();
+  w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
+  w->options.import = given.import;
+}
+
 static void quantize(pt_workbench *w) {
   const pt_settings *settings = &w->settings;
   if (!settings->output || settings->calibration.count == 0)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "expected `pantile quantize MODEL --calibration D -o Q.onnx`");
-  /* The file is the same for every target, and the host runs it fastest. */
-  pt_import_options import = w->options.import;
-  w->options = pt_default_options();
-  w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
-  w->options.import = import;
+  keep_import_options(w);
   pt_quantizer q = {.w = w,
-                    .original = pt_workbench_open(w, w->operands.items[0], (pt_array_list){0})};
+                    .original = pt_workbench_open(w, w->operands.items[0], (pt_data_files){0})};
   q.graph = pt_compile_import(q.original);
   pt_prepare_layers(&q);
   pt_read_samples(&q);
@@ -174,22 +181,15 @@ static void quantize(pt_workbench *w) {
   quantize_boundaries(&q);
 
   candidate best = best_candidate(&q);
-  pt_output_files files = {0};
-  pt_add_output(w, q.original, &files, settings->output, best.file);
-  pt_write_outputs(w->ctx, files);
+  pt_write_only_output(w, q.original, settings->output, best.file);
   pt_json_number(w->outcome->json, "samples", q.samples.count);
   pt_json_text(w->ctx, w->outcome->json, "ranges", method_names[best.method]);
   pt_json_number(w->outcome->json, "sqnr_db", best.sqnr_db);
   report_losses(&q, best.method);
   if (!settings->json)
     printf("\nwrote %s: %s ranges; output SQNR %.1f dB on the %d calibration samples\n",
-           settings->output, method_names[best.method], best.sqnr_db, q.samples.count);
-}
-
-static void add_names(const pt_argument *argument) {
-  char *names = pt_format(argument->ctx, "%s", argument->text), *rest;
-  for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
-    PT_PUSH(argument->ctx, *(pt_text_list *)argument->field, name);
+           pt_printable(w->ctx, settings->output), method_names[best.method], best.sqnr_db,
+           q.samples.count);
 }
 
 static const pt_flag flags[] = {
@@ -202,10 +202,10 @@ static const pt_flag flags[] = {
      "leave the channels' ranges as they are"},
     {"--no-bias-correction", NULL, pt_set_true, PT_SETTING(no_bias_correction),
      "leave the mean error of rounded weights"},
-    {"--int16", "LAYER,...", add_names, PT_SETTING(int16_layers),
+    {"--int16", "LAYER,...", pt_add_names, PT_SETTING(int16_layers),
      "16-bit activations into and out of these; * is a wildcard"},
-    {"--int4", "LAYER,...", add_names, PT_SETTING(int4_layers), "4-bit weights in these"},
-    {"--float", "LAYER,...", add_names, PT_SETTING(float_layers), "leave these in float"},
+    {"--int4", "LAYER,...", pt_add_names, PT_SETTING(int4_layers), "4-bit weights in these"},
+    {"--float", "LAYER,...", pt_add_names, PT_SETTING(float_layers), "leave these in float"},
 };
 
 const pt_command pt_quantize_command = {

@@ -1,7 +1,6 @@
+#include "workbench/outputs.h"
 #include "workbench/summary.h"
-#include "workbench/system.h"
 #include "workbench/terminals.h"
-#include "workbench/text.h"
 
 enum { PRINTED_VALUES = 12, JSON_VALUES = 4096 };
 
@@ -11,8 +10,7 @@ static void write_outputs(pt_context *ctx, const char *folder, pt_array_list out
     PT_PUSH(ctx, files,
             (pt_output_file){pt_format(ctx, "%s/output_%d.npy", folder, i),
                              pt_write_npy(ctx, outputs.items[i])});
-  pt_make_folder(ctx, folder);
-  pt_write_outputs(ctx, files);
+  pt_write_outputs(ctx, folder, files);
 }
 
 static int64_t largest_at(pt_array array) {
@@ -47,7 +45,7 @@ static void json_output(pt_context *ctx, cJSON *outputs, pt_array output) {
 
 static void run_model(pt_workbench *w) {
   pt_data_files files = pt_read_inputs(w);
-  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], pt_samples_of(w->ctx, files));
+  pt_compilation *c = pt_workbench_open(w, w->operands.items[0], files);
   pt_run run = {.inputs = pt_choose_inputs(w, c, files)};
   pt_execute(w, (pt_batch){.compilation = c, .runs = &run, .run_count = 1});
   pt_array_list outputs = pt_declared_outputs(c, run.outputs);

@@ -32,7 +32,7 @@ static void json_target(pt_context *ctx, cJSON *item, const pt_target *target) {
   }
   cJSON *simulators = cJSON_AddArrayToObject(item, "simulators");
   for (int i = 0; i < target->board->simulator_count; i++)
-    cJSON_AddItemToArray(simulators, cJSON_CreateString(target->board->simulators[i].name));
+    pt_json_text(ctx, simulators, NULL, target->board->simulators[i].name);
 }
 
 static void print_target(pt_context *ctx, const pt_target *target) {

@@ -20,11 +20,9 @@ typedef struct {
 } trial;
 
 static bool is_bound(const pt_workbench *w, const char *name) {
-  for (int i = 0; name && i < w->settings.constants.count; i++) {
-    const char *binding = w->settings.constants.items[i];
-    if (strncmp(binding, name, strlen(name)) == 0 && binding[strlen(name)] == '=')
+  for (int i = 0; name && i < w->settings.constants.count; i++)
+    if (pt_value_for(name, w->settings.constants.items[i]))
       return true;
-  }
   return false;
 }
 
@@ -49,13 +47,8 @@ static bool are_alike(pt_data_files a, pt_data_files b) {
 }
 
 static pt_tolerance tolerance_for(const trial *t, int output, pt_type type) {
-  const pt_settings *flags = &t->w.settings;
   pt_tolerance file = pt_case_tolerance(&t->test_case, output);
-  return pt_complete_tolerance(
-      (pt_tolerance){flags->rtol >= 0 ? flags->rtol : file.rtol,
-                     flags->atol >= 0 ? flags->atol : file.atol,
-                     flags->outliers >= 0 ? flags->outliers : file.outliers},
-      type);
+  return pt_complete_tolerance(pt_merge_tolerances(t->w.settings.tolerance, file), type);
 }
 
 /* With --outputs, the files go by name. */
@@ -95,6 +88,7 @@ static void check_set(trial *t, pt_compilation *c, const pt_data_set *set, const
   if (outputs.count != set->outputs.count && t->w.options.import.outputs.count == 0)
     pt_fail(t->w.ctx, "%s has %d expected outputs, but the model has %d", set->name,
             set->outputs.count, outputs.count);
+  pt_check_case_outputs(t->w.ctx, &t->test_case, set->outputs.count);
   bool passes = true;
   for (int i = 0; i < outputs.count; i++)
     passes &= check_output(t, c, set, i, outputs.items[i]);
@@ -108,8 +102,7 @@ static pt_compilation *compile_for(trial *t, int first, int count) {
     for (int i = 0; i < files.count; i++)
       PT_PUSH(t->w.ctx, inputs, files.items[i]);
   }
-  pt_compilation *c =
-      pt_workbench_open(&t->w, t->test_case.model_path, pt_samples_of(t->w.ctx, inputs));
+  pt_compilation *c = pt_workbench_open(&t->w, t->test_case.model_path, inputs);
   t->stage = COMPILING;
   pt_compile_object(c);
   t->stage = RUNNING;

@@ -63,8 +63,7 @@ static bool runs_in_strips(const pt_plan *plan) {
   return false;
 }
 
-/* Layers can only be compared whole, so a plan that has them in strips is checked at its outputs.
- */
+/* Layers can only be compared whole, so a plan with strips is checked at its outputs. */
 static void check_strips(pt_workbench *w, pt_compilation *real, pt_array_list inputs,
                          const pt_bytes *outputs) {
   pt_run run = {.inputs = inputs};
@@ -117,7 +116,7 @@ static void conclude(pt_workbench *w, const pt_plan *plan, const pt_reference *r
 static void verify(pt_workbench *w) {
   const char *path = w->operands.items[0], *name = w->settings.reference;
   pt_data_files files = pt_read_inputs(w);
-  pt_compilation *real = pt_workbench_open(w, path, pt_samples_of(w->ctx, files));
+  pt_compilation *real = pt_workbench_open(w, path, files);
   pt_reference *reference = pt_reference_create(real);
   if (pt_is_saved_reference(name)) {
     pt_read_saved_tensors(reference, name);

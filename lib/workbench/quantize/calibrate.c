@@ -157,5 +157,5 @@ double pt_measure_sqnr(pt_quantizer *q, pt_bytes file) {
                                             (pt_model_file){.bytes = file, .name = "quantized"});
   batch b = {.q = q, .take = take_error};
   run_samples(&b, c);
-  return b.noise > 0 ? 10 * log10(b.signal / b.noise) : INFINITY;
+  return pt_sqnr_db(b.signal, b.noise);
 }

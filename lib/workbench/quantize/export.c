@@ -140,7 +140,7 @@ static pt_exported export_role(pt_exporter *x, const pt_node *node) {
     written.op = "LayerNormalization";
     written.inputs[1] =
         pt_exported_of(x, pt_compute(PT_F32, normalized, pt_real(x->q->graph, PT_F32, 1))).name;
-    written.attributes[1] = (pt_attribute){"epsilon", -2, NULL, (float)node->role.epsilon};
+    written.attributes[1] = PT_REAL("epsilon", (float)node->role.epsilon);
   }
   return (pt_exported){.name = pt_write_node(w, written), .shape = shape};
 }

@@ -38,7 +38,7 @@ double pt_activation_sqnr(const pt_activation *seen, pt_grid grid) {
   for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++)
     if (seen->histogram[bin] > 0)
       signal += seen->histogram[bin] * bin_value(bin) * bin_value(bin);
-  return noise > 0 ? 10 * log10(signal / noise) : INFINITY;
+  return pt_sqnr_db(signal, noise);
 }
 
 /* `side` is 0 or NEGATIVE. */
@@ -160,6 +160,6 @@ pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_lay
     rounded.bias[filter] -= (float)drift;
   }
   pt_free(ctx, means);
-  rounded.sqnr_db = noise > 0 ? 10 * log10(signal / noise) : INFINITY;
+  rounded.sqnr_db = pt_sqnr_db(signal, noise);
   return rounded;
 }

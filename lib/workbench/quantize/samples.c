@@ -1,12 +1,11 @@
-/* Calibration data: for each input a folder of files, or one file, each with one or more samples.
- */
+/* Calibration data: for each input a file or a folder of files, with one or more samples each. */
 #include "workbench/quantize/quantize.h"
 
 #include "workbench/case.h"
+#include "workbench/system.h"
 #include "workbench/terminals.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 /* A stack has its samples along a new first axis, or along the input's own. */
 static void add_samples(pt_context *ctx, pt_data_files *samples, pt_data_file file, pt_shape one) {
@@ -24,17 +23,20 @@ static void add_samples(pt_context *ctx, pt_data_files *samples, pt_data_file fi
 }
 
 static pt_path_list paths_in(pt_context *ctx, const char *path, int position) {
-  struct stat status;
   pt_path_list paths = {0};
-  if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
+  if (!pt_is_folder(path)) {
     PT_PUSH(ctx, paths, path);
     return paths;
   }
   paths = pt_list_folder(ctx, path, "test_data_set_*");
-  for (int i = 0; i < paths.count; i++)
-    paths.items[i] = pt_format(ctx, "%s/input_%d.pb", paths.items[i], position);
+  for (int i = 0; i < paths.count; i++) {
+    pt_path_list inputs = pt_numbered_files(ctx, paths.items[i], "input");
+    if (position >= inputs.count)
+      pt_fail(ctx, "'%s' has no input_%d", paths.items[i], position);
+    paths.items[i] = inputs.items[position];
+  }
   /* A folder of test data has expected outputs too. */
-  static const char *const patterns[] = {"*.npy", "input_*.pb", "*.pb"};
+  static const char *const patterns[] = {"input_*.npy", "*.npy", "input_*.pb", "*.pb"};
   for (int i = 0; i < PT_COUNT(patterns) && paths.count == 0; i++)
     paths = pt_list_folder(ctx, path, patterns[i]);
   if (paths.count == 0)
@@ -42,21 +44,38 @@ static pt_path_list paths_in(pt_context *ctx, const char *path, int position) {
   return paths;
 }
 
-static pt_data_files samples_of_input(pt_quantizer *q, int position) {
+/* For each input: by name, and the rest in order. */
+static const char **assign_paths(const pt_quantizer *q) {
+  pt_terminal_list inputs = q->graph->inputs;
+  pt_text_list given = q->w->settings.calibration, unnamed = {0};
+  const char **paths = PT_NEW_ARRAY(q->graph->ctx, const char *, inputs.count);
+  for (int i = 0; i < given.count; i++) {
+    int k = 0;
+    while (k < inputs.count && !pt_value_for(inputs.items[k].name, given.items[i]))
+      k++;
+    if (k == inputs.count)
+      PT_PUSH(q->graph->ctx, unnamed, given.items[i]);
+    else if (paths[k])
+      PT_FAIL_WITH(q->w, PT_EXIT_USAGE, "--calibration names '%s' twice", inputs.items[k].name);
+    else
+      paths[k] = pt_value_for(inputs.items[k].name, given.items[i]);
+  }
+  for (int k = 0, next = 0; next < unnamed.count; k++)
+    if (!paths[k])
+      paths[k] = unnamed.items[next++];
+  return paths;
+}
+
+static pt_data_files samples_of_input(pt_quantizer *q, int position, const char *path) {
   pt_context *ctx = q->graph->ctx;
   const pt_terminal *input = &q->graph->inputs.items[position];
-  pt_text_list given = q->w->settings.calibration;
-  const char *path = given.items[position];
-  size_t length = strlen(input->name);
-  for (int i = 0; i < given.count; i++)
-    if (strncmp(given.items[i], input->name, length) == 0 && given.items[i][length] == '=')
-      path = given.items[i] + length + 1;
   pt_path_list paths = paths_in(ctx, path, position);
   pt_data_files samples = {0};
   for (int i = 0; i < paths.count; i++) {
     pt_data_file file = pt_read_data_file(ctx, paths.items[i]);
     file.array.name = input->name;
     add_samples(ctx, &samples, file, input->tensor->shape);
+    PT_PUSH(ctx, q->original->dependencies, file.path);
   }
   return samples;
 }
@@ -68,9 +87,10 @@ void pt_read_samples(pt_quantizer *q) {
     PT_FAIL_WITH(q->w, PT_EXIT_USAGE,
                  "expected --calibration once for each of %d inputs, but found it %d times", count,
                  q->w->settings.calibration.count);
+  const char **paths = assign_paths(q);
   pt_data_files *by_input = PT_NEW_ARRAY(ctx, pt_data_files, count);
   for (int k = 0; k < count; k++) {
-    by_input[k] = samples_of_input(q, k);
+    by_input[k] = samples_of_input(q, k, paths[k]);
     if (by_input[k].count != by_input[0].count)
       pt_fail(ctx, "expected %d samples for input '%s', as for the first, but found %d",
               by_input[0].count, q->graph->inputs.items[k].name, by_input[k].count);

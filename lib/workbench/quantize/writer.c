@@ -46,24 +46,20 @@ const char *pt_writer_name(pt_writer *writer, const char *wish) {
   return name;
 }
 
-static const char *name_for(pt_writer *writer, const char *wish, const char *what) {
-  return pt_writer_name(
-      writer, wish && *wish ? wish : pt_format(writer->ctx, "%s/%s", writer->prefix, what));
+static const char *name_for(pt_writer *writer, const char *what) {
+  return pt_writer_name(writer, pt_format(writer->ctx, "%s/%s", writer->prefix, what));
 }
 
 static void put_attribute(pt_stream *node, pt_attribute attribute) {
-  enum { REAL = 1, INTEGER = 2, INTEGERS = 7 };
   pt_stream *out = pt_stream_create(node->ctx);
   put_text(out, 1, attribute.name);
-  put_integer(out, 20, attribute.count == -2 ? REAL : attribute.count == -1 ? INTEGER : INTEGERS);
-  if (attribute.count == -2) {
+  put_integer(out, 20, attribute.kind);
+  if (attribute.kind == PT_WRITTEN_REAL) {
     put_varint(out, 2 << 3 | FIXED_32);
     fwrite(&attribute.real, sizeof attribute.real, 1, out->file);
   }
-  if (attribute.count == -1)
-    put_integer(out, 3, attribute.values[0]);
   for (int i = 0; i < attribute.count; i++)
-    put_integer(out, 8, attribute.values[i]);
+    put_integer(out, attribute.kind == PT_WRITTEN_INTEGER ? 3 : 8, attribute.values[i]);
   put_message(node, 5, out);
 }
 
@@ -85,7 +81,7 @@ static void put_node(pt_writer *writer, const pt_written_node *node, const char 
 }
 
 const char *pt_write_node(pt_writer *writer, pt_written_node node) {
-  const char *output = name_for(writer, node.output, node.op);
+  const char *output = name_for(writer, node.op);
   put_node(writer, &node, output);
   return output;
 }
@@ -98,7 +94,7 @@ const char *pt_write_constant(pt_writer *writer, pt_type type, pt_shape shape, c
       packed[i / 2] |= (raw.data[i] & 0xF) << i % 2 * 4;
     raw = (pt_bytes){packed, (raw.size + 1) / 2};
   }
-  const char *name = name_for(writer, NULL, "constant");
+  const char *name = name_for(writer, "constant");
   pt_stream *out = pt_stream_create(writer->ctx);
   for (int i = 0; i < shape.rank; i++)
     put_integer(out, 1, shape.dims[i]);

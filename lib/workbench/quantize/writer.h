@@ -12,22 +12,32 @@ typedef struct {
   const char *prefix; /* of the names to come */
 } pt_writer;
 
+/* Numbered as in ONNX. */
+typedef enum {
+  PT_WRITTEN_REAL = 1,
+  PT_WRITTEN_INTEGER = 2,
+  PT_WRITTEN_INTEGERS = 7
+} pt_attribute_kind;
+
 typedef struct {
   const char *name; /* NULL: no attribute */
-  int count;        /* of `values`; -1 for one bare integer, -2 for `real` */
+  pt_attribute_kind kind;
+  int count; /* of `values` */
   const int64_t *values;
   float real;
 } pt_attribute;
 
-#define PT_INTEGER(name, value) ((pt_attribute){name, -1, (int64_t[]){value}, 0})
-#define PT_INTEGERS(name, count, values) ((pt_attribute){name, count, values, 0})
+#define PT_REAL(name, value) ((pt_attribute){name, PT_WRITTEN_REAL, 0, NULL, value})
+#define PT_INTEGER(name, value) ((pt_attribute){name, PT_WRITTEN_INTEGER, 1, (int64_t[]){value}, 0})
+#define PT_INTEGERS(name, count, values)                                                           \
+  ((pt_attribute){name, PT_WRITTEN_INTEGERS, count, values, 0})
 
 typedef struct {
   const char *op;
   const char *inputs[5];   /* the rest NULL */
   const char *const *many; /* in place of those; ends with NULL */
   pt_attribute attributes[6];
-  const char *name, *output; /* wishes; NULL: from the prefix */
+  const char *name; /* a wish; NULL: that of its result */
 } pt_written_node;
 
 pt_writer pt_writer_create(pt_context *ctx);

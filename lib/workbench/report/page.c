@@ -1,7 +1,7 @@
 #include "support/stream.h"
+#include "workbench/outputs.h"
 #include "workbench/report/report.h"
 #include "workbench/summary.h"
-#include "workbench/system.h"
 
 #include <string.h>
 
@@ -146,9 +146,6 @@ pt_bytes pt_report_page(pt_report report) {
 }
 
 void pt_write_report(pt_workbench *w, pt_report report) {
-  if (!w->settings.report)
-    return;
-  pt_output_files files = {0};
-  pt_add_output(w, report.compilation, &files, w->settings.report, pt_report_page(report));
-  pt_write_outputs(w->ctx, files);
+  if (w->settings.report)
+    pt_write_only_output(w, report.compilation, w->settings.report, pt_report_page(report));
 }

@@ -90,7 +90,7 @@ static void recall_quantization(const pt_reference *reference, expectation *e) {
 /* A format that fixes no order of arithmetic leaves a quantized result open by one step. */
 static pt_tolerance tolerance_for(const pt_settings *flags, const expectation *e) {
   const pt_tensor *tensor = &e->tensor;
-  pt_tolerance given = {flags->rtol, flags->atol, flags->outliers};
+  pt_tolerance given = flags->tolerance;
   if (e->rounds && given.atol < 0 && tensor->range.high - tensor->range.low >= FEW_LEVELS)
     given.atol = 1;
   else if (e->rounds && given.atol < 0 && given.outliers < 0)
@@ -110,11 +110,10 @@ static pt_difference judge(const pt_workbench *w, const expectation *e, pt_bytes
 
   pt_tolerance tolerance = tolerance_for(flags, e);
   if (e->by_noise)
-    tolerance =
-        pt_complete_tolerance((pt_tolerance){flags->rtol, flags->atol, flags->outliers}, PT_F32);
+    tolerance = pt_complete_tolerance(flags->tolerance, PT_F32);
   pt_difference difference = pt_compare(got, e->wanted, tolerance);
   *fault = NULL;
-  if (e->by_noise && flags->rtol < 0 && flags->atol < 0) {
+  if (e->by_noise && flags->tolerance.rtol < 0 && flags->tolerance.atol < 0) {
     double least_db = flags->min_sqnr_db >= 0 ? flags->min_sqnr_db : DEFAULT_MIN_SQNR_DB;
     difference.ratio = pow(10, (least_db - difference.sqnr_db) / 20);
     difference.passes = difference.sqnr_db >= least_db;

@@ -1,18 +1,18 @@
 #include "workbench/verify/reference.h"
 
+#include "workbench/system.h"
 #include "workbench/terminals.h"
 #include "workbench/text.h"
 
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_runtime(const char *name) {
   return name && (strcmp(name, "onnxruntime") == 0 || strcmp(name, "litert") == 0);
 }
 
 bool pt_is_saved_reference(const char *name) {
-  struct stat status;
-  return name && !is_runtime(name) && stat(name, &status) == 0 && S_ISDIR(status.st_mode);
+  return name && !is_runtime(name) && pt_is_folder(name);
 }
 
 static void index_tensor(pt_reference *reference, pt_tensor *tensor) {
@@ -115,7 +115,11 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
   for (int i = 0; i < inputs.count; i++)
     options.import.samples.items[i].name = NULL;
   w->ctx->file = NULL;
+  if (access(w->settings.reference, F_OK) != 0)
+    pt_fail(w->ctx, "--reference '%s' is not onnxruntime or litert, nor a folder or a model",
+            w->settings.reference);
   pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
+  PT_PUSH(w->ctx, c->dependencies, w->settings.reference);
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
   name_integers(graph);
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);

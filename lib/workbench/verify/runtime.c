@@ -37,7 +37,6 @@ static void read_tensors(pt_reference *reference, const char *folder) {
     pt_array array = pt_read_data_file(ctx, path).array;
     array.name = pt_read_text(ctx, pt_format(ctx, "%s/tensor_%d.name", folder, i));
     pt_reference_add(reference, (pt_reference_tensor){.array = array});
-    unlink(path);
   }
 }
 
@@ -62,6 +61,6 @@ void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtim
   for (int i = 0; i < w->settings.constants.count; i++)
     PT_PUSH(w->ctx, r.inputs, pt_read_data_argument(w->ctx, w->settings.constants.items[i]).array);
   pt_progress(w->outcome, pt_format(w->ctx, "waiting for %s", runtime));
-  pt_in_scratch_folder(w, ask_in, &r);
+  pt_in_scratch_folder(w->ctx, ask_in, &r);
   pt_progress(w->outcome, NULL);
 }

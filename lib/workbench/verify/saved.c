@@ -1,5 +1,5 @@
 /* A reference from a folder of .npy and .pb files. */
-#include "workbench/case.h"
+#include "workbench/system.h"
 #include "workbench/verify/reference.h"
 
 #include <string.h>

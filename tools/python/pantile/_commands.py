@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from pantile._driver import Refused, Report, call
+from pantile._driver import Refused, Report, call, scratch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -55,7 +53,7 @@ def compile(
     model: Model, output: File, *, target: str | None = None, options: Sequence[str] = ()
 ) -> Report:
     """Writes an object and its header. A model in memory takes its name from `output`."""
-    with _scratch() as folder:
+    with scratch() as folder:
         path = _model_file(model, folder, Path(output).stem)
         words = ["compile", path, "-o", os.path.abspath(output)]
         return call(words + _flags(target, options), folder)
@@ -71,7 +69,7 @@ def run(
     """Compiles the model and runs it once; on seeded random inputs if there are none."""
     import numpy as np
 
-    with _scratch() as folder:
+    with scratch() as folder:
         words = ["run", _model_file(model, folder), *_data_flags("--input", inputs, folder)]
         report = call([*words, *_flags(target, options), f"--output-dir={folder}"], folder)
         count = len(report["outputs"])
@@ -87,7 +85,7 @@ def verify(
     options: Sequence[str] = (),
 ) -> Verification:
     """Compares every layer with a reference. A layer that differs is a result, not an exception."""
-    with _scratch() as folder:
+    with scratch() as folder:
         words = ["verify", _model_file(model, folder), *_data_flags("--input", inputs, folder)]
         if reference is not None:
             words += ["--reference", os.fspath(reference)]
@@ -107,17 +105,11 @@ def quantize(
     options: Sequence[str] = (),
 ) -> Report:
     """Writes a float model as int8 QDQ ONNX. Samples are stacked along the first axis."""
-    with _scratch() as folder:
+    with scratch() as folder:
         stacks = calibration if isinstance(calibration, Mapping) else [calibration]
         words = ["quantize", _model_file(model, folder), "-o", os.path.abspath(output)]
         words += _data_flags("--calibration", stacks, folder)
         return call(words + _flags(None, options), folder)
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="pantile-") as name:
-        yield Path(name)
 
 
 def _flags(target: str | None, options: Sequence[str]) -> list[str]:

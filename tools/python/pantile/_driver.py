@@ -6,8 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -57,22 +59,40 @@ def environment() -> dict[str, str]:
     return {"PANTILE_PYTHON": sys.executable, **os.environ}
 
 
-def call(words: Sequence[str], scratch: Path) -> Report:
-    """Messages name the files in `scratch` without their folder, which the user never sees."""
-    result = subprocess.run(
-        [executable(), *words, "--json"],
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="pantile-") as name:
+        yield Path(name)
+
+
+def _execute(words: Sequence[str]) -> tuple[int, str, str]:
+    with subprocess.Popen(
+        [executable(), *words],
         env=environment(),
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-    )
-    message = result.stderr.replace(f"{scratch}{os.sep}", "").strip()
-    report: Report = json.loads(result.stdout) if result.stdout.startswith("{") else {}
-    if result.returncode in ERRORS:
-        raise ERRORS[result.returncode](message, report)
-    if result.returncode != 0:
-        raise Error(f"pantile ended with status {result.returncode}: {message}", report)
+    ) as driver:
+        try:
+            output, messages = driver.communicate()
+        finally:
+            # subprocess.run would kill an interrupted driver before it had cleaned up.
+            driver.terminate()
+            driver.wait()
+    return driver.returncode, output, messages
+
+
+def call(words: Sequence[str], folder: Path) -> Report:
+    """Messages name the files in `folder` without it, since the user never sees it."""
+    status, output, messages = _execute([*words, "--json"])
+    message = messages.replace(f"{folder}{os.sep}", "").strip()
+    report: Report = json.loads(output) if output.startswith("{") and status >= 0 else {}
+    if status in ERRORS:
+        raise ERRORS[status](message, report)
+    if status != 0:
+        raise Error(f"pantile ended with status {status}: {message}", report)
     if "warning: " in message:
         warnings.warn(message, stacklevel=3)
     return report

@@ -4,9 +4,6 @@ import pantile.backend
 outputs = pantile.backend.prepare(model, target="gap8").run([x])
 """
 
-import os
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +14,7 @@ from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from pantile._driver import Refused as Refused
-from pantile._driver import executable
-
-EXIT_REFUSED = 1
+from pantile._driver import call, scratch
 
 
 class PantileRep(BackendRep):
@@ -40,25 +35,20 @@ class PantileRep(BackendRep):
         return dict(zip(names, [inputs] if isinstance(inputs, np.ndarray) else inputs, strict=True))
 
     def _execute(self, folder: Path, files: Mapping[str, Path]) -> None:
-        command = [str(executable()), "run", str(folder / "model.onnx")]
-        command += ["--output-dir", str(folder), *self.options]
+        words = ["run", str(folder / "model.onnx"), "--output-dir", str(folder), *self.options]
         for name, path in files.items():
-            command += ["--const" if name in self.constants else "--input", f"{name}={path}"]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode == 0:
-            return
-        wanted = {name for name in files if f"--const {name}=FILE" in result.stderr}
-        if wanted - self.constants:
+            words.append(f"{'--const' if name in self.constants else '--input'}={name}={path}")
+        try:
+            call(words, folder)
+        except Refused as refusal:
+            wanted = {name for name in files if f"--const {name}=FILE" in str(refusal)}
+            if wanted <= self.constants:
+                raise
             self.constants |= wanted
-            return self._execute(folder, files)
-        message = result.stderr.replace(f"{folder}{os.sep}", "").strip()
-        if result.returncode == EXIT_REFUSED:
-            raise Refused(message)
-        raise RuntimeError(f"pantile ended with status {result.returncode}: {message}")
+            self._execute(folder, files)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        with tempfile.TemporaryDirectory(prefix="pantile-") as name:
-            folder = Path(name)
+        with scratch() as folder:
             (folder / "model.onnx").write_bytes(self.model.SerializeToString())
             files = {}
             for position, (port, value) in enumerate(self._by_name(inputs).items()):

@@ -89,6 +89,15 @@ void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes) {
                     pairs[i / 2][1], pt_asm_shared_constant(a, i % 2 ? ODD_BYTES : EVEN_BYTES));
 }
 
+pt_mnemonic pt_load_of(pt_type type) {
+  bool is_signed = pt_type_is_signed(type);
+  return pt_type_bytes(type) == 1   ? (is_signed ? PT_LB : PT_LBU)
+         : pt_type_bytes(type) == 2 ? (is_signed ? PT_LH : PT_LHU)
+                                    : PT_LW;
+}
+
+pt_mnemonic pt_store_of(int bytes) { return bytes == 1 ? PT_SB : bytes == 2 ? PT_SH : PT_SW; }
+
 static pt_instruction access(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t offset) {
   if (pt_fits_immediate(offset))
     return (pt_instruction){.op = op, .rs1 = pointer, .immediate = (int32_t)offset};

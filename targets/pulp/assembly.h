@@ -70,6 +70,9 @@ pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]);
 /* Exchanges words and lanes, of 4 words of bytes or 2 of half words. Uses them up. */
 void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes);
 
+pt_mnemonic pt_load_of(pt_type type);
+pt_mnemonic pt_store_of(int bytes);
+
 /* Offsets and steps may be of any size. `_next` moves the pointer afterwards. */
 pt_reg pt_asm_load(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t offset);
 pt_reg pt_asm_load_next(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t step);
@@ -92,6 +95,9 @@ bool pt_asm_finish(pt_asm *a);
 /* Of a finished block, with a warm cache and no bank conflicts. `counts` are those of the loops
  * that take theirs from a register, by depth. Every branch is entered. */
 int64_t pt_asm_cycles(const pt_asm *a, const int64_t *counts);
+
+/* The same for a block that is only tried: it is finished and freed. 0 if it does not fit. */
+int64_t pt_asm_try(pt_asm *a, const int64_t *counts);
 
 /* Finishes the block, which must fit, places it and frees it. Returns its result, if it has one. */
 LLVMValueRef pt_asm_emit(pt_asm *a, pt_builder *b);

@@ -80,12 +80,8 @@ static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *
   }
 }
 
-/* Of one round of its outermost loop; 0 if the registers do not suffice. Frees the block. */
-static int64_t cycles_of(pt_asm a) {
-  int64_t cycles = pt_asm_finish(&a) ? pt_asm_cycles(&a, (int64_t[]){1}) : 0;
-  pt_asm_free(&a);
-  return cycles;
-}
+/* Of one round of its outermost loop. */
+static int64_t cycles_of(pt_asm a) { return pt_asm_try(&a, (int64_t[]){1}); }
 
 static void prepare(const pt_conv_call *call) {
   pt_asm a = pt_write_gather(call);
@@ -96,19 +92,18 @@ static void emit_pixels(pt_conv_call call) {
   const pt_conv_format *f = call.layer->block.detail;
   pt_builder *b = call.frame->b;
   pt_asm a;
-  if (f->weight_offset) {
+  if (f->weight_offset && !f->gathers) {
     a = pt_write_window_sums(&call);
     pt_asm_emit(&a, b);
   }
   bool loops = call.layer->feed == PT_FEED_POINTERS;
   pt_loop panel = {0};
   if (loops) {
-    int output_bits = !f->q ? 32 : f->output_bits ? f->output_bits : 8;
     panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call.panels, 1);
     call.stream = pt_build_step(b, call.stream, panel.index, call.layer->needs.panel_bytes);
     call.output = pt_build_offset(
         b, call.output,
-        pt_build_quotient(b, pt_build_affine(b, panel.index, CHANNELS * output_bits, 0), 8));
+        pt_build_quotient(b, pt_build_affine(b, panel.index, CHANNELS * f->output_bits, 0), 8));
   }
   a = pt_write_panels(&call);
   pt_asm_emit(&a, b);
@@ -125,12 +120,14 @@ static void emit(const pt_conv_call *call) {
     part.input = call->scratch;
     part.pixel_bytes = pt_block_steps(call->layer) * WORD;
     part.run_bytes = 0;
+    part.scratch = pt_build_offset(b, call->scratch, pt_i32(b, call->pixels * part.pixel_bytes));
   }
   int most = cycles_of(pt_write_panels(&part)) ? call->pixels : PIXELS / 2;
   for (int done = 0; done < call->pixels; done += most) {
     part.pixels = (int)pt_min64(most, call->pixels - done);
     emit_pixels(part);
     part.input = pt_build_offset(b, part.input, pt_i32(b, most * part.pixel_bytes));
+    part.scratch = pt_build_offset(b, part.scratch, pt_i32(b, most * WORD));
     part.output = pt_build_offset(b, part.output, pt_i32(b, most * part.output_pixel_bytes));
   }
 }
@@ -156,7 +153,7 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
   *(f->gathers ? &needs.call_cycles : &needs.panel_cycles) += is_misaligned ? loads * 3 / 2 : 0;
   call.pixels = pixels;
   if (f->gathers) {
-    needs.scratch_bytes = loads * WORD;
+    needs.scratch_bytes = (loads + (f->weight_offset ? pixels : 0)) * WORD;
     needs.call_cycles += layer->feed == PT_FEED_WINDOW ? cycles_of(pt_write_gather(&call)) : NEVER;
   } else if (f->weight_offset) {
     needs.scratch_bytes = pixels * WORD;
@@ -178,7 +175,8 @@ static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filter
                          .run_step = 32 / f.lane_bits * f.round_steps,
                          .alignment = 1,
                          .takes_pointers = !f.gathers,
-                         .stores_sums = !f.q,
+                         .rule = f.output_bits == 32 ? pt_rule_left(filters->node, f.q) : NULL,
+                         .stores_sums = f.output_bits == 32,
                          .needs = needs,
                          .pack = pack,
                          .prepare = f.gathers ? prepare : NULL,
@@ -202,7 +200,7 @@ static bool has_spare_bits(const pt_filters *filters, const pt_requantizer *q, i
 }
 
 static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
-  return f->lane_bits == 8 && f->round_steps == 1 && !f->weight_offset && !f->counts_bits &&
+  return f->lane_bits == 8 && f->round_steps == 1 && !f->counts_bits &&
          filters->depth % WORD != 0 && filters->height * filters->width > 1 &&
          (filters->width == 1 || filters->node->conv.dilation[1] == 1) &&
          pt_gathered_words(filters) <= MOST_GATHERED;
@@ -213,14 +211,15 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   const pt_tensor *output = filters->node->output;
   /* The block writes whole bytes, so it leaves groups that share one to the rule. */
   int64_t group_channels = filters->count / filters->node->conv.groups;
-  if (pt_whole_byte_channels(filters->node, group_channels) != group_channels)
-    q = NULL;
+  bool splits_bytes = pt_whole_byte_channels(filters->node, group_channels) != group_channels;
+  int bytes = splits_bytes ? WORD : pt_stored_bytes(q);
   pt_conv_format f = {.q = q,
-                      .output_bits = q ? output->packed_bits : 0,
+                      .output_bits =
+                          bytes < WORD && output->packed_bits ? output->packed_bits : 8 * bytes,
                       .weight_offset = pt_weight_offset(filters),
-                      .has_bias = counts_bits || (q && q->clamps_first),
-                      .at_top = q && pt_can_leave_at_top(q) && !output->packed_bits,
+                      .has_bias = counts_bits || (q && q->has_bias),
                       .counts_bits = counts_bits};
+  f.at_top = f.output_bits == 8 && pt_can_leave_at_top(q);
   pt_type element = f.weight_offset ? filters->input_type : pt_dot_element(filters);
   f.lane_bits = pt_type_bits(element);
   f.weight_bits = f.weight_offset ? 8 : filters->bits;

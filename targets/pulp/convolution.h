@@ -17,7 +17,7 @@ typedef struct {
   int lane_bits, weight_bits;
   int fields;      /* weights in one lane */
   int round_steps; /* steps that use up whole words of weights */
-  int output_bits; /* 0 unless outputs share their bytes */
+  int output_bits; /* of what it stores; 32 for words that the rule has yet to finish */
   /* Taken off the weights. The sum of each pixel's window, times this, makes up for it. */
   int64_t weight_offset;
   /* Of two weights in a lane, the lower is only shifted up, by this much, and its channel's sums
@@ -38,6 +38,7 @@ int pt_block_constant_words(const pt_conv_format *f);
 /* Which element of the window a gathered byte is, or -1. */
 int64_t pt_gathered_element(const pt_filters *filters, int64_t byte);
 int64_t pt_gathered_words(const pt_filters *filters);
+/* Behind the pixels it leaves their window sums, if the weights have an offset. */
 pt_asm pt_write_gather(const pt_conv_call *call);
 
 /* All of the call's panels or, fed with pointers, one. */

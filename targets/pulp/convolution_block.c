@@ -150,12 +150,11 @@ static void next_output(block *k, int pixel, int64_t written, int64_t panel_byte
                  (pixel + 1 < k->call->pixels ? apart : panel_bytes - pixel * apart) - written);
 }
 
-static void store_sums(block *k) {
-  for (int p = 0; p < k->call->pixels; p++) {
-    for (int c = 0; c < k->call->channels; c++)
-      pt_asm_store_next(&k->a, PT_SW, k->sums[c][p], k->output, WORD);
-    next_output(k, p, k->call->channels * WORD, CHANNELS * WORD);
-  }
+static void store_wide_pixel(block *k, int pixel, const pt_reg *values) {
+  int bytes = k->f->output_bits / 8;
+  for (int c = 0; c < k->call->channels; c++)
+    pt_asm_store_next(&k->a, pt_store_of(bytes), values[c], k->output, bytes);
+  next_output(k, pixel, k->call->channels * bytes, CHANNELS * bytes);
 }
 
 static pt_reg gather_top_bytes(block *k, const pt_reg *values, pt_reg selector) {
@@ -198,17 +197,21 @@ static void requantize_and_store(block *k) {
   const pt_conv_format *f = k->f;
   pt_reg values[PIXELS][CHANNELS] = {0};
   for (int c = 0; c < k->call->channels; c++) {
-    pt_channel_registers constants = pt_load_channel(&k->a, f->q, k->stream, f->at_top);
+    pt_channel_registers constants = {0};
+    if (f->q)
+      constants = pt_load_channel(&k->a, f->q, k->stream, f->at_top);
     for (int p = 0; p < k->call->pixels; p++)
-      values[p][c] = pt_requantize(&k->a, f->q, &constants, k->sums[c][p]);
+      values[p][c] = f->q ? pt_requantize(&k->a, f->q, &constants, k->sums[c][p]) : k->sums[c][p];
   }
   pt_asm_advance(&k->a, k->stream,
                  (CHANNELS - k->call->channels) * pt_block_constant_words(f) * WORD);
   pt_reg bases = f->at_top ? pt_asm_load_next(&k->a, PT_LW, k->stream, WORD) : 0;
   pt_reg selector = f->at_top ? pt_asm_constant(&k->a, TOP_BYTES) : 0;
   for (int p = 0; p < k->call->pixels; p++) {
-    if (f->output_bits)
+    if (f->output_bits < 8)
       store_narrow_pixel(k, p, values[p]);
+    else if (f->output_bits > 8)
+      store_wide_pixel(k, p, values[p]);
     else if (f->at_top)
       store_pixel(k, p,
                   pt_asm_op(&k->a, PT_V_ADD, gather_top_bytes(k, values[p], selector), bases));
@@ -252,7 +255,7 @@ pt_asm pt_write_panels(const pt_conv_call *call) {
     k.output = pt_asm_load(&k.a, PT_LW, k.input, 0);
     pt_asm_share_from_here(&k.a);
   }
-  (k.f->q ? requantize_and_store : store_sums)(&k);
+  requantize_and_store(&k);
   if (!k.has_pointers)
     pt_asm_end_loop(&k.a);
   return k.a;

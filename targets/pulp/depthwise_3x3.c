@@ -170,9 +170,7 @@ static void emit(pt_frame *frame) {
   const int64_t *in = frame->operands[PT_OPERAND_INPUT].layout.strides;
   const int64_t *out = frame->operands[PT_OPERAND_OUTPUT].layout.strides;
   int channel_cores = choose_channel_cores(&l, frame->extents);
-  LLVMValueRef row_core = pt_build_quotient(b, frame->core, channel_cores);
-  LLVMValueRef channel_core =
-      pt_build_sub(b, frame->core, pt_build_affine(b, row_core, channel_cores, 0));
+  LLVMValueRef row_core = frame->core, channel_core = pt_build_digit(b, &row_core, channel_cores);
   LLVMValueRef first_row = frame->begin[1], end_row = frame->end[1];
   pt_build_share(b, &first_row, &end_row, row_core, b->machine->cores / channel_cores);
   pt_strip strip = {&l.filters, l.q, 0, 0, in[1], in[2], out[1], out[2], .input = NULL};
@@ -205,6 +203,7 @@ static bool suits(const pt_filters *filters, const pt_requantizer *q) {
                (filters->bits <= 8 || (offset != 0 && offset == (int8_t)offset)) &&
                pt_type_bytes(node->input->type) == 1 && !node->input->packed_bits &&
                pt_type_bytes(filters->input_type) == 1 && q->pieces <= 2 &&
+               pt_stored_bytes(q) == 1 && !node->output->packed_bits &&
                node->conv.stride[0] == node->conv.stride[1] && node->conv.stride[0] <= 2 &&
                node->output->shape.dims[2] <= WIDEST_ROW;
   for (int axis = 0; axis < 2; axis++)
@@ -221,7 +220,7 @@ pt_kernel *pt_pulp_depthwise_3x3(const pt_machine *machine, const pt_filters *fi
   if (!suits(filters, q) || !choose_width(&l, &strip))
     return NULL;
   uint8_t *stream;
-  int64_t channel_bytes = pt_strip_channel_bytes(q);
+  int64_t channel_bytes = pt_strip_channel_bytes(filters, q);
   pt_kernel *kernel = pt_skeleton_kernel(node, filters->count, channel_bytes, &stream);
   for (int64_t channel = 0; channel < filters->count; channel++)
     pt_strip_pack(filters, q, channel, stream + channel * channel_bytes);

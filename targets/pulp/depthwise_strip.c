@@ -1,6 +1,6 @@
 #include "pulp/depthwise_strip.h"
 
-#include <string.h>
+#include "pulp/depthwise_taps.h"
 
 enum { WORD = 4, WEIGHT_WORDS = 3, NO_TAP = -1 };
 
@@ -12,23 +12,20 @@ static const int taps[2][WEIGHT_WORDS][WORD] = {
     {{0, 1, 2, NO_TAP}, {3, 4, 5, NO_TAP}, {6, 7, 8, NO_TAP}},
     {{0, 1, 2, NO_TAP}, {6, 7, 8, 3}, {4, 5, NO_TAP, NO_TAP}}};
 
-int64_t pt_strip_channel_bytes(const pt_requantizer *q) {
-  return (WEIGHT_WORDS + q->clamps_first + pt_requantizer_words(q, 0, false, NULL)) * WORD;
+int64_t pt_strip_channel_bytes(const pt_filters *filters, const pt_requantizer *q) {
+  return WEIGHT_WORDS * pt_taps_bytes(filters, WORD) + pt_pack_channel(q, 0, NULL);
 }
 
 void pt_strip_pack(const pt_filters *filters, const pt_requantizer *q, int64_t channel,
                    uint8_t *stream) {
-  for (int word = 0; word < WEIGHT_WORDS; word++)
+  for (int word = 0; word < WEIGHT_WORDS; word++, stream += pt_taps_bytes(filters, WORD))
     for (int lane = 0; lane < WORD; lane++) {
       int tap = taps[filters->node->conv.stride[0] - 1][word][lane];
-      *stream++ =
-          tap == NO_TAP
-              ? 0
-              : (uint8_t)(pt_filter_weight(filters, channel, tap).i - pt_weight_offset(filters));
+      if (tap != NO_TAP)
+        pt_pack_tap(filters, WORD, stream, lane,
+                    pt_filter_weight(filters, channel, tap).i - pt_weight_offset(filters));
     }
-  int32_t words[PT_MAX_REQUANTIZER_WORDS + 1] = {q->channels[channel].bias};
-  int count = q->clamps_first + pt_requantizer_words(q, channel, false, words + q->clamps_first);
-  memcpy(stream, words, (size_t)count * WORD);
+  pt_pack_channel(q, channel, stream);
 }
 
 typedef struct {
@@ -161,11 +158,11 @@ static void top_row(walker *w, bool is_padding) {
 
 static void load_channel(walker *w, pt_reg stream) {
   for (int i = 0; i < WEIGHT_WORDS; i++) {
-    w->weights[i][0] = pt_asm_load_next(&w->a, PT_LW, stream, WORD);
+    w->weights[i][0] = pt_load_taps(&w->a, w->s->filters, WORD, stream);
     if (w->stride == 1 && w->s->width > 1)
       w->weights[i][1] = pt_asm_with(&w->a, PT_SLLI, w->weights[i][0], 8);
   }
-  w->bias = w->s->q->clamps_first ? pt_asm_load_next(&w->a, PT_LW, stream, WORD) : 0;
+  w->bias = w->s->q->has_bias ? pt_asm_load_next(&w->a, PT_LW, stream, WORD) : 0;
   w->constants = pt_load_channel(&w->a, w->s->q, stream, false);
   for (int i = 0; i < PT_WIDEST_STRIP; i++) {
     w->sums[i] = pt_asm_register(&w->a);

@@ -31,7 +31,7 @@ typedef struct {
   LLVMValueRef channels;
 } pt_strip;
 
-int64_t pt_strip_channel_bytes(const pt_requantizer *q);
+int64_t pt_strip_channel_bytes(const pt_filters *filters, const pt_requantizer *q);
 void pt_strip_pack(const pt_filters *filters, const pt_requantizer *q, int64_t channel,
                    uint8_t *stream);
 pt_asm pt_write_strip(const pt_strip *strip);

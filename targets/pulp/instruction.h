@@ -12,9 +12,11 @@ typedef enum {
   PT_OR,
   PT_XOR,
   PT_SLT,
+  PT_SLTU,
   PT_SLL,
   PT_SRA,
   PT_MUL,
+  PT_MULH,
   PT_ADDI,
   PT_ANDI,
   PT_XORI,
@@ -48,6 +50,7 @@ typedef enum {
   PT_ADD_SHIFT,    /* (rs1 + rs2) >> immediate */
   PT_ADD_SHIFT_BY, /* (rd + rs1) >> (rs2 & 31) */
   PT_INSERT_BITS,  /* the immediate is PT_BIT_FIELD */
+  PT_EXTRACT_BITS, /* likewise; unsigned */
   PT_PACK_HALVES,  /* rs1 above rs2 */
   PT_PACK_LOW,     /* bytes 1 and 0 become rs1 and rs2 */
   PT_PACK_HIGH,    /* bytes 3 and 2 */

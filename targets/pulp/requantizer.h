@@ -7,7 +7,9 @@
  * offset, where p.addNr finds it. Either the byte is clamped last or, where t would overflow, the
  * sum is clamped first to the span in which the byte changes, and the last shift is 24. The
  * constants are searched for, and checked to step at the very sums at which the model's own rule
- * does. */
+ * does.
+ *
+ * Values of up to 16 bits have too many steps for that. They take the high word of one product. */
 #ifndef PT_TARGETS_PULP_REQUANTIZER_H
 #define PT_TARGETS_PULP_REQUANTIZER_H
 
@@ -22,22 +24,41 @@ enum {
 typedef struct {
   int32_t bias, span; /* clamping first: x = sum + bias, within 0 .. span */
   int32_t pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES];
-  int32_t pivot, lower; /* split: `lower` is added to t where x < pivot */
+  int32_t pivot, lower; /* `lower` is added to t where the correction applies */
+  int32_t shift;        /* the last, after a high product */
 } pt_channel_constants;
 
+/* For rules that do not round every sum alike. */
+typedef enum {
+  PT_CORRECT_NOWHERE,
+  PT_CORRECT_BELOW_PIVOT, /* where x < pivot: ties away from zero */
+  PT_CORRECT_ODD_LEVELS,  /* where t's top byte is odd: ties to even */
+} pt_correction;
+
 typedef struct {
-  bool clamps_first, is_split;
+  const pt_node *node;
+  pt_expr *part; /* of the node's rule, that this computes */
+  bool has_bias, clamps_first, multiplies_high;
+  pt_correction correction;
   int pieces;
   int32_t low, high; /* clamping last */
   pt_channel_constants *channels;
 } pt_requantizer;
 
-/* The cheapest that suits every channel of the convolution, or NULL. The output is of bytes. */
+/* The cheapest that suits every channel of the convolution, or NULL. */
 const pt_requantizer *pt_find_requantizer(const pt_node *node);
+
+/* 1 or 2 if its values are the node's outputs. Otherwise, and for NULL, 4: a kernel then stores
+ * words, and the rule that is left makes outputs of them. */
+int pt_stored_bytes(const pt_requantizer *q);
+pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *q);
 
 /* A channel's constants, all but the bias, as they lie in a stream. Returns how many words.
  * `words` may be NULL. Leaving the byte at the top takes no last offset. */
 int pt_requantizer_words(const pt_requantizer *q, int64_t channel, bool at_top, int32_t *words);
+
+/* The bias, if there is one, and then those. Returns how many bytes; `stream` may be NULL. */
+int pt_pack_channel(const pt_requantizer *q, int64_t channel, uint8_t *stream);
 
 /* Whether the byte can be left in the top of its register, short of the channel's pt_top_base. */
 static inline bool pt_can_leave_at_top(const pt_requantizer *q) {
@@ -51,13 +72,13 @@ static inline uint8_t pt_top_base(const pt_requantizer *q, int64_t channel) {
 /* The same constants in registers. */
 typedef struct {
   bool at_top;
-  pt_reg span, pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES], pivot, lower;
+  pt_reg span, pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES], pivot, lower, shift;
 } pt_channel_registers;
 
 pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *q, pt_reg stream,
                                      bool at_top);
 
-/* `sum` includes the bias if the requantizer clamps first. */
+/* `sum` includes the bias if the requantizer has one. */
 pt_reg pt_requantize(pt_asm *a, const pt_requantizer *q, const pt_channel_registers *k, pt_reg sum);
 
 /* In one instruction where the bounds are next to a power of two. */

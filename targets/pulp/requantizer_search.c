@@ -1,6 +1,8 @@
 /* Cuts each channel's line into the 32-bit constants of a requantizer. */
 #include "pulp/requantizer.h"
 
+#include "codegen/kernels/blocks/affine.h"
+#include "graph/traverse.h"
 #include "ops/staircase.h"
 #include "support/arithmetic.h"
 
@@ -23,12 +25,17 @@ static int64_t with_shift(int64_t value, int shift) {
   return value - ((value - shift) & (SHIFT_FIELD - 1));
 }
 
+static bool is_split(const attempt *at) { return at->q->correction == PT_CORRECT_BELOW_PIVOT; }
+
+static bool is_odd_level(int64_t t) { return t >> PT_TOP_BYTE_SHIFT & 1; }
+
 /* Of the last piece, given what the lower ones left. */
 static int64_t finish(const attempt *at, int32_t x, int32_t carried) {
   const pt_channel_constants *k = &at->k;
   int last = at->q->pieces - 1;
-  uint32_t t = (uint32_t)carried + (uint32_t)x * (uint32_t)k->pieces[last] +
-               (x < k->pivot ? (uint32_t)k->lower : 0) + (uint32_t)k->offsets[last];
+  uint32_t t = (uint32_t)carried + (uint32_t)x * (uint32_t)k->pieces[last];
+  bool is_corrected = is_split(at) ? x < k->pivot : is_odd_level(t);
+  t += (is_corrected ? (uint32_t)k->lower : 0) + (uint32_t)k->offsets[last];
   if (!at->q->clamps_first)
     return pt_clamp64((int32_t)t >> shift_in(k->offsets[last]), at->q->low, at->q->high);
   int64_t lowest = at->steps->level - (at->steps->direction < 0 ? at->steps->count : 0);
@@ -106,7 +113,7 @@ static bool try_clamping_first(attempt *at, int cut) {
   const pt_steps *steps = at->steps;
   int last = at->q->pieces - 1, low_bits = cut * last;
   pt_line line;
-  if (!pt_fit_line(steps, PT_TOP_BYTE_SHIFT + low_bits, at->q->is_split, &line) ||
+  if (!pt_fit_line(steps, PT_TOP_BYTE_SHIFT + low_bits, is_split(at), &line) ||
       !fits_word(steps->first - line.origin) || !fits_word(steps->last - line.origin))
     return false;
   at->k = (pt_channel_constants){.bias = (int32_t)-line.origin, .span = (int32_t)span_of(steps)};
@@ -136,7 +143,7 @@ static bool try_clamping_last(attempt *at, int shift, int cut) {
   const pt_steps *steps = at->steps;
   pt_line line;
   at->k = (pt_channel_constants){0};
-  if (!pt_fit_clamped_line(steps, shift + cut, at->q->is_split, at->q->low, at->q->high, &line) ||
+  if (!pt_fit_clamped_line(steps, shift + cut, is_split(at), at->q->low, at->q->high, &line) ||
       !place_split(at, &line, cut))
     return false;
   cut_multiplier(at, line.multiplier, cut);
@@ -166,6 +173,43 @@ static bool try_clamping_last(attempt *at, int shift, int cut) {
 }
 
 static int whole_log2(double x) { return ilogb(fmax(x, 1)); }
+
+/* With x counted from between two ties, t's top byte tells at each tie which way it goes. */
+static bool try_ties(attempt *at, int64_t multiplier, int lower) {
+  const pt_steps *steps = at->steps;
+  int64_t origin = steps->thresholds[0] - pt_max64((1 << (PT_TOP_BYTE_SHIFT - 1)) / multiplier, 1);
+  if (!fits_word(steps->first - origin) || !fits_word(steps->last - origin))
+    return false;
+  multiplier *= steps->direction;
+  int64_t offset = INT64_MIN;
+  for (int i = 0; i < 2 * steps->count; i++) {
+    int64_t sum = steps->thresholds[i / 2] - i % 2, t = (sum - origin) * multiplier;
+    offset = pt_max64(offset, pt_steps_value(steps, sum) * (1 << PT_TOP_BYTE_SHIFT) - t -
+                                  is_odd_level(t) * lower);
+  }
+  at->k = (pt_channel_constants){.bias = (int32_t)-origin,
+                                 .span = (int32_t)(steps->thresholds[steps->count - 1] - origin),
+                                 .pieces = {(int32_t)multiplier},
+                                 .offsets = {(int32_t)offset},
+                                 .lower = lower};
+  return pt_steps_match(steps, evaluate, at);
+}
+
+/* Ties occur only under a multiplier of few bits. */
+static bool fit_ties(attempt *at) {
+  enum { MOST_BITS = 10 };
+  const pt_steps *steps = at->steps;
+  if (span_of(steps) < 2)
+    return false;
+  double slope = ldexp((steps->count - 1) / (double)(span_of(steps) - 1), PT_TOP_BYTE_SHIFT);
+  for (int bits = 0; bits < MOST_BITS && bits <= whole_log2(slope) && slope < 0x1p30; bits++) {
+    int unit = whole_log2(slope) - bits;
+    int64_t multiplier = llround(ldexp(slope, -unit)) << unit;
+    if (multiplier > 0 && (try_ties(at, multiplier, 1) || try_ties(at, multiplier, -1)))
+      return true;
+  }
+  return false;
+}
 
 /* Starts from the most bits that can be expected to fit, and gives up one or two. */
 static bool fit_channel(attempt *at) {
@@ -197,7 +241,7 @@ static bool fit_channels(pt_requantizer *q, const pt_staircase *staircase, int64
   for (int64_t i = 0; i < staircase->channel_count; i++) {
     int64_t channel = (i + *hardest) % staircase->channel_count;
     attempt at = {.q = q, .steps = &staircase->channels[channel]};
-    if (!fit_channel(&at)) {
+    if (!fit_channel(&at) && !(q->correction == PT_CORRECT_ODD_LEVELS && fit_ties(&at))) {
       *hardest = channel;
       return false;
     }
@@ -206,31 +250,81 @@ static bool fit_channels(pt_requantizer *q, const pt_staircase *staircase, int64
   return true;
 }
 
-const pt_requantizer *pt_find_requantizer(const pt_node *node) {
-  if (pt_type_bytes(node->output->type) != 1)
-    return NULL;
-  const pt_staircase *staircase = pt_staircase_of(node);
-  if (!staircase || staircase->part != node->value)
-    return NULL;
+static pt_requantizer *new_requantizer(const pt_node *node, pt_expr *part) {
   pt_context *ctx = node->output->graph->ctx;
-  pt_requantizer q = {.low = (int32_t)node->value->range.low,
-                      .high = (int32_t)node->value->range.high,
-                      .channels =
-                          PT_NEW_ARRAY(ctx, pt_channel_constants, staircase->channel_count)};
+  pt_requantizer *q = PT_NEW(ctx, pt_requantizer);
+  *q = (pt_requantizer){.node = node,
+                        .part = part,
+                        .low = (int32_t)part->range.low,
+                        .high = (int32_t)part->range.high,
+                        .channels =
+                            PT_NEW_ARRAY(ctx, pt_channel_constants, node->output->shape.dims[3])};
+  return q;
+}
+
+static const pt_requantizer *find_pieces(const pt_node *node) {
   /* By cost. */
   static const struct {
-    bool clamps_first, is_split;
+    bool clamps_first;
+    pt_correction correction;
     int pieces;
-  } forms[] = {{false, false, 1}, {true, false, 1}, {false, false, 2}, {true, false, 2},
-               {false, true, 2},  {true, true, 2},  {true, false, 3},  {true, true, 3},
-               {true, false, 4},  {true, true, 4}};
+  } forms[] = {{false, PT_CORRECT_NOWHERE, 1},    {true, PT_CORRECT_NOWHERE, 1},
+               {false, PT_CORRECT_NOWHERE, 2},    {true, PT_CORRECT_NOWHERE, 2},
+               {true, PT_CORRECT_ODD_LEVELS, 1},  {false, PT_CORRECT_BELOW_PIVOT, 2},
+               {true, PT_CORRECT_BELOW_PIVOT, 2}, {true, PT_CORRECT_NOWHERE, 3},
+               {true, PT_CORRECT_BELOW_PIVOT, 3}, {true, PT_CORRECT_NOWHERE, 4},
+               {true, PT_CORRECT_BELOW_PIVOT, 4}};
+  const pt_staircase *staircase = pt_staircase_of(node);
+  if (!staircase)
+    return NULL;
+  pt_requantizer *q = new_requantizer(node, staircase->part);
   int64_t hardest = 0;
   for (int i = 0; i < PT_COUNT(forms); i++) {
-    q.clamps_first = forms[i].clamps_first;
-    q.is_split = forms[i].is_split;
-    q.pieces = forms[i].pieces;
-    if (fit_channels(&q, staircase, &hardest))
-      return pt_copy(ctx, &q, sizeof q);
+    q->has_bias = q->clamps_first = forms[i].clamps_first;
+    q->correction = forms[i].correction;
+    q->pieces = forms[i].pieces;
+    if (fit_channels(q, staircase, &hardest))
+      return q;
   }
   return NULL;
+}
+
+static const pt_requantizer *find_high_product(const pt_node *node) {
+  const pt_scaling *scaling = pt_affine_scaling_of(node);
+  if (!scaling)
+    return NULL;
+  pt_requantizer *q = new_requantizer(node, scaling->part);
+  q->has_bias = q->multiplies_high = true;
+  q->pieces = 1;
+  q->low = (int32_t)scaling->low;
+  q->high = (int32_t)scaling->high;
+  for (int64_t c = 0; c < node->output->shape.dims[3]; c++) {
+    const int32_t *terms = scaling->channels[c].at;
+    q->channels[c] = (pt_channel_constants){.bias = terms[PT_TERM_BIAS],
+                                            .pieces = {terms[PT_TERM_MULTIPLIER]},
+                                            .offsets = {terms[PT_TERM_OFFSET]},
+                                            .shift = terms[PT_TERM_SHIFT]};
+  }
+  return q;
+}
+
+/* Where a rule is left anyway, it may as well do what takes it a cycle each. */
+static bool is_worth_it(const pt_requantizer *q) {
+  if (!q || pt_stored_bytes(q) < 4)
+    return q != NULL;
+  pt_expr_list parts = pt_expr_parts(q->part);
+  bool is_dear = false;
+  for (int i = 0; i < parts.count; i++) {
+    const pt_expr *e = parts.items[i];
+    is_dear |= e->variables >> PT_SLOT_SUM &&
+               (pt_type_is_float(e->type) || pt_type_bits(e->type) > 32 || e->op == PT_OP_DIV);
+  }
+  pt_free(q->part->graph->ctx, parts.items);
+  return is_dear;
+}
+
+const pt_requantizer *pt_find_requantizer(const pt_node *node) {
+  const pt_requantizer *q = find_pieces(node);
+  q = is_worth_it(q) ? q : find_high_product(node);
+  return is_worth_it(q) ? q : NULL;
 }

@@ -20,18 +20,14 @@ typedef struct {
 } job;
 
 static void store(pt_rule_writer *w, const job *j, pt_reg output, pt_lanes value) {
-  int size = pt_type_bytes(j->type);
   if (w->packed != PT_I32)
     pt_asm_store_next(&w->a, PT_SW, value.lanes[0], output, WORD);
   else if (w->lanes == WORD && j->step_bytes == 1 && value.lanes[2])
     pt_asm_store_next(&w->a, PT_SW, pt_asm_pack_bytes(&w->a, 0, value.lanes), output, WORD);
   else
     for (int i = 0; i < w->lanes; i++)
-      pt_asm_store_next(&w->a,
-                        size == 1   ? PT_SB
-                        : size == 2 ? PT_SH
-                                    : PT_SW,
-                        value.lanes[i], output, j->step_bytes);
+      pt_asm_store_next(&w->a, pt_store_of(pt_type_bytes(j->type)), value.lanes[i], output,
+                        j->step_bytes);
 }
 
 /* False, with nothing to free, if the rule cannot be written. */
@@ -101,13 +97,6 @@ static double choose_part(pt_translator *t, job *j) {
   return cycles;
 }
 
-/* What is left of the rule reads the part as a convolution's epilogue reads its sum. */
-static pt_expr *rest_of(pt_expr *rule, pt_expr *part) {
-  pt_expr *sum = pt_variable(rule->graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
-                             (int64_t)part->range.high);
-  return pt_replace(rule, part, pt_cast(part->type, sum));
-}
-
 /* Elements `begin` to `end`, to `j.output` on. `unit` divides their number. */
 static void emit_job(pt_translator *t, job j, LLVMValueRef begin, LLVMValueRef end, int64_t unit) {
   pt_builder *b = t->b;
@@ -140,7 +129,8 @@ static void emit_in_two(pt_translator *t, const pt_innermost_loop *loop, job j) 
   pt_scope scopes[2];
   pt_enter(t, &scopes[0], j.axis, element.index, 1);
   pt_enter(t, &scopes[1], PT_SLOT_SUM, pt_build_load(b, b->i32, at, WORD), 1);
-  pt_translate_store(t, loop->output, loop->position, pt_translate(t, rest_of(loop->rule, j.rule)));
+  pt_translate_store(t, loop->output, loop->position,
+                     pt_translate(t, pt_rule_after(loop->rule, j.rule)));
   pt_leave(t);
   pt_leave(t);
   pt_loop_end(b, &element);
@@ -199,7 +189,7 @@ pt_kernel *pt_pulp_loops(const pt_machine *machine, const pt_node *node) {
   if (cycles == 0)
     return NULL;
   if (j.rule != rule)
-    cycles += pt_rule_cycles(&machine->target, rest_of(rule, j.rule));
+    cycles += pt_rule_cycles(&machine->target, pt_rule_after(rule, j.rule));
   /* A few long reductions are better spread over all cores than done four at a time. */
   bool is_scarce = pt_tensor_count(node->output) < j.elements * machine->cores;
   return pt_tuned_loops(machine, node, "hardware loops", is_scarce ? 1 : j.elements, cycles);

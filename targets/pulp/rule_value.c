@@ -77,13 +77,6 @@ pt_reg pt_cursor_load(pt_rule_writer *w, pt_cursor *cursor, pt_mnemonic op, int6
   return pt_asm_load_next(&w->a, op, cursor->pointer, 0);
 }
 
-static pt_mnemonic load_of(pt_type type) {
-  bool is_signed = pt_type_is_signed(type);
-  return pt_type_bytes(type) == 1   ? (is_signed ? PT_LB : PT_LBU)
-         : pt_type_bytes(type) == 2 ? (is_signed ? PT_LH : PT_LHU)
-                                    : PT_LW;
-}
-
 /* A table: only the last index changes inside the block, and it is a value plus a constant. */
 static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
   int last = load->operand_count - 1, size = pt_type_bytes(load->type);
@@ -103,7 +96,7 @@ static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
   for (int i = 0; i < w->lanes; i++) {
     pt_reg bytes = size > 1 ? pt_asm_with(&w->a, PT_SLLI, value.lanes[i], __builtin_ctz(size))
                             : value.lanes[i];
-    value.lanes[i] = pt_asm_op(&w->a, load_of(load->type) + PT_INDEXED, table, bytes);
+    value.lanes[i] = pt_asm_op(&w->a, pt_load_of(load->type) + PT_INDEXED, table, bytes);
   }
   return value;
 }
@@ -114,9 +107,9 @@ static pt_lanes write_load(pt_rule_writer *w, pt_expr *load) {
     return look_up(w, load);
   int64_t step = cursor->steps[w->axis];
   pt_lanes value =
-      all(pt_cursor_load(w, cursor, w->packed == PT_I32 ? load_of(load->type) : PT_LW, 0));
+      all(pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
   for (int i = 1; i < w->lanes && step != 0; i++)
-    value.lanes[i] = pt_cursor_load(w, cursor, load_of(load->type), i * step);
+    value.lanes[i] = pt_cursor_load(w, cursor, pt_load_of(load->type), i * step);
   return value;
 }
 

@@ -80,12 +80,13 @@ bool pt_asm_finish(pt_asm *a) {
 }
 
 static int64_t cycles_between(const pt_asm *a, int begin, int end, const int64_t *counts) {
-  enum { TAKEN_BRANCH_CYCLES = 3 };
+  enum { TAKEN_BRANCH_CYCLES = 3, MULH_CYCLES = 5 };
   int64_t cycles = 0;
   item previous = {0};
   for (int i = begin; i < end; i++) {
     item current = describe(&a->code.items[i]);
-    cycles += (current.in.op != PT_END_IF) + stalls(&previous, &current);
+    cycles += current.in.op == PT_MULH ? MULH_CYCLES : current.in.op != PT_END_IF;
+    cycles += stalls(&previous, &current);
     previous = current;
     if (current.in.op != PT_LOOP)
       continue;
@@ -100,4 +101,10 @@ static int64_t cycles_between(const pt_asm *a, int begin, int end, const int64_t
 
 int64_t pt_asm_cycles(const pt_asm *a, const int64_t *counts) {
   return cycles_between(a, 0, a->code.count, counts);
+}
+
+int64_t pt_asm_try(pt_asm *a, const int64_t *counts) {
+  int64_t cycles = pt_asm_finish(a) ? pt_asm_cycles(a, counts) : 0;
+  pt_asm_free(a);
+  return cycles;
 }

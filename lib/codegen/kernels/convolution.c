@@ -127,7 +127,8 @@ static int64_t plan_walk(pt_conv_walk *walk) {
     return walk->sums_offset;
   int64_t outputs = block->pixels * block->channels;
   walk->sums_panels = pt_clamp64(STORED_SUMS / block->channels, 1, walk->group_panels);
-  walk->panel_cycles += llround((double)outputs * pt_finish_cycles(layer->machine, node));
+  walk->panel_cycles +=
+      llround((double)outputs * pt_finish_cycles(layer->machine, node, block->rule));
   return walk->sums_offset + walk->sums_panels * outputs * 4;
 }
 
@@ -258,7 +259,7 @@ pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
     if (kernel->step[3] != walk->group_channels)
       walk->panel_step = walk->group_panels;
   }
-  if (block->stores_sums || block->applies_rule)
-    pt_skeleton_add_rule(kernel, block->rule ? block->rule : node->value);
+  if (block->rule)
+    pt_skeleton_add_rule(kernel, block->rule);
   return kernel;
 }

@@ -58,10 +58,9 @@ typedef struct {
   int run_step;    /* it reads runs in steps of this many elements, with zero weights for excess */
   int alignment;   /* of each run, in bytes */
   bool takes_pointers;
-  /* It stores bare i32 sums, without a bias, and the skeleton applies the node's rule to them. */
-  bool stores_sums;
-  bool applies_rule; /* it evaluates (a part of) the node's rule, whose tensors become operands */
-  pt_expr *rule;     /* that part, where it loads fewer tensors than the whole; else NULL */
+  /* What its own arithmetic leaves of the node's rule, or NULL. Its tensors become operands. */
+  pt_expr *rule;
+  bool stores_sums; /* as i32, and the skeleton applies the rule to them */
 
   /* Called for each feed that is considered. */
   pt_conv_needs (*needs)(const pt_conv_layer *layer);

@@ -113,8 +113,8 @@ static void finish_pixels(const walker *w, const pt_conv_call *call, LLVMValueRe
   LLVMValueRef position[] = {call->position[0], call->position[1], call->position[2],
                              pt_build_add(b, call->position[3], first)};
   position[w->along] = pt_build_add(b, position[w->along], pixel.index);
-  pt_finish_sums(w->frame, pt_build_step(b, sums, pixel.index, sums_bytes), count, position,
-                 pt_buffer_address(b, w->output, position));
+  pt_finish_sums(w->frame, w->layer->block.rule, pt_build_step(b, sums, pixel.index, sums_bytes),
+                 count, position, pt_buffer_address(b, w->output, position));
   pt_loop_end(b, &pixel);
 }
 
@@ -453,10 +453,8 @@ void pt_emit_conv_walk(pt_frame *frame) {
   pt_conv_sharing sharing = pt_share_conv(walk, frame->extents);
   int channel_cores = sharing.channel_cores;
   /* The last share is the shortest, and core 0 has the copies to start. */
-  LLVMValueRef core = pt_build_affine(b, frame->core, -1, b->machine->cores - 1);
-  LLVMValueRef pixel_core = pt_build_quotient(b, core, channel_cores);
-  LLVMValueRef channel_core =
-      pt_build_sub(b, core, pt_build_affine(b, pixel_core, channel_cores, 0));
+  LLVMValueRef pixel_core = pt_build_affine(b, frame->core, -1, b->machine->cores - 1);
+  LLVMValueRef channel_core = pt_build_digit(b, &pixel_core, channel_cores);
 
   bool is_grouped = w.node->conv.groups > 1;
   pt_loop image = pt_loop_begin(b, "image", frame->begin[0], frame->end[0], 1);

@@ -36,36 +36,48 @@ static int64_t set_tile(description *d, int64_t rows, int64_t columns) {
   return d->sums_offset + (block->stores_sums ? rows * columns * block->channels * 4 : 0);
 }
 
-static int64_t cycles_with(const description *d, const int64_t *extents, int channel_cores) {
+/* Among how many cores each is shared. */
+typedef struct {
+  int rows, columns, channels;
+} sharing;
+
+static int64_t cycles_with(const description *d, const int64_t *extents, sharing cores) {
   const pt_depthwise_layer *layer = &d->layer;
   const pt_depthwise_block *block = &layer->block;
   const pt_node *node = layer->filters.node;
-  int64_t rows = pt_ceil_div64(extents[1], layer->machine->cores / channel_cores);
+  int64_t rows = pt_ceil_div64(extents[1], cores.rows);
+  int64_t steps = pt_ceil_div64(extents[2], block->pixels * cores.columns);
+  int64_t columns = pt_min64(extents[2], steps * block->pixels);
   int64_t panels =
-      pt_ceil_div64(extents[3], block->channels * d->panel_step * channel_cores) * d->panel_step;
-  int64_t down = pt_ceil_div64(rows, layer->rows),
-          across = pt_ceil_div64(extents[2], layer->columns);
+      pt_ceil_div64(extents[3], block->channels * d->panel_step * cores.channels) * d->panel_step;
+  int64_t down = pt_ceil_div64(rows, layer->rows), across = pt_ceil_div64(columns, layer->columns);
+  int64_t staged_rows = span(node, 0, pt_ceil_div64(rows, down));
+  int64_t staged_columns = span(node, 1, pt_ceil_div64(columns, across));
   int64_t tile = TILE_CYCLES + block->call_cycles +
-                 pt_stage_cycles(layer->machine, node, block->element,
-                                 span(node, 0, pt_ceil_div64(rows, down)),
-                                 span(node, 1, pt_ceil_div64(extents[2], across)), block->channels);
-  int64_t steps = rows * pt_ceil_div64(extents[2], block->pixels);
-  int64_t finishing = llround((double)(rows * extents[2] * block->channels) * d->finish_cycles);
-  return KERNEL_CYCLES +
-         extents[0] * panels * (down * across * tile + steps * block->step_cycles + finishing);
+                 (block->stage ? block->stage_cycles(layer, staged_rows, staged_columns)
+                               : pt_stage_cycles(layer->machine, node, block->element, staged_rows,
+                                                 staged_columns, block->channels));
+  int64_t finishing = llround((double)(rows * columns * block->channels) * d->finish_cycles);
+  return KERNEL_CYCLES + extents[0] * panels *
+                             (down * across * tile + rows * steps * block->step_cycles + finishing);
 }
 
-/* Among how many cores the channels are shared; the rows take the other factor. */
-static int choose_channel_cores(const description *d, const int64_t *extents) {
-  int cores = d->layer.machine->cores, best = 1;
-  for (int count = 2; count <= cores; count++)
-    if (cores % count == 0 && cycles_with(d, extents, count) <= cycles_with(d, extents, best))
-      best = count;
+static sharing share_box(const description *d, const int64_t *extents) {
+  int cores = d->layer.machine->cores;
+  sharing best = {cores, 1, 1};
+  int64_t least = INT64_MAX;
+  for (int channels = cores; channels > 0; channels--)
+    for (int columns = 1; columns <= cores / channels; columns++) {
+      sharing s = {cores / channels / columns, columns, channels};
+      int64_t cycles = cores % (channels * columns) ? INT64_MAX : cycles_with(d, extents, s);
+      best = cycles < least ? s : best;
+      least = pt_min64(least, cycles);
+    }
   return best;
 }
 
 static int64_t box_cycles(const description *d, const int64_t *extents) {
-  return cycles_with(d, extents, choose_channel_cores(d, extents));
+  return cycles_with(d, extents, share_box(d, extents));
 }
 
 static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
@@ -79,7 +91,8 @@ static int64_t choose_tile(description *d) {
   const int64_t *dims = d->layer.filters.node->output->shape.dims;
   int64_t pixels = d->layer.block.pixels, least = INT64_MAX;
   int64_t best_rows = 1, best_columns = pt_min64(pixels, dims[2]);
-  for (int64_t steps = 1; (steps - 1) * pixels < pt_min64(dims[2], MAX_TILE_SIDE); steps++)
+  int64_t widest = d->layer.block.steps_once ? pixels : MAX_TILE_SIDE;
+  for (int64_t steps = 1; (steps - 1) * pixels < pt_min64(dims[2], widest); steps++)
     for (int64_t rows = 1; rows <= pt_min64(dims[1], MAX_TILE_SIDE); rows++) {
       int64_t columns = pt_min64(steps * pixels, dims[2]);
       if (set_tile(d, rows, columns) > d->layer.block.tile_bytes + PT_STAGE_SLACK)
@@ -143,7 +156,8 @@ static void multiply_then_finish(const description *d, const pt_depthwise_call *
   LLVMValueRef position[] = {call->position[0], pt_build_add(b, call->position[1], y.index),
                              pt_build_add(b, call->position[2], x.index), call->position[3]};
   LLVMValueRef sums = pt_build_step(b, bare.output, y.index, bare.output_row_bytes);
-  pt_finish_sums(frame, pt_build_step(b, sums, x.index, bare.output_pixel_bytes), count, position,
+  pt_finish_sums(frame, d->layer.block.rule,
+                 pt_build_step(b, sums, x.index, bare.output_pixel_bytes), count, position,
                  pt_buffer_address(b, &frame->operands[PT_OPERAND_OUTPUT], position));
   pt_loop_end(b, &x);
   pt_loop_end(b, &y);
@@ -206,27 +220,39 @@ static LLVMValueRef piece(pt_builder *b, const pt_loop *loop, LLVMValueRef begin
   return pt_build_min(b, pt_build_sub(b, loop->end, loop->index), step);
 }
 
+static void share_columns(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, int pixels,
+                          LLVMValueRef core, int cores) {
+  if (cores == 1)
+    return;
+  LLVMValueRef first = pt_build_quotient(b, *begin, pixels);
+  LLVMValueRef after = pt_build_ceil_quotient(b, *end, pixels);
+  pt_build_share(b, &first, &after, core, cores);
+  *begin = pt_build_affine(b, first, pixels, 0);
+  *end = pt_build_min(b, pt_build_affine(b, after, pixels, 0), *end);
+}
+
 static void emit_walk(pt_frame *frame) {
   pt_builder *b = frame->b;
   const description *d = frame->kernel->detail;
   const pt_depthwise_layer *layer = &d->layer;
   const pt_buffer *output = &frame->operands[PT_OPERAND_OUTPUT];
-  int channels = layer->block.channels, channel_cores = choose_channel_cores(d, frame->extents);
+  int channels = layer->block.channels;
   int64_t step = channels * d->panel_step;
-  LLVMValueRef row_core = pt_build_quotient(b, frame->core, channel_cores);
-  LLVMValueRef first_row = frame->begin[1], end_row = frame->end[1];
+  sharing cores = share_box(d, frame->extents);
+  LLVMValueRef core = frame->core, first_row = frame->begin[1], end_row = frame->end[1];
+  LLVMValueRef first_column = frame->begin[2], end_column = frame->end[2];
   LLVMValueRef first = pt_build_quotient(b, frame->begin[3], step);
   LLVMValueRef end = pt_build_ceil_quotient(b, frame->end[3], step);
-  pt_build_share(b, &first_row, &end_row, row_core, b->machine->cores / channel_cores);
-  pt_build_share(b, &first, &end,
-                 pt_build_sub(b, frame->core, pt_build_affine(b, row_core, channel_cores, 0)),
-                 channel_cores);
+  pt_build_share(b, &first, &end, pt_build_digit(b, &core, cores.channels), cores.channels);
+  share_columns(b, &first_column, &end_column, layer->block.pixels,
+                pt_build_digit(b, &core, cores.columns), cores.columns);
+  pt_build_share(b, &first_row, &end_row, core, cores.rows);
   end = pt_build_min(b, pt_build_affine(b, end, d->panel_step, 0),
                      pt_i32(b, pt_ceil_div64(layer->filters.count, channels)));
 
   pt_loop image = pt_loop_begin(b, "image", frame->begin[0], frame->end[0], 1);
   pt_loop y = pt_loop_begin(b, "tile_row", first_row, end_row, layer->rows);
-  pt_loop x = pt_loop_begin(b, "tile_column", frame->begin[2], frame->end[2], layer->columns);
+  pt_loop x = pt_loop_begin(b, "tile_column", first_column, end_column, layer->columns);
   pt_loop panel = pt_loop_begin(b, "panel", pt_build_affine(b, first, d->panel_step, 0), end, 1);
   pt_depthwise_call call = {
       .frame = frame,
@@ -241,11 +267,27 @@ static void emit_walk(pt_frame *frame) {
       .output_alignment = pt_pixel_alignment(output, channels),
       .position = {image.index, y.index, x.index, pt_build_affine(b, panel.index, channels, 0)}};
   call.output = pt_buffer_address(b, output, call.position);
-  emit_tile(d, call, piece(b, &x, frame->begin[2]));
+  emit_tile(d, call, piece(b, &x, first_column));
   pt_loop_end(b, &panel);
   pt_loop_end(b, &x);
   pt_loop_end(b, &y);
   pt_loop_end(b, &image);
+}
+
+static description describe(const pt_machine *machine, const pt_filters *filters,
+                            const pt_depthwise_block *block) {
+  const pt_node *node = filters->node;
+  return (description){
+      .layer = {.machine = machine, .filters = *filters, .block = *block},
+      .panel_step = pt_whole_byte_channels(node, block->channels) / block->channels,
+      .finish_cycles = block->stores_sums ? pt_finish_cycles(machine, node, block->rule) : 0};
+}
+
+int64_t pt_depthwise_cycles(const pt_machine *machine, const pt_filters *filters,
+                            const pt_depthwise_block *block) {
+  description d = describe(machine, filters, block);
+  choose_tile(&d);
+  return box_cycles(&d, filters->node->output->shape.dims);
 }
 
 pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,
@@ -255,9 +297,7 @@ pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filt
   if (channels * node->input->packed_bits % 8 != 0)
     return NULL;
   description *d = PT_NEW(node->output->graph->ctx, description);
-  *d = (description){.layer = {.machine = machine, .filters = *filters, .block = *block},
-                     .panel_step = pt_whole_byte_channels(node, channels) / channels,
-                     .finish_cycles = block->stores_sums ? pt_finish_cycles(machine, node) : 0};
+  *d = describe(machine, filters, block);
   int64_t scratch_bytes = choose_tile(d);
 
   uint8_t *stream;
@@ -279,7 +319,7 @@ pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filt
   input->slack_bytes += (int)(pt_round_up64(filters->count, channels) - filters->count) *
                         pt_type_bytes(node->input->type);
   kernel->operands.items[PT_OPERAND_STREAM].access[0] = (pt_access){3, channels, 1, 0, 0};
-  if (block->stores_sums || block->applies_rule)
-    pt_skeleton_add_rule(kernel, block->rule ? block->rule : node->value);
+  if (block->rule)
+    pt_skeleton_add_rule(kernel, block->rule);
   return kernel;
 }

@@ -34,18 +34,20 @@ typedef struct {
 typedef struct {
   const char *name;
   int pixels, channels;
-  pt_type element;                /* what the input is staged as */
-  int64_t panel_bytes;            /* a multiple of PT_ALIGNMENT */
-  int64_t tile_bytes;             /* the scratch that a tile should not exceed */
-  int64_t call_cycles;            /* for each tile */
-  int64_t step_cycles;            /* for its pixels by its channels */
-  bool stores_sums, applies_rule; /* as for a convolution */
-  pt_expr *rule;
+  pt_type element;     /* what the input is staged as */
+  int64_t panel_bytes; /* a multiple of PT_ALIGNMENT */
+  int64_t tile_bytes;  /* the scratch that a tile should not exceed */
+  int64_t call_cycles; /* for each tile */
+  int64_t step_cycles; /* for its pixels by its channels */
+  pt_expr *rule;       /* as for a convolution */
+  bool stores_sums;
+  bool steps_once; /* a tile is no wider than its pixels */
 
   /* Fills the zeroed bytes of the panel with the `count` channels from `first` on. */
   void (*pack)(const pt_depthwise_layer *layer, int64_t first, int count, uint8_t *panel);
-  /* Optional, both or neither: staging in a layout of the block's own, such as planes. */
+  /* Optional, all or none: staging in a layout of the block's own, such as planes. */
   int64_t (*staged_bytes)(const pt_depthwise_layer *layer);
+  int64_t (*stage_cycles)(const pt_depthwise_layer *layer, int64_t rows, int64_t columns);
   void (*stage)(const pt_frame *frame, const pt_depthwise_layer *layer, const pt_window_copy *copy);
   void (*emit)(const pt_depthwise_call *call);
   const void *detail; /* the block's own */
@@ -58,6 +60,10 @@ struct pt_depthwise_layer {
   int64_t rows, columns;             /* of outputs in the largest tile */
   int64_t input_rows, input_columns; /* that these read */
 };
+
+/* Estimated time for the whole layer. */
+int64_t pt_depthwise_cycles(const pt_machine *machine, const pt_filters *filters,
+                            const pt_depthwise_block *block);
 
 /* Operands: the output, the input, the packed stream, then what the rule loads. NULL where a panel
  * would start inside a byte of the input. */

@@ -88,6 +88,12 @@ LLVMValueRef pt_build_ceil_quotient(pt_builder *b, LLVMValueRef x, int64_t divis
   return pt_build_quotient(b, pt_build_affine(b, x, 1, divisor - 1), divisor);
 }
 
+LLVMValueRef pt_build_digit(pt_builder *b, LLVMValueRef *x, int64_t base) {
+  LLVMValueRef whole = *x;
+  *x = pt_build_quotient(b, whole, base);
+  return pt_build_sub(b, whole, pt_build_affine(b, *x, base, 0));
+}
+
 LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
                            int64_t stride_bytes) {
   return pt_build_offset(b, pointer, pt_build_affine(b, index, stride_bytes, 0));
@@ -100,6 +106,12 @@ void pt_build_share(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, LLVMV
   LLVMValueRef share = pt_build_ceil_quotient(b, pt_build_sub(b, *end, *begin), parts);
   *begin = pt_build_min(b, pt_build_add(b, *begin, LLVMBuildNSWMul(b->ir, share, part, "")), *end);
   *end = pt_build_min(b, pt_build_add(b, *begin, share), *end);
+}
+
+pt_expr *pt_rule_after(pt_expr *rule, pt_expr *part) {
+  pt_expr *known = pt_variable(rule->graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
+                               (int64_t)part->range.high);
+  return pt_replace(rule, part, pt_cast(part->type, known));
 }
 
 void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
@@ -117,13 +129,13 @@ void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int 
     pt_build_store(frame->b, value, output, pt_pixel_alignment(buffer, lanes & -lanes));
 }
 
-static int rule_lanes(const pt_machine *machine, const pt_node *node) {
-  return node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, node->value, 3);
+static int rule_lanes(const pt_machine *machine, const pt_node *node, pt_expr *rule) {
+  return node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, rule, 3);
 }
 
-static void finish_range(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef begin,
-                         LLVMValueRef end, int lanes, const LLVMValueRef *position,
-                         LLVMValueRef output) {
+static void finish_range(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums,
+                         LLVMValueRef begin, LLVMValueRef end, int lanes,
+                         const LLVMValueRef *position, LLVMValueRef output) {
   pt_builder *b = frame->b;
   const pt_node *node = frame->kernel->node;
   pt_loop channel = pt_loop_begin(b, "finish", begin, end, lanes);
@@ -131,21 +143,21 @@ static void finish_range(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef 
                        pt_build_add(b, position[3], channel.index)};
   LLVMValueRef sum =
       pt_build_load(b, pt_llvm_type(b, PT_I32, lanes), pt_build_step(b, sums, channel.index, 4), 4);
-  pt_store_rule(frame, node->value, sum, lanes, at,
+  pt_store_rule(frame, rule, sum, lanes, at,
                 pt_build_step(b, output, channel.index, pt_type_bytes(node->output->type)));
   pt_loop_end(b, &channel);
 }
 
-void pt_finish_sums(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef count,
+void pt_finish_sums(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, LLVMValueRef count,
                     const LLVMValueRef *position, LLVMValueRef output) {
   pt_builder *b = frame->b;
-  int lanes = rule_lanes(b->machine, frame->kernel->node);
+  int lanes = rule_lanes(b->machine, frame->kernel->node, rule);
   LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, count, lanes), lanes, 0);
-  finish_range(frame, sums, pt_i32(b, 0), whole, lanes, position, output);
+  finish_range(frame, rule, sums, pt_i32(b, 0), whole, lanes, position, output);
   if (lanes > 1)
-    finish_range(frame, sums, whole, count, 1, position, output);
+    finish_range(frame, rule, sums, whole, count, 1, position, output);
 }
 
-double pt_finish_cycles(const pt_machine *machine, const pt_node *node) {
-  return (pt_rule_cycles(&machine->target, node->value) + 2) / rule_lanes(machine, node);
+double pt_finish_cycles(const pt_machine *machine, const pt_node *node, pt_expr *rule) {
+  return (pt_rule_cycles(&machine->target, rule) + 2) / rule_lanes(machine, node, rule);
 }

@@ -29,19 +29,24 @@ void pt_build_share(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, LLVMV
 /* For x >= 0. */
 LLVMValueRef pt_build_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor);
 LLVMValueRef pt_build_ceil_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor);
+/* The remainder of *x, which becomes the quotient. */
+LLVMValueRef pt_build_digit(pt_builder *b, LLVMValueRef *x, int64_t base);
 /* The pointer, moved by `index` times `stride_bytes`. */
 LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
                            int64_t stride_bytes);
+
+/* What is left of `rule` once `part` is known. It reads that as an epilogue reads its sum. */
+pt_expr *pt_rule_after(pt_expr *rule, pt_expr *part);
 
 /* Evaluates `rule` on the sums of `lanes` channels from `position` on, and stores the result, whose
  * address is `output`. */
 void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
                    const LLVMValueRef *position, LLVMValueRef output);
 
-/* The same with the node's rule, for `count` channels whose i32 sums lie in memory. */
-void pt_finish_sums(const pt_frame *frame, LLVMValueRef sums, LLVMValueRef count,
+/* The same for `count` channels whose i32 sums lie in memory. */
+void pt_finish_sums(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, LLVMValueRef count,
                     const LLVMValueRef *position, LLVMValueRef output);
 /* Estimated time for one such channel. */
-double pt_finish_cycles(const pt_machine *machine, const pt_node *node);
+double pt_finish_cycles(const pt_machine *machine, const pt_node *node, pt_expr *rule);
 
 #endif

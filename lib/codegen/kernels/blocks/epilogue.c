@@ -29,12 +29,8 @@ pt_epilogue *pt_epilogue_create(const pt_filters *filters, const pt_block_traits
   *epilogue = (pt_epilogue){.traits = traits, .scaling = scaling, .rule = node->value};
   epilogue->channels =
       scaling ? scaling->channels : PT_NEW_ARRAY(graph->ctx, pt_terms, filters->count);
-  if (scaling) {
-    pt_expr *part = scaling->part;
-    pt_expr *scaled = pt_variable(graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
-                                  (int64_t)part->range.high);
-    epilogue->rule = pt_replace(node->value, part, pt_cast(part->type, scaled));
-  }
+  if (scaling)
+    epilogue->rule = pt_rule_after(node->value, scaling->part);
   if (input_offset != 0)
     add_input_offset(epilogue, filters, input_offset);
   for (int64_t c = 0; c < filters->count; c++) {

@@ -270,7 +270,6 @@ pt_kernel *pt_product_kernel(const pt_machine *machine, const pt_filters *filter
       .element = product->element,
       .run_step = pt_product_step(product),
       .alignment = pt_type_bytes(product->element),
-      .applies_rule = true,
       .rule = d->epilogue->rule,
       .needs = needs,
       .pack = pack,

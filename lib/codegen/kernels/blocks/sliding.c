@@ -250,7 +250,6 @@ pt_kernel *pt_portable_depthwise(const pt_machine *machine, const pt_filters *fi
                     pt_ceil_div64(channels * pt_type_bytes(filters->input_type), PANEL_BYTES),
       .call_cycles = channels / lanes * 8,
       .step_cycles = channels / lanes * cycles,
-      .applies_rule = true,
       .rule = d->epilogue->rule,
       .pack = pack,
       .emit = emit,

@@ -1,4 +1,5 @@
-"""Seeded layers of odd shapes: gap8's bytes against those of the host's generic loops.
+"""Seeded layers of odd shapes: gap8's bytes against those of the host's generic loops, and against
+ONNX Runtime's: exactly where the model is all integers, else to the step that floats may cost.
 
 usage: sweep.py FOLDER FAMILY FIRST_SEED MODELS [pantile flags...]
 Prints the name of each kernel that was chosen, and fails on the first difference.
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 LAYERS = 5
@@ -21,6 +23,7 @@ class Model:
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
         self.nodes, self.constants, self.inputs, self.outputs, self.notes = [], [], [], [], []
+        self.data, self.tolerances = {}, []
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -39,14 +42,18 @@ class Model:
         """Channels come last in memory and second in the result, if there are four axes."""
         name = f"x{len(self.inputs)}"
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        limits = np.iinfo(dtype)
+        data = np.random.default_rng(len(self.nodes))
+        self.data[name] = data.integers(limits.min, limits.max, shape, dtype, endpoint=True)
         self.inputs.append(helper.make_tensor_value_info(name, kind, [int(n) for n in shape]))
         return self.op("Transpose", name, perm=[0, 3, 1, 2]) if len(shape) == 4 else name
 
-    def output(self, name, note, channels_last=True):
+    def output(self, name, note, channels_last=True, tolerance=1):
         if channels_last:
             name = self.op("Transpose", name, perm=[0, 2, 3, 1])
         self.outputs.append(helper.make_empty_tensor_value_info(name))
         self.notes.append(note)
+        self.tolerances.append(tolerance)
 
     def grid(self, dtype, scale):
         limits = np.iinfo(dtype)
@@ -59,7 +66,7 @@ class Model:
     def save(self, path):
         graph = helper.make_graph(self.nodes, "sweep", self.inputs, self.outputs, self.constants)
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid(QONNX, 1)]
-        onnx.save(helper.make_model(graph, opset_imports=opsets), path)
+        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
 
 
 def window(m, taps, strides, dilations=(1, 1)):
@@ -98,6 +105,16 @@ def rounded_twice(m, sums, scales, dtype):
     return m.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
+def same(_, x):
+    return x
+
+
+def scrambled(m, x):
+    """A table that is not monotone. Only a layer of few channels takes it in."""
+    index = m.op("Add", m.op("Cast", x, to=TensorProto.INT32), m.constant(128, np.int32))
+    return m.op("Gather", m.constant(m.random.integers(-128, 128, 384), np.int8), index)
+
+
 def convolve(m, size, geometry, depth, outputs, groups):
     dtype = m.pick(np.int8, np.int8, np.uint8, np.uint8, np.int16)
     most = m.pick(127, 127, 127, 7, 1)
@@ -107,7 +124,7 @@ def convolve(m, size, geometry, depth, outputs, groups):
     spread = most * np.iinfo(dtype).max * np.sqrt(weights[0].size)
     scales = m.random.uniform(0.2, 1, outputs) * m.pick(30, 300, 300, 3000) / spread
     style = "qdq" if dtype == np.int16 else m.pick("qdq", "twice", "twice", "powers", "sums")
-    result = m.pick(np.int8, np.uint8, dtype)
+    result = m.pick(np.int8, np.uint8, dtype, dtype)
     note = f"{dtype.__name__}{size} * {shape} to {most} /{groups} {geometry} {style}"
     x = m.input(dtype, (m.pick(1, 1, 1, 2), *size, depth * groups))
     scale, zero = m.grid(dtype, 1)
@@ -123,7 +140,8 @@ def convolve(m, size, geometry, depth, outputs, groups):
             **geometry,
         )
         signs = m.random.choice([1, 1, 1, -1], outputs)
-        m.output(y if style == "sums" else rounded_twice(m, y, scales * signs, result), note)
+        y = y if style == "sums" else rounded_twice(m, y, scales * signs, result)
+        m.output(y if style == "sums" else m.pick(*[same] * 3, scrambled)(m, y), note, tolerance=0)
         return
     scales = 2 ** np.round(np.log2(scales)) if style == "powers" else scales
     scales *= 256 if result == np.int16 else 1
@@ -132,7 +150,9 @@ def convolve(m, size, geometry, depth, outputs, groups):
     bias = m.constant(m.random.normal(0, spread / 4, outputs), np.int32)
     bias = m.op("DequantizeLinear", bias, m.constant(scales), axis=0)
     y = m.op("Conv", m.op("DequantizeLinear", x, scale, zero), w, bias, group=groups, **geometry)
-    m.output(m.op("QuantizeLinear", m.pick(y, m.op("Relu", y)), *m.grid(result, 1)), note)
+    grid = m.grid(result, 1)
+    y = m.op("QuantizeLinear", m.pick(y, m.op("Relu", y)), *grid)
+    m.output(m.pick(y, y, y, m.op("DequantizeLinear", y, *grid)), note)
 
 
 def convolution(m):
@@ -150,8 +170,8 @@ def depthwise(m):
     taps = m.pick((3, 3), (3, 3), (3, 3), (3, 3), (5, 5), (7, 7), (1, 16), (4, 2))
     strides = m.pick((1, 1), (1, 1), (2, 2), (2, 2), (1, 3))
     size, geometry = window(m, taps, strides, m.pick(*[(1, 1)] * 6, (2, 2)))
-    size[1] += m.pick(0, 0, 12)
-    channels = m.pick(2, 5, 8, 19, 128 if size[0] * size[1] < 60 else 12)
+    size[1] += m.pick(0, 0, 12, 12, 60 if size[0] < 6 else 23)
+    channels = m.pick(2, 3, 5, 8, 19, 128 if size[0] * size[1] < 60 else 12)
     convolve(m, size, geometry, 1, channels, channels)
 
 
@@ -169,12 +189,15 @@ def narrow(m):
     note = f"{bits} bits"
     for outputs in (m.pick(8, 32, 64, 10), m.pick(32, 24), m.pick(8, 5)):
         taps = m.pick(1, 3) if depth > 8 or bits > 1 else 1
-        weights = m.constant(m.random.normal(0, 1, (outputs, depth, taps, taps)))
-        x = m.op("Conv", x, quantized(weights, bits, 0.5), pads=[taps // 2 * (bits > 1)] * 4)
-        gains = m.random.uniform(-1, 1, (outputs, 1, 1)) * 4 / (taps * np.sqrt(depth))
+        groups = m.pick(1, 1, depth) if bits > 1 and depth % 8 == 0 else 1
+        outputs, taps = (depth, m.pick(3, 5)) if groups > 1 else (outputs, taps)
+        weights = m.constant(m.random.normal(0, 1, (outputs, depth // groups, taps, taps)))
+        pads = [taps // 2 * (bits > 1)] * 4
+        x = m.op("Conv", x, quantized(weights, bits, 0.5), pads=pads, group=groups)
+        gains = m.random.uniform(-1, 1, (outputs, 1, 1)) * 4 / (taps * np.sqrt(depth // groups))
         x = m.op("Add", m.op("Mul", x, m.constant(gains)), m.constant(gains * 0.37))
         x, depth = quantized(x, bits, 0.5), outputs
-        note += f", {taps}x{taps} to {outputs}"
+        note += f", {taps}x{taps} to {outputs} /{groups}"
     m.output(x, note)
 
 
@@ -211,6 +234,21 @@ def pantile(*arguments):
     ).stdout
 
 
+def onnx_runtime(path, data):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(path, options).run(None, data)
+
+
+def compare(what, want, got, tolerance):
+    wrong = np.abs(want.astype(np.float64) - got) > tolerance
+    if want.shape != got.shape or wrong.any():
+        sys.exit(f"{wrong.sum()} of {want.size} differ from {what}")
+
+
 def main(folder, family, first, count, *flags):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -223,14 +261,19 @@ def main(folder, family, first, count, *flags):
         tuned = ["--target", "gap8", "--no-prune", *flags]
         plan = pantile("compile", path, *tuned, "--emit", "plan", "-o", "-")
         kernels |= set(re.findall(r"(?:binary )?conv 4x4 \w+|depthwise \w+|hardware loops", plan))
-        pantile("run", path, "-O0", "--seed", seed, "--output-dir", folder / "host")
-        pantile("run", path, *tuned, "--seed", seed, "--output-dir", folder / "gap8")
+        inputs = [folder / f"{name}.npy" for name in m.data]
+        for file, values in zip(inputs, m.data.values(), strict=True):
+            np.save(file, values)
+        pantile("run", path, "-O0", "--output-dir", folder / "host", "--input", *inputs)
+        pantile("run", path, *tuned, "--output-dir", folder / "gap8", "--input", *inputs)
+        # ONNX Runtime does not know QONNX's operators.
+        outside = onnx_runtime(path, m.data) if family != "narrow" else None
         for k, note in enumerate(m.notes):
-            want, got = (np.load(folder / side / f"output_{k}.npy") for side in ("host", "gap8"))
-            if not np.array_equal(want, got):
-                sys.exit(
-                    f"seed {seed}, output {k}: {(want != got).sum()} of {want.size} differ: {note}"
-                )
+            host, got = (np.load(folder / side / f"output_{k}.npy") for side in ("host", "gap8"))
+            where = f"in output {k} of seed {seed}: {note}"
+            compare(f"the host's {where}", host, got, 0)
+            if outside:
+                compare(f"ONNX Runtime's {where}", outside[k], got, m.tolerances[k])
     print("\n".join(sorted(kernels)))
 
 

@@ -42,7 +42,7 @@ static bool holds_part(const pt_node *node, pt_tensor *part, int axis, int64_t s
 
 /* Kernels read only dense tensors, so a part with gaps must have no other reader. */
 static bool can_lie_at(pt_drafter *d, pt_tensor *part, const pt_place *place) {
-  pt_tensor *root = pt_view_root(part);
+  pt_tensor *root = pt_behind_views(part);
   if (!root->producer || pt_map_get(&d->places, root) || place->offset % PT_ALIGNMENT != 0)
     return false;
   if (pt_place_is_dense(place, part))
@@ -73,7 +73,7 @@ static bool find_parts(pt_drafter *d, const pt_node *node, int axis, const pt_pl
     if (!is_plain_copy(node, part) || !can_lie_at(d, part, &places[i]))
       return false;
     for (int other = 0; other < i; other++)
-      if (pt_view_root(node->reads.items[other]) == pt_view_root(part))
+      if (pt_behind_views(node->reads.items[other]) == pt_behind_views(part))
         return false;
     start += part->shape.dims[axis];
   }
@@ -102,7 +102,7 @@ bool pt_alias_concat(pt_drafter *d, const pt_node *node) {
     return false;
   whole = *pt_drafter_place(d, node->output);
   for (int i = 0; i < node->reads.count; i++) {
-    pt_tensor *part = node->reads.items[i], *root = pt_view_root(part);
+    pt_tensor *part = node->reads.items[i], *root = pt_behind_views(part);
     places[i].storage = whole.storage;
     places[i].content = whole.content;
     bool is_dense = pt_place_is_dense(&places[i], part);

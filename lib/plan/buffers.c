@@ -43,7 +43,8 @@ static void place_early_requests(pt_tiler *t, int index) {
   pt_gap_list both = pt_gaps_during(t, index - 1, index),
               before = pt_gaps_during(t, index - 1, index - 1);
   reserve_early(t, index + 1, &both);
-  for (pt_request *r = t->requests.items; r != t->requests.items + t->requests.count; r++) {
+  for (int i = 0; i < t->requests.count; i++) {
+    pt_request *r = &t->requests.items[i];
     pt_interval *gap = pt_smallest_gap(&both, r->bytes);
     if (!gap || r->operand < 1 || r->slot > 0 ||
         layer->routes[r->operand].home.storage->space != PT_SPACE_CONSTANT)
@@ -67,7 +68,8 @@ static void give_l1_buffers(pt_tiler *t, int index, const pt_choice *chosen,
     pt_list_requests(t, layer, chosen->tiling);
     pt_pack_requests(t, gaps);
   }
-  for (const pt_request *r = t->requests.items; r != t->requests.items + t->requests.count; r++) {
+  for (int i = 0; i < t->requests.count; i++) {
+    const pt_request *r = &t->requests.items[i];
     pt_storage *storage =
         pt_add_storage(t->plan, PT_SPACE_L1, r->bytes, index - r->is_early, index);
     storage->offset = r->offset;

@@ -14,12 +14,6 @@ pt_storage *pt_add_storage(pt_plan *plan, pt_space space, int64_t bytes, int fir
   return storage;
 }
 
-pt_tensor *pt_view_root(pt_tensor *tensor) {
-  while (tensor->producer && tensor->producer->kind == PT_NODE_VIEW)
-    tensor = tensor->producer->input;
-  return tensor;
-}
-
 const pt_kernel *pt_drafter_kernel(pt_drafter *d, const pt_node *node) {
   pt_kernel *kernel = pt_map_get(d->kernels, node);
   if (!kernel) {
@@ -43,8 +37,8 @@ const pt_place *pt_drafter_place(pt_drafter *d, pt_tensor *tensor) {
   pt_place place;
   if (tensor->is_constant) {
     place = pt_dense_place(tensor, pt_constant_storage(d, tensor), 0);
-  } else if (pt_view_root(tensor) != tensor) {
-    const pt_place *root = pt_drafter_place(d, pt_view_root(tensor));
+  } else if (pt_behind_views(tensor) != tensor) {
+    const pt_place *root = pt_drafter_place(d, pt_behind_views(tensor));
     place = pt_dense_place(tensor, root->storage, root->offset);
   } else {
     place = pt_dense_place(

@@ -28,9 +28,6 @@ const pt_place *pt_drafter_place(pt_drafter *d, pt_tensor *tensor);
 void pt_drafter_set_place(pt_drafter *d, const pt_tensor *tensor, pt_place place);
 void pt_drafter_add_layer(pt_drafter *d, const pt_kernel *kernel);
 
-/* The tensor that a chain of views starts from. */
-pt_tensor *pt_view_root(pt_tensor *tensor);
-
 /* order.c: the nodes that do work, in the order with the lowest peak that it finds. */
 pt_node_list pt_order_nodes(const pt_graph *graph);
 

@@ -38,10 +38,12 @@ void pt_list_requests(pt_tiler *t, const pt_layer *layer, const pt_tiling *tilin
 
 pt_interval *pt_smallest_gap(const pt_gap_list *gaps, int64_t bytes) {
   pt_interval *best = NULL;
-  for (pt_interval *gap = gaps->items; gap != gaps->items + gaps->count; gap++)
+  for (int i = 0; i < gaps->count; i++) {
+    pt_interval *gap = &gaps->items[i];
     if (gap->end - gap->begin >= bytes &&
         (!best || gap->end - gap->begin < best->end - best->begin))
       best = gap;
+  }
   return best;
 }
 
@@ -60,11 +62,12 @@ bool pt_pack_requests(pt_tiler *t, const pt_gap_list *gaps) {
   t->spare.count = 0;
   for (int i = 0; i < gaps->count; i++)
     PT_PUSH(t->ctx, t->spare, gaps->items[i]);
-  pt_request *first = t->requests.items, *end = first + t->requests.count;
-  for (const pt_request *r = first; r != end; r++)
-    if (r->is_early)
-      pt_remove_from_gaps(t, &t->spare, r->offset, r->bytes);
-  for (pt_request *r = first; r != end; r++) {
+  pt_request *requests = t->requests.items;
+  for (int i = 0; i < t->requests.count; i++)
+    if (requests[i].is_early)
+      pt_remove_from_gaps(t, &t->spare, requests[i].offset, requests[i].bytes);
+  for (int i = 0; i < t->requests.count; i++) {
+    pt_request *r = &requests[i];
     if (r->is_early)
       continue;
     pt_interval *gap = pt_smallest_gap(&t->spare, r->bytes);

@@ -29,7 +29,7 @@ typedef struct {
 } prefix;
 
 static tensor_facts *facts_of_read(const window *w, int node, int read) {
-  return &w->tensors[pt_view_root(w->nodes[node]->reads.items[read])->id];
+  return &w->tensors[pt_behind_views(w->nodes[node]->reads.items[read])->id];
 }
 
 static prefix extend(const window *w, prefix p, int length, int node) {
@@ -114,14 +114,14 @@ pt_node_list pt_order_nodes(const pt_graph *graph) {
       continue;
     tensors[node->output->id].position = nodes.count;
     for (int k = 0; k < node->reads.count; k++)
-      tensors[pt_view_root(node->reads.items[k])->id].last_use = nodes.count;
+      tensors[pt_behind_views(node->reads.items[k])->id].last_use = nodes.count;
     PT_PUSH(ctx, nodes, node);
   }
   for (int i = 0; i < graph->outputs.count; i++)
-    tensors[pt_view_root(graph->outputs.items[i].tensor)->id].last_use = INT32_MAX;
+    tensors[pt_behind_views(graph->outputs.items[i].tensor)->id].last_use = INT32_MAX;
   for (int i = 0; i < graph->states.count; i++) {
     tensors[graph->states.items[i].current->id].last_use = INT32_MAX;
-    tensors[pt_view_root(graph->states.items[i].next)->id].last_use = INT32_MAX;
+    tensors[pt_behind_views(graph->states.items[i].next)->id].last_use = INT32_MAX;
   }
 
   prefix *candidates = PT_NEW_ARRAY(ctx, prefix, BEAM * WINDOW);

@@ -2,6 +2,7 @@
 #include "walker.h"
 
 #include <pantile/port.h>
+#include <stddef.h>
 
 static inline pantile_status check_region(const pantile_region *region, uint32_t bytes) {
   if (bytes == 0)
@@ -21,7 +22,9 @@ static inline pantile_status check_external(const pantile_external_region *regio
 
 PT_SPECIALISED pantile_status pt_walker_check(const pantile_context *context,
                                               const pt_needs *needs) {
-  if (!context || context->struct_bytes < sizeof *context)
+  /* Callers that were built before a later field was added pass only this much. */
+  size_t first_release_bytes = offsetof(pantile_context, observer_user) + sizeof(void *);
+  if (!context || context->struct_bytes < first_release_bytes)
     return PANTILE_ERROR_CONTEXT;
   pantile_status status = check_region(&context->arena, needs->arena_bytes);
   if (status == PANTILE_OK)

@@ -21,4 +21,7 @@ void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_option
 /* Self-contained, for C99 and C++. It links only with the program of the same plan. */
 void pt_write_header(const pt_plan *plan, const pt_program_options *options, FILE *out);
 
+/* The type's number in <pantile/model.h>, which is ONNX's. */
+int pt_public_type(pt_type type);
+
 #endif

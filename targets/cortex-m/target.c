@@ -13,9 +13,10 @@
   .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},                         \
   .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1}
 #define WITH_FPU .float_abi = "hard", .has_f32 = true, .allows_unaligned = true
-#define WITH_DSP WITH_FPU, .peak_i8_macs = 2, .peak_f32_macs = 1
+#define WITH_DSP WITH_FPU, .peak_i8_macs = 2, .peak_f32_macs = 1, .choose_kernel = pt_dsp_kernel
 #define WITH_HELIUM                                                                                \
-  WITH_FPU, .peak_i8_macs = 16, .peak_f32_macs = 4, .vector_bytes = 16, .has_vector_f32 = true
+  WITH_FPU, .peak_i8_macs = 16, .peak_f32_macs = 4, .vector_bytes = 16, .has_vector_f32 = true,    \
+      .codegen = &pt_helium_hooks, .choose_kernel = pt_helium_kernel
 
 const pt_target pt_target_cortex_m0plus = {
     CORTEX_M,
@@ -36,7 +37,6 @@ const pt_target pt_target_cortex_m4 = {
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", NULL},
     .fpu = "fpv4-sp-d16",
-    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m4", "mps2-an386"),
 };
 
@@ -47,7 +47,6 @@ const pt_target pt_target_cortex_m7 = {
     .summary = "Armv7E-M with the DSP extension",
     .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64", NULL},
     .fpu = "fpv5-sp-d16",
-    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m7", "mps2-an500"),
 };
 
@@ -58,7 +57,6 @@ const pt_target pt_target_cortex_m33 = {
     .summary = "Armv8-M with the DSP extension",
     .processor = {"thumbv8m.main-unknown-none-eabihf", "cortex-m33", "", NULL},
     .fpu = "fpv5-sp-d16",
-    .choose_kernel = pt_dsp_kernel,
     .board = BOARD("cortex-m33", "mps2-an505"),
 };
 
@@ -69,7 +67,6 @@ const pt_target pt_target_cortex_m55 = {
     .summary = "Armv8.1-M with Helium",
     .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m55", "-fp64", NULL},
     .fpu = "fpv5-sp-d16",
-    .choose_kernel = pt_helium_kernel,
     .board = BOARD("cortex-m55", "mps3-an547"),
 };
 
@@ -81,6 +78,5 @@ const pt_target pt_target_cortex_m85 = {
     .summary = "Armv8.1-M with Helium",
     .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m85", "-fp64,-pacbti", NULL},
     .fpu = "fpv5-sp-d16",
-    .choose_kernel = pt_helium_kernel,
     .board = BOARD("cortex-m55", "mps3-an547"),
 };

@@ -4,7 +4,9 @@
 #include "passes/passes.h"
 
 #include "graph/linear.h"
+#include "graph/match.h"
 #include "graph/rewrite.h"
+#include "graph/segments.h"
 #include "graph/traverse.h"
 
 /* Slots that no rule without a reduction uses. */
@@ -13,7 +15,7 @@ enum { SLOT_NEW_AXES = PT_SLOT_COUNTER, SLOT_MOVED = PT_SLOT_SUM - 1 };
 static bool is_wide_sum(const pt_expr *e) {
   const pt_tensor *tensor = e->tensor;
   return tensor && tensor->producer && tensor->producer->kind == PT_NODE_CONV &&
-         tensor->use_count == 1 && pt_type_bits(tensor->type) >= 32;
+         tensor->use_count == 1 && pt_type_bits(tensor->type) >= 32 && tensor->type != PT_U64;
 }
 
 /* The loads of tensors that are not constant: how many, and the last. -1 if one is no wide sum. */
@@ -57,16 +59,30 @@ static pt_expr *outermost_condition(pt_expr *rule) {
   return condition;
 }
 
-static pt_expr *without_clamps(pt_expr *index) {
-  while ((index->op == PT_OP_MIN || index->op == PT_OP_MAX) &&
-         index->operands[1]->op == PT_OP_CONSTANT)
-    index = index->operands[0];
-  return index;
+static bool never_holds(pt_expr *condition, const pt_expr *axis, int64_t begin, int64_t end) {
+  return begin >= end || pt_is_number(pt_rule_within(condition, axis->slot, begin, end), false);
+}
+
+/* The axis that `index` equals, plus `*offset`, wherever `chosen` holds; or NULL. Its clamps do
+ * nothing in a part of a Concat, but at the edge of a Pad they do. */
+static pt_expr *followed_axis(pt_expr *index, pt_expr *chosen, int64_t *offset) {
+  pt_expr *bare = index;
+  while (pt_is_clamp(bare))
+    bare = bare->operands[0];
+  pt_linear form = pt_linear_form(bare);
+  pt_expr *axis = form.terms[0].atom;
+  if (form.count != 1 || form.terms[0].scale != 1 || axis->op != PT_OP_VARIABLE)
+    return NULL;
+  *offset = form.offset;
+  int64_t first = (int64_t)index->range.low - *offset, last = (int64_t)index->range.high - *offset;
+  bool is_followed = never_holds(chosen, axis, axis->first, first) &&
+                     never_holds(chosen, axis, last + 1, axis->last + 1);
+  return is_followed ? axis : NULL;
 }
 
 /* A rule in one load as the epilogue of the convolution that it loads from. NULL if it depends on
  * its position in any other way than through that load's. */
-static pt_expr *as_epilogue(pt_expr *rule, pt_expr *load) {
+static pt_expr *as_epilogue(pt_expr *rule, pt_expr *load, pt_expr *chosen) {
   pt_graph *graph = rule->graph;
   const pt_node *conv = load->tensor->producer;
   pt_expr *shifted[PT_SLOT_COUNT] = {0}, *own[PT_SLOT_COUNT] = {[SLOT_MOVED] = conv->value};
@@ -79,18 +95,20 @@ static pt_expr *as_epilogue(pt_expr *rule, pt_expr *load) {
     int64_t extent = load->tensor->shape.dims[k];
     pt_expr *axis = pt_counter(graph, k, extent);
     own[SLOT_NEW_AXES + k] = pt_axis(graph, k, extent);
-    pt_linear index = pt_linear_form(without_clamps(load->operands[k]));
-    if (index.count == 1 && index.terms[0].scale == 1 && index.terms[0].atom->op == PT_OP_VARIABLE)
-      shifted[index.terms[0].atom->slot] = pt_affine(axis, 1, -index.offset);
-    else if (index.count > 0)
+    int64_t offset;
+    const pt_expr *followed = followed_axis(load->operands[k], chosen, &offset);
+    if (followed)
+      shifted[followed->slot] = pt_affine(axis, 1, -offset);
+    else if (load->operands[k]->op != PT_OP_CONSTANT)
       rule = pt_replace(rule, load->operands[k], axis);
   }
   rule = pt_substitute(rule, shifted);
   return rule->variables & ((1 << PT_MAX_RANK) - 1) ? NULL : pt_substitute(rule, own);
 }
 
-/* The rule with its choices on the outside and its arithmetic in the convolutions, or NULL. */
-static pt_expr *hoist(pt_expr *rule) {
+/* The rule with its choices on the outside and its arithmetic in the convolutions, or NULL. It
+ * needs to be right only where `chosen` holds. */
+static pt_expr *hoist(pt_expr *rule, pt_expr *chosen) {
   pt_expr *load, *condition = outermost_condition(rule);
   int count = count_sums(rule, &load);
   if (condition) {
@@ -99,13 +117,13 @@ static pt_expr *hoist(pt_expr *rule) {
     /* No convolution may be done twice. */
     if (count_sums(then, &load) + count_sums(otherwise, &load) > count)
       return NULL;
-    then = hoist(then);
-    otherwise = then ? hoist(otherwise) : NULL;
+    then = hoist(then, pt_and(chosen, condition));
+    otherwise = then ? hoist(otherwise, pt_and(chosen, pt_not(condition))) : NULL;
     return otherwise ? pt_select(condition, then, otherwise) : NULL;
   }
   if (count == 0)
     return rule;
-  pt_expr *epilogue = count == 1 ? as_epilogue(rule, load) : NULL;
+  pt_expr *epilogue = count == 1 ? as_epilogue(rule, load, chosen) : NULL;
   if (!epilogue)
     return NULL;
   pt_context *ctx = rule->graph->ctx;
@@ -129,7 +147,7 @@ static pt_tensor *hoist_from_node(pt_node *node, void *user) {
     return NULL;
   while (part && !is_narrow(part))
     part = step_inwards(part);
-  pt_expr *hoisted = part ? hoist(part) : NULL;
+  pt_expr *hoisted = part ? hoist(part, pt_integer(part->graph, PT_BOOL, true)) : NULL;
   return hoisted ? pt_compute(node->output->type, node->output->shape,
                               pt_replace(node->value, part, hoisted))
                  : NULL;

@@ -3,16 +3,16 @@
  * of the float estimate that number, and one comparison makes it exact. */
 #include "passes/passes.h"
 
+#include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
-#include "ops/quantized.h"
+#include "ops/staircase.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-  MAX_STEPS = 255,
   ELEMENTS_THAT_REPAY_A_TABLE = 64,
   FRACTION_BITS = 23,
   INFINITE_BITS = 0x7F800000,
@@ -23,7 +23,7 @@ enum {
 /* A key is the bits of a float's magnitude, with its sign. */
 typedef struct {
   int count;
-  int32_t keys[MAX_STEPS]; /* the least float of each step */
+  int32_t keys[PT_MAX_STEPS]; /* the least float of each step */
 } thresholds;
 
 static double float_of(int64_t key) {
@@ -63,7 +63,7 @@ static bool never_falls(const pt_expr *e) {
   case PT_OP_SUB:
     if (!by_constant)
       return e->op == PT_OP_ADD && y && is_signed_half(y, x);
-    return is_real || pt_range_fits(pt_exact(e->op, x, y)->range, e->type);
+    return is_real || pt_never_wraps(e);
   case PT_OP_MUL:
   case PT_OP_DIV:
     return is_real && by_constant && y->range.low > 0;
@@ -87,12 +87,16 @@ static int64_t value_at(pt_evaluator *function, double x) {
 }
 
 static void find_thresholds(pt_evaluator *function, int64_t lowest, thresholds *t) {
-  t->count = (int)(value_at(function, INFINITY) - lowest);
+  long double steps = (long double)value_at(function, INFINITY) - lowest;
+  t->count = steps > 0 && steps <= PT_MAX_STEPS ? (int)steps : 0;
   for (int i = 0; i < t->count; i++) {
     int64_t below = -INFINITE_BITS, reached = INFINITE_BITS;
     while (reached - below > 1) {
       int64_t middle = below + (reached - below) / 2;
-      *(value_at(function, float_of(middle)) > lowest + i ? &reached : &below) = middle;
+      if (value_at(function, float_of(middle)) > lowest + i)
+        reached = middle;
+      else
+        below = middle;
     }
     t->keys[i] = (int32_t)reached;
   }
@@ -103,14 +107,13 @@ static pt_expr *with_sign(pt_expr *magnitude, pt_expr *bits) {
   return pt_sub(pt_binary(PT_OP_XOR, magnitude, sign), sign);
 }
 
-/* The threshold nearest to the float, if they are evenly spaced. It never falls as the float rises.
- */
+/* The threshold nearest to the float, if they are evenly spaced. It rises with the float. */
 static pt_expr *nearest_threshold(const thresholds *t, pt_expr *bits, pt_expr *magnitude) {
   double first = float_of(t->keys[0]), last = float_of(t->keys[t->count - 1]);
   if (t->count == 1)
     return pt_like(bits, 0);
   double largest = fmax(fabs(first), fabs(last)), density = (t->count - 1) / (last - first);
-  if (!(largest * density <= 2 * MAX_STEPS && largest > 0x1p-64 && largest < 0x1p64))
+  if (!(largest * density <= 2 * PT_MAX_STEPS && largest > 0x1p-64 && largest < 0x1p64))
     return NULL;
   int exponent = ilogb(largest), biased = exponent + 127;
   magnitude = pt_with(PT_OP_MIN, magnitude, ((biased + 1) << FRACTION_BITS) - 1);
@@ -153,7 +156,10 @@ static bool agrees(pt_evaluator *function, pt_expr *candidate, const thresholds 
 
 static pt_expr *by_thresholds(pt_expr *e, pt_expr *load) {
   pt_expr *x = pt_variable(e->graph, PT_SLOT_SUM, PT_F32, 0, 0);
-  pt_evaluator *function = pt_evaluator_create(pt_replace(e, load, x));
+  /* The rule has lost the clamps that the load's range made needless. */
+  pt_expr *bounded =
+      pt_clamp(x, pt_like(x, (double)load->range.low), pt_like(x, (double)load->range.high));
+  pt_evaluator *function = pt_evaluator_create(pt_replace(e, load, bounded));
   thresholds t;
   int64_t lowest = value_at(function, -INFINITY);
   find_thresholds(function, lowest, &t);
@@ -177,7 +183,7 @@ static pt_tensor *quantize_by_bits(pt_node *node, void *user) {
   pt_expr *rule = NULL;
   for (int i = parts.count - 1; i >= 0; i--) {
     pt_expr *e = parts.items[i];
-    bool is_byte = !pt_type_is_float(e->type) && e->range.high - e->range.low <= MAX_STEPS &&
+    bool is_byte = !pt_type_is_float(e->type) && e->range.high - e->range.low <= PT_MAX_STEPS &&
                    pt_range_fits(e->range, PT_I16);
     pt_expr *load = is_byte ? rising_in(e) : NULL;
     if (!load)

@@ -15,6 +15,9 @@ void pt_enter(pt_translator *t, pt_scope *scope, int slot, LLVMValueRef value, i
   if (lanes > 1) {
     scope->point.lanes = lanes;
     scope->point.lane_slot = slot;
+  } else if (slot == scope->point.lane_slot) {
+    /* A nested reduction may count in the slot of the one that has the lanes. */
+    scope->point.lanes = 1;
   }
 }
 

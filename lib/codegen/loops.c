@@ -9,6 +9,11 @@
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
+enum {
+  MAX_COPIES = 256, /* of a rule's code: past these, inner loops are not cut at their borders */
+  SHORT_LOOP = 8,
+};
+
 typedef struct {
   int axis;       /* whose variable counts; the axes merged into it stay at 0 */
   int64_t extent; /* of the largest box */
@@ -72,6 +77,11 @@ static bool can_merge(const nest *n, pt_expr *rule, int outer, const level *inne
   return can;
 }
 
+static bool has_own_loops(const pt_builder *b) {
+  const pt_codegen_hooks *hooks = b->machine->target.codegen;
+  return hooks && hooks->innermost_loop && b->machine->optimization != PT_OPTIMIZE_NOTHING;
+}
+
 /* From the inside out. */
 static void find_levels(nest *n, pt_expr *rule) {
   const pt_frame *frame = n->t.frame;
@@ -101,6 +111,16 @@ static void find_levels(nest *n, pt_expr *rule) {
   }
 }
 
+/* A target's own loop takes a while to start, which the three channels of a pixel do not repay. */
+static void put_longer_loop_inside(nest *n, const pt_expr *rule) {
+  level inner = n->levels[0];
+  if (!has_own_loops(n->t.b) || n->depth < 2 || n->output->packed_bits || rule->reduces ||
+      inner.extent >= SHORT_LOOP || n->levels[1].extent < 4 * inner.extent)
+    return;
+  n->levels[0] = n->levels[1];
+  n->levels[1] = inner;
+}
+
 /* Shares the level that divides most evenly, the outer of near equals. False if there is none. */
 static bool share_among_cores(nest *n) {
   const pt_frame *frame = n->t.frame;
@@ -125,24 +145,22 @@ static bool share_among_cores(nest *n) {
   return best != NULL;
 }
 
-static void emit_level(nest *n, int index, pt_expr *rule, bool cuts_allowed);
+/* `copies` is how many of the code this level and those inside it may still make by cutting. */
+static void emit_level(nest *n, int index, pt_expr *rule, int copies);
 
-static void emit_loop(nest *n, int index, pt_expr *rule, const level *l, int lanes,
-                      bool cuts_allowed) {
+static void emit_loop(nest *n, int index, pt_expr *rule, const level *l, int lanes, int copies) {
   pt_loop loop = pt_loop_begin(n->t.b, "axis", l->begin, l->end, lanes);
   pt_scope scope;
   pt_enter(&n->t, &scope, l->axis, loop.index, lanes);
-  emit_level(n, index - 1, rule, cuts_allowed);
+  emit_level(n, index - 1, rule, copies);
   pt_leave(&n->t);
   pt_loop_end(n->t.b, &loop);
 }
 
 static void emit_innermost(nest *n, pt_expr *rule, level l) {
   pt_builder *b = n->t.b;
-  const pt_codegen_hooks *hooks = b->machine->target.codegen;
   pt_innermost_loop loop = {n->output, n->position, rule, l.axis, l.begin, l.end, l.extent, l.unit};
-  if (hooks && hooks->innermost_loop && b->machine->optimization != PT_OPTIMIZE_NOTHING &&
-      hooks->innermost_loop(&n->t, &loop))
+  if (has_own_loops(b) && b->machine->target.codegen->innermost_loop(&n->t, &loop))
     return;
   int lanes = n->output->packed_bits ? 1 : pt_rule_lanes(b->machine, rule, l.axis);
   while (lanes > l.extent)
@@ -154,13 +172,13 @@ static void emit_innermost(nest *n, pt_expr *rule, level l) {
     LLVMValueRef length = pt_build_sub(b, l.end, l.begin);
     l.end = pt_build_add(b, l.begin, LLVMBuildAnd(b->ir, length, pt_i32(b, -lanes), ""));
   }
-  emit_loop(n, 0, rule, &l, lanes, false);
+  emit_loop(n, 0, rule, &l, lanes, 0);
   rest.begin = l.end;
   if (l.unit % lanes != 0)
-    emit_loop(n, 0, rule, &rest, 1, false);
+    emit_loop(n, 0, rule, &rest, 1, 0);
 }
 
-static void emit_segment(nest *n, int index, pt_expr *rule, level l, bool cuts_allowed) {
+static void emit_segment(nest *n, int index, pt_expr *rule, level l, int copies) {
   uint32_t unbound = 0;
   for (int i = 0; i <= index; i++)
     unbound |= UINT32_C(1) << n->levels[i].axis;
@@ -172,20 +190,20 @@ static void emit_segment(nest *n, int index, pt_expr *rule, level l, bool cuts_a
   if (index == 0)
     emit_innermost(n, rule, l);
   else
-    emit_loop(n, index, rule, &l, 1, cuts_allowed);
+    emit_loop(n, index, rule, &l, 1, copies);
   pt_leave(&n->t);
   pt_end_if(n->t.b, &branch);
 }
 
-static void emit_level(nest *n, int index, pt_expr *rule, bool cuts_allowed) {
+static void emit_level(nest *n, int index, pt_expr *rule, int copies) {
   pt_builder *b = n->t.b;
   if (index < 0) {
     pt_translate_store(&n->t, n->output, n->position, pt_translate(&n->t, rule));
     return;
   }
   const level *l = &n->levels[index];
-  if (l->merged || !cuts_allowed) {
-    emit_segment(n, index, rule, *l, cuts_allowed);
+  if (l->merged || copies == 0) {
+    emit_segment(n, index, rule, *l, copies);
     return;
   }
   int64_t extent = n->output->shape.dims[l->axis];
@@ -201,7 +219,7 @@ static void emit_level(nest *n, int index, pt_expr *rule, bool cuts_allowed) {
     }
     /* A thin border is not worth more copies of the code. */
     emit_segment(n, index, pt_rule_within(rule, l->axis, first, last), part,
-                 4 * (last - first) >= extent);
+                 4 * (last - first) >= extent ? copies / (cuts.count - 1) : 0);
   }
   pt_free(b->ctx, cuts.items);
 }
@@ -214,10 +232,11 @@ static void emit_nest(const pt_frame *frame, pt_expr *rule, bool shared) {
       .t = {frame, b, &scope}, .output = output, .position = pt_axes(output->graph, output->shape)};
   rule = pt_lower_rule(b, rule);
   find_levels(&n, rule);
+  put_longer_loop_inside(&n, rule);
   bool every_core = !shared || share_among_cores(&n);
   pt_branch branch =
       pt_if(b, every_core ? LLVMConstAllOnes(b->i1) : LLVMBuildIsNull(b->ir, frame->core, ""));
-  emit_level(&n, n.depth - 1, rule, b->machine->optimization == PT_OPTIMIZE_SPEED);
+  emit_level(&n, n.depth - 1, rule, b->machine->optimization == PT_OPTIMIZE_SPEED ? MAX_COPIES : 0);
   pt_end_if(b, &branch);
   pt_leave(&n.t);
 }

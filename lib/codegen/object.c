@@ -123,7 +123,7 @@ static pt_bytes emit_code(const pt_backend *backend, LLVMCodeGenFileType type, b
   return code;
 }
 
-pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form, pt_bulk_constants bulk) {
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_code_form form, pt_bulk_constants bulk) {
   pt_context *ctx = backend->ctx;
   if (form == PT_FORM_BITCODE)
     return take_buffer(ctx, LLVMWriteBitcodeToMemoryBuffer(backend->module));

@@ -22,9 +22,9 @@ pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const c
 
 void pt_backend_optimize(const pt_backend *backend);
 
-typedef enum { PT_FORM_LLVM, PT_FORM_BITCODE, PT_FORM_ASSEMBLY, PT_FORM_OBJECT } pt_form;
+typedef enum { PT_FORM_LLVM, PT_FORM_BITCODE, PT_FORM_ASSEMBLY, PT_FORM_OBJECT } pt_code_form;
 
 /* Assembly and objects consume the module: ask for only one of them. */
-pt_bytes pt_backend_emit(const pt_backend *backend, pt_form form, pt_bulk_constants bulk);
+pt_bytes pt_backend_emit(const pt_backend *backend, pt_code_form form, pt_bulk_constants bulk);
 
 #endif

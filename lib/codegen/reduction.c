@@ -6,7 +6,9 @@
 #include "target/cost.h"
 
 enum {
+  UNROLLED_TRIPS = 4,
   UNROLLED_TERMS = 16,
+  UNROLLED_DEPTH = 32,
   PLAIN_TERMS = 8,
   PLAIN_PRODUCTS = 128, /* their errors have no common sign, so a block may be longer */
 };
@@ -100,11 +102,16 @@ static int64_t plain_trips(const pt_expr *e) {
   return block > 0 ? block : 1;
 }
 
+static bool is_worth_unrolling(const reduction *r, int64_t count) {
+  int64_t most = r->t->b->machine->optimization == PT_OPTIMIZE_SPEED ? UNROLLED_TERMS : 1;
+  return count <= UNROLLED_TRIPS && count * nested_terms(r->e->operands[1]) <= most &&
+         r->e->depth < UNROLLED_DEPTH;
+}
+
 static LLVMValueRef reduce_between(const reduction *r, int64_t begin, int64_t end) {
   pt_builder *b = r->t->b;
   int64_t count = (end - begin) / r->counter_lanes, block = plain_trips(r->e);
-  int64_t unrolled = b->machine->optimization == PT_OPTIMIZE_SPEED ? UNROLLED_TERMS : 1;
-  if (count * nested_terms(r->e->operands[1]) <= unrolled && r->e->depth < 32 && count <= 4) {
+  if (is_worth_unrolling(r, count)) {
     LLVMValueRef running = term(r, pt_i32(b, begin));
     for (int64_t k = begin + r->counter_lanes; k < end; k += r->counter_lanes)
       running = combine(r, running, term(r, pt_i32(b, k)), r->lanes);

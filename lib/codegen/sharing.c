@@ -25,6 +25,10 @@ static void put_fields(description *d, LLVMValueRef instruction) {
   case LLVMShl:
     put(d, (uintptr_t)LLVMGetNSW(instruction) << 1 | (uintptr_t)LLVMGetNUW(instruction));
     break;
+  case LLVMAShr:
+  case LLVMLShr:
+    put(d, (uintptr_t)LLVMGetExact(instruction));
+    break;
   case LLVMICmp:
     put(d, LLVMGetICmpPredicate(instruction));
     break;

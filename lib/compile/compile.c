@@ -98,7 +98,7 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
   return variant;
 }
 
-static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_form form) {
+static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_code_form form) {
   pt_linkage linkage = c->options.linkage;
   linkage.position_independent |= c->machine->target.position_independent;
   pt_backend backend =
@@ -135,9 +135,9 @@ const pt_object *pt_compile_object(pt_compilation *c) {
 }
 
 pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit) {
-  static const pt_form forms[] = {[PT_EMIT_LLVM] = PT_FORM_LLVM,
-                                  [PT_EMIT_BITCODE] = PT_FORM_BITCODE,
-                                  [PT_EMIT_ASSEMBLY] = PT_FORM_ASSEMBLY};
+  static const pt_code_form forms[] = {[PT_EMIT_LLVM] = PT_FORM_LLVM,
+                                       [PT_EMIT_BITCODE] = PT_FORM_BITCODE,
+                                       [PT_EMIT_ASSEMBLY] = PT_FORM_ASSEMBLY};
   if (emit == PT_EMIT_OBJECT)
     return pt_compile_object(c)->bytes;
   if (emit != PT_EMIT_GRAPH && emit != PT_EMIT_PLAN)

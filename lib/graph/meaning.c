@@ -2,6 +2,8 @@
 #include "graph/graph.h"
 #include "graph/traverse.h"
 
+#include <math.h>
+
 static pt_expr *convolution_sum(const pt_node *node) {
   pt_graph *graph = node->output->graph;
   const pt_conv *conv = &node->conv;
@@ -40,17 +42,18 @@ pt_expr *pt_node_rule(const pt_node *node) {
 }
 
 /* The terms of a sum of products of two loaded values, or 0 for anything else. */
-static int64_t product_terms(const pt_expr *e) {
+static double product_terms(const pt_expr *e) {
   if (e->op == PT_OP_REDUCE_SUM)
-    return (e->operands[0]->last - e->operands[0]->first + 1) * product_terms(e->operands[1]);
+    return (double)pt_trips(e->operands[0]) * product_terms(e->operands[1]);
   return e->op == PT_OP_MUL && e->operands[0] != e->operands[1] && e->operands[0]->loads &&
          e->operands[1]->loads;
 }
 
 int64_t pt_node_macs(const pt_node *node) {
-  int64_t per_output = 0;
+  double per_output = 0;
   if (node->kind == PT_NODE_CONV) {
-    per_output = pt_tensor_count(node->conv.weights) / node->conv.weights->shape.dims[0];
+    const int64_t *filter = node->conv.weights->shape.dims;
+    per_output = (double)(filter[1] * filter[2] * filter[3]);
   } else if (node->kind == PT_NODE_COMPUTE && node->value->reduces) {
     pt_expr_list parts = pt_expr_parts(node->value);
     for (int i = 0; i < parts.count; i++)
@@ -58,7 +61,8 @@ int64_t pt_node_macs(const pt_node *node) {
         per_output += product_terms(parts.items[i]);
     pt_free(node->output->graph->ctx, parts.items);
   }
-  return per_output * pt_tensor_count(node->output);
+  const int64_t most = INT64_MAX / PT_MAX_NODES;
+  return (int64_t)fminl(per_output * (long double)pt_tensor_count(node->output), most);
 }
 
 bool pt_conv_has_padding(const pt_node *node) {

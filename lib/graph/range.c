@@ -141,6 +141,13 @@ static pt_range float_range(const pt_expr *e, pt_range a, pt_range b) {
   }
 }
 
+/* A 64-bit integer would be rounded twice on its way through a double. */
+static long double cast_bound(long double bound, pt_type type) {
+  if (type == PT_F32)
+    return (float)bound;
+  return pt_scalar_number(type, pt_scalar_cast(PT_F64, (pt_scalar){.f = (double)bound}, type));
+}
+
 static pt_range cast_range(const pt_expr *e, pt_range a) {
   if (!pt_range_is_finite(a))
     return pt_type_range(e->type);
@@ -148,9 +155,7 @@ static pt_range cast_range(const pt_expr *e, pt_range a) {
     return integers(a.low > 0 || a.high < 0, a.low != 0 || a.high != 0);
   if (!pt_type_is_float(e->type) && !pt_type_is_float(e->operands[0]->type))
     return a;
-  pt_scalar low = pt_scalar_cast(PT_F64, (pt_scalar){.f = (double)a.low}, e->type);
-  pt_scalar high = pt_scalar_cast(PT_F64, (pt_scalar){.f = (double)a.high}, e->type);
-  return (pt_range){pt_scalar_number(e->type, low), pt_scalar_number(e->type, high),
+  return (pt_range){cast_bound(a.low, e->type), cast_bound(a.high, e->type),
                     a.integral || !pt_type_is_float(e->type)};
 }
 

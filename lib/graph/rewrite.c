@@ -16,18 +16,24 @@ static void drop_uses(pt_tensor *tensor, int count, int depth) {
 
 void pt_drop_uses(pt_tensor *tensor, int count) { drop_uses(tensor, count, DROP_DEPTH); }
 
-static void count_roots(pt_graph *graph, int before_factor, int added) {
-  for (int i = 0; i < graph->outputs.count + 2 * graph->states.count; i++) {
-    int state = i - graph->outputs.count;
-    pt_tensor *root = state < 0        ? graph->outputs.items[i].tensor
-                      : state % 2 == 0 ? graph->states.items[state / 2].next
-                                       : graph->states.items[state / 2].initial;
-    if (root)
-      root->use_count = root->use_count * before_factor + added;
-  }
+static void add_root(pt_tensor_list *roots, pt_tensor *tensor) {
+  if (tensor)
+    PT_PUSH(tensor->graph->ctx, *roots, tensor);
 }
 
-void pt_sweep(pt_graph *graph) {
+static pt_tensor_list roots_of(const pt_graph *graph) {
+  pt_tensor_list roots = {0};
+  for (int i = 0; i < graph->outputs.count; i++)
+    add_root(&roots, graph->outputs.items[i].tensor);
+  for (int i = 0; i < graph->states.count; i++) {
+    add_root(&roots, graph->states.items[i].next);
+    add_root(&roots, graph->states.items[i].initial);
+  }
+  return roots;
+}
+
+/* Leaves only the uses from outside the nodes. */
+static void reset_uses(pt_graph *graph) {
   pt_node_list *nodes = &graph->nodes;
   for (int i = 0; i < graph->inputs.count; i++)
     graph->inputs.items[i].tensor->use_count = 0;
@@ -36,9 +42,17 @@ void pt_sweep(pt_graph *graph) {
     for (int k = 0; k < nodes->items[i]->reads.count; k++)
       nodes->items[i]->reads.items[k]->use_count = 0;
   }
-  count_roots(graph, 0, 0);
-  count_roots(graph, 1, 1);
+  pt_tensor_list roots = roots_of(graph);
+  for (int i = 0; i < roots.count; i++)
+    roots.items[i]->use_count = 0;
+  for (int i = 0; i < roots.count; i++)
+    roots.items[i]->use_count++;
+  pt_free(graph->ctx, roots.items);
+}
 
+void pt_sweep(pt_graph *graph) {
+  pt_node_list *nodes = &graph->nodes;
+  reset_uses(graph);
   for (int i = nodes->count - 1; i >= 0; i--) {
     pt_node *node = nodes->items[i];
     if (node->output->use_count == 0 || !is_attached(node))

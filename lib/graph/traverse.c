@@ -47,8 +47,10 @@ pt_loop_trips pt_loop_trips_of(pt_expr_list parts) {
   pt_loop_trips loops = {0};
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *counter = parts.items[i]->operands[0];
-    if (pt_is_reduction(parts.items[i]))
-      loops.trips[counter->slot] = fmax(loops.trips[counter->slot], (double)pt_trips(counter));
+    if (!pt_is_reduction(parts.items[i]))
+      continue;
+    loops.trips[counter->slot] = fmax(loops.trips[counter->slot], (double)pt_trips(counter));
+    loops.rerun_for[counter->slot] |= parts.items[i]->variables;
   }
   return loops;
 }
@@ -56,9 +58,13 @@ pt_loop_trips pt_loop_trips_of(pt_expr_list parts) {
 double pt_repetitions(const pt_loop_trips *loops, const pt_expr *part) {
   uint32_t variables = part->variables | (pt_is_reduction(part) ? part->operands[0]->variables : 0);
   double count = 1;
-  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
-    if (variables >> slot & 1 && loops->trips[slot] > 0)
-      count *= loops->trips[slot];
+  /* Inner loops mostly have the later slots. */
+  for (int slot = PT_SLOT_SUM - 1; slot >= PT_SLOT_COUNTER; slot--) {
+    if (!(variables >> slot & 1) || loops->trips[slot] == 0)
+      continue;
+    count *= loops->trips[slot];
+    variables |= loops->rerun_for[slot];
+  }
   return count;
 }
 

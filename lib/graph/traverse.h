@@ -13,9 +13,10 @@ pt_expr *pt_sole_user(pt_expr_list parts, const pt_expr *part);
 bool pt_loads_only_constants(pt_expr *root);
 
 /* An estimate of how many values one of those parts takes for one element of the result: the
- * product of the trips of the counters that it depends on or binds. */
+ * product of the trips of the counters that it depends on or binds, and that their loops do. */
 typedef struct {
   double trips[PT_SLOT_COUNT];
+  uint32_t rerun_for[PT_SLOT_COUNT]; /* the variables that are free in each counter's loop */
 } pt_loop_trips;
 
 pt_loop_trips pt_loop_trips_of(pt_expr_list parts);

@@ -1,7 +1,5 @@
 /* An expression becomes a list of steps, each of which works on a batch of points. A step stands in
- * the innermost reduction whose counter it needs, so nothing is computed more often than it
- * changes.
- */
+ * the innermost reduction whose counter it needs, so it runs only as often as it changes. */
 #include "ops/interpreter.h"
 
 #include "graph/operation.h"

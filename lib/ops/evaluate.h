@@ -4,10 +4,13 @@
 
 #include "graph/graph.h"
 
-/* A constant's elements, folded on first use. Fails past PT_MAX_FOLDED_BYTES. */
+/* A constant's elements, folded on first use. Fails past the limits on folding. */
 const void *pt_data(pt_tensor *constant);
 int64_t pt_data_integer(pt_tensor *constant, int64_t index);
 double pt_data_real(pt_tensor *constant, int64_t index);
+
+/* Folds several at once, so that too much work is refused before any of it is done. */
+void pt_fold(pt_graph *graph, pt_tensor *const *constants, int count);
 
 /* Where the interpreter finds the elements of a tensor that is not constant. */
 typedef const void *pt_data_source(const pt_tensor *tensor, void *user);

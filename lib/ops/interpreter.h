@@ -1,4 +1,4 @@
-/* What evaluate.c and fold.c share. */
+/* What the files behind evaluate.h share. */
 #ifndef PT_OPS_INTERPRETER_H
 #define PT_OPS_INTERPRETER_H
 
@@ -8,5 +8,9 @@ enum { PT_EVALUATION_BATCH = 256 };
 
 /* As pt_evaluator_create, where `source` gives the data of every tensor, constant or not. */
 pt_evaluator *pt_evaluator_create_with(pt_expr *e, pt_data_source *source, void *user);
+
+static inline int64_t pt_unpacked_bytes(const pt_tensor *tensor) {
+  return pt_tensor_count(tensor) * pt_type_bytes(tensor->type);
+}
 
 #endif

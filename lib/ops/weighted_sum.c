@@ -1,23 +1,21 @@
 #include "ops/weighted_sum.h"
 
 #include "graph/graph.h"
+#include "graph/match.h"
 #include "ops/quantized.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+/* A rule shares its parts, so that as a tree it can be exponentially large. */
+enum { MAX_VISITS = 256 };
+
 enum { MAX_WITNESSES = 256, MAX_SHIFT = 30, NEIGHBOURS = 4, SEARCH_STEPS = 56 };
 
-static bool is_harmless_cast(const pt_expr *e) {
-  return e->op == PT_OP_CAST && !pt_type_is_float(e->operands[0]->type) &&
-         pt_range_fits(e->operands[0]->range, e->type);
-}
-
 /* An operation with a modest constant, which does not wrap. */
-static bool has_constant(const pt_expr *e, pt_opcode op) {
-  return e->op == op && e->operands[1]->op == PT_OP_CONSTANT &&
-         pt_range_fits(e->operands[1]->range, PT_I32) &&
+static bool has_modest_constant(const pt_expr *e, pt_opcode op) {
+  return pt_has_constant(e, op) && pt_range_fits(e->operands[1]->range, PT_I32) &&
          (op == PT_OP_SHR ||
           pt_range_fits(pt_exact(op, e->operands[0], e->operands[1])->range, e->type));
 }
@@ -31,21 +29,23 @@ static bool add_operand(pt_weighted_sum *sum, pt_expr *e, int64_t weight) {
   return true;
 }
 
-static bool add_terms(pt_weighted_sum *sum, pt_expr *e, int64_t weight) {
-  if (weight < INT32_MIN || weight > INT32_MAX || !pt_range_fits(e->range, PT_I32))
+static bool add_terms(pt_weighted_sum *sum, pt_expr *e, int64_t weight, int *visits) {
+  if (++*visits > MAX_VISITS || weight < INT32_MIN || weight > INT32_MAX ||
+      !pt_range_fits(e->range, PT_I32))
     return false;
   pt_expr *x = e->operands[0], *y = e->operands[1];
   if (e->op == PT_OP_CONSTANT)
     return !__builtin_add_overflow(sum->offset, weight * e->constant.i, &sum->offset);
-  if (is_harmless_cast(e))
-    return add_terms(sum, x, weight);
-  if (has_constant(e, PT_OP_MUL))
-    return add_terms(sum, x, weight * y->constant.i);
+  if (pt_is_lossless_cast(e))
+    return add_terms(sum, x, weight, visits);
+  if (has_modest_constant(e, PT_OP_MUL))
+    return add_terms(sum, x, weight * y->constant.i, visits);
   bool is_sum = (e->op == PT_OP_ADD || e->op == PT_OP_SUB) &&
                 pt_range_fits(pt_exact(e->op, x, y)->range, e->type);
   if (is_sum &&
       (y->op == PT_OP_CONSTANT || e->range.high - e->range.low > UINT8_MAX || !sum->operands[0]))
-    return add_terms(sum, x, weight) && add_terms(sum, y, e->op == PT_OP_ADD ? weight : -weight);
+    return add_terms(sum, x, weight, visits) &&
+           add_terms(sum, y, e->op == PT_OP_ADD ? weight : -weight, visits);
   return add_operand(sum, e, weight);
 }
 
@@ -69,20 +69,21 @@ bool pt_weighted_sum_of(pt_expr *rule, pt_weighted_sum *sum) {
   int64_t zero = 0;
   /* The rule's range is what all its clamps come to. */
   for (;; rule = rule->operands[0]) {
-    if (has_constant(rule, PT_OP_ADD))
+    if (has_modest_constant(rule, PT_OP_ADD))
       zero += rule->operands[1]->constant.i;
-    else if (!is_harmless_cast(rule) && !has_constant(rule, PT_OP_MIN) &&
-             !has_constant(rule, PT_OP_MAX))
+    else if (!pt_is_lossless_cast(rule) && !has_modest_constant(rule, PT_OP_MIN) &&
+             !has_modest_constant(rule, PT_OP_MAX))
       break;
   }
-  if (has_constant(rule, PT_OP_SHR)) {
+  if (has_modest_constant(rule, PT_OP_SHR)) {
     sum->shift = (int)rule->operands[1]->constant.i;
     rule = rule->operands[0];
   }
   if (sum->shift < 0 || sum->shift > MAX_SHIFT || zero < INT32_MIN || zero > INT32_MAX)
     return false;
   sum->offset = zero * (INT64_C(1) << sum->shift);
-  return add_terms(sum, rule, 1) && sum->operands[1] && fits_32_bits(sum);
+  int visits = 0;
+  return add_terms(sum, rule, 1, &visits) && sum->operands[1] && fits_32_bits(sum);
 }
 
 pt_expr *pt_weighted_sum_rule(const pt_weighted_sum *sum) {

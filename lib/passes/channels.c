@@ -207,6 +207,18 @@ static void round_up(pt_family *family) {
   }
 }
 
+static void keep_channels(analysis *a, pt_node_list nodes, bool fills_words) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (int i = nodes.count - 1; i >= 0; i--) {
+      pt_family *family = channels_of(a, nodes.items[i]->output)->family;
+      if (fills_words && !family->is_fixed)
+        round_up(family);
+      changed |= pt_is_dense_conv(nodes.items[i]) && keep_inputs(a, nodes.items[i]);
+    }
+  }
+}
+
 pt_map pt_analyze_channels(pt_graph *graph) {
   analysis a = {.ctx = graph->ctx};
   pt_node_list nodes = graph->nodes;
@@ -224,16 +236,8 @@ pt_map pt_analyze_channels(pt_graph *graph) {
       find_constants(&a, nodes.items[i]);
   }
   /* First what is needed, then what fills a word; a filter kept for that needs its inputs too. */
-  for (int stage = 0; stage < 2; stage++)
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (int i = nodes.count - 1; i >= 0; i--) {
-        pt_family *family = channels_of(&a, nodes.items[i]->output)->family;
-        if (stage == 1 && !family->is_fixed)
-          round_up(family);
-        changed |= pt_is_dense_conv(nodes.items[i]) && keep_inputs(&a, nodes.items[i]);
-      }
-    }
+  keep_channels(&a, nodes, false);
+  keep_channels(&a, nodes, true);
   for (int i = 0; i < nodes.count; i++)
     for (int k = 0; k < nodes.items[i]->reads.count; k++)
       channels_of(&a, nodes.items[i]->reads.items[k]);

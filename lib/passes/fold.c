@@ -37,12 +37,13 @@ static int work_of(const pt_expr *e) {
 }
 
 /* A load from a table with an axis for each variable of `e`; NULL if that does not pay. */
-static pt_expr *tabulate(pt_expr *e, int work_saved) {
+static pt_expr *table_of(pt_expr *e, int work_saved) {
   pt_graph *graph = e->graph;
   pt_expr_list parts = pt_expr_parts(e);
   pt_expr *variables[PT_SLOT_COUNT] = {0};
   int64_t room = FREE_TABLE_ELEMENTS;
   int work = work_saved;
+  uint32_t bound = 0;
   for (int i = 0; i < parts.count; i++) {
     pt_expr *part = parts.items[i];
     work += work_of(part);
@@ -50,12 +51,16 @@ static pt_expr *tabulate(pt_expr *e, int work_saved) {
       room = pt_max64(room, pt_tensor_count(part->tensor));
     if (part->op == PT_OP_VARIABLE && e->variables & part->variables)
       variables[part->slot] = part;
+    bound |= pt_is_reduction(part) ? part->operands[0]->variables : 0;
   }
   pt_free(graph->ctx, parts.items);
+  /* A slot that is both free and bound in here has two extents. */
+  if (work < WORTHWHILE_WORK || bound & e->variables)
+    return NULL;
 
   pt_shape shape = {0};
   pt_index index = {0};
-  for (int slot = 0; slot < PT_SLOT_COUNT && work >= WORTHWHILE_WORK; slot++) {
+  for (int slot = 0; slot < PT_SLOT_COUNT; slot++) {
     if (!variables[slot])
       continue;
     int64_t extent = variables[slot]->last + 1;
@@ -66,8 +71,6 @@ static pt_expr *tabulate(pt_expr *e, int work_saved) {
     variables[slot] = pt_axis(graph, shape.rank, extent);
     shape.dims[shape.rank++] = extent;
   }
-  if (work < WORTHWHILE_WORK)
-    return NULL;
   bool is_integer = !pt_type_is_float(e->type) && pt_type_bits(e->type) > 8;
   pt_tensor *table = pt_compute(is_integer ? pt_type_holding(e->range) : e->type, shape,
                                 pt_substitute(e, variables));
@@ -94,7 +97,7 @@ static pt_expr *tabulate_known_parts(pt_expr *rule) {
   }
   pt_map done = {0};
   for (int i = largest.count - 1; i >= 0; i--) {
-    pt_expr *table = pt_map_get(&done, largest.items[i]) ? NULL : tabulate(largest.items[i], 0);
+    pt_expr *table = pt_map_get(&done, largest.items[i]) ? NULL : table_of(largest.items[i], 0);
     pt_map_put(ctx, &done, largest.items[i], rule);
     if (table)
       rule = pt_replace(rule, largest.items[i], table);
@@ -124,7 +127,7 @@ static pt_expr *merge_biases(pt_expr *e, void *user) {
   pt_expr *first = e->operands[0]->operands[1], *second = e->operands[1];
   if (!is_bias(first) || !is_bias(second) || second->variables & ~first->variables)
     return e;
-  pt_expr *both = tabulate(pt_add(first, second), WORTHWHILE_WORK);
+  pt_expr *both = table_of(pt_add(first, second), WORTHWHILE_WORK);
   return both ? pt_add(e->operands[0]->operands[0], both) : e;
 }
 
@@ -137,21 +140,26 @@ static pt_tensor *add_tables(pt_node *node, void *user) {
   return NULL;
 }
 
+static void add_if_constant(pt_tensor_list *constants, pt_tensor *tensor) {
+  if (tensor->is_constant)
+    PT_PUSH(tensor->graph->ctx, *constants, tensor);
+}
+
 static void fold_tensors(pt_graph *graph) {
+  pt_tensor_list needed = {0};
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_node *node = graph->nodes.items[i];
     for (int k = 0; !node->output->is_constant && k < node->reads.count; k++)
-      if (node->reads.items[k]->is_constant)
-        pt_data(node->reads.items[k]);
+      add_if_constant(&needed, node->reads.items[k]);
   }
   for (int i = 0; i < graph->outputs.count; i++)
-    if (graph->outputs.items[i].tensor->is_constant)
-      pt_data(graph->outputs.items[i].tensor);
+    add_if_constant(&needed, graph->outputs.items[i].tensor);
   for (int i = 0; i < graph->states.count; i++) {
-    pt_data(graph->states.items[i].initial);
-    if (graph->states.items[i].next->is_constant)
-      pt_data(graph->states.items[i].next);
+    add_if_constant(&needed, graph->states.items[i].initial);
+    add_if_constant(&needed, graph->states.items[i].next);
   }
+  pt_fold(graph, needed.items, needed.count);
+  pt_free(graph->ctx, needed.items);
   pt_sweep(graph);
 }
 

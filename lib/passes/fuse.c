@@ -11,12 +11,11 @@
 #include "passes/reindex.h"
 
 enum {
-  MAX_PARTS = 160,     /* of a fused rule, so that compile time stays linear and loops small */
-  MAX_READS = 12,      /* each may need a tile buffer */
-  CHEAP_OPERATIONS = 3 /* as many as a dequantization has */
+  MAX_PARTS = 160,      /* of a fused rule, so that compile time stays linear and loops small */
+  MAX_READS = 12,       /* each may need a tile buffer */
+  CHEAP_OPERATIONS = 3, /* as many as a dequantization has */
+  FEW_CHANNELS = 4,
 };
-
-enum { FEW_CHANNELS = 4 };
 
 /* What a rule consists of. */
 typedef struct {
@@ -77,8 +76,8 @@ static bool is_worth_inlining(const pt_node *reader, const pt_node *producer) {
   if (use.evaluations == 0 || use.parts + own.parts > MAX_PARTS ||
       reader->reads.count + producer->reads.count > MAX_READS)
     return false;
-  bool is_padding = own.operations == 0 && own.run_time_loads == 1;
-  if (is_padding)
+  bool only_moves = own.operations == 0 && own.run_time_loads == 1;
+  if (only_moves)
     return tensor->use_count == 1 && use.only_load;
 
   double repeats =
@@ -167,7 +166,13 @@ static pt_tensor *append_to_producer(const pt_node *node, pt_tensor *input) {
   pt_expr *rule = pt_rule_in_shape(node->value, output->shape, input->shape);
   if (!rule)
     return NULL;
-  rule = pt_transform(pt_transform(rule, skip_reindexing, NULL), inline_producer, input);
+  rule = pt_transform(rule, skip_reindexing, NULL);
+  /* An epilogue has the sum of its own position, and of no other. */
+  if (input->producer->kind == PT_NODE_CONV &&
+      summarize(rule, input).only_load !=
+          pt_load_stored(input, pt_axes(input->graph, input->shape)))
+    return NULL;
+  rule = pt_transform(rule, inline_producer, input);
   output->graph->ctx->origin = input->producer->origin;
   pt_tensor *fused = input->producer->kind == PT_NODE_CONV
                          ? pt_conv_with_epilogue(input->producer, output->type, rule)
@@ -197,4 +202,8 @@ static pt_tensor *fuse(pt_node *node, void *user) {
   return input ? append_to_producer(node, input) : NULL;
 }
 
-void pt_fuse(pt_graph *graph) { pt_rewrite(graph, fuse, NULL); }
+void pt_fuse(pt_graph *graph) {
+  pt_rewrite(graph, fuse, NULL);
+  /* A pad that went into its convolution may have left a bare transpose. */
+  pt_share_transposes(graph);
+}

@@ -195,4 +195,25 @@ static pt_tensor *sink_transposes(pt_node *node, void *user) {
   return followed ? followed : follow_flattened_input(node);
 }
 
-void pt_choose_layouts(pt_graph *graph) { pt_rewrite(graph, sink_transposes, NULL); }
+/* A convolution cannot read through a transpose, so it needs the copy. One will do for all. */
+static pt_tensor *share_transpose(pt_node *node, void *copies) {
+  order unused;
+  if (!is_transposed(node->output, &unused))
+    return NULL;
+  pt_tensor *earlier = pt_map_get(copies, node->value);
+  if (earlier && pt_shape_equal(earlier->shape, node->output->shape))
+    return earlier;
+  pt_map_put(node->output->graph->ctx, copies, node->value, node->output);
+  return NULL;
+}
+
+void pt_share_transposes(pt_graph *graph) {
+  pt_map copies = {0};
+  pt_rewrite(graph, share_transpose, &copies);
+  pt_map_clear(graph->ctx, &copies);
+}
+
+void pt_choose_layouts(pt_graph *graph) {
+  pt_rewrite(graph, sink_transposes, NULL);
+  pt_share_transposes(graph);
+}

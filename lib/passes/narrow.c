@@ -2,28 +2,22 @@
  * division a call. Formats ask for 64 bits far more often than their values need them. */
 #include "passes/passes.h"
 
+#include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 
 static bool fits(const pt_expr *e) { return pt_range_fits(e->range, PT_I32); }
 
-static pt_expr *constant_operand(const pt_expr *e, pt_opcode op) {
-  return e->op == op && e->operands[1]->op == PT_OP_CONSTANT ? e->operands[1] : NULL;
-}
-
-static pt_expr *without_widening(pt_expr *e) {
-  while (e->op == PT_OP_CAST && !pt_type_is_float(e->operands[0]->type) &&
-         pt_range_fits(e->operands[0]->range, e->type))
-    e = e->operands[0];
-  return e;
-}
-
 /* Where a quotient is clamped, its dividend can be, and then often fits. */
 static pt_expr *clamp_before_dividing(pt_expr *e) {
-  pt_expr *floor = constant_operand(e, PT_OP_MIN) ? without_widening(e->operands[0]) : e;
-  pt_expr *quotient = constant_operand(floor, PT_OP_MAX) ? without_widening(floor->operands[0]) : e;
-  pt_expr *divisor = constant_operand(quotient, PT_OP_DIV);
-  if (floor == e || !divisor || divisor->type != PT_I64 || divisor->constant.i <= 0)
+  if (!pt_has_constant(e, PT_OP_MIN))
+    return NULL;
+  pt_expr *raised = pt_without_lossless_casts(e->operands[0]);
+  if (!pt_has_constant(raised, PT_OP_MAX))
+    return NULL;
+  pt_expr *quotient = pt_without_lossless_casts(raised->operands[0]);
+  pt_expr *divisor = quotient->operands[1];
+  if (!pt_has_constant(quotient, PT_OP_DIV) || divisor->type != PT_I64 || divisor->constant.i <= 0)
     return NULL;
   pt_range dividends = {e->range.low * divisor->constant.i, e->range.high * divisor->constant.i,
                         true};

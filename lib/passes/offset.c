@@ -2,6 +2,7 @@
  * as between a camera's uint8 pixels and an int8 model. */
 #include "passes/passes.h"
 
+#include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/quantized.h"
@@ -10,7 +11,7 @@
 /* The load that `e` is, once `offset` is added to it; NULL if it is none. */
 static pt_expr *offset_load(pt_expr *e, int64_t *offset) {
   for (; e->op != PT_OP_LOAD; e = e->operands[0]) {
-    bool adds = e->op == PT_OP_ADD && e->operands[1]->op == PT_OP_CONSTANT;
+    bool adds = pt_has_constant(e, PT_OP_ADD);
     if ((!adds && e->op != PT_OP_CAST) || pt_type_is_float(e->operands[0]->type))
       return NULL;
     pt_range exact =

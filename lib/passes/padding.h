@@ -3,8 +3,7 @@
 
 #include "graph/graph.h"
 
-/* Where a convolution's input has a constant border, lets the convolution's own padding supply it.
- */
+/* Where a convolution's input has a constant border, lets its own padding supply that. */
 void pt_absorb_padding(pt_node *conv);
 
 #endif

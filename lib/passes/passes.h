@@ -11,6 +11,9 @@ void pt_make_integer(pt_graph *graph);
  * importers put round convolutions. */
 void pt_choose_layouts(pt_graph *graph);
 
+/* Equal transposes of one tensor become one. Layouts and fusion end with it. */
+void pt_share_transposes(pt_graph *graph);
+
 /* Moves element rules into their readers and into convolutions, and pads into convolutions. */
 void pt_fuse(pt_graph *graph);
 

@@ -16,6 +16,7 @@ typedef struct {
   /* Of the node at hand. */
   pt_tensor *kept_outputs;
   pt_expr *channel;
+  int first_new_id; /* constants from this one on have been cut already */
 } pruner;
 
 /* The channels that remain of a tensor, or NULL if all do. */
@@ -47,7 +48,8 @@ static pt_expr *load_kept(pt_expr *e, void *user) {
   if (e->op != PT_OP_LOAD)
     return e;
   pt_tensor *tensor = current(p, e->tensor);
-  for (int dim = 0; e->tensor->is_constant && dim < e->operand_count; dim++)
+  bool has_all_channels = tensor->is_constant && tensor->id < p->first_new_id;
+  for (int dim = 0; has_all_channels && dim < e->operand_count; dim++)
     if (e->operands[dim] == p->channel)
       tensor = select_channels(tensor, p->kept_outputs, dim);
   return pt_load_stored(tensor, pt_load_index(e));
@@ -57,6 +59,7 @@ static pt_expr *rule_for_kept(pruner *p, pt_expr *rule, pt_shape shape) {
   if (!p->kept_outputs)
     return rule;
   pt_index axes = pt_axes(p->graph, shape);
+  p->first_new_id = p->graph->tensor_count;
   p->channel = axes.at[shape.rank - 1];
   return pt_transform(pt_at(rule, axes), load_kept, p);
 }
@@ -65,12 +68,13 @@ static pt_expr *rule_for_kept(pruner *p, pt_expr *rule, pt_shape shape) {
 static pt_tensor *dropped_sums(const pruner *p, const pt_node *node) {
   const pt_channels *input = pt_map_get(&p->channels, node->input);
   int64_t filters = node->output->shape.dims[3];
-  int32_t *sums = PT_NEW_ARRAY(p->graph->ctx, int32_t, filters);
+  /* Only the whole sum is known to fit, so its parts may wrap. */
+  uint32_t *sums = PT_NEW_ARRAY(p->graph->ctx, uint32_t, filters);
   for (int64_t channel = 0; channel < input->family->count; channel++) {
     pt_expr *value = input->family->kept[channel] ? NULL : pt_uniform_input(node, input, channel);
     bool any;
     for (int64_t filter = 0; value && filter < filters; filter++)
-      sums[filter] += (int32_t)(pt_tap_total(node, filter, channel, &any) * value->constant.i);
+      sums[filter] += (uint32_t)(pt_tap_total(node, filter, channel, &any) * value->constant.i);
   }
   return pt_constant(p->graph, PT_I32, PT_SHAPE(filters), sums);
 }
@@ -82,11 +86,11 @@ static pt_tensor *prune_conv(pruner *p, const pt_node *node, pt_shape shape) {
   conv.groups = conv.groups == 1 ? 1 : shape.dims[3];
   const pt_node *sum = pt_conv_sum(current(p, node->input), conv, shape)->producer;
 
-  pt_expr *values[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = sum->conv.sum};
+  pt_expr *values[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = pt_cast(PT_I32, sum->conv.sum)};
   if (kept_inputs) {
     pt_tensor *bias = select_channels(dropped_sums(p, node), p->kept_outputs, 0);
     values[PT_SLOT_SUM] =
-        pt_add(sum->conv.sum, pt_load(bias, PT_AT(pt_axis(p->graph, 3, shape.dims[3]))));
+        pt_add(values[PT_SLOT_SUM], pt_load(bias, PT_AT(pt_axis(p->graph, 3, shape.dims[3]))));
   }
   pt_expr *rule = pt_substitute(rule_for_kept(p, node->value, shape), values);
   return pt_conv_with_epilogue(sum, node->output->type, rule);

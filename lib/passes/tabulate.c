@@ -6,8 +6,8 @@
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
 #include "ops/weighted_sum.h"
-#include "passes/integer/curve.h"
 #include "passes/reindex.h"
+#include "passes/table.h"
 
 /* In plain integer operations. */
 enum {
@@ -17,11 +17,11 @@ enum {
   WORK_THAT_REPAYS_A_TABLE = 512,
 };
 
-enum { BYTE_VALUES = 256, COARSE_STEP = 17 };
+enum { BYTE_VALUES = 256, COARSE_STEP = 17, TOO_MANY = 3 };
 
 /* The bytes that an expression is a function of. */
 typedef struct {
-  int count; /* 3 if it depends on more, or on anything else */
+  int count; /* TOO_MANY if it depends on more, or on anything else */
   pt_expr *bytes[2];
 } sources;
 
@@ -38,13 +38,14 @@ static bool is_byte(const pt_expr *e) {
 }
 
 static void merge(sources *into, const sources *from) {
-  for (int i = 0; i < from->count && into->count < 3; i++) {
-    if (from->count < 3 && (from->bytes[i] == into->bytes[0] || from->bytes[i] == into->bytes[1]))
+  for (int i = 0; i < from->count && into->count < TOO_MANY; i++) {
+    if (from->count < TOO_MANY &&
+        (from->bytes[i] == into->bytes[0] || from->bytes[i] == into->bytes[1]))
       continue;
-    if (from->count < 3 && into->count < 2)
+    if (from->count < TOO_MANY && into->count < 2)
       into->bytes[into->count++] = from->bytes[i];
     else
-      into->count = 3;
+      into->count = TOO_MANY;
   }
 }
 
@@ -54,10 +55,10 @@ static const sources *sources_of(tabulation *t, pt_expr *e) {
     return found;
   found = PT_NEW(t->ctx, sources);
   if (e->op == PT_OP_VARIABLE || pt_is_reduction(e) || (e->tensor && !e->tensor->is_constant))
-    found->count = 3;
-  for (int i = 0; i < e->operand_count && found->count < 3; i++)
+    found->count = TOO_MANY;
+  for (int i = 0; i < e->operand_count && found->count < TOO_MANY; i++)
     merge(found, sources_of(t, e->operands[i]));
-  if (found->count == 3 && is_byte(e))
+  if (found->count == TOO_MANY && is_byte(e))
     *found = (sources){1, {e}};
   pt_map_put(t->ctx, &t->sources, e, found);
   return found;

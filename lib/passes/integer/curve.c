@@ -2,6 +2,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
+#include "passes/table.h"
 
 enum {
   SMALL_COUNT = 256,
@@ -12,35 +13,8 @@ enum {
   FORM_BITS = 22,
 };
 
-pt_expr *pt_curve_variable(pt_graph *graph) {
-  return pt_variable(graph, PT_SLOT_SUM, PT_F32, 0, 0);
-}
-
-pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values) {
-  pt_graph *graph = index->graph;
-  int64_t base = (int64_t)range.low, count = (int64_t)range.high - base + 1;
-  int64_t first = 0, last = count - 1;
-  while (first < last && values[first + 1] == values[0])
-    first++;
-  while (last > first && values[last - 1] == values[count - 1])
-    last--;
-  bool is_line = true;
-  int64_t slope = first < last ? values[first + 1] - values[first] : 0;
-  for (int64_t i = first; i < last; i++)
-    is_line &= values[i + 1] - values[i] == slope;
-  /* A clamp at run time is worth it only if it saves a good part of the table. */
-  if (!is_line && last - first > count / 4) {
-    first = 0;
-    last = count - 1;
-  }
-  pt_expr *at = pt_exact(PT_OP_MAX, index, pt_integer(graph, PT_I64, base + first));
-  at = pt_exact(PT_OP_MIN, at, pt_integer(graph, PT_I64, base + last));
-  at = pt_exact(PT_OP_SUB, at, pt_integer(graph, PT_I64, base + first));
-  if (is_line)
-    return pt_exact(PT_OP_ADD, pt_exact(PT_OP_MUL, at, pt_integer(graph, PT_I64, slope)),
-                    pt_integer(graph, PT_I64, values[first]));
-  pt_tensor *table = pt_constant(graph, PT_I64, PT_SHAPE(last - first + 1), values + first);
-  return pt_load(pt_narrowest(table), PT_AT(at));
+pt_expr *pt_curve_variable(pt_graph *graph, pt_type type) {
+  return pt_cast(type, pt_variable(graph, PT_SLOT_SUM, PT_F64, 0, 0));
 }
 
 static double literal(const pt_expr *e, double otherwise) { return e ? e->constant.f : otherwise; }
@@ -60,9 +34,7 @@ bool pt_curve_is_small(pt_curve curve) {
 /* Replaces each point by the function's value there, clamped to the window; NaN counts as 0. */
 static void apply(pt_expr *function, pt_range window, pt_scalar *points, int64_t count) {
   pt_context *ctx = function->graph->ctx;
-  pt_scalar *arguments = PT_NEW_ARRAY(ctx, pt_scalar, count);
-  for (int64_t i = 0; i < count; i++)
-    arguments[i].f = (float)points[i].f;
+  const pt_scalar *arguments = pt_copy(ctx, points, (size_t)count * sizeof *points);
   const pt_scalar *variables[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = arguments};
   pt_evaluator *evaluator = pt_evaluator_create(pt_cast(PT_F64, function));
   pt_evaluate(evaluator, variables, count, points);

@@ -10,7 +10,8 @@ typedef struct {
   pt_expr *function;
 } pt_curve;
 
-pt_expr *pt_curve_variable(pt_graph *graph);
+/* The argument, rounded to a float type. */
+pt_expr *pt_curve_variable(pt_graph *graph, pt_type type);
 
 /* Its argument has at most 256 values, so that a table gives exactly what the floats would. */
 bool pt_curve_is_small(pt_curve curve);
@@ -21,9 +22,5 @@ pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, d
 
 /* As a lossy form, or NULL. */
 const pt_form *pt_curve_form(pt_curve curve);
-
-/* values[index - range.low], for an index in the range: by the least arithmetic or the smallest
- * table that does it. */
-pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values);
 
 #endif

@@ -19,7 +19,8 @@ const pt_grid *pt_grid_for(pt_graph *graph, pt_expr *const *known, int count);
 
 double *pt_grid_values(const pt_grid *grid, pt_expr *known);
 
-/* The entry for the element at hand: a literal or a load, of an integer type or of f32. */
+/* The entry for the element at hand: a literal or a load, of an integer type or of f32. The
+ * values are copied. */
 pt_expr *pt_grid_integers(const pt_grid *grid, const double *values);
 pt_expr *pt_grid_reals(const pt_grid *grid, const double *values);
 

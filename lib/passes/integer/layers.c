@@ -1,5 +1,6 @@
 #include "passes/integer/layers.h"
 
+#include "graph/match.h"
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
@@ -10,9 +11,7 @@ enum { EXPONENTIAL_BITS = 20, PROBABILITY_BITS = 30, NORMALIZED_BITS = 16 };
 
 pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
   pt_expr *stored = rule;
-  while (stored->op == PT_OP_CAST && !pt_type_is_float(stored->operands[0]->type) &&
-         pt_type_bits(stored->operands[0]->type) >= 8 &&
-         pt_range_fits(stored->operands[0]->range, stored->type))
+  while (pt_is_lossless_cast(stored) && pt_type_bits(stored->operands[0]->type) >= 8)
     stored = stored->operands[0];
   if (stored->op == PT_OP_LOAD && pt_shape_equal(stored->tensor->shape, shape) &&
       stored == pt_element(stored->tensor))
@@ -123,7 +122,7 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input) {
   pt_expr *x = pt_element(pt_store_integers(input->terms[0].integer, shape));
   pt_expr *most = per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, shape, node->role.axes));
   pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
-  pt_expr *falling = pt_unary(PT_OP_EXP, pt_neg(pt_curve_variable(graph)));
+  pt_expr *falling = pt_unary(PT_OP_EXP, pt_neg(pt_curve_variable(graph, PT_F32)));
   pt_curve curve = {pt_form_of(below, input->terms[0].scale, input),
                     pt_with(PT_OP_MUL, falling, 1 << EXPONENTIAL_BITS)};
   pt_expr *exponential =

@@ -84,7 +84,7 @@ static pt_value analyse(const pt_node *node, const pt_map *tensors) {
     form = pt_normalized_form(node, pt_value_form(value_of(tensors, node->role.input)));
   else if (node->kind == PT_NODE_COMPUTE)
     return pt_analyse_rule(node, tensors);
-  return pt_value_of_form(form);
+  return pt_value_of_form(form, node->output->type);
 }
 
 /* Whether floats that stem from integers can occur in the node. */

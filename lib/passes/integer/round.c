@@ -15,12 +15,28 @@ typedef struct {
   int count;
   pt_expr *integers[PT_MAX_FORM_TERMS];
   double *scales[PT_MAX_FORM_TERMS], *offsets, *lows, *highs;
+  PT_LIST(double *) columns; /* a grid can be large, so they go with the line */
 } line;
 
-static double *column(const line *l) { return PT_NEW_ARRAY(l->graph->ctx, double, l->size); }
+static double *own(line *l, double *values) {
+  PT_PUSH(l->graph->ctx, l->columns, values);
+  return values;
+}
 
-static double *sample_bound(const line *l, pt_expr *bound, double none) {
-  return pt_grid_values(l->grid, bound ? bound : pt_real(l->graph, PT_F64, none));
+static double *column(line *l) { return own(l, PT_NEW_ARRAY(l->graph->ctx, double, l->size)); }
+
+static double *sampled(line *l, pt_expr *known) { return own(l, pt_grid_values(l->grid, known)); }
+
+static double *sample_bound(line *l, pt_expr *bound, double none) {
+  return sampled(l, bound ? bound : pt_real(l->graph, PT_F64, none));
+}
+
+/* Ends a line that was sampled, with or without success. */
+static pt_expr *finish(line *l, pt_expr *result) {
+  for (int i = 0; i < l->columns.count; i++)
+    pt_free(l->graph->ctx, l->columns.items[i]);
+  pt_free(l->graph->ctx, l->columns.items);
+  return result;
 }
 
 static bool sample(line *l, const pt_form *form) {
@@ -33,12 +49,12 @@ static bool sample(line *l, const pt_form *form) {
   if (!l->grid)
     return false;
   l->size = l->grid->size;
-  l->offsets = pt_grid_values(l->grid, form->offset);
+  l->offsets = sampled(l, form->offset);
   l->lows = sample_bound(l, form->low, -INFINITY);
   l->highs = sample_bound(l, form->high, INFINITY);
   for (int i = 0; i < l->count; i++) {
     l->integers[i] = form->terms[i].integer;
-    l->scales[i] = pt_grid_values(l->grid, form->terms[i].scale);
+    l->scales[i] = sampled(l, form->terms[i].scale);
   }
   for (int64_t j = 0; j < l->size; j++) {
     bool finite = isfinite(l->offsets[j]) && !isnan(l->lows[j]) && !isnan(l->highs[j]);
@@ -132,7 +148,7 @@ static pt_expr *weighted_sum(const line *l, double *const *multipliers, const do
   return pt_exact(PT_OP_ADD, sum, pt_grid_integers(l->grid, offsets));
 }
 
-static pt_expr *whole_multiple(const line *l, double factor, const double *offsets) {
+static pt_expr *whole_multiple(line *l, double factor, const double *offsets) {
   double *multipliers[PT_MAX_FORM_TERMS];
   for (int i = 0; i < l->count; i++) {
     multipliers[i] = column(l);
@@ -157,7 +173,7 @@ static pt_expr *divide_down(const line *l, pt_expr *x, double divisor) {
   return pt_exact(PT_OP_SUB, pt_div(x, pt_like(x, divisor)), number(l, lift));
 }
 
-static pt_expr *clamp_to_bounds(const line *l, pt_expr *value) {
+static pt_expr *clamp_to_bounds(line *l, pt_expr *value) {
   double *lows = column(l), *highs = column(l);
   for (int64_t j = 0; j < l->size; j++) {
     lows[j] = fmax(l->lows[j], (double)value->range.low);
@@ -168,7 +184,7 @@ static pt_expr *clamp_to_bounds(const line *l, pt_expr *value) {
   return pt_range_fits(value->range, PT_I32) ? pt_cast(PT_I32, value) : value;
 }
 
-static pt_expr *exact_value(const line *l) {
+static pt_expr *exact_value(line *l) {
   if (!has_denominator(l, 1) || largest_sum(l, 0, l->size - 1) > 0x1p61)
     return NULL;
   double *offsets = column(l);
@@ -185,10 +201,10 @@ static pt_expr *exact_value(const line *l) {
 
 pt_expr *pt_form_exact(const pt_form *form) {
   line l;
-  return form && sample(&l, form) ? exact_value(&l) : NULL;
+  return form ? finish(&l, sample(&l, form) ? exact_value(&l) : NULL) : NULL;
 }
 
-static pt_expr *round_fraction(const line *l, double denominator, pt_rounding rounding) {
+static pt_expr *round_fraction(line *l, double denominator, pt_rounding rounding) {
   double *offsets = column(l);
   bool can_tie = false, all_can_tie = true;
   for (int64_t j = 0; j < l->size; j++) {
@@ -214,7 +230,7 @@ static pt_expr *round_fraction(const line *l, double denominator, pt_rounding ro
   return divide_down(l, pt_exact(PT_OP_SUB, sum, pt_with(PT_OP_AND, result, 1)), denominator);
 }
 
-static pt_expr *count_thresholds(const line *l, pt_rounding rounding, pt_range results) {
+static pt_expr *count_thresholds(line *l, pt_rounding rounding, pt_range results) {
   double *signs = column(l), never = pt_magnitude(l->integers[0]->range) + 1;
   for (int64_t j = 0; j < l->size; j++)
     signs[j] = l->scales[0][j] < 0 ? -1 : 1;
@@ -240,8 +256,7 @@ static pt_expr *count_thresholds(const line *l, pt_rounding rounding, pt_range r
   return result;
 }
 
-/* Dead channels bring scales and offsets of any size. They get modest ones with the same results.
- */
+/* Dead channels bring scales and offsets of any size; modest ones give the same results. */
 static void tame(const line *l, int64_t j) {
   double low = l->lows[j], high = l->highs[j], steepest = 2 * (high - low + 2);
   pt_range range = reach(l, j);
@@ -290,8 +305,9 @@ static int largest_shift(const line *l, int64_t first, int64_t last, int bits) {
 
 /* Gives every entry one shift if that is precise enough, since a shift by a constant is cheaper. */
 static bool choose_shifts(const line *l, double tolerance, double *shifts) {
-  for (int bits = 32; bits <= 63; bits += 31) {
-    int common = (int)fmin(MAX_SHIFT, largest_shift(l, 0, l->size - 1, bits));
+  static const int widths[] = {32, 63};
+  for (int k = 0; k < PT_COUNT(widths); k++) {
+    int common = (int)fmin(MAX_SHIFT, largest_shift(l, 0, l->size - 1, widths[k]));
     double error = 0;
     for (int64_t j = 0; j < l->size; j++) {
       shifts[j] = common;
@@ -373,44 +389,50 @@ static bool has_short_multipliers(const line *l, double denominator) {
   return true;
 }
 
-pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window) {
-  line l;
-  if (!form || !(form->whole || form->quantized) || !sample(&l, form))
-    return NULL;
-  pt_range results = round_bounds(&l, rounding, window);
+static pt_expr *round_line(line *l, const pt_form *form, pt_rounding rounding, pt_range window) {
+  pt_range results = round_bounds(l, rounding, window);
   if (pt_magnitude(results) > 0x1p60)
     return NULL;
-  pt_expr *value = exact_value(&l);
+  pt_expr *value = exact_value(l);
   if (value)
     return value;
-  if (l.count == 1 && results.high - results.low <= MAX_THRESHOLDS)
-    return count_thresholds(&l, rounding, results);
-  double denominator = common_denominator(&l, !form->whole);
-  if (denominator != 0 && (form->whole || has_short_multipliers(&l, denominator)))
-    value = round_fraction(&l, denominator, rounding);
+  if (l->count == 1 && results.high - results.low <= MAX_THRESHOLDS)
+    return count_thresholds(l, rounding, results);
+  double denominator = common_denominator(l, !form->whole);
+  if (denominator != 0 && (form->whole || has_short_multipliers(l, denominator)))
+    value = round_fraction(l, denominator, rounding);
   if (!value && form->quantized)
-    value = round_by_multipliers(&l, rounding, results);
-  return value ? clamp_to_bounds(&l, value) : NULL;
+    value = round_by_multipliers(l, rounding, results);
+  return value ? clamp_to_bounds(l, value) : NULL;
+}
+
+pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window) {
+  if (!form || !(form->whole || form->quantized))
+    return NULL;
+  line l;
+  return finish(&l, sample(&l, form) ? round_line(&l, form, rounding, window) : NULL);
+}
+
+static pt_expr *real_value(line *l) {
+  pt_expr *value = pt_real(l->graph, PT_F32, 0);
+  for (int i = 0; i < l->count; i++) {
+    /* As much of the offset as possible is taken off exactly, so that little cancels in floats. */
+    pt_range range = l->integers[i]->range;
+    double *zeros = column(l);
+    for (int64_t j = 0; j < l->size; j++) {
+      double zero = l->scales[i][j] == 0 ? 0 : snap(-l->offsets[j] / l->scales[i][j]);
+      zeros[j] = fmin(fmax(rint(zero), (double)fminl(range.low, 0)), (double)fmaxl(range.high, 0));
+      bool cancels = zero == zeros[j] && l->scales[i][j] != 0;
+      l->offsets[j] = cancels ? 0 : fma(zeros[j], l->scales[i][j], l->offsets[j]);
+    }
+    pt_expr *steps = pt_exact(PT_OP_SUB, l->integers[i], pt_grid_integers(l->grid, zeros));
+    value = pt_add(value, pt_mul(pt_cast(PT_F32, steps), pt_grid_reals(l->grid, l->scales[i])));
+  }
+  value = pt_add(value, pt_grid_reals(l->grid, l->offsets));
+  return pt_clamp(value, pt_grid_reals(l->grid, l->lows), pt_grid_reals(l->grid, l->highs));
 }
 
 pt_expr *pt_form_real(const pt_form *form) {
   line l;
-  if (!form || !sample(&l, form))
-    return NULL;
-  pt_expr *value = pt_real(l.graph, PT_F32, 0);
-  for (int i = 0; i < l.count; i++) {
-    /* As much of the offset as possible is taken off exactly, so that little cancels in floats. */
-    pt_range range = l.integers[i]->range;
-    double *zeros = column(&l);
-    for (int64_t j = 0; j < l.size; j++) {
-      double zero = l.scales[i][j] == 0 ? 0 : snap(-l.offsets[j] / l.scales[i][j]);
-      zeros[j] = fmin(fmax(rint(zero), (double)fminl(range.low, 0)), (double)fmaxl(range.high, 0));
-      bool cancels = zero == zeros[j] && l.scales[i][j] != 0;
-      l.offsets[j] = cancels ? 0 : fma(zeros[j], l.scales[i][j], l.offsets[j]);
-    }
-    pt_expr *steps = pt_exact(PT_OP_SUB, l.integers[i], pt_grid_integers(l.grid, zeros));
-    value = pt_add(value, pt_mul(pt_cast(PT_F32, steps), pt_grid_reals(l.grid, l.scales[i])));
-  }
-  value = pt_add(value, pt_grid_reals(l.grid, l.offsets));
-  return pt_clamp(value, pt_grid_reals(l.grid, l.lows), pt_grid_reals(l.grid, l.highs));
+  return form ? finish(&l, sample(&l, form) ? real_value(&l) : NULL) : NULL;
 }

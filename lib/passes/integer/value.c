@@ -1,5 +1,7 @@
 #include "passes/integer/value.h"
 
+#include "graph/match.h"
+#include "graph/operation.h"
 #include "ops/quantized.h"
 #include "passes/integer/grid.h"
 
@@ -13,10 +15,10 @@ typedef struct {
 
 static const pt_value *visit(analysis *a, pt_expr *e);
 
-pt_value pt_value_of_form(const pt_form *form) {
+pt_value pt_value_of_form(const pt_form *form, pt_type type) {
   if (!form)
     return (pt_value){0};
-  return (pt_value){.form = form, .curve = {form, pt_curve_variable(form->offset->graph)}};
+  return (pt_value){.form = form, .curve = {form, pt_curve_variable(form->offset->graph, type)}};
 }
 
 const pt_form *pt_value_form(const pt_value *value) {
@@ -77,7 +79,7 @@ static pt_value load_value(analysis *a, pt_expr *load) {
 /* Takes a zero point out of the integer, so that the term is the stored element itself. */
 static const pt_form *integer_form(analysis *a, pt_expr *e) {
   pt_expr *x = e->operands[0], *y = e->operands[1];
-  if (e->op == PT_OP_CAST && !is_float(x) && pt_range_fits(x->range, e->type))
+  if (pt_is_lossless_cast(e))
     return integer_form(a, x);
   if ((e->op == PT_OP_ADD || e->op == PT_OP_SUB) && visit(a, y)->is_known) {
     pt_expr *exact = pt_exact(e->op, x, y), *offset = pt_cast(PT_F64, y);
@@ -198,7 +200,7 @@ static pt_value integer_value(analysis *a, pt_expr *e) {
   if (e->operand_count > 0 && is_float(x)) {
     if (e->op == PT_OP_CAST && e->type != PT_BOOL)
       value.expr = cast_to_integer(a, e, PT_ANY_VALUE);
-    else if (e->op == PT_OP_EQ || e->op == PT_OP_LT || e->op == PT_OP_LE)
+    else if (pt_is_comparison(e->op))
       value.expr = compare(a, e, value.curve);
     return value;
   }
@@ -283,10 +285,8 @@ static pt_value float_value(analysis *a, pt_expr *e) {
   if (e->op == PT_OP_LOAD)
     return load_value(a, e);
   if (e->op == PT_OP_CAST && !is_float(e->operands[0])) {
-    pt_value value = pt_value_of_form(in_this_node(a, integer_form(a, e->operands[0])));
+    pt_value value = pt_value_of_form(in_this_node(a, integer_form(a, e->operands[0])), e->type);
     value.form = pt_type_bits(e->type) >= 32 ? value.form : cast_form(e, value.form);
-    if (value.curve.argument)
-      value.curve.function = pt_cast(e->type, value.curve.function);
     return value;
   }
   pt_value value = {0};
@@ -300,11 +300,7 @@ static pt_value float_value(analysis *a, pt_expr *e) {
                      ? rounded_form(a, e)
                      : arithmetic_form(a, e, value.curve.argument != NULL);
   }
-  if (value.curve.argument || !value.form)
-    return value;
-  value = pt_value_of_form(value.form);
-  value.curve.function = pt_cast(e->type, value.curve.function);
-  return value;
+  return value.curve.argument ? value : pt_value_of_form(value.form, e->type);
 }
 
 static const pt_value *visit(analysis *a, pt_expr *e) {

@@ -18,7 +18,7 @@ pt_value pt_analyse_rule(const pt_node *node, const pt_map *tensors);
 /* The value as a form, lossy if need be, or NULL. */
 const pt_form *pt_value_form(const pt_value *value);
 
-/* Gives a value with a form the curve that starts there. */
-pt_value pt_value_of_form(const pt_form *form);
+/* A float of this type with a form, and the curve that starts there. */
+pt_value pt_value_of_form(const pt_form *form, pt_type type);
 
 #endif

@@ -1,0 +1,10 @@
+#ifndef PT_PASSES_TABLE_H
+#define PT_PASSES_TABLE_H
+
+#include "graph/expr.h"
+
+/* values[index - range.low], for an index in the range: by the least arithmetic or the smallest
+ * table that does it. The values must last as long as the context. */
+pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values);
+
+#endif

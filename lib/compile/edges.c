@@ -94,7 +94,7 @@ void pt_find_layouts(pt_graph *graph) {
 
 void pt_compute_input(pt_tensor *old, pt_tensor *made, int first) {
   pt_graph *graph = old->graph;
-  pt_compute(old->type, old->shape, pt_load(made, pt_axes(graph, made->shape)));
+  pt_compute(old->type, old->shape, pt_element(made));
   pt_node *last = graph->nodes.items[graph->nodes.count - 1];
   if (made->producer && made->producer->role.kind != PT_ROLE_NONE) {
     graph->nodes.count--;

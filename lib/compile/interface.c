@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-static pt_expr *element(pt_tensor *x) { return pt_load(x, pt_axes(x->graph, x->shape)); }
-
 /* The tensor whose elements the node only moves, or NULL. */
 static pt_tensor *moved_from(const pt_node *node) {
   if (node->kind == PT_NODE_VIEW)
@@ -105,22 +103,22 @@ static pt_quantization requested_quantization(pt_context *ctx, const pt_type_opt
 static pt_tensor *convert(pt_tensor *x, pt_quantization from, pt_type type, pt_quantization to) {
   if (pt_type_is_float(x->type) && from.count)
     x = pt_compute(PT_F32, x->shape,
-                   pt_mul(pt_sub(element(x), pt_like(element(x), (double)from.zeros[0])),
-                          pt_like(element(x), from.scales[0])));
+                   pt_mul(pt_sub(pt_element(x), pt_like(pt_element(x), (double)from.zeros[0])),
+                          pt_like(pt_element(x), from.scales[0])));
   else if (from.count)
     x = pt_dequantize(x, from, PT_F32);
   if (pt_type_is_float(type) && to.count)
     return pt_compute(
         type, x->shape,
-        pt_add(pt_div(pt_cast(PT_F32, element(x)), pt_real(x->graph, PT_F32, to.scales[0])),
+        pt_add(pt_div(pt_cast(PT_F32, pt_element(x)), pt_real(x->graph, PT_F32, to.scales[0])),
                pt_real(x->graph, PT_F32, (double)to.zeros[0])));
   if (pt_type_is_float(type))
-    return pt_compute(type, x->shape, element(x));
+    return pt_compute(type, x->shape, pt_element(x));
   pt_range limits = pt_type_range(type);
   if (to.count || pt_type_is_float(x->type))
     return pt_quantize(x, to.count ? to : pt_per_tensor(x->graph->ctx, 1, 0), type,
                        (int64_t)limits.low, (int64_t)limits.high);
-  pt_expr *value = pt_exact(PT_OP_MAX, element(x), pt_integer(x->graph, PT_I64, limits.low));
+  pt_expr *value = pt_exact(PT_OP_MAX, pt_element(x), pt_integer(x->graph, PT_I64, limits.low));
   return pt_compute(type, x->shape,
                     pt_exact(PT_OP_MIN, value, pt_integer(x->graph, PT_I64, limits.high)));
 }

@@ -1,89 +1,22 @@
 #include "workbench/quantize/quantize.h"
 
-#include "passes/reindex.h"
 #include "workbench/outputs.h"
 #include "workbench/summary.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { LISTED_LAYERS = 10 };
 
 static const char *const method_names[] = {"best", "minmax", "percentile", "mse"};
-
-static bool has_name(const pt_node *node, const char *pattern) {
-  const char *names[] = {node->origin.name, node->output->source.name};
-  for (int i = 0; i < PT_COUNT(names); i++)
-    if (names[i] && (strcmp(pattern, names[i]) == 0 || fnmatch(pattern, names[i], 0) == 0))
-      return true;
-  return false;
-}
-
-typedef void precision_change(pt_quantizer *q, const pt_node *node);
-
-static void widen(pt_quantizer *q, pt_tensor *tensor, int bits) {
-  pt_activation *seen = pt_map_get(&q->activations, pt_behind_views(tensor));
-  if (seen && seen->bits < bits)
-    seen->bits = bits;
-}
-
-static void use_16_bits(pt_quantizer *q, const pt_node *node) {
-  widen(q, node->output, 16);
-  for (int i = 0; i < node->reads.count; i++)
-    widen(q, node->reads.items[i], 16);
-}
-
-static void use_4_bits(pt_quantizer *q, const pt_node *node) {
-  pt_weighted_layer *layer = pt_map_get(&q->layers, node);
-  if (layer)
-    layer->weight_bits = 4;
-}
-
-static void use_floats(pt_quantizer *q, const pt_node *node) {
-  pt_weighted_layer *layer = pt_map_get(&q->layers, node);
-  if (layer)
-    layer->weight_bits = 32;
-  widen(q, node->output, 32);
-  for (int i = 0; i < node->reads.count; i++)
-    widen(q, node->reads.items[i], 32);
-}
-
-static void change_layers(pt_quantizer *q, pt_text_list patterns, precision_change *change) {
-  for (int i = 0; i < patterns.count; i++) {
-    bool found = false;
-    for (int k = 0; k < q->graph->nodes.count; k++)
-      if (has_name(q->graph->nodes.items[k], patterns.items[i])) {
-        change(q, q->graph->nodes.items[k]);
-        found = true;
-      }
-    if (!found)
-      PT_FAIL_WITH(q->w, PT_EXIT_USAGE, "no layer is named '%s'; `pantile inspect` lists them",
-                   patterns.items[i]);
-  }
-}
-
-/* What a float layer hands to a quantized one has to be quantized after all. */
-static void quantize_boundaries(pt_quantizer *q) {
-  for (int i = 0; i < q->graph->nodes.count; i++) {
-    const pt_weighted_layer *layer = pt_map_get(&q->layers, q->graph->nodes.items[i]);
-    if (!layer || layer->weight_bits == 32)
-      continue;
-    pt_tensor *ends[] = {pt_behind_views(layer->node->input), layer->node->output};
-    for (int k = 0; k < PT_COUNT(ends); k++) {
-      pt_activation *seen = pt_map_get(&q->activations, ends[k]);
-      if (seen && seen->bits == 32)
-        seen->bits = 8;
-    }
-  }
-}
 
 typedef struct {
   int position;
   const pt_node *node;
   double output_db, weights_db;
 } loss;
+
+typedef PT_LIST(loss) loss_list;
 
 static int worst_first(const void *left, const void *right) {
   const loss *a = left, *b = right;
@@ -95,23 +28,30 @@ static void add_decibels(pt_table *table, double decibels) {
   PT_CELL(table, isinf(decibels) ? "-" : "%.1f", decibels);
 }
 
-static void report_losses(pt_quantizer *q, pt_range_method method) {
-  pt_context *ctx = q->graph->ctx;
-  PT_LIST(loss) losses = {0};
+static loss_list find_losses(pt_quantizer *q, pt_range_method method) {
+  const bool *is_exported = pt_find_exported(q->graph);
+  loss_list losses = {0};
   for (int i = 0; i < q->graph->nodes.count; i++) {
     const pt_node *node = q->graph->nodes.items[i];
     const pt_activation *seen = pt_map_get(&q->activations, node->output);
     const pt_weighted_layer *layer = pt_map_get(&q->layers, node);
-    if (seen)
-      PT_PUSH(ctx, losses,
-              (loss){i, node,
-                     seen->bits < 32 ? pt_activation_sqnr(seen, pt_choose_grid(seen, method))
-                                     : INFINITY,
-                     layer && layer->weight_bits < 32 ? pt_round_weights(q, layer, 0).sqnr_db
-                                                      : INFINITY});
+    if (!seen || !is_exported[node->output->id])
+      continue;
+    loss found = {i, node, INFINITY, INFINITY};
+    if (seen->bits < 32)
+      found.output_db = pt_activation_sqnr(seen, pt_choose_grid(seen, method));
+    if (layer && layer->weight_bits < 32)
+      found.weights_db = pt_round_weights(q, layer, 0).sqnr_db;
+    PT_PUSH(q->graph->ctx, losses, found);
   }
   if (losses.count > 0)
     qsort(losses.items, (size_t)losses.count, sizeof(loss), worst_first);
+  return losses;
+}
+
+static void report_losses(pt_quantizer *q, pt_range_method method) {
+  pt_context *ctx = q->graph->ctx;
+  loss_list losses = find_losses(q, method);
   cJSON *layers = cJSON_AddArrayToObject(q->w->outcome->json, "layers");
   pt_table table =
       pt_table_create(ctx, "llrr", "layers that lose most|operator|output, dB|weights, dB");
@@ -175,10 +115,7 @@ static void quantize(pt_workbench *w) {
   pt_calibrate(&q);
   if (!settings->no_equalization && pt_equalize_channels(&q))
     pt_calibrate(&q);
-  change_layers(&q, settings->int4_layers, use_4_bits);
-  change_layers(&q, settings->int16_layers, use_16_bits);
-  change_layers(&q, settings->float_layers, use_floats);
-  quantize_boundaries(&q);
+  pt_choose_precisions(&q);
 
   candidate best = best_candidate(&q);
   pt_write_only_output(w, q.original, settings->output, best.file);

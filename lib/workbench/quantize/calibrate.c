@@ -10,18 +10,14 @@
 
 enum { BATCH_BYTES = 256 << 20 }; /* of layer outputs at a time */
 
-static int64_t channels_of(const pt_tensor *tensor) {
-  return tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
-}
-
 static pt_activation *activation_of(pt_quantizer *q, const pt_tensor *tensor) {
   pt_context *ctx = q->graph->ctx;
   pt_activation *seen = pt_map_get(&q->activations, tensor);
   if (!seen) {
     seen = PT_NEW(ctx, pt_activation);
     *seen = (pt_activation){.histogram = PT_NEW_ARRAY(ctx, float, PT_HISTOGRAM_BINS),
-                            .channel_means = PT_NEW_ARRAY(ctx, double, channels_of(tensor)),
-                            .channel_peaks = PT_NEW_ARRAY(ctx, double, channels_of(tensor)),
+                            .channel_means = PT_NEW_ARRAY(ctx, double, pt_tensor_channels(tensor)),
+                            .channel_peaks = PT_NEW_ARRAY(ctx, double, pt_tensor_channels(tensor)),
                             .bits = 8};
     pt_map_put(ctx, &q->activations, tensor, seen);
   }
@@ -32,7 +28,7 @@ static void observe(pt_quantizer *q, const pt_tensor *tensor, const void *data, 
   if (tensor->type != PT_F32)
     return;
   pt_activation *seen = activation_of(q, tensor);
-  int64_t count = pt_tensor_count(tensor), channels = channels_of(tensor);
+  int64_t count = pt_tensor_count(tensor), channels = pt_tensor_channels(tensor);
   double share = (double)channels / (double)count / q->samples.count;
   /* A float counts exactly only up to 2^24, so each sample is counted apart first. */
   uint32_t *bins = PT_NEW_ARRAY(q->graph->ctx, uint32_t, PT_HISTOGRAM_BINS);

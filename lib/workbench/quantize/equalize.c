@@ -3,8 +3,6 @@
  * without changing the function. */
 #include "workbench/quantize/quantize.h"
 
-#include "passes/reindex.h"
-
 #include <math.h>
 
 /* Calibration sees only so much of a rarely active channel. */

@@ -120,13 +120,18 @@ static pt_exported export_convolution(pt_exporter *x, const pt_weighted_layer *l
                        .channels_first = true};
 }
 
+/* Whether the node's role is one of ONNX's operators, which normalize only over the last axes. */
+static bool is_one_operator(const pt_node *node) {
+  uint32_t axes = node->role.axes, all = (UINT32_C(1) << node->output->shape.rank) - 1;
+  bool is_trailing = axes != 0 && (axes | (axes - 1)) == all;
+  return node->role.kind == PT_ROLE_SOFTMAX ||
+         (node->role.kind == PT_ROLE_NORMALIZE && is_trailing);
+}
+
 static pt_exported export_role(pt_exporter *x, const pt_node *node) {
   pt_writer *w = &x->writer;
   pt_shape shape = node->output->shape;
-  int first = node->role.axes ? __builtin_ctz(node->role.axes) : 0;
-  bool is_trailing = node->role.axes >> first == (UINT32_C(1) << (shape.rank - first)) - 1;
-  if (node->role.kind != PT_ROLE_SOFTMAX && !(node->role.kind == PT_ROLE_NORMALIZE && is_trailing))
-    pt_fail(w->ctx, "it cannot be written as QDQ; end the model before it, with --outputs");
+  int first = __builtin_ctz(node->role.axes);
   const char *input =
       pt_export_real(x, pt_export_layout(x, pt_exported_of(x, node->role.input), false));
   pt_written_node written = {.op = "Softmax",
@@ -145,7 +150,8 @@ static pt_exported export_role(pt_exporter *x, const pt_node *node) {
   return (pt_exported){.name = pt_write_node(w, written), .shape = shape};
 }
 
-/* The one tensor whose elements the rule only chooses among, as a max pool does; or NULL. */
+/* The one tensor whose elements the rule only chooses among, as a max pool or a ReLU does; or NULL.
+ */
 static const pt_exported *chosen_from(const pt_exporter *x, const pt_node *node) {
   if (node->kind != PT_NODE_COMPUTE || node->reads.count != 1)
     return NULL;
@@ -154,8 +160,8 @@ static const pt_exported *chosen_from(const pt_exporter *x, const pt_node *node)
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
     chooses &= e->type != PT_F32 || e->op == PT_OP_LOAD || e->op == PT_OP_SELECT ||
-               e->op == PT_OP_REDUCE_MAX || e->op == PT_OP_REDUCE_MIN || pt_is_number(e, 0) ||
-               pt_is_number(e, -INFINITY);
+               e->op == PT_OP_MAX || e->op == PT_OP_REDUCE_MAX || e->op == PT_OP_REDUCE_MIN ||
+               pt_is_number(e, 0) || pt_is_number(e, -INFINITY);
   }
   pt_free(x->writer.ctx, parts.items);
   return chooses ? pt_map_get(&x->tensors, node->reads.items[0]) : NULL;
@@ -183,14 +189,16 @@ static pt_exported export_node(pt_exporter *x, const pt_node *node) {
   if (layer && is_dense(node))
     return pt_export_reshape(x, quantize(x, node->output, export_dense(x, layer)),
                              node->output->shape);
+  if (layer)
+    return quantize(x, node->output, export_convolution(x, layer));
+  if (node->kind == PT_NODE_UPDATE)
+    pt_fail(x->writer.ctx, "it cannot be written as QDQ; end the model before it, with --outputs");
   return quantize(x, node->output,
-                  layer                          ? export_convolution(x, layer)
-                  : node->kind == PT_NODE_UPDATE ? export_role(x, node)
-                                                 : pt_export_compute(x, node));
+                  is_one_operator(node) ? export_role(x, node) : pt_export_compute(x, node));
 }
 
-/* A node with a role needs only its input, not the steps that led to it. */
-static bool *find_needed(const pt_graph *graph) {
+/* A node that is one operator needs only its input, not the steps that led to it. */
+const bool *pt_find_exported(const pt_graph *graph) {
   bool *needed = PT_NEW_ARRAY(graph->ctx, bool, graph->tensor_count);
   for (int i = 0; i < graph->outputs.count; i++)
     needed[graph->outputs.items[i].tensor->id] = true;
@@ -198,7 +206,7 @@ static bool *find_needed(const pt_graph *graph) {
     const pt_node *node = graph->nodes.items[i];
     for (int k = 0; needed[node->output->id] && k < node->reads.count; k++)
       needed[node->reads.items[k]->id] |=
-          node->kind != PT_NODE_UPDATE || node->reads.items[k] == node->input;
+          !is_one_operator(node) || node->reads.items[k] == node->role.input;
   }
   return needed;
 }
@@ -210,7 +218,7 @@ static void keep(pt_exporter *x, const pt_tensor *tensor, pt_exported value) {
 pt_bytes pt_export_quantized(const pt_quantizer *q, pt_range_method method) {
   pt_graph *graph = q->graph;
   pt_exporter x = {.q = q, .method = method, .writer = pt_writer_create(graph->ctx)};
-  const bool *needed = find_needed(graph);
+  const bool *needed = pt_find_exported(graph);
   for (int i = 0; i < graph->outputs.count; i++)
     pt_writer_name(&x.writer, graph->outputs.items[i].name);
   for (int i = 0; i < graph->inputs.count; i++)

@@ -33,15 +33,19 @@ int pt_graph_axis(bool channels_first, int i);
 /* rules.c: a COMPUTE node's result. It is quantized only if it merely moves such elements. */
 pt_exported pt_export_compute(pt_exporter *x, const pt_node *node);
 
-/* loads.c. The axes of a value in the file, each with its variable, or NULL where it has one index.
- */
+/* loads.c. The axes of a value in the file, each with its variable; a constant for one index. */
 typedef pt_index pt_axis_list;
+int64_t pt_extent_of(const pt_expr *variable);
 pt_shape pt_shape_along(pt_axis_list space, uint32_t variables); /* 1 for the other variables */
 /* False if slicing, reshaping and transposing cannot make `value` the load's. */
 bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *load,
                           pt_axis_list space);
 pt_expr *pt_exported_position(pt_exported value, const pt_expr *load);
-/* NULL unless the reduction is a pool; a sum gives the mean of `*taps` elements. */
-const char *pt_export_pool(pt_exporter *x, pt_expr *reduction, pt_shape shape, int64_t *taps);
+
+/* pools.c. NULL unless the reduction is a pool that is channels-first in the file, which
+ * `transposes` the graph's channels-last tensors or not. A sum gives the mean of `*taps` elements.
+ */
+const char *pt_export_pool(pt_exporter *x, pt_expr *reduction, pt_shape shape, bool transposes,
+                           int64_t *taps);
 
 #endif

@@ -2,7 +2,6 @@
 #include "workbench/quantize/quantize.h"
 
 #include "graph/operation.h"
-#include "passes/reindex.h"
 
 #include <float.h>
 
@@ -118,7 +117,7 @@ static double *tap_means(const pt_quantizer *q, const pt_node *node) {
   const pt_activation *seen = pt_map_get(&q->activations, stored);
   const int64_t *dims = node->conv.weights->shape.dims;
   int64_t channels = node->input->shape.dims[3];
-  if (!seen || stored->shape.rank == 0 || stored->shape.dims[stored->shape.rank - 1] != channels)
+  if (!seen || pt_tensor_channels(stored) != channels)
     return NULL;
   double *means = PT_NEW_ARRAY(q->graph->ctx, double, dims[1] * dims[2] * channels);
   for (int64_t tap = 0; tap < dims[1] * dims[2]; tap++) {

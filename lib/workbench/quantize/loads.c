@@ -1,18 +1,16 @@
-/* Loads as ONNX's operators that move elements, and windows as its pools. */
+/* Loads as ONNX's operators that move elements. */
 #include "workbench/quantize/export.h"
 
 #include "graph/linear.h"
-#include "ops/window.h"
-#include "support/arithmetic.h"
 
-static int64_t extent_of(const pt_expr *variable) {
+int64_t pt_extent_of(const pt_expr *variable) {
   return variable->op == PT_OP_VARIABLE ? variable->last + 1 : 1;
 }
 
 pt_shape pt_shape_along(pt_axis_list space, uint32_t variables) {
   pt_shape shape = {.rank = space.rank};
   for (int i = 0; i < space.rank; i++)
-    shape.dims[i] = space.at[i]->variables & variables ? extent_of(space.at[i]) : 1;
+    shape.dims[i] = space.at[i]->variables & variables ? pt_extent_of(space.at[i]) : 1;
   return shape;
 }
 
@@ -34,7 +32,7 @@ static void slice(pt_exporter *x, pt_exported *value, pt_index *index) {
   for (int dim = 0; dim < index->rank; dim++) {
     pt_linear form = pt_linear_form(index->at[dim]);
     pt_term term = form.count ? form.terms[0] : (pt_term){pt_position(x->q->graph, 0), 1};
-    int64_t extent = extent_of(term.atom);
+    int64_t extent = pt_extent_of(term.atom);
     if (form.count > 1 || term.atom->op > PT_OP_VARIABLE || term.scale < 0 ||
         extent == value->shape.dims[dim])
       continue;
@@ -62,6 +60,22 @@ static bool is_of_variables(const pt_linear *form) {
   return true;
 }
 
+/* Whether the variables count like the digits of a number; if so, in that order, with their bases.
+ */
+static bool find_digits(const pt_linear *form, pt_expr **variables, pt_shape *digits) {
+  int64_t stride = 1;
+  for (int digit = form->count - 1; digit >= 0; digit--) {
+    int i = 0;
+    while (i < form->count && form->terms[i].scale != stride)
+      i++;
+    if (i == form->count)
+      return false;
+    variables[digit] = form->terms[i].atom;
+    stride *= digits->dims[digit] = pt_extent_of(variables[digit]);
+  }
+  return true;
+}
+
 bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *load,
                           pt_axis_list space) {
   pt_linear whole = pt_linear_form(pt_exported_position(*value, load));
@@ -71,21 +85,11 @@ bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *loa
   pt_index index = exported_index(part, load);
   slice(x, &part, &index);
 
-  /* The variables must count through all that is left, like the digits of a number. */
   pt_linear form = pt_linear_form(pt_flatten_index(load->graph, part.shape, index));
   pt_shape digits = {.rank = form.count};
   pt_expr *variables[PT_MAX_TERMS];
-  int64_t stride = 1;
-  for (int digit = form.count - 1; digit >= 0; digit--) {
-    int i = 0;
-    while (i < form.count && form.terms[i].scale != stride)
-      i++;
-    if (i == form.count)
-      return false;
-    variables[digit] = form.terms[i].atom;
-    stride *= digits.dims[digit] = extent_of(variables[digit]);
-  }
-  if (stride != pt_shape_count(part.shape))
+  if (!find_digits(&form, variables, &digits) ||
+      pt_shape_count(digits) != pt_shape_count(part.shape))
     return false;
 
   int64_t order[PT_MAX_RANK];
@@ -101,62 +105,4 @@ bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *loa
     part = pt_export_transpose(x, pt_export_reshape(x, part, digits), order);
   *value = pt_export_reshape(x, part, pt_shape_along(space, load->variables));
   return true;
-}
-
-/* The window along one axis that would read at this index. */
-static pt_window_axis window_of(const pt_expr *reduction, const pt_expr *load, int axis,
-                                int64_t outputs) {
-  pt_expr *index = load->operands[axis];
-  while (index->op == PT_OP_MIN || index->op == PT_OP_MAX)
-    index = index->operands[0];
-  pt_linear form = pt_linear_form(index);
-  pt_window_axis window = {1, 1, 1, -form.offset, 0, outputs};
-  for (int i = 0; i < form.count; i++) {
-    const pt_expr *atom = form.terms[i].atom;
-    if (atom->variables & reduction->variables) {
-      window.stride = form.terms[i].scale;
-    } else {
-      window.taps = extent_of(atom);
-      window.dilation = form.terms[i].scale;
-    }
-  }
-  int64_t beyond = (outputs - 1) * window.stride + (window.taps - 1) * window.dilation + 1 -
-                   window.pad_before - load->tensor->shape.dims[axis];
-  if (outputs == 1)
-    window.stride = pt_max64(1 - beyond, 1);
-  window.pad_after = beyond > -window.stride ? pt_max64(beyond, 0) : beyond;
-  return window;
-}
-
-const char *pt_export_pool(pt_exporter *x, pt_expr *reduction, pt_shape shape, int64_t *taps) {
-  const pt_expr *load = reduction;
-  while (load->op == reduction->op || load->op == PT_OP_SELECT)
-    load = load->operands[1];
-  if (load->op != PT_OP_LOAD || load->operand_count != 4 || load->type != PT_F32 ||
-      (reduction->op != PT_OP_REDUCE_MAX && reduction->op != PT_OP_REDUCE_SUM))
-    return NULL;
-  pt_window window = {.rank = 2};
-  int64_t kernel[2], strides[2], dilations[2], pads[4];
-  for (int i = 0; i < 2; i++) {
-    pt_window_axis axis = window.axes[i] = window_of(reduction, load, 1 + i, shape.dims[1 + i]);
-    if (axis.stride < 1 || axis.dilation < 1 || pt_min64(axis.pad_before, axis.pad_after) < 0 ||
-        pt_max64(axis.pad_before, axis.pad_after) >= axis.taps)
-      return NULL;
-    kernel[i] = axis.taps;
-    strides[i] = axis.stride;
-    dilations[i] = axis.dilation;
-    pads[i] = axis.pad_before;
-    pads[2 + i] = axis.pad_after;
-  }
-  if (!pt_shape_equal(pt_pool_shape(load->tensor, &window), shape) ||
-      pt_pool_rule(load->tensor, &window, reduction->op, NULL, NULL) != reduction)
-    return NULL;
-  bool sums = reduction->op == PT_OP_REDUCE_SUM;
-  *taps = sums ? kernel[0] * kernel[1] : 1;
-  const char *input = pt_export_real(x, pt_export_layout(x, pt_exported_of(x, load->tensor), true));
-  return PT_WRITE(
-      &x->writer, .op = sums ? "AveragePool" : "MaxPool", .inputs = {input},
-      .attributes = {PT_INTEGERS("kernel_shape", 2, kernel), PT_INTEGERS("strides", 2, strides),
-                     PT_INTEGERS("dilations", 2, dilations), PT_INTEGERS("pads", 4, pads),
-                     PT_INTEGER(sums ? "count_include_pad" : NULL, 1)});
 }

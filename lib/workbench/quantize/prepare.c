@@ -2,6 +2,7 @@
  * a clamp, and whatever else followed it as a layer of its own. */
 #include "workbench/quantize/quantize.h"
 
+#include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
@@ -9,19 +10,22 @@
 
 #include <math.h>
 
-/* No pass looks into an update, so as one a softmax or a normalization comes through whole. */
-static pt_tensor *protect_role(pt_node *node, void *user) {
+/* The file has one operator for a softmax or a normalization, so no pass may take them apart. */
+static pt_tensor *keep_role(pt_node *node, void *user) {
   (void)user;
-  pt_tensor *output = node->output;
-  if (output->is_constant || node->role.kind == PT_ROLE_NONE)
+  if (node->output->is_constant)
     return NULL;
   if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE)
-    pt_fail(output->graph->ctx, "the model is quantized already; give the float original");
-  pt_tensor *result = pt_tensor_create(output->graph, output->type, output->shape);
-  pt_update update = {.domain = output->shape, .target = pt_axes(output->graph, output->shape)};
-  pt_update_tensor(result, node->role.input, update, node->value);
-  result->producer->role = node->role;
-  return result;
+    pt_fail(node->output->graph->ctx, "the model is quantized already; give the float original");
+  node->stays_whole = node->role.kind != PT_ROLE_NONE;
+  return NULL;
+}
+
+/* Nor a pool, which with other work fused into it could only be written as a Gather. */
+static pt_tensor *keep_pool(pt_node *node, void *user) {
+  (void)user;
+  node->stays_whole |= pt_is_pool(node, true) || pt_is_pool(node, false);
+  return NULL;
 }
 
 static bool is_per_channel(pt_expr *e) {
@@ -35,10 +39,6 @@ static bool keeps_affine(const pt_expr *e, const pt_expr *part) {
   return (e->op == PT_OP_ADD || e->op == PT_OP_SUB || e->op == PT_OP_MUL ||
           (e->op == PT_OP_DIV && is_first)) &&
          is_per_channel(e->operands[is_first]);
-}
-
-static bool is_clamp(const pt_expr *e) {
-  return (e->op == PT_OP_MIN || e->op == PT_OP_MAX) && e->operands[1]->op == PT_OP_CONSTANT;
 }
 
 /* The affine part's value in each channel, for this sum. */
@@ -92,7 +92,7 @@ static pt_tensor *split_convolution(pt_node *node, void *quantizer) {
   pt_weighted_layer *layer = PT_NEW(ctx, pt_weighted_layer);
   *layer = (pt_weighted_layer){.low = -INFINITY, .high = INFINITY, .weight_bits = 8};
   pt_expr *clamped = affine;
-  while ((user = pt_sole_user(parts, clamped)) && is_clamp(user)) {
+  while ((user = pt_sole_user(parts, clamped)) && pt_is_clamp(user)) {
     double bound = user->operands[1]->constant.f;
     layer->low = user->op == PT_OP_MAX ? fmax(layer->low, bound) : fmin(layer->low, bound);
     layer->high = user->op == PT_OP_MAX ? fmax(layer->high, bound) : fmin(layer->high, bound);
@@ -103,7 +103,7 @@ static pt_tensor *split_convolution(pt_node *node, void *quantizer) {
   pt_map_put(ctx, &q->layers, layer->node, layer);
   if (clamped == node->value)
     return result;
-  pt_expr *stored = pt_load(result, pt_axes(q->graph, result->shape));
+  pt_expr *stored = pt_element(result);
   return pt_compute(node->output->type, result->shape, pt_replace(node->value, clamped, stored));
 }
 
@@ -111,8 +111,9 @@ void pt_prepare_layers(pt_quantizer *q) {
   pt_graph *graph = q->graph;
   if (graph->states.count > 0)
     pt_fail(graph->ctx, "the model keeps state from run to run, which an ONNX file cannot");
-  pt_rewrite(graph, protect_role, NULL);
+  pt_rewrite(graph, keep_role, NULL);
   pt_choose_layouts(graph);
+  pt_rewrite(graph, keep_pool, NULL);
   pt_fuse(graph);
   pt_rewrite(graph, split_convolution, q);
   pt_fold_constants(graph);

@@ -40,6 +40,9 @@ typedef struct {
 /* prepare.c: one node for each tensor that is to be quantized. */
 void pt_prepare_layers(pt_quantizer *q);
 
+/* pools.c: whether the node is a 2-D pool in that layout. */
+bool pt_is_pool(const pt_node *node, bool channels_last);
+
 /* samples.c: from --calibration. */
 void pt_read_samples(pt_quantizer *q);
 
@@ -50,6 +53,9 @@ double pt_measure_sqnr(pt_quantizer *q, pt_bytes file);
 
 /* equalize.c: true if it changed any weights, which outdates the calibration. */
 bool pt_equalize_channels(pt_quantizer *q);
+
+/* precision.c: sets the bits of layers and activations, from the flags. */
+void pt_choose_precisions(pt_quantizer *q);
 
 /* grids.c */
 enum { PT_HISTOGRAM_BINS = 1 << 16 };
@@ -68,6 +74,8 @@ pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_lay
                                     double input_scale);
 
 /* export.c */
+/* By a tensor's id: whether the file has it. A softmax's steps, for one, are left out. */
+const bool *pt_find_exported(const pt_graph *graph);
 pt_bytes pt_export_quantized(const pt_quantizer *q, pt_range_method method);
 
 #endif

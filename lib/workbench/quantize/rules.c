@@ -10,7 +10,8 @@
 typedef struct {
   pt_exporter *x;
   pt_axis_list space;
-  pt_shape pool_shape; /* the node's, where a pool would have the space's layout; else of rank 0 */
+  pt_shape shape;      /* the node's; of rank 0 inside a reduction */
+  bool channels_first; /* as in pt_exported */
   pt_map values;
 } scope;
 
@@ -79,7 +80,7 @@ static pt_exported export_load(scope *s, const pt_expr *load) {
 static const char *export_reduction(scope *s, pt_expr *e, double divisor) {
   pt_writer *w = &s->x->writer;
   int64_t taps = 1, axes[PT_MAX_RANK];
-  const char *result = s->pool_shape.rank ? pt_export_pool(s->x, e, s->pool_shape, &taps) : NULL;
+  const char *result = pt_export_pool(s->x, e, s->shape, s->channels_first, &taps);
   if (!result) {
     scope inner = {.x = s->x, .space = s->space};
     /* An outer variable that this does not use may have the same slot as one of its own. */
@@ -173,7 +174,7 @@ static const char *export_pieces(pt_exporter *x, pt_expr *rule, pt_shape shape,
 
 static pt_exported export_rule(pt_exporter *x, pt_expr *rule, pt_shape shape, bool channels_first) {
   scope s = {
-      .x = x, .space = {.rank = shape.rank}, .pool_shape = channels_first ? shape : (pt_shape){0}};
+      .x = x, .space = {.rank = shape.rank}, .shape = shape, .channels_first = channels_first};
   for (int i = 0; i < shape.rank; i++) {
     int axis = pt_graph_axis(channels_first, i);
     s.space.at[i] = pt_axis(rule->graph, axis, shape.dims[axis]);
@@ -202,6 +203,7 @@ pt_exported pt_export_compute(pt_exporter *x, const pt_node *node) {
     const pt_exported *read = pt_map_get(&x->tensors, node->reads.items[i]);
     channels_first |= read && read->channels_first;
   }
-  return export_rule(x, node->value, node->output->shape,
-                     channels_first && node->output->shape.rank == 4);
+  bool stays_as_it_is =
+      node->output->shape.rank != 4 || (pt_is_pool(node, false) && !pt_is_pool(node, true));
+  return export_rule(x, node->value, node->output->shape, channels_first && !stays_as_it_is);
 }

@@ -65,7 +65,7 @@ static pt_expr *widen(interpreter *in, pt_expr *root) {
 static pt_tensor *widen_start(interpreter *in, pt_tensor *start) {
   if (!in->widens || !start->is_constant || start->type != PT_F32)
     return twin_of(in, start);
-  return pt_compute(PT_F64, start->shape, pt_load(start, pt_axes(in->graph, start->shape)));
+  return pt_compute(PT_F64, start->shape, pt_element(start));
 }
 
 static pt_node widen_node(interpreter *in, const pt_node *node) {

@@ -14,8 +14,11 @@ def write_samples(case):
     np.save(case / "stack.npy", stack)
     np.save(case / "odd.npy", np.asfortranarray(stack[:, None].astype(">f8")))
     (case / "folder").mkdir(exist_ok=True)
+    (case / "saved").mkdir(exist_ok=True)
     for index, sample in enumerate(stack):
         np.save(case / "folder" / f"{index}.npy", sample)
+        np.save(case / "saved" / f"input_{index}.npy", sample)
+        np.save(case / "saved" / f"output_{index}.npy", 9 * sample)
 
 
 def outputs(path):
@@ -38,11 +41,18 @@ def weight_types(name):
     return [onnx.TensorProto.DataType.Name(w.data_type) for w in weights if len(w.dims) > 1]
 
 
+def operators(name):
+    return {node.op_type for node in onnx.load(name + ".onnx").graph.node}
+
+
 def check_files():
     usual = sqnr("cnn/q")
     assert usual > 30 and usual >= sqnr("cnn/minmax") - 0.1
     assert sqnr("cnn/int16") > usual > sqnr("cnn/plain") > sqnr("cnn/int4") > 10
     assert sqnr("cnn/float") > 30 and sqnr("branches/q") > 30 and sqnr("attention/q") > 30
+    assert {"Softmax", "LayerNormalization"} <= operators("attention/q")
+    assert sqnr("pools/q") > 30
+    assert operators("pools/q") & {"MaxPool", "AveragePool", "Gather"} == {"MaxPool", "AveragePool"}
     assert weight_types("cnn/int4") == ["INT4", "INT8", "INT4"]
     assert weight_types("cnn/float") == ["FLOAT", "INT8", "INT8"]
 

@@ -1,0 +1,79 @@
+/* Mixed precision: the layers that --int4, --int16 and --float name. */
+#include "workbench/quantize/quantize.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static bool has_name(const pt_node *node, const char *pattern) {
+  const char *names[] = {node->origin.name, node->output->source.name};
+  for (int i = 0; i < PT_COUNT(names); i++)
+    if (names[i] && (strcmp(pattern, names[i]) == 0 || fnmatch(pattern, names[i], 0) == 0))
+      return true;
+  return false;
+}
+
+typedef void precision_change(pt_quantizer *q, const pt_node *node);
+
+static void widen(pt_quantizer *q, pt_tensor *tensor, int bits) {
+  pt_activation *seen = pt_map_get(&q->activations, pt_behind_views(tensor));
+  if (seen && seen->bits < bits)
+    seen->bits = bits;
+}
+
+static void use_16_bits(pt_quantizer *q, const pt_node *node) {
+  widen(q, node->output, 16);
+  for (int i = 0; i < node->reads.count; i++)
+    widen(q, node->reads.items[i], 16);
+}
+
+static void use_4_bits(pt_quantizer *q, const pt_node *node) {
+  pt_weighted_layer *layer = pt_map_get(&q->layers, node);
+  if (layer)
+    layer->weight_bits = 4;
+}
+
+static void use_floats(pt_quantizer *q, const pt_node *node) {
+  pt_weighted_layer *layer = pt_map_get(&q->layers, node);
+  if (layer)
+    layer->weight_bits = 32;
+  widen(q, node->output, 32);
+  for (int i = 0; i < node->reads.count; i++)
+    widen(q, node->reads.items[i], 32);
+}
+
+static void change_layers(pt_quantizer *q, pt_text_list patterns, precision_change *change) {
+  for (int i = 0; i < patterns.count; i++) {
+    bool found = false;
+    for (int k = 0; k < q->graph->nodes.count; k++)
+      if (has_name(q->graph->nodes.items[k], patterns.items[i])) {
+        change(q, q->graph->nodes.items[k]);
+        found = true;
+      }
+    if (!found)
+      PT_FAIL_WITH(q->w, PT_EXIT_USAGE, "no layer is named '%s'; `pantile inspect` lists them",
+                   patterns.items[i]);
+  }
+}
+
+/* What a float layer hands to a quantized one has to be quantized after all. */
+static void quantize_boundaries(pt_quantizer *q) {
+  for (int i = 0; i < q->graph->nodes.count; i++) {
+    const pt_weighted_layer *layer = pt_map_get(&q->layers, q->graph->nodes.items[i]);
+    if (!layer || layer->weight_bits == 32)
+      continue;
+    pt_tensor *ends[] = {pt_behind_views(layer->node->input), layer->node->output};
+    for (int k = 0; k < PT_COUNT(ends); k++) {
+      pt_activation *seen = pt_map_get(&q->activations, ends[k]);
+      if (seen && seen->bits == 32)
+        seen->bits = 8;
+    }
+  }
+}
+
+void pt_choose_precisions(pt_quantizer *q) {
+  const pt_settings *settings = &q->w->settings;
+  change_layers(q, settings->int4_layers, use_4_bits);
+  change_layers(q, settings->int16_layers, use_16_bits);
+  change_layers(q, settings->float_layers, use_floats);
+  quantize_boundaries(q);
+}

@@ -1,5 +1,5 @@
 /* libpantile: the compiler as a C library. It keeps no global state, so threads may compile at the
- * same time, each with its own compilation. */
+ * same time, each with its own compilation. It does not depend on the caller's locale. */
 #ifndef PANTILE_COMPILER_H
 #define PANTILE_COMPILER_H
 
@@ -20,9 +20,9 @@ typedef void pantile_diagnostic_handler(void *user, int32_t severity, const char
 
 typedef struct pantile_compilation pantile_compilation;
 
-/* Reads and plans a model. `options` are the words that `pantile compile` takes for the machine
- * and the model, and end with a null pointer; they and the handler may be null. The result is null
- * if there was an error. */
+/* Reads and plans a model. `options` are the words that `pantile compile --help` lists under
+ * Machine, Model and Toolchain, and end with a null pointer; they and the handler may be null. The
+ * result is null if there was an error, and the functions below take null as one too. */
 pantile_compilation *pantile_compile_file(const char *path, const char *const *options,
                                           pantile_diagnostic_handler *handler, void *user);
 /* The bytes must last until the release. Such a model cannot have weights in other files. */
@@ -38,7 +38,6 @@ const void *pantile_emit(pantile_compilation *compilation, const char *form, siz
  * "state_bytes", "l3_ram_bytes" or "l3_flash_bytes". -1 if there was an error. */
 int64_t pantile_figure(pantile_compilation *compilation, const char *key);
 
-/* Null is allowed. */
 void pantile_release(pantile_compilation *compilation);
 
 /* Such as "0.1.0". */

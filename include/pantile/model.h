@@ -1,5 +1,5 @@
 /* What firmware sees of every compiled model. Each generated header carries a copy of this text.
- * Structures only ever grow at their end, and say how large they are. */
+ * A structure with `struct_bytes` may grow at its end; the others never change. */
 #ifndef PANTILE_MODEL_H
 #define PANTILE_MODEL_H
 

@@ -1,7 +1,7 @@
 /* Compiles a model into this translation unit, with clang -fpass-plugin=libPantilePlugin.so.
  *
  *   PANTILE_MODEL(kws, "kws.onnx");                    a path from this file's folder
- *   PANTILE_MODEL(kws, "kws.onnx", "--target gap8");   with options of `pantile compile`
+ *   PANTILE_MODEL(kws, "kws.onnx", "--target gap8");   with options, as libpantile takes them
  *
  *   pantile_context context = kws_context();
  *   read_features(kws_input_0(&context));
@@ -29,7 +29,7 @@
   }                                                                                                \
   PANTILE_REQUEST_(name, __LINE__, pantile_plugin_compile, PANTILE_TWO_(__VA_ARGS__, "", ""))
 
-/* What other files may use. Inputs and outputs past these are found through NAME_model. */
+/* What other files may use. Inputs and outputs past the eighth are found through NAME_model. */
 #define PANTILE_DECLARE_MODEL(name)                                                                \
   PANTILE_EXTERN_ pantile_status name##_run(const pantile_context *context);                       \
   PANTILE_EXTERN_ pantile_status name##_reset(const pantile_context *context);                     \

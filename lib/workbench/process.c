@@ -116,8 +116,9 @@ static ending await(pid_t child, double timeout_seconds) {
   }
 }
 
-/* Without the warnings: an emulator gives one for each device that nothing is connected to. */
-static void show_log(pt_context *ctx, const char *folder) {
+/* False if it is empty. Warnings are left out: an emulator gives one for each unconnected device.
+ */
+static bool show_log(pt_context *ctx, const char *folder) {
   char *rest = (char *)pt_read_text(ctx, pt_path_in(ctx, folder, LOG_FILE));
   pt_text_list lines = {0};
   for (const char *line; (line = strsep(&rest, "\n"));)
@@ -125,6 +126,7 @@ static void show_log(pt_context *ctx, const char *folder) {
       PT_PUSH(ctx, lines, line);
   for (int i = lines.count > LOG_LINES ? lines.count - LOG_LINES : 0; i < lines.count; i++)
     pt_note(ctx, "%s", lines.items[i]);
+  return lines.count > 0;
 }
 
 void pt_run_process(pt_workbench *w, pt_process process) {
@@ -154,6 +156,7 @@ void pt_run_process(pt_workbench *w, pt_process process) {
     pt_error(ctx, "%s: %s", process.failure, strsignal(WTERMSIG(status)));
   else
     pt_error(ctx, "%s", process.failure);
-  show_log(ctx, process.folder);
+  if (!show_log(ctx, process.folder) && end == ENDED && WIFEXITED(status))
+    pt_note(ctx, "it gave no reason, as when a disk is full; TMPDIR says where it works");
   pt_abandon(ctx);
 }

@@ -2,7 +2,7 @@
  * variable in scope, of length 1 where it does not use it, so that broadcasting does the rest. */
 #include "workbench/quantize/export.h"
 
-#include "codegen/program/emitter.h"
+#include "codegen/program/program.h"
 #include "graph/segments.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"

@@ -1,7 +1,7 @@
 /* Field numbers are those of onnx.proto. */
 #include "workbench/quantize/writer.h"
 
-#include "codegen/program/emitter.h"
+#include "codegen/program/program.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 #include <pantile/compiler.h>
 
 #include <inttypes.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +45,23 @@ static void *compile_repeatedly(void *path) {
   return equal == 3 ? &object : NULL;
 }
 
+static void print_half(void *user, int32_t severity, const char *path, const char *message) {
+  (void)user, (void)severity, (void)path, (void)message;
+  printf("the handler has %.1f\n", 0.5);
+}
+
+static void compile_with_decimal_commas(const char *path) {
+  const char *const scaled[] = {"--input-type", "uint8:0.5", "-O0", NULL};
+  setlocale(LC_NUMERIC, "commas");
+  pantile_compilation *c = pantile_compile_file(path, scaled, print_half, NULL);
+  const char *header = pantile_emit(c, "header", NULL);
+  printf("%.28s\n", header ? strstr(header, "INPUT_0_SCALE") : "no header");
+  pantile_figure(c, NULL);
+  pantile_release(c);
+  printf("the caller has %.1f\n", 0.5);
+  setlocale(LC_NUMERIC, "C");
+}
+
 int main(int count, char **arguments) {
   if (count != 3)
     return EXIT_FAILURE;
@@ -63,6 +81,10 @@ int main(int count, char **arguments) {
   printf("%s\n", pantile_emit(c, "poem", &size) ? "a poem" : "no poem");
   printf("image of %zu bytes\n", pantile_emit(c, "image", &size) ? size : SIZE_MAX);
   pantile_release(c);
+
+  printf("%s\n", pantile_emit(NULL, "obj", &size) || pantile_figure(NULL, "macs") >= 0 ? "something"
+                                                                                       : "nothing");
+  compile_with_decimal_commas(arguments[1]);
 
   const char *const wrong[] = {"--target", "z80", NULL};
   return pantile_compile_memory(model.data, model.size / 2, NULL, print, "cut") ||

@@ -1,6 +1,10 @@
 """Uses each function of the package on the digits example, against ONNX Runtime."""
 
+import os
+import signal
 import sys
+import threading
+import time
 from pathlib import Path
 from unittest import TestCase
 
@@ -53,3 +57,20 @@ with raises(pantile.UsageError, "z80"):
     pantile.run(float_model, target="z80")
 with raises(TypeError, "list of words"):
     pantile.run(float_model, options="--ram 4K")
+
+
+def interrupt_simulation(folder):
+    while not list(folder.glob("*/results.bin")):
+        time.sleep(0.02)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+# Only Python gets the signal, and the driver must still clean up.
+scratch = Path("scratch").absolute()
+scratch.mkdir()
+os.environ["TMPDIR"] = str(scratch)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=interrupt_simulation, args=[scratch], daemon=True).start()
+with raises(KeyboardInterrupt, ""):
+    pantile.run(int8_model, target="gap8", options=["-O0", "--repeat", "10000"])
+assert not list(scratch.iterdir())

@@ -9,8 +9,7 @@
 LLVMValueRef pt_add_byte_array(pt_builder *b, const char *symbol, pt_bytes bytes,
                                int64_t padded_bytes);
 
-/* After optimisation, which must not see the zeros. Without their bytes, an object needs filling.
- */
+/* After optimisation, which must not see the zeros. Without the bytes, an object needs filling. */
 void pt_define_bulk_constants(pt_builder *b, bool with_bytes);
 void pt_fill_bulk_constants(pt_context *ctx, pt_bytes object, pt_bulk_constants bulk);
 

@@ -32,13 +32,16 @@ struct pt_innermost_loop;
 
 /* What a target may change in the generic loops. */
 typedef struct pt_codegen_hooks {
-  /* Its own instructions for `e`, given the operands' values; NULL to leave it to LLVM. */
+  /* Its own instructions for `e`, given the operands' values; NULL to leave it, and any operands
+   * that it has changed, to LLVM. */
   LLVMValueRef (*operation)(pt_builder *b, const pt_expr *e, LLVMValueRef *operands);
   /* A whole innermost loop in its own way; false leaves it to LLVM. See translator.h. */
   bool (*innermost_loop)(struct pt_translator *t, const struct pt_innermost_loop *loop);
   /* Packs `count` (at least 1) pieces of `words` each, which start `source_bytes` apart. */
   void (*copy_words)(pt_builder *b, LLVMValueRef target, LLVMValueRef source, LLVMValueRef count,
                      int64_t words, int64_t source_bytes);
+  /* Elements 4 * index to 4 * index + 3 of a word of the packed tensor, a byte each. */
+  LLVMValueRef (*spread)(pt_builder *b, const pt_tensor *tensor, LLVMValueRef word, int index);
 } pt_codegen_hooks;
 
 /* Adds to `module`, which stays the caller's. The builder ends with the context. */

@@ -3,12 +3,15 @@
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
 
+#include <fcntl.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
 #include <threads.h>
+
+enum { ROOM_FOR_CODE = 16 << 20 };
 
 static void register_back_ends(void) {
   LLVMInitializeAllTargetInfos();
@@ -103,23 +106,44 @@ static pt_bytes take_buffer(pt_context *ctx, LLVMMemoryBufferRef buffer) {
   return (pt_bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }
 
+/* LLVM ends the process if it cannot write a file, so the room is tried first. */
+static int file_with_room(const pt_backend *backend) {
+  LLVMTargetDataRef layout = LLVMGetModuleDataLayout(backend->module);
+  unsigned long long size_bytes = ROOM_FOR_CODE;
+  for (LLVMValueRef g = LLVMGetFirstGlobal(backend->module); g; g = LLVMGetNextGlobal(g))
+    size_bytes += LLVMABISizeOfType(layout, LLVMGlobalGetValueType(g));
+  int file = pt_temporary_file(backend->ctx), error = posix_fallocate(file, 0, (off_t)size_bytes);
+  if (error)
+    pt_fail(backend->ctx, "cannot make a temporary file of %llu bytes: %s", size_bytes,
+            strerror(error));
+  return file;
+}
+
+static pt_bytes emit_to_file(const pt_backend *backend, LLVMCodeGenFileType type) {
+  int file = file_with_room(backend);
+  char *message, *path = pt_format(backend->ctx, "/proc/self/fd/%d", file);
+  if (LLVMTargetMachineEmitToFile(backend->target_machine, backend->module, path, type, &message))
+    fail_with(backend->ctx, "LLVM cannot emit the code", message);
+  return pt_map_temporary_file(backend->ctx, file);
+}
+
+static pt_bytes emit_to_memory(const pt_backend *backend, LLVMCodeGenFileType type) {
+  LLVMMemoryBufferRef buffer;
+  char *message;
+  if (LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type, &message,
+                                          &buffer))
+    fail_with(backend->ctx, "LLVM cannot emit the code", message);
+  return take_buffer(backend->ctx, buffer);
+}
+
 static pt_bytes emit_code(const pt_backend *backend, LLVMCodeGenFileType type, bool is_large) {
-  pt_context *ctx = backend->ctx;
   const char *directives = backend->machine->target.object_directives;
   if (directives)
     LLVMAppendModuleInlineAsm(backend->module, directives, strlen(directives));
-  LLVMMemoryBufferRef buffer;
-  char *message;
-  int errors = ctx->error_count, file = is_large ? pt_temporary_file(ctx) : -1;
-  if (is_large
-          ? LLVMTargetMachineEmitToFile(backend->target_machine, backend->module,
-                                        pt_format(ctx, "/proc/self/fd/%d", file), type, &message)
-          : LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type,
-                                                &message, &buffer))
-    fail_with(ctx, "LLVM cannot emit the code", message);
-  pt_bytes code = is_large ? pt_map_temporary_file(ctx, file) : take_buffer(ctx, buffer);
-  if (ctx->error_count > errors)
-    pt_abandon(ctx);
+  int errors = backend->ctx->error_count;
+  pt_bytes code = is_large ? emit_to_file(backend, type) : emit_to_memory(backend, type);
+  if (backend->ctx->error_count > errors)
+    pt_abandon(backend->ctx);
   return code;
 }
 

@@ -2,8 +2,7 @@
 #include "cortex-m/kernels.h"
 
 #include "codegen/kernels/pool.h"
-
-#include <string.h>
+#include "cortex-m/thumb.h"
 
 static LLVMValueRef start(pt_builder *b, pt_opcode op, bool is_signed) {
   return pt_i32(b, op == PT_OP_REDUCE_MAX && is_signed ? 0x80808080 : 0);
@@ -13,11 +12,7 @@ static LLVMValueRef start(pt_builder *b, pt_opcode op, bool is_signed) {
 static LLVMValueRef maxima(pt_builder *b, bool is_signed, LLVMValueRef x, LLVMValueRef y) {
   const char *text =
       pt_format(b->ctx, "%csub8\t$0, $1, $2\n\tsel\t$0, $1, $2", is_signed ? 's' : 'u');
-  const char *constraints = "=&r,r,r,~{cc}";
-  LLVMTypeRef type = LLVMFunctionType(b->i32, (LLVMTypeRef[]){b->i32, b->i32}, 2, false);
-  LLVMValueRef callee = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
-                                         false, false, LLVMInlineAsmDialectATT, false);
-  return LLVMBuildCall2(b->ir, type, callee, (LLVMValueRef[]){x, y}, 2, "");
+  return pt_thumb_on_words(b, text, "=&r,r,r,~{cc}", (LLVMValueRef[]){x, y}, 2);
 }
 
 static void add(pt_builder *b, pt_opcode op, bool is_signed, LLVMValueRef state[PT_POOL_STATES],

@@ -144,6 +144,9 @@ static void take_kernels(pt_target *target, int abilities) {
   target->has_f64 = abilities & DOUBLE;
   target->has_vector_f32 = abilities & HELIUM_FLOAT;
   target->allows_unaligned = !pt_has_feature(target->processor.features, "strict-align");
+  /* The Armv6-M board traps unaligned accesses, which a Cortex-M3 allows. */
+  if (target->allows_unaligned && target->board == pt_target_cortex_m0plus.board)
+    target->board = pt_target_cortex_m4.board;
 }
 
 static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, const core *c,
@@ -159,6 +162,8 @@ static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, con
     pt_fail(ctx, "-mfloat-abi wants soft, softfp or hard, not '%s'", abi);
   if (c->target == &pt_target_cortex_m0plus && abilities)
     pt_fail(ctx, "%s has no floating-point, DSP or vector extension", c->name);
+  if (abilities & VECTORS && !pt_starts_with(c->architecture, "thumbv8.1m"))
+    pt_fail(ctx, "%s has no vector extension", c->name);
   if (strcmp(abi, "hard") == 0 && !(abilities & (SINGLE | HELIUM)))
     pt_fail(ctx, "-mfloat-abi=hard needs a floating-point unit, and %s has none here; give -mfpu",
             c->name);

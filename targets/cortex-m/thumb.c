@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static void append(pt_thumb *code, const char *format, ...) PT_PRINTF(2);
 
@@ -23,8 +24,8 @@ static void append_register(pt_thumb *code, const char *before, int number, cons
     append(code, "%s%c%d%s", before, number < PT_THUMB_Q0 ? 'r' : 'q', number % PT_THUMB_Q0, after);
 }
 
-static void begin(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
-                  int count) {
+void pt_thumb_operation(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
+                        int count) {
   append(code, "%s%s", code->text.count ? "\n\t" : "", mnemonic);
   for (int i = 0; i < count; i++)
     append_register(code, i == 0 ? "\t" : ", ", registers[i].number, "");
@@ -34,11 +35,6 @@ static void begin(pt_thumb *code, const char *mnemonic, const pt_thumb_register 
 void pt_thumb_bind(pt_thumb *code, pt_thumb_register r, LLVMValueRef *value) {
   assert(r.number < PT_THUMB_Q0 && !code->bound[r.number]);
   code->bound[r.number] = value;
-}
-
-void pt_thumb_operation(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
-                        int count) {
-  begin(code, mnemonic, registers, count);
 }
 
 void pt_thumb_immediate(pt_thumb *code, const char *mnemonic, pt_thumb_register d,
@@ -60,7 +56,7 @@ void pt_thumb_constant(pt_thumb *code, const char *mnemonic, pt_thumb_register d
 
 void pt_thumb_load(pt_thumb *code, const char *mnemonic, const pt_thumb_register *registers,
                    int count, pt_thumb_address address) {
-  begin(code, mnemonic, registers, count);
+  pt_thumb_operation(code, mnemonic, registers, count);
   code->is_written[registers[count - 1].number] = true;
   code->is_written[address.base.number] |= address.advances;
   append_register(code, ", [", address.base.number, "");
@@ -104,4 +100,14 @@ void pt_thumb_finish(pt_thumb *code) {
       *code->bound[r] = LLVMBuildExtractValue(b->ir, call, (unsigned)result_of[r], "");
   pt_free(b->ctx, code->text.items);
   pt_free(b->ctx, constraints.text.items);
+}
+
+LLVMValueRef pt_thumb_on_words(pt_builder *b, const char *text, const char *constraints,
+                               LLVMValueRef *words, unsigned count) {
+  LLVMTypeRef parameters[] = {b->i32, b->i32, b->i32};
+  assert(count <= PT_COUNT(parameters));
+  LLVMTypeRef type = LLVMFunctionType(b->i32, parameters, count, false);
+  LLVMValueRef callee = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
+                                         false, false, LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(b->ir, type, callee, words, count, "");
 }

@@ -53,4 +53,8 @@ void pt_thumb_load(pt_thumb *code, const char *mnemonic, const pt_thumb_register
 /* Builds the code at the builder's position. */
 void pt_thumb_finish(pt_thumb *code);
 
+/* Assembly without side effects from up to three words to one, in registers that LLVM picks. */
+LLVMValueRef pt_thumb_on_words(pt_builder *b, const char *text, const char *constraints,
+                               LLVMValueRef *words, unsigned count);
+
 #endif

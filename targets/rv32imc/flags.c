@@ -13,14 +13,23 @@ static const pt_target *target_for(const pt_processor_flags *flags) {
                                         : &pt_target_rv32imc;
 }
 
+/* Single letters may stand apart, as in "i2p1_m2p0_zicsr_c". */
+static bool has_letter(const char *extensions, char letter) {
+  for (const char *at = extensions; *at; at += strspn(at, "_")) {
+    if (memchr(at, letter, strcspn(at, "_xzs")))
+      return true;
+    at += strcspn(at, "_");
+  }
+  return false;
+}
+
 /* Of the extensions with long names, only bit manipulation changes the code. */
 static const char *features_of(pt_context *ctx, const char *arch) {
   const char *letters = arch + strlen("rv32"), *features = "";
   if (*letters != 'i' && *letters != 'g')
     pt_fail(ctx, "-march wants rv32i or rv32g and extensions, not '%s'", arch);
-  size_t count = strcspn(letters, "_xzs");
   for (const char *letter = "mafdc"; *letter; letter++)
-    if (memchr(letters, *letter, count) || (*letters == 'g' && *letter != 'c'))
+    if (has_letter(letters, *letter) || (*letters == 'g' && *letter != 'c'))
       features = pt_format(ctx, "%s,+%c", features, *letter);
   static const char *const names[] = {"zba", "zbb", "zmmul"};
   for (int i = 0; i < PT_COUNT(names); i++)

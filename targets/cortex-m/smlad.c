@@ -1,0 +1,327 @@
+/* The DSP extension's inner product. One SMLAD adds two products of halfwords. Eight sums, two
+ * pointers and four operands fill the registers: four pixels by two channels, two by four, or one
+ * by eight.
+ *
+ * Four pixels are widened and interleaved once, for all channels; fewer, as they are read. A word
+ * of weights holds two elements of two channels. Where the sums allow, only its low bytes are
+ * widened: the word itself serves as 256 * upper + lower, and the lower channel's sum is taken off
+ * at the end. */
+#include "cortex-m/smlad.h"
+
+#include "codegen/kernels/skeleton.h"
+#include "cortex-m/thumb.h"
+#include "support/arithmetic.h"
+
+enum { DEPTH = 4, MAX_SUMS = 8, MAX_OFFSET = 4095 };
+static const pt_thumb_register mask_register = {PT_THUMB_LR};
+enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6 };
+
+static pt_thumb_register operand(int which) { return PT_R(FIRST_OPERAND + which); }
+static pt_thumb_register sum_register(int sum) {
+  return PT_R(sum == MAX_SUMS - 1 ? PT_THUMB_LR : FIRST_SUM + sum);
+}
+
+/* A block with fewer sums has a register for a mask, which cuts a narrow weight out of a word and
+ * puts it at the top of its halfword in one instruction. */
+static bool has_mask(const pt_inner_product *product) { return product->detail; }
+
+static bool has_byte_input(const pt_inner_product *product) {
+  return pt_type_bytes(product->element) == 1;
+}
+
+/* A step has two halves. Widening a word of bytes pairs element 0 with 2, and 1 with 3. */
+static int cell_of(const pt_inner_product *product, int channel, int index) {
+  int half = has_byte_input(product) ? index % 2 : index / 2;
+  int lane = has_byte_input(product) ? index / 2 : index % 2;
+  int within = product->bits > 8 ? channel % 2 * 2 + lane : lane * 2 + channel % 2;
+  return (half * product->channels / 2 + channel / 2) * 4 + within;
+}
+
+/* A negative lower byte borrows from the upper one. */
+static void borrow(uint8_t *weights, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += 2)
+    weights[i + 1] -= weights[i] >> 7;
+}
+
+static LLVMValueRef widen_pair(pt_builder *b, pt_type element, LLVMValueRef word, int half) {
+  if (half)
+    word = pt_build_intrinsic(b, "llvm.fshr", &b->i32, 1,
+                              (LLVMValueRef[]){word, word, pt_i32(b, 8)}, 3);
+  return pt_build_intrinsic(b, element == PT_I8 ? "llvm.arm.sxtb16" : "llvm.arm.uxtb16", NULL, 0,
+                            &word, 1);
+}
+
+/* Four elements of each pixel, into [half][pixel]. */
+static void prepare_quad(const pt_conv_call *call, const pt_inner_product *product,
+                         LLVMValueRef input, LLVMValueRef target) {
+  pt_builder *b = call->frame->b;
+  for (int first = 0; first < call->pixels; first += 2) {
+    int count = (int)pt_min64(2, call->pixels - first);
+    LLVMValueRef pairs[2][2];
+    for (int i = 0; i < count; i++) {
+      LLVMValueRef address = pt_build_offset(b, input, pt_i32(b, (first + i) * call->pixel_bytes));
+      LLVMValueRef word = pt_build_load(b, b->i32, address, 1);
+      for (int half = 0; half < 2; half++) {
+        if (has_byte_input(product))
+          pairs[half][i] = widen_pair(b, product->element, word, half);
+        else
+          pairs[half][i] =
+              half ? pt_build_load(b, b->i32, pt_build_offset(b, address, pt_i32(b, 4)), 1) : word;
+        if (product->input_offset)
+          pairs[half][i] = LLVMBuildXor(b->ir, pairs[half][i], pt_i32(b, 0x80008000), "");
+      }
+    }
+    for (int half = 0; half < 2; half++)
+      for (int i = 0; i < count; i++)
+        pt_build_store(b, pairs[half][i],
+                       pt_build_offset(b, target, pt_i32(b, 4 * (half * call->pixels + first + i))),
+                       4);
+  }
+}
+
+static void prepare(const pt_conv_call *call, const pt_inner_product *product) {
+  pt_builder *b = call->frame->b;
+  int64_t quads = call->layer->run_length / DEPTH,
+          quad_bytes = DEPTH * pt_type_bytes(product->element);
+  int64_t target_bytes = 2 * DEPTH * call->pixels;
+  int64_t unroll = b->machine->optimization == PT_OPTIMIZE_SIZE ? 1
+                   : quads <= 4                                 ? quads
+                                                                : pt_gcd64(quads, 4);
+  pt_loop run = pt_loop_begin(b, "widen_run", pt_i32(b, 0), pt_i32(b, call->layer->runs), 1);
+  pt_loop quad = pt_loop_begin(b, "widen", pt_i32(b, 0), pt_i32(b, quads), unroll);
+  LLVMValueRef input = pt_build_step(b, call->input, run.index, call->run_bytes);
+  LLVMValueRef target = pt_build_step(b, call->scratch, run.index, quads * target_bytes);
+  for (int64_t i = 0; i < unroll; i++) {
+    LLVMValueRef index = pt_build_affine(b, quad.index, 1, i);
+    prepare_quad(call, product, pt_build_step(b, input, index, quad_bytes),
+                 pt_build_step(b, target, index, target_bytes));
+  }
+  pt_loop_end(b, &quad);
+  pt_loop_end(b, &run);
+}
+
+typedef struct {
+  pt_thumb code;
+  const pt_reduction_state *s;
+  bool has_sum[MAX_SUMS];
+  int64_t quad; /* of elements, from the stretch's first on */
+} stretch;
+
+static void load(stretch *t, int first, int count, pt_thumb_address address) {
+  pt_thumb_load(&t->code, count == 1 ? "ldr" : "ldrd",
+                (pt_thumb_register[]){operand(first), operand(first + 1)}, count, address);
+}
+
+static void load_next(stretch *t, int first, int count, int pointer) {
+  load(t, first, count, (pt_thumb_address){PT_R(pointer), 4 * count, true});
+}
+
+static void accumulate(stretch *t, int pixel, int channel, int x, int weights) {
+  int sum = pixel * t->s->product->channels + channel;
+  pt_thumb_register r = sum_register(sum);
+  if (t->has_sum[sum])
+    PT_THUMB(&t->code, "smlad", r, operand(x), operand(weights), r);
+  else
+    PT_THUMB(&t->code, "smuad", r, operand(x), operand(weights));
+  t->has_sum[sum] = true;
+}
+
+/* A narrow weight is brought to the top of its byte, which scales it by a power of two. */
+static void isolate_field(stretch *t, pt_thumb_register word, int field) {
+  int bits = t->s->product->bits, shift = 8 - bits * (field + 1);
+  if (shift > 0)
+    pt_thumb_immediate(&t->code, "lsl", word, word, NULL, shift);
+  pt_thumb_immediate(&t->code, "and", word, word, NULL,
+                     (0xFF00 >> bits & 0xFF) * INT64_C(0x01010101));
+  if (bits == 1)
+    pt_thumb_immediate(&t->code, "orr", word, word, NULL, 0x40404040);
+}
+
+/* From the word in operand 1, the lower channel's pair into operand 0 and the upper's in place. */
+static void widen_weights(stretch *t, int field) {
+  const pt_inner_product *product = t->s->product;
+  if (product->bits > 8)
+    return;
+  if (has_mask(product)) {
+    for (int which = 0; which < 2; which++)
+      pt_thumb_shifted(&t->code, "and", operand(which), mask_register, operand(1),
+                       16 - 8 * which - product->bits * (field + 1));
+    return;
+  }
+  if (product->bits < 8)
+    isolate_field(t, operand(1), field);
+  PT_THUMB(&t->code, "sxtb16", operand(0), operand(1));
+  if (!product->adjust)
+    pt_thumb_immediate(&t->code, "sxtb16", operand(1), operand(1), "ror", 8);
+}
+
+/* Reads a word beyond the reach of an offset too: no register is left for a second pointer. */
+static void load_far(stretch *t, int which, int64_t offset) {
+  int64_t far = offset & ~(int64_t)MAX_OFFSET;
+  for (int pass = 0; pass < 2; pass++) {
+    for (int64_t byte = INT64_C(0xFF) * (MAX_OFFSET + 1); byte <= UINT32_MAX * INT64_C(256);
+         byte <<= 8)
+      if (far & byte)
+        pt_thumb_immediate(&t->code, pass ? "sub" : "add", PT_R(INPUT), PT_R(INPUT), NULL,
+                           far & byte);
+    if (pass == 0)
+      load(t, which, 1, (pt_thumb_address){PT_R(INPUT), offset - far, false});
+  }
+}
+
+/* The pairs of `count` pixels into the operands from 2 on. */
+static void load_pairs(stretch *t, int count, int half) {
+  const pt_inner_product *product = t->s->product;
+  if (product->prepare) {
+    load_next(t, 2, count, INPUT);
+    return;
+  }
+  bool has_bytes = has_byte_input(product);
+  const char *widen = product->element == PT_I8 ? "sxtb16" : "uxtb16";
+  int64_t offset = t->quad * DEPTH * pt_type_bytes(product->element) + (has_bytes ? 0 : 4 * half);
+  /* One pixel leaves a register in which its word waits for the second half. */
+  if (has_bytes && count == 1) {
+    if (half == 0)
+      load_far(t, 3, offset);
+    pt_thumb_immediate(&t->code, widen, operand(2), operand(3), "ror", 8 * half);
+    return;
+  }
+  for (int i = 0; i < count; i++)
+    load_far(t, 2 + i, offset + i * t->s->pixel_bytes);
+  for (int i = 0; i < count; i++)
+    if (has_bytes)
+      pt_thumb_immediate(&t->code, widen, operand(2 + i), operand(2 + i), "ror", 8 * half);
+    else if (product->input_offset)
+      pt_thumb_immediate(&t->code, "eor", operand(2 + i), operand(2 + i), NULL, 0x80008000);
+}
+
+/* Half a step of one field. Loads stand together, where the core overlaps them. */
+static void multiply_half(stretch *t, int field, int half, bool is_last_field) {
+  const pt_inner_product *product = t->s->product;
+  int pixels = t->s->pixels, words = product->bits > 8 ? 2 : 1;
+  for (int channel = 0; channel < product->channels; channel += 2) {
+    pt_thumb_address weights = {
+        PT_R(WEIGHTS), is_last_field ? 4 : 2 * (half * product->channels + channel), is_last_field};
+    weights.bytes *= words;
+    load(t, 2 - words, words, weights);
+    for (int pixel = 0; pixel < pixels; pixel += 2) {
+      int count = (int)pt_min64(2, pixels - pixel);
+      if (channel == 0)
+        load_pairs(t, count, half);
+      if (pixel == 0)
+        widen_weights(t, field);
+      for (int which = 1; which >= 0; which--)
+        for (int i = 0; i < count; i++)
+          accumulate(t, pixel + i, channel + which, 2 + i, which);
+    }
+  }
+}
+
+static void multiply(pt_reduction_state *s, int steps) {
+  stretch t = {.code = {.b = s->b}, .s = s};
+  int fields = pt_product_step(s->product) / DEPTH;
+  pt_thumb_bind(&t.code, PT_R(WEIGHTS), &s->weights);
+  pt_thumb_bind(&t.code, PT_R(INPUT), &s->input);
+  for (int i = 0; i < s->sum_count; i++) {
+    t.has_sum[i] = s->sums[i];
+    pt_thumb_bind(&t.code, sum_register(i), &s->sums[i]);
+  }
+  if (has_mask(s->product))
+    pt_thumb_constant(&t.code, "mov", mask_register,
+                      (0xFF00 >> s->product->bits & 0xFF) * INT64_C(0x01000100));
+  for (int step = 0; step < steps; step++)
+    for (int field = 0; field < fields; field++, t.quad++)
+      for (int half = 0; half < 2; half++)
+        multiply_half(&t, field, half, field == fields - 1);
+  pt_thumb_finish(&t.code);
+}
+
+static int scale_bits(int bits) { return bits >= 8 ? 0 : bits == 1 ? 6 : 8 - bits; }
+
+static void complete(pt_reduction_state *s) {
+  pt_builder *b = s->b;
+  for (int i = 0; i < s->sum_count; i++) {
+    bool is_upper = s->product->adjust && i % 2 == 1;
+    if (is_upper)
+      s->sums[i] = LLVMBuildSub(b->ir, s->sums[i], s->sums[i - 1], "");
+    int shift = is_upper ? 8 : scale_bits(s->product->bits) + (has_mask(s->product) ? 8 : 0);
+    if (shift == 0)
+      continue;
+    s->sums[i] = LLVMBuildAShr(b->ir, s->sums[i], pt_i32(b, shift), "");
+    LLVMSetExact(s->sums[i], true);
+  }
+}
+
+static bool sums_fit(const pt_node *node, int spare_bits) {
+  int64_t limit = INT64_C(1) << (31 - spare_bits);
+  return node->conv.sum->first >= -limit && node->conv.sum->last < limit;
+}
+
+/* Widening once pays for enough channels, if the copy is small or small beside the tensors. */
+static bool prepares(const pt_machine *machine, const pt_filters *filters) {
+  enum { SCRATCH_BYTES = 5120, SMALL_SCRATCH_BYTES = 2048, FEWEST_CHANNELS = 5 };
+  const pt_node *node = filters->node;
+  int64_t bytes = 4 * 2 * filters->height * filters->width * filters->depth;
+  int64_t limit =
+      machine->least_ram
+          ? SMALL_SCRATCH_BYTES
+          : pt_max64(SCRATCH_BYTES,
+                     (pt_tensor_bytes(node->input) + pt_tensor_bytes(node->output)) / 4);
+  return bytes <= limit && filters->count / node->conv.groups >= FEWEST_CHANNELS;
+}
+
+/* Each cheaper way to widen weights scales the sums, which must have room for that. */
+static void choose_weight_form(const pt_filters *filters, pt_inner_product *product) {
+  const pt_node *node = filters->node;
+  if (product->bits < 8 && (product->input_offset || !sums_fit(node, scale_bits(product->bits))))
+    product->bits = 8;
+  if (product->pixels == 1 && (product->bits == 2 || product->bits == 4) &&
+      sums_fit(node, scale_bits(product->bits) + 8)) {
+    product->detail = &mask_register;
+    product->channels =
+        (int)pt_min64(product->channels, filters->count < 96 && filters->count % 6 != 0 ? 4 : 6);
+  }
+  if (product->bits == 8 && !product->input_offset && sums_fit(node, 8) &&
+      node->conv.weights->range.low > INT8_MIN)
+    product->adjust = borrow;
+}
+
+static void schedule(const pt_machine *machine, pt_inner_product *product) {
+  int fields = pt_product_step(product) / DEPTH;
+  int pair_cycles = 2 * product->pixels + (product->adjust                    ? 2
+                                           : fields > 1 && !has_mask(product) ? 5
+                                                                              : 3);
+  int quads = machine->optimization == PT_OPTIMIZE_SIZE ? 2 : product->pixels == 1 ? 4 : 8;
+  product->unroll = (int)pt_max64(quads / fields, 1);
+  product->step_cycles =
+      fields * (product->channels * pair_cycles + (product->pixels == 4 ? 4 : 4 * product->pixels));
+  if (product->pixels == 4) {
+    product->prepare = prepare;
+    product->prepared_bytes = fields * 2 * DEPTH;
+    product->prepare_cycles = fields * 5;
+  }
+}
+
+pt_inner_product pt_smlad_product(const pt_machine *machine, const pt_filters *filters) {
+  const pt_node *node = filters->node;
+  int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
+  pt_inner_product product = {.name = "conv smlad",
+                              .pixels = pixels <= 2                  ? (int)pixels
+                                        : prepares(machine, filters) ? 4
+                                                                     : 2,
+                              .sum_lanes = 1,
+                              .lanes = 1,
+                              .sum_type = PT_I32,
+                              .element = filters->input_type,
+                              .input_offset = filters->input_type == PT_U16 ? 0x8000 : 0,
+                              .depth = DEPTH,
+                              .bits = pt_product_bits(filters, DEPTH),
+                              .cell = cell_of,
+                              .multiply = multiply,
+                              .complete = complete};
+  product.channels = (int)pt_min64(pt_round_up64(filters->count / node->conv.groups, 2),
+                                   MAX_SUMS / product.pixels);
+  choose_weight_form(filters, &product);
+  schedule(machine, &product);
+  return product;
+}

@@ -1,0 +1,9 @@
+#ifndef PT_TARGETS_CORTEX_M_SMLAD_H
+#define PT_TARGETS_CORTEX_M_SMLAD_H
+
+#include "codegen/kernels/blocks/products.h"
+
+/* For filters that have short products. */
+pt_inner_product pt_smlad_product(const pt_machine *machine, const pt_filters *filters);
+
+#endif

@@ -69,9 +69,12 @@ static void make_folder(replacement *r) {
 
 /* Not by mkstemp, whose files ignore the umask; nor by process number, which containers share. */
 static void write_draft(replacement *r, const pt_output_file *file) {
+  uint32_t tag;
+  if (getentropy(&tag, sizeof tag) != 0)
+    pt_cannot_write(r->ctx, file->path, errno);
   const char *destination = destination_of(r->ctx, file->path);
   const char *path =
-      pt_format(r->ctx, "%s/.pantile-%08x", folder_of(r->ctx, destination), arc4random());
+      pt_format(r->ctx, "%s/.pantile-%08" PRIx32, folder_of(r->ctx, destination), tag);
   PT_PUSH(r->ctx, r->made, path);
   if (!pt_write_bytes(path, "wbx", file->content))
     pt_cannot_write(r->ctx, file->path, errno);

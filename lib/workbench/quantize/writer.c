@@ -129,14 +129,16 @@ static void put_terminal(pt_writer *writer, int field, const pt_terminal *termin
   put_text(out, 1, terminal->name);
   put_message(out, 2, type);
   put_message(writer->graph, field, out);
+  pt_map_put_text(writer->ctx, &writer->terminals, terminal->name, writer);
 }
 
 void pt_write_input(pt_writer *writer, const pt_terminal *input) {
   put_terminal(writer, 11, input);
 }
 
+/* An output that is an input, or is listed twice, has its value already. */
 void pt_write_output(pt_writer *writer, const pt_terminal *output, const char *value) {
-  if (strcmp(value, output->name) != 0)
+  if (!pt_map_get_text(&writer->terminals, output->name))
     put_node(writer, &(pt_written_node){.op = "Identity", .inputs = {value}}, output->name);
   put_terminal(writer, 12, output);
 }

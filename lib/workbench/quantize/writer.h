@@ -9,6 +9,7 @@ typedef struct {
   pt_context *ctx;
   pt_stream *graph;
   pt_map names;       /* each with the number of those that wanted it */
+  pt_map terminals;   /* the names of the inputs and outputs so far */
   const char *prefix; /* of the names to come */
 } pt_writer;
 

@@ -6,6 +6,9 @@
 /* Kernels take channels a word at a time. */
 enum { CHANNEL_MULTIPLE = 4 };
 
+/* Each channel is looked at by itself, and a small file can ask for millions. */
+enum { MAX_CHANNELS = 1 << 14 };
+
 typedef struct {
   pt_context *ctx;
   pt_map by_tensor;
@@ -16,11 +19,11 @@ static pt_channels *channels_of(analysis *a, const pt_tensor *tensor) {
   if (!channels) {
     channels = PT_NEW(a->ctx, pt_channels);
     channels->family = PT_NEW(a->ctx, pt_family);
-    channels->family->count = pt_tensor_channels(tensor);
+    int64_t count = channels->family->count = pt_tensor_channels(tensor);
     /* With floats, zero times infinity is not zero. */
     channels->family->is_fixed = !tensor->producer || tensor->is_constant ||
-                                 pt_type_is_float(tensor->type) ||
-                                 pt_tensor_channels(tensor) <= CHANNEL_MULTIPLE;
+                                 pt_type_is_float(tensor->type) || count <= CHANNEL_MULTIPLE ||
+                                 count > MAX_CHANNELS;
     pt_map_put(a->ctx, &a->by_tensor, tensor, channels);
   }
   while (channels->family->parent)

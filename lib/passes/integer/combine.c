@@ -147,15 +147,19 @@ const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
   if (ilogb(pt_magnitude(dividend->range) + 1) + fraction > 56)
     return NULL;
   dividend = pt_exact(PT_OP_MUL, dividend, pt_integer(divisor->graph, PT_I64, 1LL << fraction));
-  /* Division by zero saturates, as the quantized infinity would. */
   pt_expr *limit = pt_like(dividend, pt_magnitude(dividend->range));
   pt_expr *saturated = pt_select(pt_with(PT_OP_LT, dividend, 0), pt_neg(limit),
                                  pt_select(pt_with(PT_OP_EQ, dividend, 0), dividend, limit));
   pt_expr *quotient = pt_select(pt_with(PT_OP_EQ, divisor, 0), saturated,
                                 pt_div(dividend, pt_cast(dividend->type, divisor)));
   pt_expr *scale = pt_div(a->terms[0].scale, b->terms[0].scale);
-  return pt_form_of(quotient, pt_mul(scale, pt_like(scale, ldexp(1, -fraction))),
-                    &(pt_form){.quantized = true, .lossy = true});
+  const pt_form *finite = pt_form_of(quotient, pt_mul(scale, pt_like(scale, ldexp(1, -fraction))),
+                                     &(pt_form){.quantized = true, .lossy = true});
+  if (!finite)
+    return NULL;
+  pt_form result = *finite;
+  result.has_poles = divisor->range.low <= 0 && divisor->range.high >= 0;
+  return pt_form_copy(result);
 }
 
 /* Keeps a narrow type where it can, so that a pad or a pool stays on bytes. */

@@ -30,6 +30,8 @@ typedef struct {
   bool quantized;
   /* Close enough to be quantized, but not to stand for the float itself. */
   bool lossy;
+  /* The integer's extremes also stand for the infinities of a division by zero. */
+  bool has_poles;
 } pt_form;
 
 typedef enum { PT_ROUND_DOWN, PT_ROUND_TO_EVEN } pt_rounding;

@@ -389,9 +389,24 @@ static bool has_short_multipliers(const line *l, double denominator) {
   return true;
 }
 
+/* Whether the numbers that stand for infinities give what those would. */
+static bool poles_saturate(const line *l) {
+  pt_range poles = l->integers[0]->range;
+  for (int64_t j = 0; j < l->size; j++)
+    for (int side = 0; side < 2; side++) {
+      long double step = l->scales[0][j] * (side ? fmaxl(poles.high, 0) : fminl(poles.low, 0));
+      long double value = step + l->offsets[j];
+      if ((step > 0 && value < l->highs[j]) || (step < 0 && value > l->lows[j]))
+        return false;
+    }
+  return true;
+}
+
 static pt_expr *round_line(line *l, const pt_form *form, pt_rounding rounding, pt_range window) {
   pt_range results = round_bounds(l, rounding, window);
   if (pt_magnitude(results) > 0x1p60)
+    return NULL;
+  if (form->has_poles && pt_range_is_finite(window) && !poles_saturate(l))
     return NULL;
   pt_expr *value = exact_value(l);
   if (value)

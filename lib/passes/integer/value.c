@@ -120,6 +120,9 @@ static pt_expr *round_value(const pt_value *value, pt_rounding rounding, pt_rang
     result = pt_form_round(value->form, rounding, window);
   if (!result && !pt_curve_is_small(value->curve))
     result = pt_form_round(value->form, rounding, window);
+  /* A curve that starts at the quotient would take its poles for numbers too. */
+  if (value->form && value->curve.argument && value->curve.argument->has_poles)
+    return result;
   return result ? result : pt_curve_round(value->curve, rounding, window, 0.125);
 }
 

@@ -29,7 +29,7 @@ def succeeds(*command: str | Path) -> bool:
 def write_compile_commands(folder: Path) -> None:
     """One command for each C file: the build's own, where it has one."""
     commands = json.loads((BUILD / "compile_commands.json").read_text())
-    for fragment in sorted(BUILD.rglob("*.o.json"), reverse=True):
+    for fragment in sorted((BUILD / "targets").rglob("*.o.json"), reverse=True):
         commands.append(json.loads(fragment.read_text().rstrip(",\n")))
     by_file = {Path(command["file"]).resolve(): command for command in reversed(commands)}
     for path in sources(".c"):
@@ -76,7 +76,7 @@ def mypy() -> bool:
 
 
 def main() -> int:
-    tests = json.loads(Path(sys.argv[1]).read_text())["tests"] if len(sys.argv) > 1 else []
+    tests = [test for path in sys.argv[1:] for test in json.loads(Path(path).read_text())["tests"]]
     codes = Counter(test["code"] for test in tests)
     for linter in (clang_format, clang_tidy, ruff, mypy):
         code = "PASS" if linter() else "FAIL"
@@ -85,7 +85,7 @@ def main() -> int:
     skipped = codes["UNSUPPORTED"]
     failed = codes.total() - codes["PASS"] - skipped
     if skipped:
-        print(f"{skipped} skipped: long sweeps, and tests whose data or simulator is not here")
+        print(f"{skipped} skipped: long sweeps, and tests whose data, simulator or build is not here")
     print(f"{codes['PASS']} passed, {failed} failed")
     return 1 if failed else 0
 

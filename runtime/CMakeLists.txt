@@ -19,12 +19,27 @@ foreach(width 32 64)
       DEPENDS walker/${source} DEPFILE ${part}.d VERBATIM)
     list(APPEND parts ${part})
   endforeach()
+  # Counters cannot live in a model's object. To measure coverage, a 64-bit one only declares the
+  # walker, and finds an instrumented copy in the program that loads it.
+  set(declare_only)
+  if(PANTILE_INSTRUMENT STREQUAL coverage AND width EQUAL 64)
+    set(declare_only COMMAND ${llvm_bindir}/llvm-extract -S --delete --rfunc=^pt_walker_
+                             walker64.ll -o walker64.ll)
+  endif()
   add_custom_command(OUTPUT walker${width}.bc
     COMMAND ${llvm_bindir}/llvm-link -S ${parts} -o walker${width}.ll
+    ${declare_only}
     COMMAND ${CMAKE_COMMAND} -DFILE=walker${width}.ll -P ${CMAKE_CURRENT_SOURCE_DIR}/neutral.cmake
     COMMAND ${llvm_bindir}/llvm-as walker${width}.ll -o walker${width}.bc
     DEPENDS ${parts} neutral.cmake VERBATIM)
 endforeach()
+
+if(PANTILE_INSTRUMENT STREQUAL coverage)
+  list(TRANSFORM walker_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/walker/)
+  add_library(pantile_walker STATIC ${walker_sources})
+  target_include_directories(pantile_walker PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(board-host PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,pantile_walker>)
+endif()
 
 target_include_directories(pantile_compiler PUBLIC .)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/walker32.bc ${CMAKE_CURRENT_BINARY_DIR}/walker64.bc

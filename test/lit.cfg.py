@@ -42,6 +42,16 @@ for feature, variable in [
 if lit_config.params.get("long"):
     config.available_features.add("long")
 
+clang = os.path.join(config.llvm_bin, "clang")
+if config.instrument:
+    config.available_features |= {"instrumented", config.instrument}
+    # A finding must not pass for the refusal that a test expects.
+    for sanitizer in ("ASAN", "UBSAN"):
+        config.environment[f"{sanitizer}_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+if config.instrument == "coverage":
+    config.environment["LLVM_PROFILE_FILE"] = str(build / "profiles" / "%m.profraw")
+    clang += f" -Qunused-arguments -Wl,{build}/runtime/libpantile_walker.a -fprofile-instr-generate"
+
 config.substitutions += [
     ("%onnx_case", f"{config.python} {source}/test/Inputs/onnx_case.py"),
     ("%onnx", f"{config.python} {source}/test/Inputs/onnx_text.py"),
@@ -52,5 +62,5 @@ config.substitutions += [
     ("%root", str(source)),
     ("%build", str(build)),
     ("%python", config.python),
-    ("%clang", os.path.join(config.llvm_bin, "clang")),
+    ("%clang", clang),
 ]

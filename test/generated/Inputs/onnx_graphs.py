@@ -261,6 +261,9 @@ class OnnxDrawing(Drawing):
         kind = self.pick("Softmax", "Batch", "Batch", "Layer", "Instance")
         if kind == "Softmax" or x.rank < 3:
             return self.op("Softmax", x, axis=self.between(-x.rank, x.rank - 1))
+        # ONNX Runtime cancels the mean against the data, and is no reference where it dominates.
+        rows = x.data.reshape(-1, x.shape[-1] if kind == "Layer" else x.data[0, 0].size)
+        require(kind == "Batch" or (rows.mean(1) ** 2 < 25 * (rows.var(1) + 0.01)).all())
         count = x.shape[-1 if kind == "Layer" else 1]
         operands = list(np.float32(self.random.normal(size=(3, count))))
         operands[0][self.random.random(count) < 0.1] = 0

@@ -1,11 +1,14 @@
-"""seeds.py FOLDER: small files for each fuzzer to start from, in FOLDER/READER."""
+"""seeds.py FOLDER GRAPH_COUNT: small files for each fuzzer to start from, in FOLDER/READER."""
 
 import sys
+import warnings
 from copy import copy
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
 TESTS = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(TESTS / "generated/Inputs"), str(TESTS / "Inputs")]
@@ -41,12 +44,12 @@ def single_operators(content):
         yield Model().pack(part)
 
 
-def collect(source, folder, splits=False):
+def collect(source, folder):
     for reader in READERS:
         (folder / reader).mkdir(parents=True, exist_ok=True)
         for path in filter(Path.is_file, source.rglob(f"*.{reader}")):
             contents = [path.read_bytes()]
-            if splits and reader == "tflite":
+            if path.match("import/tflite/Output/*/*/model.tflite"):
                 contents += single_operators(contents[0])
             name = "-".join(path.relative_to(source).parts)[-100:]
             for number, content in enumerate(contents):
@@ -61,9 +64,28 @@ def write_arrays(folder):
             np.save(folder / f"{code[1:]}{order}.npy", data)
 
 
+def write_onnx_operators(folder):
+    """The operator tests that the onnx package generates. Small inputs become constants, since
+    shapes and axes must be."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+    for case in cases:
+        graph = case.model.graph
+        for port, data in list(zip(graph.input, case.data_sets[0][0], strict=False))[1:]:
+            if isinstance(data, np.ndarray | np.generic) and data.size <= 16:
+                graph.initializer.append(numpy_helper.from_array(np.asarray(data), port.name))
+        if case.model.ByteSize() <= MOST_BYTES:
+            (folder / f"{case.name}.onnx").write_bytes(case.model.SerializeToString())
+
+
 def write_seeds(folder, graph_count):
     drafts = folder / "drafts"
     for seed in range(graph_count):
         write_graph(drafts / str(seed), seed, 1 + seed % 4, set())
     write_arrays(drafts)
     collect(drafts, folder)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]), int(sys.argv[2]))

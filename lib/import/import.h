@@ -47,6 +47,12 @@ typedef PT_LIST(const char *) pt_path_list;
 pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options,
                     pt_path_list *dependencies);
 
+/* A model may take more memory to read for each file that it has. */
+void pt_allow_for_file(pt_context *ctx, pt_bytes file);
+
+/* A file's elements as the compiler keeps them: a byte for each nibble, and 0 or 1 in a bool. */
+const void *pt_unpack_elements(pt_context *ctx, pt_type type, const uint8_t *stored, int64_t count);
+
 /* A serialized ONNX TensorProto, as test cases hold them. */
 pt_array pt_read_tensor_proto(pt_context *ctx, pt_bytes bytes);
 

@@ -8,6 +8,7 @@
 /* One block per request, so that AddressSanitizer sees every overrun. */
 typedef struct pt_block {
   struct pt_block *previous, *next;
+  size_t size_bytes;
   max_align_t data[];
 } pt_block;
 
@@ -78,12 +79,23 @@ void pt_fail(pt_context *ctx, const char *format, ...) {
   pt_abandon(ctx);
 }
 
+void pt_charge(pt_context *ctx, size_t size_bytes) {
+  if (ctx->allowed_bytes && ctx->used_bytes + size_bytes > ctx->allowed_bytes)
+    pt_fail(ctx, "the model expands beyond %zu MiB, which is the limit for a file of its size",
+            ctx->allowed_bytes >> 20);
+  ctx->used_bytes += size_bytes;
+}
+
 void *pt_alloc(pt_context *ctx, size_t count, size_t item_bytes) {
   pt_block *block = NULL;
-  if (item_bytes == 0 || count <= (PTRDIFF_MAX - sizeof *block) / item_bytes)
-    block = calloc(1, sizeof *block + count * item_bytes);
+  size_t size_bytes = sizeof *block + count * item_bytes;
+  if (item_bytes == 0 || count <= (PTRDIFF_MAX - sizeof *block) / item_bytes) {
+    pt_charge(ctx, size_bytes);
+    block = calloc(1, size_bytes);
+  }
   if (!block)
     pt_fail(ctx, "out of memory: cannot allocate %zu items of %zu bytes", count, item_bytes);
+  block->size_bytes = size_bytes;
   block->next = ctx->blocks;
   if (ctx->blocks)
     ctx->blocks->previous = block;
@@ -98,6 +110,7 @@ void pt_free(pt_context *ctx, const void *memory) {
   *(block->previous ? &block->previous->next : &ctx->blocks) = block->next;
   if (block->next)
     block->next->previous = block->previous;
+  ctx->used_bytes -= block->size_bytes;
   free(block);
 }
 

@@ -37,7 +37,8 @@ typedef struct pt_context {
   struct pt_block *blocks;
   struct pt_deferred *deferred;
   struct pt_mapping *mappings;
-  size_t touched_bytes; /* of mappings, since their pages were last given back */
+  size_t touched_bytes;             /* of mappings, since their pages were last given back */
+  size_t used_bytes, allowed_bytes; /* see pt_charge; 0 allows any amount */
   jmp_buf *escape;
 } pt_context;
 
@@ -57,6 +58,9 @@ _Noreturn void pt_fail(pt_context *ctx, const char *format, ...) PT_PRINTF(2);
 void pt_error(pt_context *ctx, const char *format, ...) PT_PRINTF(2);
 void pt_warning(pt_context *ctx, const char *format, ...) PT_PRINTF(2);
 void pt_note(pt_context *ctx, const char *format, ...) PT_PRINTF(2);
+
+/* Counts bytes against the allowance, and fails beyond it. Allocating does this by itself. */
+void pt_charge(pt_context *ctx, size_t size_bytes);
 
 /* Zeroed memory, never NULL. */
 void *pt_alloc(pt_context *ctx, size_t count, size_t item_bytes) __attribute__((returns_nonnull));

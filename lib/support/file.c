@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -55,14 +56,21 @@ pt_bytes pt_read_file(pt_context *ctx, const char *path) {
   return bytes;
 }
 
-static void close_file(void *file) { fclose(file); }
+static int open_temporary_file(pt_context *ctx) {
+  const char *folder = getenv("TMPDIR");
+  char *path = pt_format(ctx, "%s/pantile-XXXXXX", folder && *folder ? folder : P_tmpdir);
+  int descriptor = mkostemp(path, O_CLOEXEC);
+  if (descriptor < 0 || unlink(path) != 0)
+    pt_fail(ctx, "cannot make the temporary file '%s': %s", path, strerror(errno));
+  return descriptor;
+}
+
+static void close_descriptor(void *descriptor) { close(*(int *)descriptor); }
 
 int pt_temporary_file(pt_context *ctx) {
-  FILE *file = tmpfile();
-  if (!file)
-    pt_fail(ctx, "cannot make a temporary file: %s", strerror(errno));
-  pt_defer(ctx, close_file, file);
-  return fileno(file);
+  int descriptor = open_temporary_file(ctx);
+  pt_defer(ctx, close_descriptor, pt_copy(ctx, &descriptor, sizeof descriptor));
+  return descriptor;
 }
 
 pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor) {
@@ -76,12 +84,17 @@ pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor) {
 void *pt_alloc_bulk(pt_context *ctx, size_t size_bytes) {
   if (size_bytes < PT_BULK_BYTES)
     return pt_alloc(ctx, size_bytes, 1);
-  int descriptor = pt_temporary_file(ctx);
+  pt_charge(ctx, size_bytes);
+  int descriptor = open_temporary_file(ctx);
+  pt_bytes bytes = {0};
   /* Reserved now, or a full disk would be a signal later. */
   int error = posix_fallocate(descriptor, 0, (off_t)size_bytes);
-  if (error)
-    pt_fail(ctx, "cannot make a temporary file of %zu bytes: %s", size_bytes, strerror(error));
-  return (void *)pt_map_temporary_file(ctx, descriptor).data;
+  const char *reason =
+      error ? strerror(error) : map_descriptor(ctx, descriptor, PROT_READ | PROT_WRITE, &bytes);
+  close(descriptor);
+  if (reason)
+    pt_fail(ctx, "cannot make a temporary file of %zu bytes: %s", size_bytes, reason);
+  return (void *)bytes.data;
 }
 
 void pt_touch(pt_context *ctx, size_t size_bytes) {

@@ -20,6 +20,11 @@ enum {
   PT_MAX_NESTING = 32,                 /* of subgraphs and function calls */
   PT_MAX_UNROLLED_ITERATIONS = 4096,
   PT_MAX_EXPRESSION_DEPTH = 2048,
+  PT_MAX_FILE_MEBIBYTES = 4096,
+  /* Reading a model may take this much memory, and so many times its files' size on top. */
+  PT_MAX_IMPORT_BYTES = 640 << 20,
+  PT_IMPORT_BYTES_PER_FILE_BYTE = 16,
+  PT_MAX_FAILED_NODES = 16, /* that are reported; each may have used up a limit */
 };
 
 #endif

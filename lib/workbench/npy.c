@@ -96,6 +96,7 @@ pt_array pt_read_npy(pt_context *ctx, pt_bytes bytes) {
   if (bytes.size != pt_array_bytes(array))
     pt_fail(ctx, "the shape %s needs %zu bytes of data, but the file has %zu",
             pt_shape_text(ctx, array.shape), pt_array_bytes(array), bytes.size);
+  array.data = pt_unpack_elements(ctx, array.type, bytes.data, pt_shape_count(array.shape));
   if (*description == '>')
     array.data = with_bytes_swapped(ctx, array);
   return *value_of(ctx, header, "fortran_order") == 'T' ? from_column_major(ctx, array) : array;

@@ -91,8 +91,8 @@ static bool function_takes(const Onnx__Function *function, const char *attribute
   return takes;
 }
 
-static int64_t find_opset(Onnx__Opset *const *opsets, size_t count, const char *domain,
-                          int64_t absent) {
+int64_t pt_onnx_find_opset(Onnx__Opset *const *opsets, size_t count, const char *domain,
+                           int64_t absent) {
   for (size_t i = 0; i < count; i++)
     if (strcmp(pt_onnx_domain(opsets[i]->domain), pt_onnx_domain(domain)) == 0)
       return opsets[i]->version;
@@ -102,14 +102,19 @@ static int64_t find_opset(Onnx__Opset *const *opsets, size_t count, const char *
 static void match_operator(const preparation *p, pt_onnx_step *step) {
   pt_context *ctx = p->model->ctx;
   const Onnx__Node *node = step->proto;
-  step->opset = find_opset(p->model->proto->opsets, p->model->proto->n_opsets, node->domain, 1);
+  step->opset =
+      pt_onnx_find_opset(p->model->proto->opsets, p->model->proto->n_opsets, node->domain, 0);
   if (p->function)
-    step->opset = find_opset(p->function->opsets, p->function->n_opsets, node->domain, step->opset);
+    step->opset =
+        pt_onnx_find_opset(p->function->opsets, p->function->n_opsets, node->domain, step->opset);
   if (p->model->functions.count > 0)
     step->function = pt_map_get_text(&p->model->functions,
                                      function_key(ctx, node->domain, node->op, node->overload));
   if (!step->function) {
-    step->row = pt_onnx_find_operator(ctx, node);
+    step->row = pt_onnx_find_operator(node);
+    /* A nested body may never run, as the dead branch of an If does not. */
+    if (!step->row && p->depth == 0)
+      pt_onnx_report_unsupported(ctx, node);
     return;
   }
   for (size_t i = 0; i < node->n_attributes; i++)

@@ -111,9 +111,15 @@ static void check_nothing_lost(const pt_onnx_node *node) {
 
 void pt_onnx_follow_bounds(const pt_onnx_node *node, int first_new) {
   pt_onnx_model *model = node->scope->model;
-  if (model->bounds.count == 0 || node->handles_bounds)
+  if (model->bounds.count == 0)
     return;
-  for (int i = first_new; i < node->graph->nodes.count; i++)
-    follow_node(model, node->graph->nodes.items[i]);
-  check_nothing_lost(node);
+  /* Those of a subgraph were followed by the operators that made them. */
+  for (int i = first_new; i < node->graph->nodes.count; i++) {
+    pt_node *made = node->graph->nodes.items[i];
+    if (!node->handles_bounds && !pt_map_get(&model->followed, made))
+      follow_node(model, made);
+    pt_map_put(model->ctx, &model->followed, made, made);
+  }
+  if (!node->handles_bounds)
+    check_nothing_lost(node);
 }

@@ -65,6 +65,7 @@ pt_bytes pt_onnx_external_data(pt_onnx_storage *storage, const Onnx__Tensor *ten
   if (!file) {
     file = PT_NEW(ctx, pt_bytes);
     *file = pt_read_file(ctx, path);
+    pt_allow_for_file(ctx, *file);
     pt_map_put_text(ctx, &storage->files, path, file);
     if (storage->dependencies)
       PT_PUSH(ctx, *storage->dependencies, path);

@@ -2,8 +2,6 @@
 
 #include "import/onnx/bounded.h"
 
-#include <string.h>
-
 static pt_bytes read_model(pt_onnx_model *model, pt_bytes bytes) {
   pt_context *ctx = model->ctx;
   pt_span_list graphs = {0};
@@ -15,13 +13,10 @@ static pt_bytes read_model(pt_onnx_model *model, pt_bytes bytes) {
     pt_fail(ctx, "the file is neither an ONNX nor a TFLite model");
   if (model->proto->n_opsets == 0 && model->proto->ir_version >= 3)
     pt_fail(ctx, "the model declares no opset; the file may be truncated");
-  for (size_t i = 0; i < model->proto->n_opsets; i++) {
-    const Onnx__Opset *opset = model->proto->opsets[i];
-    if (strcmp(pt_onnx_domain(opset->domain), "ai.onnx") == 0 &&
-        opset->version > PT_ONNX_NEWEST_OPSET)
-      pt_warning(ctx, "opset %" PRId64 " is newer than Pantile; reading it as opset %d",
-                 opset->version, PT_ONNX_NEWEST_OPSET);
-  }
+  int64_t opset = pt_onnx_find_opset(model->proto->opsets, model->proto->n_opsets, "", 0);
+  if (opset > PT_ONNX_NEWEST_OPSET)
+    pt_warning(ctx, "opset %" PRId64 " is newer than Pantile; reading it as opset %d", opset,
+               PT_ONNX_NEWEST_OPSET);
   return graphs.items[0];
 }
 
@@ -70,7 +65,7 @@ pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_op
                          .body = pt_onnx_prepare(&model, read_model(&model, file.bytes), outputs)};
   if (scope.body->outputs.count == 0)
     pt_fail(ctx, "the model has no outputs; name some with --outputs");
-  pt_onnx_bind_inputs(&scope, options);
+  bool is_as_declared = pt_onnx_bind_inputs(&scope, options) && options->outputs.count == 0;
   pt_onnx_run_main(&scope);
   if (ctx->error_count > earlier_errors)
     pt_abandon(ctx);
@@ -78,6 +73,8 @@ pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_op
   for (int i = 0; i < scope.body->outputs.count; i++)
     add_output(&scope, scope.body->outputs.items[i]);
   add_counts(&model);
+  for (int i = 0; is_as_declared && i < scope.body->outputs.count; i++)
+    pt_onnx_check_output(scope.body->graph->outputs[i], &graph->outputs.items[i]);
   for (int i = 0; i < graph->inputs.count; i++)
     graph->inputs.items[i].quantization = graph->inputs.items[i].tensor->quantization;
   return graph;

@@ -1,184 +1,47 @@
-/* The model's inputs: which are bound to constants, and what their dynamic dimensions come to. */
+/* What the main graph declares of its inputs and outputs. */
 #include "import/onnx/model.h"
 
-#include "ops/movement.h"
+#include "import/inputs.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DYNAMIC = -1 };
-
-typedef struct {
-  const char *name;
-  const Onnx__TensorType *type;
-  bool has_rank;
-  pt_shape shape;
-} input;
-
-typedef struct {
-  pt_context *ctx;
-  const pt_import_options *options;
-  PT_LIST(input) inputs;
-  pt_map symbols; /* to their sizes */
-} binder;
-
-static const char *symbol_of(const input *in, int axis) {
-  const Onnx__Shape *shape = in->type->shape;
-  const char *symbol = shape && axis < (int)shape->n_dims ? shape->dims[axis]->symbol : "";
-  return strcmp(symbol, "?") == 0 ? "" : symbol;
+static const Onnx__Shape *shape_of(const Onnx__Port *port) {
+  return port->type && port->type->tensor ? port->type->tensor->shape : NULL;
 }
 
-static input declared(pt_context *ctx, const Onnx__Port *port) {
+static pt_shape dimensions_of(pt_context *ctx, const Onnx__Shape *declared) {
+  pt_shape shape = {0};
+  for (size_t i = 0; declared && i < declared->n_dims; i++) {
+    const Onnx__Dimension *dim = declared->dims[i];
+    pt_shape_append(ctx, &shape, dim->has_size && dim->size >= 0 ? dim->size : PT_DYNAMIC);
+  }
+  return shape;
+}
+
+/* An input that is not needed may be of any kind. Its symbols still count for --dim. */
+static pt_declared_input declare(const pt_onnx_scope *scope, const Onnx__Port *port,
+                                 const pt_import_options *options) {
+  pt_context *ctx = scope->model->ctx;
+  const Onnx__Shape *shape = shape_of(port);
+  pt_declared_input in = {.name = port->name, .defaults = {1}};
+  for (size_t i = 0; shape && i < shape->n_dims && i < PT_MAX_RANK; i++) {
+    const char *symbol = shape->dims[i]->symbol;
+    in.symbols[i] = symbol[0] && strcmp(symbol, "?") != 0 ? symbol : NULL;
+  }
+  in.is_unused = pt_map_get_text(&scope->body->initializers, in.name) ||
+                 (options->outputs.count > 0 && !pt_map_get_text(&scope->body->needed, in.name));
+  if (in.is_unused && !pt_bound_array(options, in.name))
+    return in;
   if (!port->type || !port->type->tensor)
     pt_fail(ctx,
             "input '%s' is not a tensor; sequences, maps and optionals are not supported there",
-            port->name);
-  input in = {.name = port->name, .type = port->type->tensor};
-  const Onnx__Shape *shape = in.type->shape;
+            in.name);
+  in.type =
+      pt_onnx_element_type(ctx, port->type->tensor->element, pt_format(ctx, "input '%s'", in.name));
   in.has_rank = shape != NULL;
-  for (size_t i = 0; shape && i < shape->n_dims; i++) {
-    const Onnx__Dimension *dim = shape->dims[i];
-    pt_shape_append(ctx, &in.shape, dim->has_size && dim->size >= 0 ? dim->size : DYNAMIC);
-  }
+  in.shape = dimensions_of(ctx, shape);
   return in;
-}
-
-static pt_type type_of(pt_context *ctx, const input *in) {
-  return pt_onnx_element_type(ctx, in->type->element, pt_format(ctx, "input '%s'", in->name));
-}
-
-static void bind_symbol(binder *b, const char *symbol, int64_t size) {
-  if (symbol[0] && !pt_map_get_text(&b->symbols, symbol))
-    pt_map_put_text(b->ctx, &b->symbols, symbol, pt_copy(b->ctx, &size, sizeof size));
-}
-
-/* Settles whatever is still dynamic in `in`, and with it the symbols. */
-static void take_dimensions(binder *b, input *in, pt_shape shape) {
-  if (!in->has_rank)
-    in->shape = shape;
-  in->has_rank = true;
-  for (int i = 0; i < shape.rank && shape.rank == in->shape.rank; i++)
-    if (in->shape.dims[i] == DYNAMIC) {
-      in->shape.dims[i] = shape.dims[i];
-      bind_symbol(b, symbol_of(in, i), shape.dims[i]);
-    }
-}
-
-static void take_symbols(binder *b, input *in) {
-  for (int i = 0; i < in->shape.rank; i++) {
-    const int64_t *size = pt_map_get_text(&b->symbols, symbol_of(in, i));
-    if (size && in->shape.dims[i] == DYNAMIC)
-      in->shape.dims[i] = *size;
-  }
-}
-
-static void impose_shape(binder *b, input *in, pt_shape shape, const char *option) {
-  take_symbols(b, in);
-  take_dimensions(b, in, shape);
-  if (!pt_shape_equal(in->shape, shape))
-    pt_fail(b->ctx,
-            "%s gives input '%s' the shape %s, but it is %s; only dynamic dimensions can be set",
-            option, in->name, pt_shape_text(b->ctx, shape), pt_shape_text(b->ctx, in->shape));
-}
-
-static const pt_array *array_named(pt_array_list arrays, const char *name) {
-  for (int i = 0; i < arrays.count; i++)
-    if (arrays.items[i].name && strcmp(arrays.items[i].name, name) == 0)
-      return &arrays.items[i];
-  return NULL;
-}
-
-static input *input_named(binder *b, const char *name) {
-  for (int i = 0; i < b->inputs.count; i++)
-    if (strcmp(b->inputs.items[i].name, name) == 0)
-      return &b->inputs.items[i];
-  return NULL;
-}
-
-static void apply_dims(binder *b, const Onnx__Graph *graph) {
-  for (int i = 0; i < b->options->dims.count; i++) {
-    pt_dim_binding dim = b->options->dims.items[i];
-    bool exists = false;
-    for (size_t k = 0; k < graph->n_inputs; k++) {
-      const Onnx__Type *type = graph->inputs[k]->type;
-      const Onnx__Shape *shape = type && type->tensor ? type->tensor->shape : NULL;
-      for (size_t axis = 0; shape && axis < shape->n_dims; axis++)
-        exists |= strcmp(shape->dims[axis]->symbol, dim.name) == 0;
-    }
-    if (!exists)
-      pt_fail(b->ctx, "--dim names '%s', but no input has such a dimension", dim.name);
-    bind_symbol(b, dim.name, dim.size);
-  }
-}
-
-static void apply_shapes(binder *b) {
-  for (int i = 0; i < b->options->shapes.count; i++) {
-    pt_shape_binding given = b->options->shapes.items[i];
-    input *in = given.name ? input_named(b, given.name) : NULL;
-    if (given.name && !in)
-      pt_fail(b->ctx, "--shape names '%s', but the model has no such input", given.name);
-    if (!given.name && i >= b->inputs.count)
-      pt_fail(b->ctx, "--shape is given %d times, but the model has %d inputs", i + 1,
-              b->inputs.count);
-    impose_shape(b, in ? in : &b->inputs.items[i], given.shape, "--shape");
-  }
-}
-
-static void apply_samples(binder *b) {
-  pt_array_list samples = b->options->samples;
-  for (int i = 0; i < b->inputs.count; i++) {
-    input *in = &b->inputs.items[i];
-    const pt_array *sample = array_named(samples, in->name);
-    if (!sample && i < samples.count &&
-        !(samples.items[i].name && input_named(b, samples.items[i].name)))
-      sample = &samples.items[i];
-    take_symbols(b, in);
-    if (sample)
-      take_dimensions(b, in, sample->shape);
-  }
-}
-
-static void settle(binder *b, input *in) {
-  take_symbols(b, in);
-  if (!in->has_rank)
-    pt_fail(b->ctx, "input '%s' declares no shape; give it with --shape %s=1x...", in->name,
-            in->name);
-  for (int i = in->shape.rank - 1; i >= 0; i--) {
-    const char *symbol = symbol_of(in, i);
-    if (in->shape.dims[i] != DYNAMIC)
-      continue;
-    const char *option = symbol[0] ? pt_format(b->ctx, "--dim %s=N", symbol)
-                                   : pt_format(b->ctx, "--shape %s=AxBx...", in->name);
-    if (i > 0)
-      pt_fail(b->ctx, "dimension %d of input '%s' is dynamic; bind it with %s", i, in->name,
-              option);
-    pt_note(b->ctx, "the first dimension of input '%s' is dynamic; taking it as 1 (%s sets it)",
-            in->name, option);
-    in->shape.dims[0] = 1;
-    bind_symbol(b, symbol, 1);
-  }
-}
-
-static pt_tensor *bound_constant(binder *b, pt_graph *graph, input in, const pt_array *array) {
-  pt_type type = type_of(b->ctx, &in);
-  impose_shape(b, &in, array->shape, "--const");
-  if (pt_type_is_float(array->type) && !pt_type_is_float(type))
-    pt_fail(b->ctx, "--const gives input '%s' %s data, but it is %s", in.name,
-            pt_type_name(array->type), pt_type_name(type));
-  pt_tensor *constant = pt_constant(graph, array->type, array->shape, array->data);
-  if (!pt_type_is_float(type) && pt_tensor_count(constant) > 0 &&
-      !pt_range_fits(constant->range, type))
-    pt_fail(b->ctx, "--const gives input '%s' values that %s does not hold", in.name,
-            pt_type_name(type));
-  return pt_convert(constant, type);
-}
-
-static void define(pt_onnx_scope *scope, const char *name, pt_tensor *tensor) {
-  pt_context *ctx = scope->model->ctx;
-  if (pt_map_get_text(&scope->values, name))
-    pt_fail(ctx, "the model has two inputs named '%s'", name);
-  pt_tensor_name(tensor, name);
-  pt_map_put_text(ctx, &scope->values, name, pt_onnx_wrap(tensor));
 }
 
 /* QONNX keeps integers in float tensors, and names their type in an annotation. */
@@ -202,37 +65,35 @@ static pt_range annotated_values(const Onnx__Graph *graph, const char *name) {
   return (pt_range){0};
 }
 
-void pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options) {
+bool pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options) {
   pt_graph *graph = scope->model->graph;
-  const pt_onnx_body *body = scope->body;
-  binder b = {.ctx = graph->ctx, .options = options};
-  apply_dims(&b, body->graph);
-  for (size_t i = 0; i < body->graph->n_inputs; i++) {
-    const Onnx__Port *port = body->graph->inputs[i];
-    const pt_array *constant = array_named(options->constants, port->name);
-    bool dropped = options->outputs.count > 0 && !pt_map_get_text(&body->needed, port->name);
-    if (constant)
-      define(scope, port->name, bound_constant(&b, graph, declared(b.ctx, port), constant));
-    else if (!dropped && !pt_map_get_text(&body->initializers, port->name))
-      PT_PUSH(b.ctx, b.inputs, declared(b.ctx, port));
+  pt_context *ctx = graph->ctx;
+  const Onnx__Graph *proto = scope->body->graph;
+  pt_declared_inputs inputs = {0};
+  for (size_t i = 0; i < proto->n_inputs; i++)
+    PT_PUSH(ctx, inputs, declare(scope, proto->inputs[i], options));
+  bool is_as_declared = pt_bind_inputs(graph, inputs, options);
+  for (int i = 0; i < inputs.count; i++) {
+    const char *name = inputs.items[i].name;
+    pt_tensor *tensor = inputs.items[i].tensor;
+    if (!tensor)
+      continue;
+    if (pt_map_get_text(&scope->values, name))
+      pt_fail(ctx, "the model has two inputs named '%s'", name);
+    pt_tensor_name(tensor, name);
+    pt_map_put_text(ctx, &scope->values, name, pt_onnx_wrap(tensor));
+    if (!tensor->is_constant)
+      PT_PUSH(ctx, graph->inputs,
+              (pt_terminal){.name = name,
+                            .tensor = tensor,
+                            .declared_values = annotated_values(proto, name)});
   }
-  for (int i = 0; i < options->constants.count; i++) {
-    const char *name = options->constants.items[i].name;
-    if (!name || !pt_map_get_text(&scope->values, name))
-      pt_fail(b.ctx, "--const names '%s', but the model has no such input", name ? name : "");
-  }
+  return is_as_declared;
+}
 
-  apply_shapes(&b);
-  apply_samples(&b);
-  for (int i = 0; i < b.inputs.count; i++) {
-    input *in = &b.inputs.items[i];
-    pt_type type = type_of(b.ctx, in);
-    settle(&b, in);
-    pt_tensor *tensor = pt_tensor_create(graph, type, in->shape);
-    define(scope, in->name, tensor);
-    PT_PUSH(b.ctx, graph->inputs,
-            (pt_terminal){.name = in->name,
-                          .tensor = tensor,
-                          .declared_values = annotated_values(body->graph, in->name)});
-  }
+void pt_onnx_check_output(const Onnx__Port *port, const pt_terminal *output) {
+  const Onnx__Shape *shape = shape_of(port);
+  /* Some exporters write the empty shape for an unknown one. */
+  if (shape && shape->n_dims > 0 && shape->n_dims <= PT_MAX_RANK && !output->count_output)
+    pt_check_declared_shape(output, dimensions_of(output->tensor->graph->ctx, shape));
 }

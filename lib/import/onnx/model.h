@@ -23,11 +23,11 @@ typedef struct {
   pt_onnx_value *value; /* once it has been read */
 } pt_onnx_initializer;
 
-/* A node. One with neither operator nor function has been reported as unsupported. */
+/* A node. One with neither operator nor function is unsupported. */
 typedef struct {
   const Onnx__Node *proto;
   pt_origin origin;
-  int64_t opset;
+  int64_t opset; /* 0 if the file declares none for its domain */
   const pt_onnx_operator *row;
   struct pt_onnx_body *function;
   pt_onnx_names reads; /* its inputs, and what its subgraphs take from outside */
@@ -53,6 +53,7 @@ typedef struct {
   pt_map subgraphs; /* bodies, by their attribute */
   pt_map constants; /* tensors, by their attribute */
   pt_map bounds;    /* by tensor; see bounded.h */
+  pt_map followed;  /* the nodes that the bounds have been taken through */
   pt_map warnings;  /* those already given */
   int64_t steps_run;
 } pt_onnx_model;
@@ -69,11 +70,14 @@ typedef struct pt_onnx_scope {
 
 /* body.c. Reports each unsupported node, and goes on. `outputs` overrides the graph's, if any. */
 pt_onnx_body *pt_onnx_prepare(pt_onnx_model *model, pt_bytes graph, pt_onnx_names outputs);
+int64_t pt_onnx_find_opset(Onnx__Opset *const *opsets, size_t count, const char *domain,
+                           int64_t absent);
 
 /* table.c */
 extern const pt_onnx_family *const pt_onnx_families[]; /* ends with NULL */
-/* NULL, with an error reported, if the operator or one of the attributes is unknown. */
-const pt_onnx_operator *pt_onnx_find_operator(pt_context *ctx, const Onnx__Node *node);
+/* NULL if the operator or one of the attributes is unknown. */
+const pt_onnx_operator *pt_onnx_find_operator(const Onnx__Node *node);
+void pt_onnx_report_unsupported(pt_context *ctx, const Onnx__Node *node);
 const char *pt_onnx_domain(const char *declared);
 /* The position of `word` in a list separated by spaces, or -1. */
 int pt_onnx_find_word(const char *list, const char *word);
@@ -98,7 +102,8 @@ void pt_onnx_warn_once(const pt_onnx_node *node, const char *message);
 /* attribute.c. Inside a function, a reference leads to the caller's attribute. */
 const Onnx__Attribute *pt_onnx_attribute(const pt_onnx_node *node, const char *name);
 
-/* inputs.c. Defines the main graph's inputs. */
-void pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options);
+/* inputs.c. Defines the main graph's inputs, and returns what pt_bind_inputs does. */
+bool pt_onnx_bind_inputs(pt_onnx_scope *scope, const pt_import_options *options);
+void pt_onnx_check_output(const Onnx__Port *port, const pt_terminal *output);
 
 #endif

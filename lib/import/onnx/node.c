@@ -155,16 +155,10 @@ void pt_onnx_output(pt_onnx_node *node, int index, pt_tensor *tensor) {
   pt_onnx_output_value(node, index, pt_onnx_wrap(tensor));
 }
 
-int pt_onnx_axis(const pt_onnx_node *node, int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank)
-    pt_fail(node->ctx, "axis %" PRId64 " is outside [%d, %d]", axis, -rank, rank - 1);
-  return (int)(axis < 0 ? axis + rank : axis);
-}
-
 uint32_t pt_onnx_axis_set(const pt_onnx_node *node, pt_onnx_list axes, int rank) {
   uint32_t set = 0;
   for (int i = 0; i < axes.count; i++)
-    set |= 1U << pt_onnx_axis(node, axes.items[i], rank);
+    set |= 1U << pt_resolve_axis(node->ctx, axes.items[i], rank);
   return set;
 }
 

@@ -5,6 +5,7 @@
 #define PT_IMPORT_ONNX_OPERATOR_H
 
 #include "graph/graph.h"
+#include "ops/arranging.h"
 #include "ops/window.h"
 
 /* One node of the model, while it is being imported. */
@@ -84,18 +85,11 @@ pt_onnx_list pt_onnx_constant_ints(const pt_onnx_node *node,
 pt_tensor *pt_onnx_moved(const pt_onnx_node *node, const char *name, int index, int since);
 pt_onnx_list pt_onnx_moved_ints(const pt_onnx_node *node, const char *name, int index, int since);
 
-/* Counts a negative axis from the back, and checks it against [-rank, rank). */
-int pt_onnx_axis(const pt_onnx_node *node, int64_t axis, int rank);
 uint32_t pt_onnx_axis_set(const pt_onnx_node *node, pt_onnx_list axes, int rank); /* a bit each */
 pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims);
 /* Fails unless the tensor has this shape, or broadcasts to it. `what` names it in the message. */
 void pt_onnx_expect_shape(const pt_tensor *tensor, pt_shape shape, const char *what);
 void pt_onnx_expect_broadcast(const pt_tensor *tensor, pt_shape shape, const char *what);
-
-/* A tensor's element, over its own axes. */
-static inline pt_expr *pt_onnx_element(pt_tensor *x) {
-  return pt_load(x, pt_axes(x->graph, x->shape));
-}
 
 /* [N, C, space...] to [N, space..., C], which also suits a convolution's weights; and back. */
 pt_tensor *pt_onnx_channels_last(pt_tensor *x);

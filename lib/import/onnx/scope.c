@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* Each failure may have used up a limit, so their number is bounded too. */
-enum { MAX_FAILED_NODES = 16 };
-
 pt_onnx_value *pt_onnx_wrap(pt_tensor *tensor) {
   pt_onnx_value *value = PT_NEW(tensor->graph->ctx, pt_onnx_value);
   value->tensor = tensor;
@@ -77,12 +74,14 @@ static void run_step(pt_onnx_scope *scope, const pt_onnx_step *step) {
   pt_context *ctx = scope->model->ctx;
   const Onnx__Node *proto = step->proto;
   ctx->origin = step->origin;
-  if (!step->row && !step->function)
+  if (!step->row && !step->function) {
+    pt_onnx_report_unsupported(ctx, proto);
     pt_abandon(ctx);
+  }
   count_step(scope->model);
   pt_onnx_node node = {.ctx = ctx,
                        .graph = scope->model->graph,
-                       .opset = step->opset,
+                       .opset = step->opset < 1 ? 1 : step->opset,
                        .input_count = count_named(proto->inputs, proto->n_inputs),
                        .output_count = count_named(proto->outputs, proto->n_outputs),
                        .proto = proto,
@@ -91,6 +90,8 @@ static void run_step(pt_onnx_scope *scope, const pt_onnx_step *step) {
   node.outputs = PT_NEW_ARRAY(ctx, pt_onnx_value *, node.output_count);
   for (int i = 0; i < node.input_count; i++)
     node.inputs[i] = proto->inputs[i][0] ? require(scope, proto->inputs[i]) : NULL;
+  if (step->opset < 1 && scope->model->proto->ir_version >= 3 && !proto->domain[0] && step->row)
+    pt_onnx_warn_once(&node, "the file declares no opset of ai.onnx; reading it as opset 1");
   if (step->function)
     call_function(&node, step->function);
   else
@@ -176,7 +177,7 @@ void pt_onnx_run_main(pt_onnx_scope *scope) {
     if (possible && pt_attempt(ctx, run_job, &(job){scope, step}))
       continue;
     failures += possible;
-    if (failures == MAX_FAILED_NODES || model->steps_run > PT_MAX_NODES ||
+    if (failures == PT_MAX_FAILED_NODES || model->steps_run > PT_MAX_NODES ||
         model->graph->nodes.count >= PT_MAX_NODES)
       break;
     for (size_t k = 0; k < step->proto->n_outputs; k++)

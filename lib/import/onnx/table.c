@@ -91,16 +91,18 @@ static const pt_onnx_operator *closest_row(const Onnx__Node *node) {
   return best;
 }
 
-const pt_onnx_operator *pt_onnx_find_operator(pt_context *ctx, const Onnx__Node *node) {
+const pt_onnx_operator *pt_onnx_find_operator(const Onnx__Node *node) {
   const pt_onnx_operator *row = closest_row(node);
-  if (!row) {
+  return row && count_unknown(row, node) == 0 ? row : NULL;
+}
+
+void pt_onnx_report_unsupported(pt_context *ctx, const Onnx__Node *node) {
+  const pt_onnx_operator *row = closest_row(node);
+  if (!row)
     pt_error(ctx, "unsupported operator in domain '%s'; --outputs can end the model before it",
              pt_onnx_domain(node->domain));
-    return NULL;
-  }
-  for (size_t i = 0; i < node->n_attributes; i++)
+  for (size_t i = 0; row && i < node->n_attributes; i++)
     if (!knows(row, node->attributes[i]->name))
       pt_error(ctx, "unknown attribute '%s', which might change the result",
                node->attributes[i]->name);
-  return count_unknown(row, node) == 0 ? row : NULL;
 }

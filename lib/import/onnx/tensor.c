@@ -98,16 +98,6 @@ static pt_bytes typed_data(pt_context *ctx, const Onnx__Tensor *proto, pt_type t
 
 static bool is_nibble(pt_type type) { return type == PT_I4 || type == PT_U4; }
 
-/* The compiler keeps a whole byte for each, holding its very value. */
-static const void *one_byte_each(pt_context *ctx, pt_type type, const uint8_t *raw, int64_t count) {
-  uint8_t *data = pt_alloc(ctx, (size_t)count, 1);
-  for (int64_t i = 0; i < count; i++) {
-    int value = type == PT_BOOL ? raw[i] != 0 : raw[i / 2] >> (i % 2 * 4) & 15;
-    data[i] = (uint8_t)(type == PT_I4 && value > 7 ? value - 16 : value);
-  }
-  return data;
-}
-
 pt_array pt_onnx_read_tensor(pt_onnx_storage *storage, pt_onnx_stored stored) {
   pt_context *ctx = storage->ctx;
   const Onnx__Tensor *proto = stored.proto;
@@ -127,10 +117,7 @@ pt_array pt_onnx_read_tensor(pt_onnx_storage *storage, pt_onnx_stored stored) {
   if (raw.size != size)
     pt_fail(ctx, "%s is %s%s and needs %zu bytes of data, but has %zu", what,
             pt_type_name(array.type), pt_shape_text(ctx, array.shape), size, raw.size);
-  if (count == 0 || array.type == PT_BOOL || is_nibble(array.type))
-    array.data = one_byte_each(ctx, array.type, raw.data, count);
-  else
-    array.data = raw.data;
+  array.data = pt_unpack_elements(ctx, array.type, raw.data, count);
   pt_free(ctx, what);
   return array;
 }

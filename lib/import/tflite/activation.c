@@ -169,7 +169,7 @@ static pt_expr *apply_scaled(const pt_tflite_op *op, pt_expr *stored) {
 
 static void translate(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  pt_expr *element = pt_tflite_element(x);
+  pt_expr *element = pt_element(x);
   pt_tflite_compute(op, x->shape,
                     pt_is_scaled(op->inputs[0]) ? apply_scaled(op, element) : apply(op, element));
 }

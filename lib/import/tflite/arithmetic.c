@@ -180,7 +180,7 @@ static void translate_select(const pt_tflite_op *op) {
 static void translate_add_n(const pt_tflite_op *op) {
   pt_tensor *first = pt_tflite_input(op, 0);
   bool is_scaled = pt_is_scaled(op->inputs[0]);
-  pt_expr *sum = pt_like(pt_tflite_element(first), 0);
+  pt_expr *sum = pt_like(pt_element(first), 0);
   if (is_scaled)
     sum = pt_centred(sum, pt_scaled_input(op, 0));
   for (int i = 0; i < op->input_count; i++) {
@@ -188,8 +188,8 @@ static void translate_add_n(const pt_tflite_op *op) {
     if (!pt_shape_equal(x->shape, first->shape))
       pt_fail(op->ctx, "the inputs must have one shape, but have %s and %s",
               pt_shape_text(op->ctx, first->shape), pt_shape_text(op->ctx, x->shape));
-    sum = pt_add(sum, is_scaled ? pt_centred(pt_tflite_element(x), pt_scaled_input(op, 0))
-                                : pt_tflite_element(x));
+    sum =
+        pt_add(sum, is_scaled ? pt_centred(pt_element(x), pt_scaled_input(op, 0)) : pt_element(x));
   }
   pt_tflite_compute(op, first->shape, is_scaled ? pt_stored_total(op, sum) : sum);
 }

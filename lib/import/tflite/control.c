@@ -29,7 +29,7 @@ static void give_all(const pt_tflite_op *op, pt_tflite_tensor_list results) {
 static pt_expr *truth(pt_tensor *condition) {
   if (condition->is_constant)
     pt_data(condition);
-  return pt_cast(PT_BOOL, pt_tflite_element(pt_view(condition, (pt_shape){0})));
+  return pt_cast(PT_BOOL, pt_element(pt_view(condition, (pt_shape){0})));
 }
 
 static pt_tflite_tensor_list call_if(const pt_tflite_op *op, int option, pt_expr *condition) {
@@ -56,8 +56,8 @@ static void translate_if(const pt_tflite_op *op) {
     if (!pt_shape_equal(a->shape, b->shape))
       pt_fail(op->ctx, "output %d has shape %s in one branch and %s in the other", i,
               pt_shape_text(op->ctx, a->shape), pt_shape_text(op->ctx, b->shape));
-    op->outputs[i]->value = pt_compute(
-        a->type, a->shape, pt_select(condition, pt_tflite_element(a), pt_tflite_element(b)));
+    op->outputs[i]->value =
+        pt_compute(a->type, a->shape, pt_select(condition, pt_element(a), pt_element(b)));
   }
 }
 

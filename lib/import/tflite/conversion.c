@@ -4,7 +4,7 @@
 
 static void translate_cast(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  pt_tflite_give(op, pt_compute(pt_tflite_result(op, 0)->type, x->shape, pt_tflite_element(x)));
+  pt_tflite_give(op, pt_compute(pt_tflite_result(op, 0)->type, x->shape, pt_element(x)));
 }
 
 static void translate_dequantize(const pt_tflite_op *op) {
@@ -27,7 +27,7 @@ static bool is_model_input(const pt_tensor *x) {
 static void translate_quantize(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
   pt_scaled out = pt_scaled_output(op);
-  pt_expr *steps = pt_tflite_element(x);
+  pt_expr *steps = pt_element(x);
   if (pt_type_is_float(x->type)) {
     steps = pt_nearest_integer(pt_div(steps, pt_like(steps, out.scale)));
   } else {

@@ -214,7 +214,7 @@ static pt_tensor *matrices(const pt_tflite_op *op, int index, bool transposed) {
 }
 
 static pt_tensor *centre(pt_tensor *x, pt_scaled scaled) {
-  pt_expr *value = pt_centred(pt_tflite_element(x), scaled);
+  pt_expr *value = pt_centred(pt_element(x), scaled);
   return scaled.zero == 0 ? x : pt_compute(pt_type_holding(value->range), x->shape, value);
 }
 

@@ -52,7 +52,7 @@ static pt_tensor *decode_boxes(const pt_tflite_op *op, int64_t count) {
 
 static pt_tensor *suppress(const pt_tflite_op *op, pt_tensor *scores, int64_t count,
                            pt_tensor *boxes) {
-  pt_expr *score = real(op, SCORES, pt_tflite_element(scores));
+  pt_expr *score = real(op, SCORES, pt_element(scores));
   return pt_choose((pt_choice){.scores = scores,
                                .eligible = pt_le(real_option(op, "nms_score_threshold"), score),
                                .count = count,
@@ -92,7 +92,7 @@ static detections detect_by_class(const pt_tflite_op *op, pt_tensor *scores, pt_
 /* Boxes compete by their best class, and each that remains reports its `each` best. */
 static detections detect_by_box(const pt_tflite_op *op, pt_tensor *scores, pt_tensor *boxes,
                                 int64_t most, int64_t each, pt_expr *slot) {
-  pt_tensor *best = pt_reduced(PT_OP_REDUCE_MAX, pt_tflite_element(scores), scores->shape, 2);
+  pt_tensor *best = pt_reduced(PT_OP_REDUCE_MAX, pt_element(scores), scores->shape, 2);
   pt_tensor *choices = suppress(op, pt_view(best, PT_SHAPE(1, scores->shape.dims[0])), most, boxes);
   pt_shape shape = PT_SHAPE(most, scores->shape.dims[1]);
   pt_index at = pt_axes(op->graph, shape);
@@ -133,7 +133,7 @@ static void translate(const pt_tflite_op *op) {
   give(op, OUTPUT_CLASSES, shape, found.is_valid, found.class);
   give(op, OUTPUT_SCORES, shape, found.is_valid,
        real(op, SCORES, pt_load(scores, PT_AT(found.box, found.class))));
-  pt_expr *taken = pt_cast(PT_I32, pt_not(pt_with(PT_OP_LT, pt_tflite_element(found.choices), 0)));
+  pt_expr *taken = pt_cast(PT_I32, pt_not(pt_with(PT_OP_LT, pt_element(found.choices), 0)));
   pt_tflite_result(op, OUTPUT_COUNT)->value = pt_compute(
       PT_F32, PT_SHAPE(1), pt_reduce_axes(PT_OP_REDUCE_SUM, taken, found.choices->shape, 2));
 }

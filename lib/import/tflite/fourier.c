@@ -158,7 +158,7 @@ static pt_tensor *backward(const transform *t, pt_tensor *x) {
       make_room(t, wrapped(t, (complex_number){pt_add(first, last), pt_sub(first, last)}), 2);
   x = complex_transform(
       t, store(t, t->half, choose(pt_with(PT_OP_EQ, entry, 0), ends, mix(t, x, row, entry))));
-  pt_expr *sample = pt_tflite_element(x);
+  pt_expr *sample = pt_element(x);
   return t->point ? x
                   : pt_compute(x->type, x->shape,
                                pt_mul(sample, pt_like(sample, 0.5 / (double)t->half)));
@@ -172,7 +172,7 @@ static void translate(const pt_tflite_op *op) {
             length);
   if (x->type != PT_F32 && x->type != PT_I16 && x->type != PT_I32)
     pt_tflite_refuse_type(op, op->inputs[0]);
-  int last = pt_tflite_axis(op, -1, x->shape.rank);
+  int last = pt_resolve_axis(op->ctx, -1, x->shape.rank);
   pt_shape shape = x->shape;
   shape.dims[last] = 1;
   transform t = {.graph = op->graph,

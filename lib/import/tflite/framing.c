@@ -23,7 +23,7 @@ static int64_t positive_option(const pt_tflite_op *op, const char *key, int64_t 
 /* The input, after the `length` samples that came before it. */
 static pt_tensor *with_history(const pt_tflite_op *op, int64_t length) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int last = pt_tflite_axis(op, -1, x->shape.rank);
+  int last = pt_resolve_axis(op->ctx, -1, x->shape.rank);
   if (length == 0)
     return x;
   pt_shape shape = x->shape;
@@ -64,7 +64,7 @@ static void translate_framer(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_reindex(whole, shape, from));
 
   pt_tflite_variable *steps = silence(op, PT_I32, (pt_shape){0});
-  pt_expr *seen = pt_tflite_element(steps->next);
+  pt_expr *seen = pt_element(steps->next);
   give_validity(op, pt_with(PT_OP_EQ, seen, awaited));
   pt_tflite_assign(
       op->model, steps,
@@ -81,7 +81,7 @@ static void translate_stacker(const pt_tflite_op *op) {
   int64_t step = positive_option(op, "stacker_step", shape.dims[0]);
   pt_tflite_variable *frames = silence(op, x->type, shape),
                      *calls = silence(op, PT_I32, (pt_shape){0});
-  pt_expr *done = pt_tflite_element(calls->next);
+  pt_expr *done = pt_element(calls->next);
   pt_index at = pt_axes(op->graph, shape);
   pt_expr *is_new =
       pt_or(pt_with(PT_OP_EQ, done, 0), pt_with(PT_OP_EQ, at.at[0], shape.dims[0] - 1));
@@ -100,7 +100,7 @@ static void translate_stacker(const pt_tflite_op *op) {
 
 static void translate_overlap_add(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int time = pt_tflite_axis(op, -2, x->shape.rank), last = time + 1;
+  int time = pt_resolve_axis(op->ctx, -2, x->shape.rank), last = time + 1;
   int64_t frames = x->shape.dims[time],
           step = positive_option(op, "frame_step", x->shape.dims[last]);
   if (frames < 1 || frames > PT_MAX_UNROLLED_ITERATIONS)
@@ -112,7 +112,7 @@ static void translate_overlap_add(const pt_tflite_op *op) {
   int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
   before[last] = -step, after[last] = step;
   for (int64_t i = 0; i < frames; i++) {
-    pt_expr *a = pt_tflite_element(pending), *b = pt_tflite_element(pt_slice_axis(x, time, i, 1));
+    pt_expr *a = pt_element(pending), *b = pt_element(pt_slice_axis(x, time, i, 1));
     pt_tensor *sum = pt_compute(x->type, shape,
                                 x->type == PT_I16 ? pt_saturate(pt_exact(PT_OP_ADD, a, b), PT_I16)
                                                   : pt_add(a, b));

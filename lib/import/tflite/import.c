@@ -1,4 +1,5 @@
 /* The model's inputs, outputs and states. */
+#include "import/inputs.h"
 #include "import/tflite/model.h"
 #include "import/tflite/tflite.h"
 
@@ -28,72 +29,25 @@ static int find_output(pt_context *ctx, const pt_tflite_subgraph *main, const ch
   return found;
 }
 
-static void check_input_name(const pt_tflite_subgraph *main, const char *option, const char *name) {
-  for (int i = 0; i < main->inputs.count; i++)
-    if (is_named(name, pt_tflite_tensor_name(main, pt_flat_item(main->inputs, i).i)))
-      return;
-  pt_context *ctx = main->tensors.buffer->ctx;
-  pt_error(ctx, "%s: the model has no input named '%s'", option, name);
-  for (int i = 0; i < main->inputs.count; i++)
-    pt_note(ctx, "input %d is '%s'", i,
-            pt_tflite_tensor_name(main, pt_flat_item(main->inputs, i).i));
-  pt_abandon(ctx);
-}
-
-static void check_bindings(pt_context *ctx, const pt_tflite_subgraph *main,
-                           const pt_import_options *options) {
-  for (int i = 0; i < options->shapes.count; i++)
-    if (options->shapes.items[i].name)
-      check_input_name(main, "--shape", options->shapes.items[i].name);
-    else if (i >= main->inputs.count)
-      pt_fail(ctx, "--shape is given %d times, but the model has %d inputs", i + 1,
-              main->inputs.count);
-  for (int i = 0; i < options->constants.count; i++)
-    check_input_name(main, "--const", options->constants.items[i].name);
-  for (int i = 0; i < options->dims.count; i++)
-    if (!is_named(options->dims.items[i].name, "batch"))
-      pt_fail(ctx, "--dim %s: a TFLite file names no dimension but 'batch'; use --shape",
-              options->dims.items[i].name);
-}
-
-static const pt_array *find_array(const pt_array_list *arrays, const char *name) {
-  for (int i = 0; i < arrays->count; i++)
-    if (is_named(arrays->items[i].name, name))
-      return &arrays->items[i];
-  return NULL;
-}
-
-/* As in LiteRT, a shape that is given outright may change any dimension. */
-static pt_shape input_shape(pt_context *ctx, const pt_tflite_tensor *input,
-                            pt_flat_vector signature, int position,
-                            const pt_import_options *options) {
-  pt_shape shape = input->shape;
-  for (int i = 0; i < options->shapes.count; i++) {
-    pt_shape_binding binding = options->shapes.items[i];
-    if (binding.name ? !is_named(binding.name, input->name) : i != position)
-      continue;
-    if (shape.rank != 0 && binding.shape.rank != shape.rank)
-      pt_fail(ctx, "--shape gives %s, but input '%s' has rank %d",
-              pt_shape_text(ctx, binding.shape), input->name, shape.rank);
-    return binding.shape;
+/* As in LiteRT, a shape that is given outright may change any dimension. The file has no names for
+ * dimensions, and a size of 1 where it knows none. */
+static pt_declared_input declare(const pt_tflite_tensor *input, pt_flat_vector signature) {
+  pt_declared_input in = {.name = input->name,
+                          .type = input->type,
+                          .shape = input->shape,
+                          .has_rank = true,
+                          .symbols = {"batch"},
+                          .is_resizable = true,
+                          /* Old converters list the recurrent state among the inputs. */
+                          .is_unused = input->variable};
+  for (int i = 0; i < in.shape.rank; i++) {
+    bool is_dynamic = i < signature.count && pt_flat_item(signature, i).i < 0;
+    if (is_dynamic && (i == 0 || in.shape.dims[i] > 1))
+      in.defaults[i] = in.shape.dims[i];
+    if (is_dynamic)
+      in.shape.dims[i] = PT_DYNAMIC;
   }
-  const pt_array *sample = find_array(&options->samples, input->name);
-  if (!sample && position < options->samples.count)
-    sample = &options->samples.items[position];
-  for (int i = 0; i < shape.rank && i < signature.count; i++) {
-    if (pt_flat_item(signature, i).i >= 0)
-      continue;
-    if (i == 0 && options->dims.count > 0)
-      shape.dims[i] = options->dims.items[options->dims.count - 1].size;
-    else if (sample && sample->shape.rank == shape.rank)
-      shape.dims[i] = sample->shape.dims[i];
-    else if (i > 0 && shape.dims[i] == 1)
-      pt_fail(ctx, "dimension %d of input '%s' is dynamic; bind it with --shape", i, input->name);
-    else
-      pt_note(ctx, "dimension %d of input '%s' is dynamic, and is taken as %" PRId64, i,
-              input->name, shape.dims[i]);
-  }
-  return shape;
+  return in;
 }
 
 static pt_terminal terminal_of(pt_context *ctx, const pt_tflite_tensor *tensor) {
@@ -101,30 +55,38 @@ static pt_terminal terminal_of(pt_context *ctx, const pt_tflite_tensor *tensor) 
   return (pt_terminal){.name = tensor->name, .tensor = value, .quantization = tensor->quantization};
 }
 
-/* Returns the inputs that are left for run time, by their index among the tensors. */
 typedef PT_LIST(int64_t) index_list;
-static index_list bind_inputs(pt_tflite_frame *frame, const pt_import_options *options) {
+
+/* Lists the inputs that are left for run time, by their index among the tensors. */
+static bool bind_inputs(pt_tflite_frame *frame, const pt_import_options *options, index_list *fed) {
   pt_graph *graph = frame->model->graph;
-  index_list inputs = {0};
-  for (int i = 0; i < frame->subgraph->inputs.count; i++) {
-    int64_t index = pt_flat_item(frame->subgraph->inputs, i).i;
-    pt_tflite_tensor *input = pt_tflite_frame_tensor(frame, index);
-    const pt_array *bound = find_array(&options->constants, input->name);
-    if (bound) {
-      pt_tensor *given = pt_constant(graph, bound->type, bound->shape, bound->data);
-      input->value = pt_compute(input->type, bound->shape, pt_tflite_element(given));
-      continue;
-    }
-    if (input->variable) /* old converters list the recurrent state among the inputs */
-      continue;
-    pt_flat_vector signature = pt_tflite_signature(frame->subgraph, index);
-    input->value = pt_tensor_create(
-        graph, input->type, input_shape(graph->ctx, input, signature, inputs.count, options));
-    input->value->quantization = input->quantization;
-    pt_tensor_name(input->value, input->name);
-    PT_PUSH(graph->ctx, inputs, index);
+  pt_flat_vector indices = frame->subgraph->inputs;
+  pt_declared_inputs inputs = {0};
+  for (int i = 0; i < indices.count; i++) {
+    int64_t index = pt_flat_item(indices, i).i;
+    PT_PUSH(
+        graph->ctx, inputs,
+        declare(pt_tflite_frame_tensor(frame, index), pt_tflite_signature(frame->subgraph, index)));
   }
-  return inputs;
+  bool is_as_declared = pt_bind_inputs(graph, inputs, options);
+  for (int i = 0; i < indices.count; i++) {
+    pt_tflite_tensor *input = pt_tflite_frame_tensor(frame, pt_flat_item(indices, i).i);
+    pt_tensor *tensor = inputs.items[i].tensor;
+    if (!tensor)
+      continue;
+    if (input->value && !input->value->is_constant)
+      pt_fail(graph->ctx, "tensor '%s' is listed twice among the inputs", input->name);
+    input->value = tensor;
+    if (tensor->is_constant)
+      continue;
+    pt_quantization quantization = tensor->quantization = input->quantization;
+    if (quantization.count > 1 && tensor->shape.dims[quantization.axis] != quantization.count)
+      pt_fail(graph->ctx, "input '%s' has %" PRId64 " scales, which do not suit the shape %s",
+              input->name, quantization.count, pt_shape_text(graph->ctx, tensor->shape));
+    pt_tensor_name(tensor, input->name);
+    PT_PUSH(graph->ctx, *fed, pt_flat_item(indices, i).i);
+  }
+  return is_as_declared;
 }
 
 static index_list choose_outputs(pt_context *ctx, const pt_tflite_subgraph *main,
@@ -146,9 +108,9 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
   graph->has_fixed_arithmetic = true;
   pt_tflite_model *model = pt_tflite_open(graph, file.bytes);
   pt_tflite_frame frame = {.model = model, .subgraph = pt_tflite_subgraph_at(model, 0)};
-  check_bindings(ctx, frame.subgraph, options);
   index_list outputs = choose_outputs(ctx, frame.subgraph, options);
-  index_list inputs = bind_inputs(&frame, options);
+  index_list inputs = {0};
+  bool is_as_declared = bind_inputs(&frame, options, &inputs);
   for (int i = 0; i < inputs.count; i++)
     PT_PUSH(ctx, graph->inputs, terminal_of(ctx, pt_tflite_frame_tensor(&frame, inputs.items[i])));
 
@@ -161,9 +123,12 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
   for (int i = 0; i < inputs.count; i++)
     if (wanted[inputs.items[i]] || options->outputs.count == 0)
       graph->inputs.items[graph->inputs.count++] = graph->inputs.items[i];
-  for (int i = 0; i < outputs.count; i++)
-    PT_PUSH(ctx, graph->outputs,
-            terminal_of(ctx, pt_tflite_frame_tensor(&frame, outputs.items[i])));
+  for (int i = 0; i < outputs.count; i++) {
+    const pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
+    PT_PUSH(ctx, graph->outputs, terminal_of(ctx, output));
+    if (is_as_declared && output->shape.rank > 0 && !output->is_dynamic)
+      pt_check_declared_shape(&graph->outputs.items[i], output->shape);
+  }
   for (int i = 0; i < model->variables.count; i++)
     PT_PUSH(ctx, graph->states, *model->variables.items[i]);
   return graph;

@@ -45,7 +45,7 @@ typedef struct {
 
 static int64_t cells(const lstm *l) { return l->shape.dims[1]; }
 static pt_expr *wide_element(const lstm *l, pt_tensor *x) {
-  return pt_cast(l->is_scaled ? PT_I32 : PT_F32, pt_tflite_element(x));
+  return pt_cast(l->is_scaled ? PT_I32 : PT_F32, pt_element(x));
 }
 static pt_tensor *store(const lstm *l, pt_shape shape, pt_expr *rule) {
   return l->is_scaled ? pt_compute(PT_I16, shape, pt_saturate(rule, PT_I16))
@@ -119,7 +119,7 @@ static pt_tensor *multiply(const lstm *l, pt_tflite_product product, pt_tensor *
 /* `bias` may be NULL. */
 static pt_expr *at_gate_scale(const lstm *l, pt_tensor *sums, pt_tensor *bias,
                               pt_multiplier multiplier) {
-  pt_expr *sum = pt_tflite_element(sums);
+  pt_expr *sum = pt_element(sums);
   pt_expr *term =
       bias ? pt_load_broadcast(bias, pt_axes(sums->graph, sums->shape)) : pt_like(sum, 0);
   if (!l->is_scaled)
@@ -169,7 +169,7 @@ static pt_expr *normalize(const lstm *l, pt_expr *x, int gate) {
   pt_tensor *sums = store(l, l->shape, x);
   if (l->is_scaled)
     return normalize_scaled(l, sums, gate);
-  x = pt_tflite_element(pt_normalize(sums, 2, 1e-8));
+  x = pt_element(pt_normalize(sums, 2, 1e-8));
   return pt_add(pt_mul(x, for_each_cell(l, NORM_WEIGHTS + gate)), for_each_cell(l, BIASES + gate));
 }
 
@@ -321,7 +321,7 @@ static void translate_lstm(const pt_tflite_op *op) {
         &l, pt_view(pt_slice_axis(x, time, step, 1), PT_SHAPE(batches, x->shape.dims[2])));
     l.cell = next_cell(&l, sums);
     l.output = next_output(&l, sums);
-    outputs[step] = pt_view(l.output, pt_tflite_insert_axis(op->ctx, output_shape, time, 1));
+    outputs[step] = pt_view(l.output, pt_insert_axis(op->ctx, output_shape, time, 1));
   }
   pt_tflite_assign(op->model, output, l.output);
   pt_tflite_assign(op->model, cell, l.cell);

@@ -1,5 +1,6 @@
 /* Decodes the tables that describe tensors. */
 #include "import/tflite/model.h"
+#include "import/import.h"
 
 #include <math.h>
 #include <string.h>
@@ -142,18 +143,6 @@ static pt_bytes read_buffer(const pt_tflite_model *model, int64_t index) {
   return (pt_bytes){data.data, (size_t)data.count};
 }
 
-/* The compiler keeps a byte for each nibble, and only 0 or 1 in a bool. */
-static const void *unpack(pt_context *ctx, pt_type type, const uint8_t *stored, int64_t count) {
-  if (pt_type_bits(type) >= 8)
-    return stored;
-  void *bytes = pt_alloc(ctx, (size_t)count, 1);
-  for (int64_t i = 0; i < count; i++) {
-    pt_scalar bits = {.i = type == PT_BOOL ? stored[i] : stored[i / 2] >> (i % 2 * 4)};
-    pt_scalar_write(type, bytes, i, pt_scalar_cast(PT_U8, bits, type));
-  }
-  return bytes;
-}
-
 static pt_tensor *read_constant(pt_tflite_model *model, pt_flat_table table,
                                 const pt_tflite_tensor *tensor) {
   pt_context *ctx = model->ctx;
@@ -167,13 +156,14 @@ static pt_tensor *read_constant(pt_tflite_model *model, pt_flat_table table,
   int64_t count = pt_shape_count(tensor->shape);
   if (tensor->is_resource || (bytes.size == 0 && count > 0))
     return NULL;
+  pt_charge(ctx, bytes.size); /* tensors may share a buffer */
   int64_t needed =
       pt_type_bits(tensor->type) == 4 ? (count + 1) / 2 : count * pt_type_bytes(tensor->type);
   if (bytes.size < (size_t)needed)
     pt_fail(ctx, "tensor '%s' is %s%s and needs %" PRId64 " bytes, but has %zu", tensor->name,
             pt_type_name(tensor->type), pt_shape_text(ctx, tensor->shape), needed, bytes.size);
   pt_tensor *constant = pt_constant(model->graph, tensor->type, tensor->shape,
-                                    unpack(ctx, tensor->type, bytes.data, count));
+                                    pt_unpack_elements(ctx, tensor->type, bytes.data, count));
   constant->quantization = tensor->quantization;
   pt_tensor_name(constant, tensor->name);
   return constant;

@@ -15,29 +15,35 @@ static void translate_transpose(const pt_tflite_op *op) {
   pt_tflite_integers given = pt_tflite_constant(op, 1, x->shape.rank);
   int order[PT_MAX_RANK] = {0};
   for (int i = 0; i < given.count; i++)
-    order[i] = pt_tflite_axis(op, given.at[i], given.count);
+    order[i] = pt_resolve_axis(op->ctx, given.at[i], given.count);
   pt_tflite_give(op, pt_transpose(x, order));
 }
 
 /* Only the parts of a uint8 concatenation may have scales of their own. */
 static pt_tensor *at_output_scale(const pt_tflite_op *op, int index) {
   pt_tensor *x = pt_tflite_input(op, index);
-  if (x->type != PT_U8 || !pt_is_scaled(op->inputs[index]))
+  if (!pt_is_scaled(op->inputs[index]) ||
+      (x->type != PT_U8 && !pt_is_scaled(pt_tflite_result(op, 0))))
     return x;
   pt_scaled in = pt_scaled_input(op, index), out = pt_scaled_output(op);
   if (in.scale == out.scale && in.zero == out.zero)
     return x;
+  if (x->type != PT_U8) {
+    pt_warning(op->ctx, "'%s' is copied as it is, though its scale differs from the output's",
+               op->inputs[index]->name);
+    return x;
+  }
   float ratio = in.scale * (1 / out.scale);
   pt_expr *stored = pt_cast(PT_F32, pt_table_argument(op->graph, PT_U8));
   pt_expr *steps = pt_nearest_integer(
       pt_add(pt_mul(stored, pt_like(stored, ratio)), pt_like(stored, (float)-in.zero * ratio)));
   return pt_compute(PT_U8, x->shape,
-                    pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), PT_U8, pt_tflite_element(x)));
+                    pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), PT_U8, pt_element(x)));
 }
 
 static void translate_concatenation(const pt_tflite_op *op) {
-  int axis =
-      pt_tflite_axis(op, pt_tflite_option(op, CONCAT_AXIS), pt_tflite_input(op, 0)->shape.rank);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, CONCAT_AXIS),
+                             pt_tflite_input(op, 0)->shape.rank);
   if (pt_tflite_small_option(op, CONCAT_FUSED) != PT_FUSED_NONE)
     pt_fail(op->ctx, "a concatenation cannot have a fused activation");
   pt_tensor **parts = PT_NEW_ARRAY(op->ctx, pt_tensor *, op->input_count);
@@ -47,45 +53,41 @@ static void translate_concatenation(const pt_tflite_op *op) {
 }
 
 static void translate_pack(const pt_tflite_op *op) {
-  int axis =
-      pt_tflite_axis(op, pt_tflite_option(op, PACK_AXIS), pt_tflite_input(op, 0)->shape.rank + 1);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, PACK_AXIS),
+                             pt_tflite_input(op, 0)->shape.rank + 1);
   pt_tensor **parts = PT_NEW_ARRAY(op->ctx, pt_tensor *, op->input_count);
-  for (int i = 0; i < op->input_count; i++) {
-    pt_tensor *x = pt_tflite_input(op, i);
-    parts[i] = pt_view(x, pt_tflite_insert_axis(op->ctx, x->shape, axis, 1));
-  }
-  pt_tflite_give(op, pt_concat(parts, op->input_count, axis));
+  for (int i = 0; i < op->input_count; i++)
+    parts[i] = pt_tflite_input(op, i);
+  pt_tflite_give(op, pt_stack(parts, op->input_count, axis));
 }
 
 /* `sizes` may be NULL, for equal parts. One of them may be -1, for what is left. */
 static void split(const pt_tflite_op *op, pt_tensor *x, int axis, const int64_t *sizes) {
-  int64_t extent = x->shape.dims[axis], left = extent, start = 0;
+  int64_t extent = x->shape.dims[axis], left = extent;
+  int64_t *settled = PT_NEW_ARRAY(op->ctx, int64_t, op->output_count);
   for (int i = 0; sizes && i < op->output_count; i++)
     left -= pt_max64(sizes[i], 0);
-  for (int i = 0; i < op->output_count; i++) {
-    int64_t size = !sizes ? extent / op->output_count : sizes[i] == -1 ? left : sizes[i];
-    op->outputs[i]->value = pt_slice_axis(x, axis, start, size);
-    start += size;
-  }
-  if (start != extent)
-    pt_fail(op->ctx, "%d parts cover %" PRId64 " of the %" PRId64 " entries along axis %d",
-            op->output_count, start, extent, axis);
+  for (int i = 0; i < op->output_count; i++)
+    settled[i] = !sizes ? extent / op->output_count : sizes[i] == -1 ? left : sizes[i];
+  pt_tensor **parts = pt_split(x, axis, settled, op->output_count);
+  for (int i = 0; i < op->output_count; i++)
+    op->outputs[i]->value = parts[i];
 }
 
 static void translate_split(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 1);
-  split(op, x, pt_tflite_axis(op, pt_tflite_constant(op, 0, 1).at[0], x->shape.rank), NULL);
+  split(op, x, pt_resolve_axis(op->ctx, pt_tflite_constant(op, 0, 1).at[0], x->shape.rank), NULL);
 }
 
 static void translate_split_by_sizes(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  split(op, x, pt_tflite_axis(op, pt_tflite_constant(op, 2, 1).at[0], x->shape.rank),
+  split(op, x, pt_resolve_axis(op->ctx, pt_tflite_constant(op, 2, 1).at[0], x->shape.rank),
         pt_tflite_constant(op, 1, op->output_count).at);
 }
 
 static void translate_unpack(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int axis = pt_tflite_axis(op, pt_tflite_option(op, PACK_AXIS), x->shape.rank);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, PACK_AXIS), x->shape.rank);
   split(op, x, axis, NULL);
   for (int i = 0; i < op->output_count; i++)
     op->outputs[i]->value = pt_view(op->outputs[i]->value, pt_squeezed_shape(x->shape, 1U << axis));
@@ -115,8 +117,13 @@ static void translate_slice(const pt_tflite_op *op) {
   const int64_t *start =
       pt_tflite_input(op, 1)->is_constant ? pt_tflite_constant(op, 1, x->shape.rank).at : NULL;
   pt_shape shape = x->shape;
-  for (int i = 0; i < shape.rank; i++)
+  for (int i = 0; i < shape.rank; i++) {
+    if (!start && sizes[i] == -1)
+      pt_warning(op->ctx,
+                 "a size of -1 takes all of axis %d, whatever '%s' holds there at run time", i,
+                 op->inputs[1]->name);
     shape.dims[i] = sizes[i] != -1 ? sizes[i] : shape.dims[i] - (start ? start[i] : 0);
+  }
   pt_tflite_give(op, start ? pt_slice(x, start, NULL, shape)
                            : pt_reindex(x, shape, moved_box(op, x, shape, 1)));
 }
@@ -125,18 +132,12 @@ static void translate_update_slice(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0), *patch = pt_tflite_input_of_rank(op, 1, x->shape.rank);
   pt_tensor *result = pt_tensor_create(op->graph, x->type, x->shape);
   pt_update update = {.domain = patch->shape, .target = moved_box(op, x, patch->shape, 2)};
-  pt_update_tensor(result, x, update, pt_tflite_element(patch));
+  pt_update_tensor(result, x, update, pt_element(patch));
   pt_tflite_give(op, result);
 }
 
 static bool is_masked(const pt_tflite_op *op, int mask, int entry) {
   return pt_tflite_option(op, mask) >> entry & 1;
-}
-
-/* As a Python slice takes it. */
-static int64_t slice_bound(int64_t bound, int64_t extent, int64_t step) {
-  return pt_clamp64(bound < 0 ? bound + extent : bound, step > 0 ? 0 : -1,
-                    step > 0 ? extent : extent - 1);
 }
 
 /* Returns the number of elements that one entry of the three vectors takes. */
@@ -147,16 +148,16 @@ static int64_t slice_entry(const pt_tflite_op *op, int entry, int count, int64_t
   *step = pt_tflite_constant(op, 3, count).at[entry];
   if (*step == 0)
     pt_fail(op->ctx, "stride %d is 0", entry);
-  if (pt_tflite_small_option(op, SLICE_END_IS_OFFSET))
-    end += begin;
-  *start = slice_bound(is_masked(op, MASK_BEGIN, entry) ? (*step > 0 ? 0 : extent) : begin, extent,
-                       *step);
+  if (is_masked(op, MASK_BEGIN, entry))
+    begin = *step > 0 ? 0 : extent;
+  *start = pt_slice_bound(begin, extent, *step);
   if (is_masked(op, MASK_SHRINK, entry))
     return 1;
-  end =
-      is_masked(op, MASK_END, entry) ? (*step > 0 ? extent : -1) : slice_bound(end, extent, *step);
-  return pt_max64(
-      *step > 0 ? pt_ceil_div64(end - *start, *step) : pt_ceil_div64(*start - end, -*step), 0);
+  if (is_masked(op, MASK_END, entry))
+    end = *step > 0 ? extent : -extent - 1;
+  else if (pt_tflite_small_option(op, SLICE_END_IS_OFFSET))
+    end += *start;
+  return pt_slice_length(*start, pt_slice_bound(end, extent, *step), *step);
 }
 
 static void translate_strided_slice(const pt_tflite_op *op) {
@@ -198,7 +199,7 @@ static void translate_pad(const pt_tflite_op *op) {
   pt_tensor *value = pt_tflite_optional(op, 2)
                          ? pt_view(pt_tflite_input(op, 2), (pt_shape){0})
                          : pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), (pt_shape){0});
-  pt_tflite_give(op, pt_pad(x, before, after, mode, pt_tflite_element(value)));
+  pt_tflite_give(op, pt_pad(x, before, after, mode, pt_element(value)));
 }
 
 static void translate_reverse(const pt_tflite_op *op) {
@@ -206,7 +207,7 @@ static void translate_reverse(const pt_tflite_op *op) {
   pt_tflite_integers axes = pt_tflite_constant(op, 1, -1);
   pt_index from = pt_axes(op->graph, x->shape);
   for (int i = 0; i < axes.count; i++) {
-    int axis = pt_tflite_axis(op, axes.at[i], from.rank);
+    int axis = pt_resolve_axis(op->ctx, axes.at[i], from.rank);
     from.at[axis] = pt_affine(from.at[axis], -1, x->shape.dims[axis] - 1);
   }
   pt_tflite_give(op, pt_reindex(x, x->shape, from));
@@ -214,19 +215,12 @@ static void translate_reverse(const pt_tflite_op *op) {
 
 static void translate_tile(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  const int64_t *repeats = pt_tflite_constant(op, 1, x->shape.rank).at;
-  pt_shape shape = x->shape;
-  for (int i = 0; i < shape.rank; i++)
-    shape.dims[i] *= repeats[i];
-  pt_index from = pt_axes(op->graph, shape);
-  for (int i = 0; i < shape.rank; i++)
-    from.at[i] = pt_with(PT_OP_REM, from.at[i], x->shape.dims[i]);
-  pt_tflite_give(op, pt_reindex(x, shape, from));
+  pt_tflite_give(op, pt_repeat(x, pt_tflite_constant(op, 1, x->shape.rank).at));
 }
 
 static void translate_gather(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0), *indices = pt_tflite_input(op, 1);
-  int axis = pt_tflite_axis(op, pt_tflite_option(op, GATHER_AXIS), x->shape.rank);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, GATHER_AXIS), x->shape.rank);
   int64_t batch_rank = pt_tflite_option(op, GATHER_BATCH_RANK);
   pt_tflite_give(op,
                  pt_gather(x, indices, axis,
@@ -250,9 +244,9 @@ static void translate_embedding(const pt_tflite_op *op) {
     pt_tflite_refuse_type(op, op->inputs[1]);
   pt_shape shape = PT_SHAPE(quantization.count);
   pt_tensor *scales = pt_compute(
-      PT_F32, shape, pt_tflite_element(pt_constant(op->graph, PT_F64, shape, quantization.scales)));
+      PT_F32, shape, pt_element(pt_constant(op->graph, PT_F64, shape, quantization.scales)));
   pt_expr *row = pt_load(indices, PT_AT(pt_axis(op->graph, 0, indices->shape.dims[0])));
-  pt_expr *stored = pt_cast(rows->type == PT_U8 ? PT_I8 : rows->type, pt_tflite_element(rows));
+  pt_expr *stored = pt_cast(rows->type == PT_U8 ? PT_I8 : rows->type, pt_element(rows));
   pt_tflite_compute(op, rows->shape, pt_mul(pt_cast(PT_F32, stored), pt_load(scales, PT_AT(row))));
 }
 

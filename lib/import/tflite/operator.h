@@ -4,6 +4,7 @@
 
 #include "graph/graph.h"
 #include "import/tflite/flatbuffer.h"
+#include "ops/arranging.h"
 
 typedef struct pt_tflite_model pt_tflite_model;
 typedef struct pt_tflite_op pt_tflite_op;
@@ -68,8 +69,6 @@ pt_shape pt_tflite_shape_input(const pt_tflite_op *op, int index);
 /* The same for the output's own shape. If it comes at run time, the declared one stands for it,
  * with a warning, as in TFLite Micro. */
 pt_shape pt_tflite_output_shape(const pt_tflite_op *op, int index);
-int pt_tflite_axis(const pt_tflite_op *op, int64_t axis, int rank); /* may count from the back */
-pt_shape pt_tflite_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent);
 
 /* Options, by their field's position in the schema. Those of custom operators go by name, and are
  * required if `absent` is NaN. */
@@ -84,11 +83,6 @@ void pt_tflite_compute(const pt_tflite_op *op, pt_shape shape, pt_expr *rule);
 
 _Noreturn void pt_tflite_refuse_type(const pt_tflite_op *op, const pt_tflite_tensor *tensor);
 
-/* The element at the tensor's own axes. */
-static inline pt_expr *pt_tflite_element(pt_tensor *x) {
-  return pt_load(x, pt_axes(x->graph, x->shape));
-}
-
 /* A new state that starts as `initial`; and an assignment, which heeds the enclosing IF. */
 pt_tflite_variable *pt_tflite_create_variable(pt_tflite_model *model, pt_tensor *initial);
 void pt_tflite_start_variable(pt_tflite_model *model, pt_tflite_variable *variable,
@@ -96,9 +90,6 @@ void pt_tflite_start_variable(pt_tflite_model *model, pt_tflite_variable *variab
 void pt_tflite_assign(pt_tflite_model *model, pt_tflite_variable *variable, pt_tensor *value);
 /* The variable behind an operator's state input, which must have this many elements. */
 pt_tflite_variable *pt_tflite_state(const pt_tflite_op *op, int index, int64_t count);
-/* Drops the oldest entries along an axis of the variable, and appends `newest`. */
-pt_tensor *pt_tflite_push(const pt_tflite_op *op, pt_tflite_variable *variable, pt_shape shape,
-                          int axis, pt_tensor *newest);
 /* Filled with the real number 0. */
 pt_tensor *pt_tflite_zeros(pt_graph *graph, const pt_tflite_tensor *tensor, pt_shape shape);
 

@@ -43,19 +43,19 @@ typedef struct {
 } dynamic_tensor;
 
 static dynamic_tensor quantize_dynamically(pt_tensor *x, uint32_t axes, bool asymmetric) {
-  pt_expr *element = pt_tflite_element(x);
+  pt_expr *element = pt_element(x);
   pt_index at = pt_axes(x->graph, x->shape);
   pt_shape reduced = pt_reduced_shape(x->shape, axes);
-  pt_expr *high = pt_tflite_element(pt_reduced(
+  pt_expr *high = pt_element(pt_reduced(
       PT_OP_REDUCE_MAX, asymmetric ? element : pt_unary(PT_OP_ABS, element), x->shape, axes));
   pt_expr *low = pt_like(element, 0);
   if (asymmetric)
-    low = pt_min(pt_tflite_element(pt_reduced(PT_OP_REDUCE_MIN, element, x->shape, axes)), low);
+    low = pt_min(pt_element(pt_reduced(PT_OP_REDUCE_MIN, element, x->shape, axes)), low);
   pt_expr *span = pt_sub(pt_with(PT_OP_MAX, high, 0), low),
           *levels = pt_like(span, asymmetric ? 255 : 127);
   span = pt_select(pt_with(PT_OP_EQ, span, 0), levels, span);
   dynamic_tensor result = {.scale = pt_compute(PT_F32, reduced, pt_div(span, levels))};
-  pt_expr *scale = pt_tflite_element(result.scale);
+  pt_expr *scale = pt_element(result.scale);
   pt_tensor *inverse = pt_compute(
       PT_F32, reduced, asymmetric ? pt_div(pt_like(scale, 1), scale) : pt_div(levels, span));
   pt_expr *steps = pt_mul(element, pt_load_broadcast(inverse, at));
@@ -77,16 +77,16 @@ static pt_tensor *dynamic_sums(pt_tflite_product product) {
   if (x.zero && pt_tensor_count(x.zero) > 1) {
     pt_expr *zero = pt_load_broadcast(x.zero, pt_axes(graph, x.values->shape));
     product.x =
-        pt_compute(PT_I16, x.values->shape, pt_exact(PT_OP_SUB, pt_tflite_element(x.values), zero));
+        pt_compute(PT_I16, x.values->shape, pt_exact(PT_OP_SUB, pt_element(x.values), zero));
     x.zero = NULL;
   }
   if (product.weights->type == PT_U8) /* the oldest such files call signed weights uint8 */
-    product.weights = pt_compute(PT_I8, product.weights->shape, pt_tflite_element(product.weights));
+    product.weights = pt_compute(PT_I8, product.weights->shape, pt_element(product.weights));
   pt_tensor *sums = integer_sums(product, x.zero, NULL);
   pt_shape channels = PT_SHAPE(product.quantization.count);
-  pt_tensor *scales = pt_compute(
-      PT_F32, channels,
-      pt_tflite_element(pt_constant(graph, PT_F64, channels, product.quantization.scales)));
+  pt_tensor *scales =
+      pt_compute(PT_F32, channels,
+                 pt_element(pt_constant(graph, PT_F64, channels, product.quantization.scales)));
   pt_index at = pt_axes(graph, sums->shape);
   pt_expr *scale = pt_mul(pt_load_broadcast(x.scale, at), pt_load_broadcast(scales, at));
   return pt_compute(PT_F32, sums->shape, pt_mul(pt_cast(PT_F32, pt_load(sums, at)), scale));
@@ -105,7 +105,7 @@ pt_tensor *pt_tflite_real_sums(pt_tflite_product product) {
 }
 
 pt_expr *pt_tflite_add_bias(const pt_tflite_op *op, pt_tensor *sums, int index) {
-  pt_expr *sum = pt_tflite_element(sums);
+  pt_expr *sum = pt_element(sums);
   if (!pt_tflite_optional(op, index))
     return sum;
   pt_tensor *bias = pt_tflite_input(op, index);

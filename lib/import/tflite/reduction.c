@@ -61,8 +61,7 @@ static pt_multiplier divided(pt_multiplier multiplier, int64_t count) {
 static pt_expr *sum_scaled(const pt_tflite_op *op, pt_tensor *x, uint32_t axes) {
   pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
   int64_t count = pt_shape_count(pt_squeezed_shape(x->shape, ~axes));
-  pt_expr *sum =
-      pt_reduce_axes(PT_OP_REDUCE_SUM, pt_cast(PT_I32, pt_tflite_element(x)), x->shape, axes);
+  pt_expr *sum = pt_reduce_axes(PT_OP_REDUCE_SUM, pt_cast(PT_I32, pt_element(x)), x->shape, axes);
   pt_multiplier multiplier = pt_multiplier_of(op->graph, (double)in.scale / out.scale);
   if (op->kind->variant == MEAN && count > 0)
     multiplier = divided(multiplier, count);
@@ -75,15 +74,15 @@ static void translate_reduction(const pt_tflite_op *op) {
   pt_tflite_integers list = pt_tflite_constant(op, 1, -1);
   uint32_t axes = 0;
   for (int i = 0; i < list.count && x->shape.rank > 0; i++)
-    axes |= 1U << pt_tflite_axis(op, list.at[i], x->shape.rank);
+    axes |= 1U << pt_resolve_axis(op->ctx, list.at[i], x->shape.rank);
   int variant = op->kind->variant;
   bool is_scaled = pt_is_scaled(op->inputs[0]);
   if (is_scaled && variant == PT_OP_REDUCE_PRODUCT)
     pt_tflite_refuse_type(op, op->inputs[0]);
   pt_expr *rule =
       is_scaled && (variant == MEAN || variant == PT_OP_REDUCE_SUM) ? sum_scaled(op, x, axes)
-      : variant == MEAN ? pt_mean_rule(pt_tflite_element(x), x->shape, axes)
-                        : pt_reduce_axes((pt_opcode)variant, pt_tflite_element(x), x->shape, axes);
+      : variant == MEAN ? pt_mean_rule(pt_element(x), x->shape, axes)
+                        : pt_reduce_axes((pt_opcode)variant, pt_element(x), x->shape, axes);
   pt_tflite_compute(op, pt_reduced_shape(x->shape, axes), rule);
   if (!pt_tflite_small_option(op, OPTION_KEEP_DIMS))
     pt_tflite_give(op, pt_view(op->outputs[0]->value, pt_squeezed_shape(x->shape, axes)));
@@ -91,7 +90,7 @@ static void translate_reduction(const pt_tflite_op *op) {
 
 static void translate_arg_extreme(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
   pt_tensor *found =
       pt_arg_extreme(x, (pt_opcode)op->kind->variant, axis, false, pt_tflite_result(op, 0)->type);
   pt_tflite_give(op, pt_view(found, pt_squeezed_shape(x->shape, 1U << axis)));
@@ -100,7 +99,7 @@ static void translate_arg_extreme(const pt_tflite_op *op) {
 /* Only TFLite Micro has an int8 form, and its sum starts from a stored 0. */
 static void translate_cumulative_sum(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
   bool reverse = pt_tflite_small_option(op, OPTION_REVERSE),
        is_scaled = pt_is_scaled(op->inputs[0]);
   pt_index here = pt_axes(op->graph, x->shape), before = here;
@@ -120,7 +119,7 @@ static void translate_cumulative_sum(const pt_tflite_op *op) {
   pt_update_tensor(sums, pt_compute(term->type, x->shape, start),
                    (pt_update){.domain = x->shape, .target = here}, sum);
   if (is_scaled)
-    pt_tflite_compute(op, x->shape, pt_stored_total(op, pt_tflite_element(sums)));
+    pt_tflite_compute(op, x->shape, pt_stored_total(op, pt_element(sums)));
   else
     pt_tflite_give(op, sums);
 }

@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum { NEAREST_ALIGN_CORNERS = 0, BILINEAR_ALIGN_CORNERS = 2 }; /* half_pixel_centers follows */
-enum { OPTION_BLOCK = 0, WEIGHT_BITS = 10, ONE = 1 << WEIGHT_BITS };
+enum { OPTION_BLOCK = 0, WEIGHT_BITS = 10, ONE = 1 << WEIGHT_BITS, MAX_SIZE = 1 << 20 };
 
 /* One spatial axis. Output o lies at o * span / steps, or with `centred` half a pixel on. */
 typedef struct {
@@ -20,9 +20,10 @@ static pt_shape resized_shape(const pt_tflite_op *op) {
   pt_shape shape = pt_tflite_input_of_rank(op, 0, 4)->shape;
   for (int i = 0; i < 2; i++) {
     shape.dims[i + 1] = pt_tflite_constant(op, 1, 2).at[i];
-    if (shape.dims[i + 1] < 1 || shape.dims[i + 1] > 1 << 20)
-      pt_fail(op->ctx, "a size of %" PRId64 " is outside [1, %d]", shape.dims[i + 1], 1 << 20);
+    if (shape.dims[i + 1] < 1 || shape.dims[i + 1] > MAX_SIZE)
+      pt_fail(op->ctx, "a size of %" PRId64 " is outside [1, %d]", shape.dims[i + 1], MAX_SIZE);
   }
+  pt_shape_check(op->ctx, shape, PT_U8);
   return shape;
 }
 
@@ -42,21 +43,8 @@ static pt_expr *listed(resize_axis a, pt_type type, const void *values) {
   return pt_load(type == PT_F32 ? table : pt_narrowest(table), PT_AT(a.position));
 }
 
-/* values[position]: as a formula where an enlargement by a whole factor allows, since a tile then
- * knows which rows it needs. Loads clamp it. */
-static pt_expr *source_position(resize_axis a, const int32_t *values) {
-  int64_t factor = pt_max64(a.outputs / pt_max64(a.inputs, 1), 1);
-  for (int64_t offset = -factor; offset <= factor; offset++) {
-    int64_t o = 0;
-    while (o < a.outputs &&
-           values[o] == pt_clamp64(pt_floor_div64(o + offset, factor), 0, a.inputs - 1))
-      o++;
-    if (o == a.outputs)
-      return pt_with(PT_OP_SUB,
-                     pt_with(PT_OP_DIV, pt_with(PT_OP_ADD, a.position, offset + factor), factor),
-                     1);
-  }
-  return listed(a, PT_I32, values);
+static pt_expr *source_position(resize_axis a, const int32_t *sources) {
+  return pt_resized_position(a.inputs, a.outputs, sources, a.position);
 }
 
 static float real_position(resize_axis a, int64_t o) {
@@ -70,8 +58,8 @@ static void translate_nearest(const pt_tflite_op *op) {
     resize_axis a = axis_of(op, axis);
     int32_t *sources = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
     for (int64_t o = 0; o < a.outputs; o++)
-      sources[o] = (int32_t)pt_min64((int64_t)(a.aligned ? roundf : floorf)(real_position(a, o)),
-                                     a.inputs - 1);
+      sources[o] =
+          (int32_t)pt_min64((int64_t)(a.aligned ? roundf : floorf)(real_position(a, o)), a.inputs);
     from.at[axis] = source_position(a, sources);
   }
   pt_tflite_give(op, pt_reindex(pt_tflite_input(op, 0), shape, from));
@@ -85,8 +73,7 @@ typedef struct {
 
 static neighbours neighbours_of(const pt_tflite_op *op, int axis, bool fixed_point) {
   resize_axis a = axis_of(op, axis);
-  int32_t *lower = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs),
-          *upper = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
+  int32_t *lower = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
   int32_t *fixed = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
   float *real = PT_NEW_ARRAY(op->ctx, float, a.outputs);
   int64_t step = (ONE * a.span + a.steps / 2) / a.steps;
@@ -94,13 +81,13 @@ static neighbours neighbours_of(const pt_tflite_op *op, int axis, bool fixed_poi
   for (int64_t o = 0; o < a.outputs; o++) {
     double at = fixed_point ? (double)(o * step + (a.centred ? step / 2 - ONE / 2 : 0)) / ONE
                             : real_position(a, o) - (a.centred ? 0.5F : 0);
-    lower[o] = (int32_t)pt_clamp64((int64_t)floor(at), 0, a.inputs - 1);
-    upper[o] = (int32_t)pt_clamp64((int64_t)floor(at) + 1, 0, a.inputs - 1);
-    real[o] = (float)(at - lower[o]);
-    fixed[o] = lower[o] == upper[o] ? 0 : (int32_t)(real[o] * ONE);
+    lower[o] = (int32_t)pt_min64((int64_t)floor(at), a.inputs);
+    real[o] = (float)(at - (double)pt_clamp64(lower[o], 0, a.inputs - 1));
+    fixed[o] = lower[o] < 0 || lower[o] >= a.inputs - 1 ? 0 : (int32_t)(real[o] * ONE);
     is_coarse &= real[o] * 128 == floorf(real[o] * 128);
   }
-  return (neighbours){{source_position(a, lower), source_position(a, upper)},
+  pt_expr *first = source_position(a, lower);
+  return (neighbours){{first, pt_with(PT_OP_ADD, first, 1)},
                       listed(a, PT_F32, real),
                       listed(a, PT_I32, fixed),
                       is_coarse};
@@ -182,8 +169,7 @@ static void translate_space_to_batch(const pt_tflite_op *op) {
   from.at[0] = pt_with(PT_OP_REM, from.at[0], x->shape.dims[0]);
   for (int i = 0; i < block.rank; i++)
     from.at[i + 1] = pt_add(pt_affine(from.at[i + 1], block.dims[i], -pads[2 * i]), phase.at[i]);
-  pt_expr *zero =
-      pt_tflite_element(pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), (pt_shape){0}));
+  pt_expr *zero = pt_element(pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), (pt_shape){0}));
   pt_tflite_compute(op, shape,
                     pt_select(pt_inside(op->graph, x->shape, from), pt_load(x, from), zero));
 }

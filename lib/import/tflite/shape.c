@@ -3,7 +3,6 @@
 #include "ops/evaluate.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
-#include "support/arithmetic.h"
 
 #include <math.h>
 
@@ -23,17 +22,7 @@ static pt_shape requested_shape(const pt_tflite_op *op) {
 }
 
 static void translate_reshape(const pt_tflite_op *op) {
-  pt_tensor *x = pt_tflite_input(op, 0);
-  pt_shape shape = requested_shape(op);
-  int64_t known = 1, *open = NULL;
-  for (int i = 0; i < shape.rank; i++)
-    if (shape.dims[i] == -1 && !open)
-      open = &shape.dims[i];
-    else
-      known = pt_checked_mul(op->ctx, known, shape.dims[i]);
-  if (open)
-    *open = known > 0 ? pt_tensor_count(x) / known : 0;
-  pt_tflite_give(op, pt_view(x, shape));
+  pt_tflite_give(op, pt_reshape(pt_tflite_input(op, 0), requested_shape(op)));
 }
 
 static void translate_squeeze(const pt_tflite_op *op) {
@@ -41,29 +30,22 @@ static void translate_squeeze(const pt_tflite_op *op) {
   pt_flat_vector listed = pt_flat_array(op->options, OPTION_SQUEEZED, PT_I32);
   uint32_t axes = 0;
   for (int i = 0; i < listed.count; i++)
-    axes |= 1U << pt_tflite_axis(op, pt_flat_item(listed, i).i, x->shape.rank);
+    axes |= 1U << pt_resolve_axis(op->ctx, pt_flat_item(listed, i).i, x->shape.rank);
   for (int i = 0; listed.count == 0 && i < x->shape.rank; i++)
     axes |= (uint32_t)(x->shape.dims[i] == 1) << i;
   pt_tflite_give(op, pt_view(x, pt_squeezed_shape(x->shape, axes)));
 }
 
-pt_shape pt_tflite_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent) {
-  pt_shape result = {0};
-  for (int i = 0; i <= shape.rank; i++)
-    pt_shape_append(ctx, &result, i == axis ? extent : shape.dims[i - (i > axis)]);
-  return result;
-}
-
 static void translate_expand_dims(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int axis = pt_tflite_axis(op, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank + 1);
-  pt_tflite_give(op, pt_view(x, pt_tflite_insert_axis(op->ctx, x->shape, axis, 1)));
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank + 1);
+  pt_tflite_give(op, pt_view(x, pt_insert_axis(op->ctx, x->shape, axis, 1)));
 }
 
 static void give_dims(const pt_tflite_op *op, pt_shape shape) {
   pt_tensor *dims = pt_constant(op->graph, PT_I64, PT_SHAPE(shape.rank),
                                 pt_copy(op->ctx, shape.dims, sizeof shape.dims));
-  pt_tflite_compute(op, dims->shape, pt_tflite_element(dims));
+  pt_tflite_compute(op, dims->shape, pt_element(dims));
 }
 
 static void translate_shape(const pt_tflite_op *op) {
@@ -85,7 +67,7 @@ static void translate_broadcast_to(const pt_tflite_op *op) {
 }
 
 static pt_expr *scalar_input(const pt_tflite_op *op, int index) {
-  return pt_tflite_element(pt_view(pt_tflite_input(op, index), (pt_shape){0}));
+  return pt_element(pt_view(pt_tflite_input(op, index), (pt_shape){0}));
 }
 
 static void translate_fill(const pt_tflite_op *op) {
@@ -117,10 +99,9 @@ static void translate_range(const pt_tflite_op *op) {
 
 static void translate_one_hot(const pt_tflite_op *op) {
   pt_tensor *indices = pt_tflite_input(op, 0);
-  int axis = pt_tflite_axis(op, pt_tflite_option(op, OPTION_AXIS), indices->shape.rank + 1);
-  assert(axis >= 0);
+  int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, OPTION_AXIS), indices->shape.rank + 1);
   pt_shape shape =
-      pt_tflite_insert_axis(op->ctx, indices->shape, axis, pt_tflite_constant(op, 1, 1).at[0]);
+      pt_insert_axis(op->ctx, indices->shape, axis, pt_tflite_constant(op, 1, 1).at[0]);
   pt_index at = pt_axes(op->graph, shape);
   pt_expr *index = pt_load_broadcast(pt_view(indices, pt_reduced_shape(shape, 1U << axis)), at);
   pt_tflite_compute(op, shape,

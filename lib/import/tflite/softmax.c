@@ -9,7 +9,7 @@ enum { OPTION_BETA = 0, OPTION_FUSED = 0 };
 enum { DISTANCE_WHOLE_BITS = 5, SUM_WHOLE_BITS = 12, LOG_WHOLE_BITS = 4 };
 
 static int last_axis(const pt_tflite_op *op) {
-  return pt_tflite_axis(op, -1, pt_tflite_input(op, 0)->shape.rank);
+  return pt_resolve_axis(op->ctx, -1, pt_tflite_input(op, 0)->shape.rank);
 }
 
 /* Gives a rule that is the same along a row a tensor of its own, so that it is worked out once. */
@@ -24,7 +24,7 @@ static pt_expr *over_row(const pt_tensor *x, pt_opcode op, pt_expr *rule) {
 
 /* Never positive. */
 static pt_expr *from_maximum(pt_tensor *x) {
-  pt_expr *element = pt_tflite_element(x);
+  pt_expr *element = pt_element(x);
   return pt_sub(pt_cast(PT_I32, element), pt_cast(PT_I32, over_row(x, PT_OP_REDUCE_MAX, element)));
 }
 
@@ -92,8 +92,8 @@ static pt_expr *softmax_16(const pt_tflite_op *op, pt_tensor *x, float beta) {
   pt_expr *distance =
       pt_rescale_by(from_maximum(x), pt_scaled_input(op, 0).scale * beta / (10 / steps));
   pt_expr *argument = pt_saturate(pt_with(PT_OP_ADD, distance, INT16_MAX), PT_I16);
-  pt_expr *power = pt_cast(
-      PT_I32, pt_tflite_element(pt_compute(PT_I16, x->shape, pt_interpolate(&powers, argument))));
+  pt_expr *power =
+      pt_cast(PT_I32, pt_element(pt_compute(PT_I16, x->shape, pt_interpolate(&powers, argument))));
   pt_expr *sum = over_row(x, PT_OP_REDUCE_SUM, power), *zeros = pt_unary(PT_OP_CLZ, sum);
   pt_expr *leading =
       shift_rounding(pt_binary(PT_OP_SHL, sum, pt_with(PT_OP_SUB, zeros, 1)), pt_like(sum, 14));
@@ -113,7 +113,7 @@ static void translate_softmax(const pt_tflite_op *op) {
                       x->type == PT_I16 ? softmax_16(op, x, beta) : softmax_8(op, x, beta));
     return;
   }
-  pt_expr *element = pt_tflite_element(x);
+  pt_expr *element = pt_element(x);
   if (beta != 1)
     x = pt_compute(x->type, x->shape, pt_mul(element, pt_like(element, beta)));
   pt_tflite_give(op, pt_softmax(x, axis));
@@ -149,7 +149,7 @@ static void translate_log_softmax(const pt_tflite_op *op) {
 static void translate_l2_normalization(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
   last_axis(op);
-  pt_expr *element = pt_tflite_element(x);
+  pt_expr *element = pt_element(x);
   int fused = pt_tflite_small_option(op, OPTION_FUSED);
   if (!pt_is_scaled(op->inputs[0])) {
     pt_expr *length = pt_unary(PT_OP_SQRT, over_row(x, PT_OP_REDUCE_SUM, pt_mul(element, element)));

@@ -29,8 +29,8 @@ static void translate_window(const pt_tflite_op *op) {
   if (x->type != PT_I16 ||
       !pt_shape_equal(pt_shape_broadcast(op->ctx, x->shape, weights->shape), x->shape))
     pt_tflite_refuse_type(op, op->inputs[0]);
-  pt_expr *product = pt_exact(PT_OP_MUL, pt_tflite_element(x),
-                              pt_load_broadcast(weights, pt_axes(op->graph, x->shape)));
+  pt_expr *product =
+      pt_exact(PT_OP_MUL, pt_element(x), pt_load_broadcast(weights, pt_axes(op->graph, x->shape)));
   pt_tflite_compute(op, x->shape,
                     pt_saturate(pt_with(PT_OP_SHR, product, count_option(op, "shift")), PT_I16));
 }
@@ -38,12 +38,12 @@ static void translate_window(const pt_tflite_op *op) {
 /* Shifts the samples up as far as they go. Silence is not shifted. */
 static void translate_auto_scale(const pt_tflite_op *op) {
   pt_tensor *x = vector(op, 0, PT_I16);
-  pt_expr *sample = pt_cast(PT_I32, pt_tflite_element(x));
+  pt_expr *sample = pt_cast(PT_I32, pt_element(x));
   pt_expr *peak = pt_reduce_axes(PT_OP_REDUCE_MAX, pt_unary(PT_OP_ABS, sample), x->shape, 1);
   pt_expr *room = pt_with(PT_OP_MAX, pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, peak), 17), 0);
   pt_tensor *bits = pt_compute(PT_I32, (pt_shape){0}, pt_with(PT_OP_REM, room, 15));
   pt_tflite_result(op, 1)->value = bits;
-  pt_tflite_compute(op, x->shape, shift(PT_OP_SHL, sample, pt_tflite_element(bits)));
+  pt_tflite_compute(op, x->shape, shift(PT_OP_SHL, sample, pt_element(bits)));
 }
 
 static void translate_energy(const pt_tflite_op *op) {
@@ -85,7 +85,7 @@ static void translate_filter_bank(const pt_tflite_op *op) {
 /* Rounded to nearest, but never up into a wider word than the argument calls for. */
 static void translate_square_root(const pt_tflite_op *op) {
   pt_tensor *x = vector(op, 0, PT_U64);
-  pt_expr *value = pt_tflite_element(x);
+  pt_expr *value = pt_element(x);
   pt_expr *root = pt_affine(
       pt_cast(PT_U64, pt_square_root(pt_cast(PT_I64, pt_with(PT_OP_SHR, value, 2)))), 2, 1);
   root = pt_sub(root, pt_cast(PT_U64, pt_lt(value, pt_mul(root, root))));
@@ -95,7 +95,7 @@ static void translate_square_root(const pt_tflite_op *op) {
                                              pt_not(is_last))));
   pt_tflite_compute(op, x->shape,
                     shift(PT_OP_SHR, pt_cast(PT_U32, root),
-                          pt_tflite_element(pt_view(pt_tflite_input(op, 1), (pt_shape){0}))));
+                          pt_element(pt_view(pt_tflite_input(op, 1), (pt_shape){0}))));
 }
 
 static pt_expr *by_parity(const pt_tflite_op *op, pt_expr *channel, const char *even,
@@ -113,7 +113,7 @@ static void translate_subtraction(const pt_tflite_op *op) {
   pt_tflite_variable *state =
       pt_tflite_create_variable(op->model, pt_tflite_zeros(op->graph, op->inputs[0], x->shape));
   pt_expr *channel = pt_axis(op->graph, 0, x->shape.dims[0]),
-          *signal = pt_with(PT_OP_SHL, pt_tflite_element(x), extra_bits);
+          *signal = pt_with(PT_OP_SHL, pt_element(x), extra_bits);
   pt_expr *blend = pt_add(
       pt_mul(pt_cast(PT_U64, signal), by_parity(op, channel, "smoothing", "alternate_smoothing")),
       pt_mul(entry(state->next, channel, PT_U64),
@@ -127,8 +127,7 @@ static void translate_subtraction(const pt_tflite_op *op) {
       PT_OP_SHR,
       pt_with(PT_OP_MUL, entry(x, channel, PT_U64), count_option(op, "min_signal_remaining")),
       point);
-  pt_expr *rest =
-      pt_with(PT_OP_SHR, pt_sub(signal, pt_min(pt_tflite_element(noise), signal)), extra_bits);
+  pt_expr *rest = pt_with(PT_OP_SHR, pt_sub(signal, pt_min(pt_element(noise), signal)), extra_bits);
   pt_tflite_compute(op, x->shape, pt_max(rest, pt_cast(PT_U32, least)));
 }
 
@@ -177,8 +176,7 @@ static void translate_logarithm(const pt_tflite_op *op) {
         (int16_t)lround(65536 * (log2(1 + (double)i / SEGMENTS) - (double)i / SEGMENTS));
   pt_tensor *table = pt_constant(op->graph, PT_I16, PT_SHAPE(SEGMENTS + 1), corrections),
             *x = vector(op, 0, PT_U32);
-  pt_expr *value =
-              pt_with(PT_OP_SHL, pt_tflite_element(x), count_option(op, "input_correction_bits")),
+  pt_expr *value = pt_with(PT_OP_SHL, pt_element(x), count_option(op, "input_correction_bits")),
           *zeros = pt_unary(PT_OP_CLZ, value);
   pt_expr *fraction =
       pt_cast(PT_I32, pt_with(PT_OP_AND, pt_with(PT_OP_SHR, shift(PT_OP_SHL, value, zeros), 15),

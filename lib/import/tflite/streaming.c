@@ -9,8 +9,9 @@
 enum { SVDF_INPUT, SVDF_FEATURE_WEIGHTS, SVDF_TIME_WEIGHTS, SVDF_BIAS, SVDF_STATE };
 enum { OPTION_RANK, OPTION_FUSED, OPTION_ASYMMETRIC };
 
-pt_tensor *pt_tflite_push(const pt_tflite_op *op, pt_tflite_variable *variable, pt_shape shape,
-                          int axis, pt_tensor *newest) {
+/* Drops the oldest entries along an axis of the variable, and appends `newest`. */
+static pt_tensor *push(const pt_tflite_op *op, pt_tflite_variable *variable, pt_shape shape,
+                       int axis, pt_tensor *newest) {
   int64_t count = newest->shape.dims[axis];
   pt_tensor *kept =
       pt_slice_axis(pt_view(variable->next, shape), axis, count, shape.dims[axis] - count);
@@ -30,7 +31,7 @@ static pt_tensor *svdf_features(const pt_tflite_op *op) {
   pt_tensor *sums = pt_tflite_integer_sums(product, in.zero);
   float scale = in.scale * pt_scaled_input(op, SVDF_FEATURE_WEIGHTS).scale / state.scale;
   /* The reference saturates before it adds the zero point, so an 8-bit state may wrap. */
-  pt_expr *steps = pt_saturate(pt_rescale_by(pt_tflite_element(sums), scale), state.type);
+  pt_expr *steps = pt_saturate(pt_rescale_by(pt_element(sums), scale), state.type);
   return pt_compute(state.type, sums->shape, pt_with(PT_OP_ADD, steps, state.zero));
 }
 
@@ -43,9 +44,9 @@ static void translate_svdf(const pt_tflite_op *op) {
   if (rank < 1 || filters % rank != 0 || weights->shape.dims[0] != filters)
     pt_fail(op->ctx, "%" PRId64 " filters of rank %" PRId64 " do not suit time weights of shape %s",
             filters, rank, pt_shape_text(op->ctx, weights->shape));
-  pt_tensor *past = pt_tflite_push(op, pt_tflite_state(op, SVDF_STATE, batches * filters * memory),
-                                   PT_SHAPE(batches, filters, memory), 2,
-                                   pt_view(features, PT_SHAPE(batches, filters, 1)));
+  pt_tensor *past =
+      push(op, pt_tflite_state(op, SVDF_STATE, batches * filters * memory),
+           PT_SHAPE(batches, filters, memory), 2, pt_view(features, PT_SHAPE(batches, filters, 1)));
   pt_shape shape = PT_SHAPE(batches, filters / rank);
   pt_index at = pt_axes(op->graph, shape);
   pt_expr *counter = pt_counter(op->graph, 0, rank * memory);
@@ -69,7 +70,7 @@ static void translate_svdf(const pt_tflite_op *op) {
                                 PT_FUSED_NONE));
     return;
   }
-  sums = pt_compute(PT_F32, shape, pt_mul(pt_tflite_element(sums), pt_like(value, weight_scale)));
+  sums = pt_compute(PT_F32, shape, pt_mul(pt_element(sums), pt_like(value, weight_scale)));
   pt_tflite_compute(op, shape,
                     pt_activate(pt_tflite_add_bias(op, sums, SVDF_BIAS),
                                 pt_tflite_small_option(op, OPTION_FUSED)));
@@ -80,7 +81,7 @@ static void let_through_every(const pt_tflite_op *op, int64_t period) {
   pt_shape scalar = {0};
   pt_tflite_variable *counter = pt_tflite_create_variable(
       op->model, pt_compute(PT_I32, scalar, pt_integer(op->graph, PT_I32, 0)));
-  pt_expr *count = pt_with(PT_OP_ADD, pt_tflite_element(counter->next), 1),
+  pt_expr *count = pt_with(PT_OP_ADD, pt_element(counter->next), 1),
           *full = pt_with(PT_OP_EQ, count, period);
   pt_tflite_assign(op->model, counter,
                    pt_compute(PT_I32, scalar, pt_select(full, pt_like(count, 0), count)));
@@ -96,7 +97,7 @@ static void translate_circular_buffer(const pt_tflite_op *op) {
       result->variable
           ? result->variable
           : pt_tflite_create_variable(op->model, pt_tflite_zeros(op->graph, result, result->shape));
-  result->value = pt_tflite_push(op, buffer, result->shape, 1, pt_tflite_input_of_rank(op, 0, 4));
+  result->value = push(op, buffer, result->shape, 1, pt_tflite_input_of_rank(op, 0, 4));
   int64_t period = pt_tflite_custom_count(op, "cycles_max", NAN);
   if (period == 0)
     pt_fail(op->ctx, "the option 'cycles_max' must be 1 or more");

@@ -40,6 +40,19 @@ typedef struct {
   bool is_custom;
 } step;
 
+static pt_flat_vector inputs_of(step s) { return pt_flat_array(s.table, OPERATOR_INPUTS, PT_I32); }
+static pt_flat_vector outputs_of(step s) {
+  return pt_flat_array(s.table, OPERATOR_OUTPUTS, PT_I32);
+}
+
+/* Operators may share one list of operands, so a small file can hold many long ones. */
+static void check_operands(step s, pt_flat_vector operands) {
+  pt_charge(s.frame->model->ctx, (size_t)operands.count * sizeof(pt_tflite_tensor *));
+  for (int i = 0; i < operands.count; i++)
+    if (pt_flat_item(operands, i).i != OMITTED)
+      pt_flat_item(s.frame->subgraph->tensors, pt_flat_item(operands, i).i);
+}
+
 /* Old files have only the 8-bit code, and new ones put at most 127 there. */
 static step step_at(pt_tflite_frame *frame, int index) {
   step s = {.frame = frame, .table = pt_flat_table_at(frame->subgraph->operators, index)};
@@ -51,12 +64,9 @@ static step step_at(pt_tflite_frame *frame, int index) {
   s.name = s.is_custom ? pt_flat_text(entry, CODE_CUSTOM_NAME) : pt_tflite_builtin_name(code);
   if (!s.name)
     s.name = pt_format(frame->model->ctx, "BUILTIN_%" PRId64, code);
+  check_operands(s, inputs_of(s));
+  check_operands(s, outputs_of(s));
   return s;
-}
-
-static pt_flat_vector inputs_of(step s) { return pt_flat_array(s.table, OPERATOR_INPUTS, PT_I32); }
-static pt_flat_vector outputs_of(step s) {
-  return pt_flat_array(s.table, OPERATOR_OUTPUTS, PT_I32);
 }
 
 /* Operators have no names, so each goes by its first output. */
@@ -86,6 +96,7 @@ static pt_tflite_tensor **resolve(step s, int field, int *count) {
 }
 
 static void accept_result(const pt_tflite_op *op, pt_tflite_tensor *result) {
+  result->producer = op;
   if (result->is_resource)
     return;
   pt_tensor *value = result->value;
@@ -97,7 +108,6 @@ static void accept_result(const pt_tflite_op *op, pt_tflite_tensor *result) {
   if (!value->source.name && result->quantization.count == 1)
     value->quantization = result->quantization;
   pt_tensor_name(value, result->name);
-  result->producer = op;
 }
 
 static void translate(void *argument) {
@@ -169,29 +179,17 @@ pt_tflite_tensor_list pt_tflite_call(pt_tflite_model *model, int64_t subgraph,
 }
 
 /* `marks` has an entry for each tensor. */
-static bool *mark_of(step s, bool *marks, pt_flat_vector tensors, int i) {
-  int64_t index = pt_flat_item(tensors, i).i;
-  if (index == OMITTED)
-    return NULL;
-  pt_flat_item(s.frame->subgraph->tensors, index);
-  return &marks[index];
-}
-
-static bool any_marked(step s, bool *marks, pt_flat_vector tensors) {
-  for (int i = 0; i < tensors.count; i++) {
-    const bool *marked = mark_of(s, marks, tensors, i);
-    if (marked && *marked)
+static bool any_marked(const bool *marks, pt_flat_vector tensors) {
+  for (int i = 0; i < tensors.count; i++)
+    if (pt_flat_item(tensors, i).i != OMITTED && marks[pt_flat_item(tensors, i).i])
       return true;
-  }
   return false;
 }
 
-static void mark_all(step s, bool *marks, pt_flat_vector tensors) {
-  for (int i = 0; i < tensors.count; i++) {
-    bool *marked = mark_of(s, marks, tensors, i);
-    if (marked)
-      *marked = true;
-  }
+static void mark_all(bool *marks, pt_flat_vector tensors) {
+  for (int i = 0; i < tensors.count; i++)
+    if (pt_flat_item(tensors, i).i != OMITTED)
+      marks[pt_flat_item(tensors, i).i] = true;
 }
 
 static bool touches_variables(step s) {
@@ -210,9 +208,9 @@ static bool *needed_operators(pt_tflite_frame *frame, bool *wanted) {
   for (int sweep = 0; sweep < 2; sweep++)
     for (int i = count - 1; i >= 0; i--) {
       step s = step_at(frame, i);
-      needed[i] = any_marked(s, wanted, outputs_of(s)) || (uses_variables && touches_variables(s));
+      needed[i] = any_marked(wanted, outputs_of(s)) || (uses_variables && touches_variables(s));
       if (needed[i]) {
-        mark_all(s, wanted, inputs_of(s));
+        mark_all(wanted, inputs_of(s));
         uses_variables |= touches_variables(s);
       }
     }
@@ -240,19 +238,22 @@ void pt_tflite_run_main(pt_tflite_frame *frame, bool *wanted) {
   pt_context *ctx = model->ctx;
   const bool *needed = needed_operators(frame, wanted);
   bool *lost = PT_NEW_ARRAY(ctx, bool, frame->subgraph->tensors.count), failed = false;
-  for (int i = 0; i < frame->subgraph->operators.count && model->translated <= PT_MAX_NODES; i++) {
+  for (int i = 0, failures = 0; i < frame->subgraph->operators.count; i++) {
+    if (failures == PT_MAX_FAILED_NODES || model->translated > PT_MAX_NODES)
+      break;
     if (!needed[i])
       continue;
     step s = step_at(frame, i);
     set_origin(s);
-    if (any_marked(s, lost, inputs_of(s)))
+    if (any_marked(lost, inputs_of(s)))
       find_or_report(s);
     else if (pt_attempt(ctx, translate, &s))
       continue;
     failed = true;
+    failures += pt_tflite_find(s.name, s.is_custom) && !any_marked(lost, inputs_of(s));
     model->nesting = 0;
     if (!pt_attempt(ctx, stand_in, &s))
-      mark_all(s, lost, outputs_of(s));
+      mark_all(lost, outputs_of(s));
   }
   ctx->origin = (pt_origin){0};
   if (failed)

@@ -18,6 +18,7 @@ SHADOWS = 4
 FLOAT_NUDGE = 2e-6  # of a tensor's largest magnitude
 STEP_NUDGE = 0.02  # of a quantization step
 APPROXIMATED = {"Softmax", "LayerNormalization", "InstanceNormalization"}  # to within a step
+CURVES = {"Sigmoid", "Tanh", "HardSwish", "Elu"}  # of a wide value: a quarter of a step
 
 
 def make_model(nodes, inputs, outputs, constants):
@@ -149,10 +150,14 @@ class OnnxDrawing(Drawing):
         if data.dtype == bool:
             return Value(name, data, {"shadows": shadows})
         y = Value(name, data, {"shadows": self.nudged(shadows, FLOAT_NUDGE * np.abs(data).max())})
+        # What docs/numerics.md allows for the next quantization, in steps.
+        wide = [x for x in values.values() if "grid" not in x.facts]
+        own = 0.6 if kind in APPROXIMATED else 0.27 if kind in CURVES and wide else STEP_NUDGE
+        y.facts["nudge"] = max([own, *(x.facts.get("nudge", 0) for x in wide)])
         if not self.type or is_inner or self.chance(self.float_share):
             return y
         grid = operands[0].facts.get("grid") if moves and self.chance(0.85) else None
-        return self.quantized(y, grid, 0.6 if kind in APPROXIMATED else STEP_NUDGE)
+        return self.quantized(y, grid, y.facts["nudge"])
 
     def layer(self, kind, *operands, **attributes):
         """An operator, then perhaps an activation before its result is quantized."""
@@ -222,12 +227,18 @@ class OnnxDrawing(Drawing):
         if self.chance(0.25):
             return self.op(self.pick("GlobalAveragePool", "GlobalMaxPool"), x)
         if self.chance(0.5):
-            return self.op("MaxPool", x, moves=True, **window)
+            return self.pooled("MaxPool", x, window)
         # And when it counts padding, it confuses one side's with another's.
         counts_padding = self.between(0, 1) * (not window["ceil_mode"])
         if counts_padding:
             window["pads"] = [min(window["kernel_shape"]) // 2] * len(window["pads"])
-        return self.op("AveragePool", x, moves=True, count_include_pad=counts_padding, **window)
+        return self.pooled("AveragePool", x, window | {"count_include_pad": counts_padding})
+
+    def pooled(self, kind, x, window):
+        """ONNX Runtime makes up a window where none fits."""
+        padded = np.reshape(window["pads"], (2, -1)).sum(0) + x.shape[2:]
+        require((padded >= window["kernel_shape"]).all())
+        return self.op(kind, x, moves=True, **window)
 
     def binary(self, x, other=None):
         operands = [x, other or self.broadcast_partner(x)][:: self.pick(1, -1)]

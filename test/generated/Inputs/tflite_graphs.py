@@ -198,6 +198,7 @@ class TfliteDrawing(Drawing):
 
     def reduce(self, x):
         kind, keeps = self.pick("MEAN", "MEAN", "SUM", "REDUCE_MAX"), self.chance(0.6)
+        require(kind != "SUM" or self.type in ("float32", "uint8"))  # LiteRT takes all for uint8
         grid = x.handle if kind == "REDUCE_MAX" else None
         return self.op(kind, [x, self.axes(x)], "Reducer", grid, keep_dims=keeps)
 

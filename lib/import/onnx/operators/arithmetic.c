@@ -26,7 +26,7 @@ static operands load_operands(const pt_onnx_node *node) {
   pt_tensor *a = pt_onnx_input(node, 0), *b = pt_onnx_input(node, 1);
   /* Before opset 7 a node could say where the second operand's axes start. */
   if (pt_onnx_has(node, "axis") && pt_tensor_count(b) != 1 && b->shape.rank < a->shape.rank)
-    b = align(node, b, pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), a->shape.rank),
+    b = align(node, b, pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), a->shape.rank),
               a->shape.rank);
   pt_shape shape = pt_shape_broadcast(node->ctx, a->shape, b->shape);
   pt_index at = pt_axes(node->graph, shape);
@@ -41,6 +41,8 @@ static void import_binary(pt_onnx_node *node) {
 }
 
 static void import_shift(pt_onnx_node *node) {
+  if (!pt_onnx_has(node, "direction"))
+    pt_fail(node->ctx, "attribute 'direction' is missing");
   node->variant = pt_onnx_choice(node, "direction", "LEFT RIGHT") ? PT_OP_SHR : PT_OP_SHL;
   import_binary(node);
 }
@@ -178,7 +180,7 @@ static void import_cast(pt_onnx_node *node) {
   pt_type type = node->variant ? pt_onnx_input(node, 1)->type : target_type(node);
   /* ONNX leaves a float out of range undefined. In four bits its reference gives 0. */
   if (pt_type_is_float(x->type) && (type == PT_I4 || type == PT_U4)) {
-    pt_expr *whole = pt_cast(PT_I32, pt_onnx_element(x));
+    pt_expr *whole = pt_cast(PT_I32, pt_element(x));
     pt_expr *fits = pt_eq(whole, pt_cast(PT_I32, pt_cast(type, whole)));
     x = pt_compute(type, x->shape, pt_select(fits, whole, pt_like(whole, 0)));
   }

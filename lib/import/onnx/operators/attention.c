@@ -44,7 +44,7 @@ static pt_tensor *repeat_heads(pt_tensor *x, int64_t heads) {
 }
 
 static pt_tensor *scaled(pt_tensor *x, pt_expr *factor) {
-  return pt_compute(x->type, x->shape, pt_mul(pt_onnx_element(x), factor));
+  return pt_compute(x->type, x->shape, pt_mul(pt_element(x), factor));
 }
 
 static pt_tensor *scores_of(const pt_onnx_node *node, pt_tensor *query, pt_tensor *key) {
@@ -88,7 +88,7 @@ static pt_expr *is_visible(const pt_onnx_node *node, pt_shape shape) {
 
 static pt_expr *bias_of(const pt_onnx_node *node, pt_tensor *scores) {
   pt_index at = pt_axes(node->graph, scores->shape);
-  pt_expr *visible = is_visible(node, scores->shape), *bias = pt_like(pt_onnx_element(scores), 0);
+  pt_expr *visible = is_visible(node, scores->shape), *bias = pt_like(pt_element(scores), 0);
   if (pt_onnx_optional(node, INPUT_MASK)) {
     /* A mask may be shorter than the keys, and then hides the rest. */
     pt_tensor *mask = pt_onnx_input_of_rank(node, INPUT_MASK, 1, 4);
@@ -120,7 +120,7 @@ static pt_tensor *masked_softmax(const pt_onnx_node *node, pt_tensor *scores, pt
     return pt_convert(weights, scores->type);
   pt_tensor *blind =
       pt_reduced(PT_OP_REDUCE_MIN, pt_eq(bias, pt_like(bias, -INFINITY)), scores->shape, 1U << 3);
-  pt_expr *weight = pt_onnx_element(weights);
+  pt_expr *weight = pt_element(weights);
   return pt_compute(scores->type, scores->shape,
                     pt_select(pt_load_broadcast(blind, pt_axes(node->graph, scores->shape)),
                               pt_like(weight, 0), weight));
@@ -135,11 +135,11 @@ static void import_attention(pt_onnx_node *node) {
   stages[1] = stages[0];
   double cap = pt_onnx_float(node, "softcap", 0);
   if (cap > 0)
-    stages[1] = pt_compute(
-        query->type, shape,
-        pt_scale(pt_unary(PT_OP_TANH, pt_scale(pt_onnx_element(stages[0]), 1 / cap)), cap));
+    stages[1] =
+        pt_compute(query->type, shape,
+                   pt_scale(pt_unary(PT_OP_TANH, pt_scale(pt_element(stages[0]), 1 / cap)), cap));
   pt_expr *bias = bias_of(node, stages[1]);
-  stages[2] = pt_compute(query->type, shape, pt_add(pt_onnx_element(stages[1]), bias));
+  stages[2] = pt_compute(query->type, shape, pt_add(pt_element(stages[1]), bias));
   stages[3] = masked_softmax(node, stages[2], bias);
   output_like_query(node, weigh_values(stages[3], value));
 
@@ -161,8 +161,7 @@ static pt_tensor *modified(const pt_onnx_node *node, pt_tensor *x, const char *g
 }
 
 static void import_flex_attention(pt_onnx_node *node) {
-  pt_type type =
-      pt_onnx_type(node, "softmax_precision", pt_onnx_element(pt_onnx_input(node, 0))->type);
+  pt_type type = pt_onnx_type(node, "softmax_precision", pt_element(pt_onnx_input(node, 0))->type);
   pt_tensor *inputs[3];
   for (int i = 0; i < 3; i++)
     inputs[i] = pt_convert(pt_onnx_input_of_rank(node, i, 4, 4), type);

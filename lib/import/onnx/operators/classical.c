@@ -23,7 +23,7 @@ static pt_expr *per_feature(const pt_onnx_node *node, const char *name, pt_shape
 
 static void import_scaler(pt_onnx_node *node) {
   pt_tensor *x = pt_convert(pt_onnx_input(node, 0), PT_F32);
-  pt_expr *centred = pt_sub(pt_onnx_element(x), per_feature(node, "offset", x->shape, 0));
+  pt_expr *centred = pt_sub(pt_element(x), per_feature(node, "offset", x->shape, 0));
   pt_onnx_output(
       node, 0,
       pt_compute(PT_F32, x->shape, pt_mul(centred, per_feature(node, "scale", x->shape, 1))));
@@ -31,7 +31,7 @@ static void import_scaler(pt_onnx_node *node) {
 
 static void import_binarizer(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  pt_expr *element = pt_onnx_element(x);
+  pt_expr *element = pt_element(x);
   if (!pt_type_is_float(x->type))
     element = pt_cast(PT_F64, element);
   pt_expr *threshold = pt_like(element, pt_onnx_float(node, "threshold", 0));
@@ -42,7 +42,7 @@ static void import_normalizer(pt_onnx_node *node) {
   enum { MAX, L1, L2 };
   pt_tensor *x = pt_convert(pt_onnx_input_of_rank(node, 0, 1, 2), PT_F32);
   int kind = pt_onnx_choice(node, "norm", "MAX L1 L2");
-  pt_expr *element = pt_onnx_element(x);
+  pt_expr *element = pt_element(x);
   pt_expr *term = kind == MAX  ? element
                   : kind == L1 ? pt_unary(PT_OP_ABS, element)
                                : pt_mul(element, element);

@@ -40,7 +40,7 @@ static pt_onnx_value *choose(const pt_onnx_node *node, pt_expr *condition, pt_on
     pt_fail(node->ctx,
             "a run-time condition cannot choose a tensor whose size depends on the data");
   return pt_onnx_wrap(
-      pt_compute(a->type, a->shape, pt_select(condition, pt_onnx_element(a), pt_onnx_element(b))));
+      pt_compute(a->type, a->shape, pt_select(condition, pt_element(a), pt_element(b))));
 }
 
 static const pt_onnx_body *body_of(const pt_onnx_node *node, const char *name, int inputs,
@@ -110,12 +110,17 @@ static void iterate(const pt_onnx_node *node, loop *l, int64_t iteration) {
     PT_PUSH(node->ctx, l->slices[i], tensor_of(node, results[l->carried + i + 1]));
   l->count = pt_add(l->count, pt_cast(PT_I32, l->running));
   if (l->count->op != PT_OP_CONSTANT)
-    l->count = pt_onnx_element(scalar(PT_I32, l->count)->tensor);
+    l->count = pt_element(scalar(PT_I32, l->count)->tensor);
   /* Without a first condition, the body's is only passed on. */
-  if (pt_onnx_optional(node, 1))
+  if (pt_onnx_optional(node, 1)) {
     l->running = settled(node, pt_and(l->running, truth_of(node, results[0])));
-  else
-    l->arguments[1] = results[0];
+    return;
+  }
+  l->arguments[1] = results[0];
+  if (results[0]->tensor && !pt_is_number(truth_of(node, results[0]), 1))
+    pt_onnx_warn_once(node,
+                      "without the input 'cond' the body's condition is ignored, as ONNX "
+                      "specifies, though ONNX Runtime obeys it; give 'cond' to have it count");
 }
 
 static void import_loop(pt_onnx_node *node) {
@@ -174,8 +179,8 @@ static pt_tensor **scan(const pt_onnx_node *node, pt_tensor *const *values, int 
   for (int i = 0; i < count; i++) {
     arguments[i] = pt_onnx_wrap(values[i]);
     if (i >= states)
-      axes[i] =
-          pt_onnx_axis(node, setting(node, "scan_input_axes", i - states), values[i]->shape.rank);
+      axes[i] = pt_resolve_axis(node->ctx, setting(node, "scan_input_axes", i - states),
+                                values[i]->shape.rank);
     if (i > states && values[i]->shape.dims[axes[i]] != values[states]->shape.dims[axes[states]])
       pt_fail(node->ctx, "the scanned inputs differ in length");
   }
@@ -203,7 +208,8 @@ static pt_tensor **scan(const pt_onnx_node *node, pt_tensor *const *values, int 
       reverse(slices[i]);
     pt_tensor *stacked = stack(node, slices[i], body->graph->outputs[states + i]);
     outputs[states + i] = pt_move_axis(
-        stacked, 0, pt_onnx_axis(node, setting(node, "scan_output_axes", i), stacked->shape.rank));
+        stacked, 0,
+        pt_resolve_axis(node->ctx, setting(node, "scan_output_axes", i), stacked->shape.rank));
   }
   return outputs;
 }

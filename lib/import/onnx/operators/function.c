@@ -188,7 +188,7 @@ static void import_function(pt_onnx_node *node) {
   bool takes_integers = rule < FIRST_RULE || rule == RELU || rule == SHRINK || rule == SIGN;
   if (!takes_integers && !pt_type_is_float(x->type))
     pt_fail(node->ctx, "the input must be a float, not %s", pt_type_name(x->type));
-  pt_expr *value = apply(node, pt_onnx_element(x));
+  pt_expr *value = apply(node, pt_element(x));
   pt_onnx_output(node, 0, pt_compute(value->type == PT_BOOL ? PT_BOOL : x->type, x->shape, value));
 }
 
@@ -270,7 +270,7 @@ enum { EXACT_GELU, TANH_GELU, QUICK_GELU };
 /* The forms of GELU that ONNX Runtime's optimizer leaves in a file. Some add a bias first. */
 static void import_fused_gelu(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0), *bias = pt_onnx_optional(node, 1);
-  pt_expr *value = pt_onnx_element(x);
+  pt_expr *value = pt_element(x);
   if (bias) {
     pt_onnx_expect_broadcast(bias, x->shape, "the bias");
     value = pt_add(value, pt_load_broadcast(bias, pt_axes(node->graph, x->shape)));

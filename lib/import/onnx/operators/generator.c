@@ -58,11 +58,8 @@ static void import_one_hot(pt_onnx_node *node) {
   pt_tensor *indices = pt_onnx_input(node, 0), *values = pt_onnx_input(node, 2);
   int64_t depth = pt_onnx_constant_int(node, 1);
   pt_onnx_expect_shape(values, PT_SHAPE(2), "input 'values'");
-  pt_shape shape = indices->shape;
-  pt_shape_append(node->ctx, &shape, depth);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), shape.rank);
-  for (int i = axis; i < shape.rank; i++)
-    shape.dims[i] = i == axis ? depth : indices->shape.dims[i - 1];
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), indices->shape.rank + 1);
+  pt_shape shape = pt_insert_axis(node->ctx, indices->shape, axis, depth);
 
   pt_index out = pt_axes(node->graph, shape), from = {.rank = indices->shape.rank};
   for (int i = 0; i < from.rank; i++)

@@ -6,7 +6,7 @@
 #include "ops/movement.h"
 
 static int axis_of(const pt_onnx_node *node, const pt_tensor *x, int absent) {
-  return pt_onnx_axis(node, pt_onnx_int(node, "axis", absent), x->shape.rank);
+  return pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", absent), x->shape.rank);
 }
 
 static pt_tensor *indices_of(const pt_onnx_node *node) {
@@ -23,7 +23,7 @@ static void import_gather(pt_onnx_node *node) {
 
 static void import_gather_nd(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  int batch_rank = pt_onnx_axis(node, pt_onnx_int(node, "batch_dims", 0), x->shape.rank);
+  int batch_rank = pt_resolve_axis(node->ctx, pt_onnx_int(node, "batch_dims", 0), x->shape.rank);
   pt_onnx_output(node, 0, pt_gather_nd(x, indices_of(node), batch_rank));
 }
 
@@ -59,12 +59,11 @@ static pt_tensor *combine(pt_tensor *x, pt_update update, pt_opcode op, pt_expr 
 
 /* The element that was there counts too. Integers round down. */
 static pt_tensor *average(pt_tensor *x, pt_update update, pt_expr *value) {
-  pt_type type = pt_type_is_float(x->type) || x->type == PT_U64 ? pt_onnx_element(x)->type : PT_I64;
+  pt_type type = pt_type_is_float(x->type) || x->type == PT_U64 ? pt_element(x)->type : PT_I64;
   pt_expr *one = pt_integer(x->graph, PT_I32, 1);
-  pt_expr *sum =
-      pt_onnx_element(combine(pt_convert(x, type), update, PT_OP_ADD, pt_cast(type, value)));
-  pt_expr *count = pt_cast(
-      type, pt_onnx_element(combine(pt_compute(PT_I32, x->shape, one), update, PT_OP_ADD, one)));
+  pt_expr *sum = pt_element(combine(pt_convert(x, type), update, PT_OP_ADD, pt_cast(type, value)));
+  pt_expr *count =
+      pt_cast(type, pt_element(combine(pt_compute(PT_I32, x->shape, one), update, PT_OP_ADD, one)));
   pt_expr *mean = pt_div(sum, count);
   if (type == PT_I64)
     mean = pt_sub(mean, pt_cast(type, pt_with(PT_OP_LT, pt_rem(sum, count), 0)));
@@ -134,13 +133,13 @@ static void import_max_unpool(pt_onnx_node *node) {
   pt_shape_check(node->ctx, shape, x->type);
   pt_tensor *zeros =
       pt_compute(x->type, PT_SHAPE(pt_shape_count(shape)), pt_position(node->graph, 0));
-  pt_onnx_output(node, 0, pt_view(scatter(node, zeros, x, PT_AT(pt_onnx_element(indices))), shape));
+  pt_onnx_output(node, 0, pt_view(scatter(node, zeros, x, PT_AT(pt_element(indices))), shape));
 }
 
 static void import_reverse_sequence(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK), *lengths = pt_onnx_input(node, 1);
-  int batch = pt_onnx_axis(node, pt_onnx_int(node, "batch_axis", 1), x->shape.rank);
-  int time = pt_onnx_axis(node, pt_onnx_int(node, "time_axis", 0), x->shape.rank);
+  int batch = pt_resolve_axis(node->ctx, pt_onnx_int(node, "batch_axis", 1), x->shape.rank);
+  int time = pt_resolve_axis(node->ctx, pt_onnx_int(node, "time_axis", 0), x->shape.rank);
   pt_onnx_expect_shape(lengths, PT_SHAPE(x->shape.dims[batch]), "input 'sequence_lens'");
   pt_index from = pt_axes(node->graph, x->shape);
   pt_expr *length = pt_cast(PT_INDEX, pt_load(lengths, PT_AT(from.at[batch]))),

@@ -12,7 +12,7 @@ static void expect_count(const pt_onnx_node *node, pt_onnx_list list, int count,
 
 /* Entry i of a list of axes that defaults to 0, 1, 2... */
 static int listed_axis(const pt_onnx_node *node, pt_onnx_list axes, int i, int rank) {
-  return pt_onnx_axis(node, axes.items ? axes.items[i] : i, rank);
+  return pt_resolve_axis(node->ctx, axes.items ? axes.items[i] : i, rank);
 }
 
 static void import_transpose(pt_onnx_node *node) {
@@ -22,7 +22,7 @@ static void import_transpose(pt_onnx_node *node) {
   if (listed.count > 0)
     expect_count(node, listed, rank, "perm");
   for (int i = 0; i < rank; i++)
-    order[i] = listed.count > 0 ? pt_onnx_axis(node, listed.items[i], rank) : rank - 1 - i;
+    order[i] = listed.count > 0 ? pt_resolve_axis(node->ctx, listed.items[i], rank) : rank - 1 - i;
   pt_onnx_output(node, 0, pt_transpose(x, order));
 }
 
@@ -39,12 +39,13 @@ static void import_concat(pt_onnx_node *node) {
   }
   int64_t axis =
       node->opset < 4 ? pt_onnx_int(node, "axis", 1) : pt_onnx_required_int(node, "axis");
-  pt_onnx_output(node, 0, pt_concat(parts.items, parts.count, pt_onnx_axis(node, axis, rank)));
+  pt_onnx_output(node, 0,
+                 pt_concat(parts.items, parts.count, pt_resolve_axis(node->ctx, axis, rank)));
 }
 
 static void import_split(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), x->shape.rank);
   int parts = (int)node->proto->n_outputs;
   pt_onnx_list sizes =
       pt_onnx_moved_ints(node, "split", 1, node->opset == 1 && node->input_count > 1 ? 1 : 13);
@@ -52,25 +53,22 @@ static void import_split(pt_onnx_node *node) {
     expect_count(node, sizes, parts, "split");
   if (pt_onnx_int(node, "num_outputs", parts) != parts)
     pt_fail(node->ctx, "num_outputs differs from the node's %d outputs", parts);
-  int64_t extent = x->shape.dims[axis], start = 0;
-  for (int i = 0; i < parts; i++) {
-    int64_t size =
-        sizes.count > 0 ? sizes.items[i] : pt_min64(pt_ceil_div64(extent, parts), extent - start);
-    pt_onnx_output(node, i, pt_slice_axis(x, axis, start, size));
-    start += size;
-  }
-  if (start != extent)
-    pt_fail(node->ctx, "the parts add up to %" PRId64 ", but axis %d has %" PRId64, start, axis,
-            extent);
+  int64_t extent = x->shape.dims[axis], *even = PT_NEW_ARRAY(node->ctx, int64_t, parts);
+  for (int64_t i = 0, each = pt_ceil_div64(extent, parts); i < parts; i++)
+    even[i] = pt_clamp64(extent - i * each, 0, each);
+  pt_tensor **results = pt_split(x, axis, sizes.count > 0 ? sizes.items : even, parts);
+  for (int i = 0; i < parts; i++)
+    pt_onnx_output(node, i, results[i]);
 }
 
-/* Python's rules. Returns how many elements there are. */
+/* Returns how many elements there are. Unlike in Python, the start always lies on the axis. ONNX
+ * Runtime reads the largest integer as "to the end" in either direction, and exporters rely on it.
+ */
 static int64_t clamp_slice(int64_t *start, int64_t end, int64_t step, int64_t extent) {
-  int64_t last = step > 0 ? extent : extent - 1;
-  *start = pt_clamp64(*start < 0 ? *start + extent : *start, 0, last);
-  end = pt_clamp64(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);
-  return pt_max64(step > 0 ? pt_ceil_div64(end - *start, step) : pt_ceil_div64(*start - end, -step),
-                  0);
+  if (step < 0 && (end == INT32_MAX || end == INT64_MAX))
+    end = INT64_MIN;
+  *start = pt_max64(pt_slice_bound(*start, extent, step), 0);
+  return pt_slice_length(*start, pt_slice_bound(end, extent, step), step);
 }
 
 /* The first so many of a bounded tensor's entries are bounded too. */
@@ -164,20 +162,15 @@ static void import_expand(pt_onnx_node *node) {
 
 static void import_tile(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  pt_shape shape = x->shape;
-  if (node->input_count == 3) { /* opset 1: a count and an axis */
-    int64_t *dim = &shape.dims[pt_onnx_axis(node, pt_onnx_constant_int(node, 2), shape.rank)];
-    *dim = pt_checked_mul(node->ctx, *dim, pt_onnx_constant_int(node, 1));
-  } else {
-    pt_onnx_list repeats = pt_onnx_constant_ints(node, 1);
-    expect_count(node, repeats, shape.rank, "repeats");
-    for (int i = 0; i < shape.rank; i++)
-      shape.dims[i] = pt_checked_mul(node->ctx, shape.dims[i], repeats.items[i]);
-  }
-  pt_index from = pt_axes(node->graph, shape);
-  for (int i = 0; i < shape.rank; i++)
-    from.at[i] = pt_with(PT_OP_REM, from.at[i], x->shape.dims[i]);
-  pt_onnx_output(node, 0, pt_reindex(x, shape, from));
+  int64_t repeats[PT_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  pt_onnx_list listed = {x->shape.rank, repeats};
+  if (node->input_count == 3) /* opset 1: a count and an axis */
+    repeats[pt_resolve_axis(node->ctx, pt_onnx_constant_int(node, 2), x->shape.rank)] =
+        pt_onnx_constant_int(node, 1);
+  else
+    listed = pt_onnx_constant_ints(node, 1);
+  expect_count(node, listed, x->shape.rank, "repeats");
+  pt_onnx_output(node, 0, pt_repeat(x, listed.items));
 }
 
 static int64_t block_size(const pt_onnx_node *node, int64_t a, int64_t b) {

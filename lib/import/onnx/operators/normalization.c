@@ -23,7 +23,7 @@ static pt_expr *spread(const pt_tensor *x, pt_tensor *parameter) {
 /* Outputs x * scale + bias; the bias may be NULL. */
 static void finish(pt_onnx_node *node, pt_tensor *x, pt_tensor *scale, pt_tensor *bias) {
   pt_onnx_expect_broadcast(scale, x->shape, "the scale");
-  pt_expr *value = pt_mul(pt_onnx_element(x), spread(x, scale));
+  pt_expr *value = pt_mul(pt_element(x), spread(x, scale));
   if (bias) {
     pt_onnx_expect_broadcast(bias, x->shape, "the bias");
     value = pt_add(value, spread(x, bias));
@@ -49,8 +49,8 @@ static pt_expr *deviation(const pt_onnx_node *node, pt_expr *variance) {
 static void output_running(pt_onnx_node *node, int index, pt_tensor *running, pt_tensor *current) {
   double momentum = pt_onnx_float(node, "momentum", 0.9F);
   pt_tensor *given = pt_onnx_input(node, index + 2);
-  pt_expr *value = pt_add(pt_scale(pt_onnx_element(running), momentum),
-                          pt_scale(pt_onnx_element(current), 1 - momentum));
+  pt_expr *value =
+      pt_add(pt_scale(pt_element(running), momentum), pt_scale(pt_element(current), 1 - momentum));
   pt_onnx_output(node, index,
                  pt_view(pt_compute(given->type, running->shape, value), given->shape));
 }
@@ -70,10 +70,10 @@ static void import_batch(pt_onnx_node *node) {
     output_running(node, 1, given[3], moments.mean);
     output_running(node, 2, given[4], moments.variance);
   }
-  pt_expr *inverse = pt_reciprocal(deviation(node, pt_onnx_element(moments.variance)));
-  pt_tensor *scale = pt_compute(x->type, shape, pt_mul(inverse, pt_onnx_element(given[1])));
-  pt_expr *shift = pt_mul(pt_onnx_element(moments.mean), pt_onnx_element(scale));
-  finish(node, x, scale, pt_compute(x->type, shape, pt_sub(pt_onnx_element(given[2]), shift)));
+  pt_expr *inverse = pt_reciprocal(deviation(node, pt_element(moments.variance)));
+  pt_tensor *scale = pt_compute(x->type, shape, pt_mul(inverse, pt_element(given[1])));
+  pt_expr *shift = pt_mul(pt_element(moments.mean), pt_element(scale));
+  finish(node, x, scale, pt_compute(x->type, shape, pt_sub(pt_element(given[2]), shift)));
 }
 
 static void import_instance(pt_onnx_node *node) {
@@ -106,7 +106,8 @@ static void import_group(pt_onnx_node *node) {
 }
 
 static uint32_t trailing_axes(const pt_onnx_node *node, const pt_tensor *x) {
-  return axes_from(pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank), x->shape.rank);
+  return axes_from(pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank),
+                   x->shape.rank);
 }
 
 static void import_layer(pt_onnx_node *node) {
@@ -118,7 +119,7 @@ static void import_layer(pt_onnx_node *node) {
     return;
   pt_type stash = pt_onnx_type(node, "stash_type", PT_F32);
   pt_moments moments = pt_moments_of(x, axes);
-  pt_expr *inverse = pt_reciprocal(deviation(node, pt_onnx_element(moments.variance)));
+  pt_expr *inverse = pt_reciprocal(deviation(node, pt_element(moments.variance)));
   pt_onnx_output(node, 1, pt_convert(moments.mean, stash));
   pt_onnx_output(node, 2, pt_compute(stash, moments.mean->shape, inverse));
 }
@@ -126,7 +127,7 @@ static void import_layer(pt_onnx_node *node) {
 static void import_root_mean_square(pt_onnx_node *node) {
   pt_tensor *x = widened_input(node, 1);
   uint32_t axes = trailing_axes(node, x);
-  pt_expr *element = pt_onnx_element(x);
+  pt_expr *element = pt_element(x);
   pt_expr *mean = pt_mean_rule(pt_mul(element, element), x->shape, axes);
   pt_tensor *size = pt_compute(x->type, pt_reduced_shape(x->shape, axes), deviation(node, mean));
   finish(node, pt_compute(x->type, x->shape, pt_div(element, spread(x, size))),
@@ -146,7 +147,7 @@ static void import_mean_variance(pt_onnx_node *node) {
   pt_moments moments = pt_moments_of(x, set ? set : ~0U);
   pt_expr *size = pt_offset(pt_unary(PT_OP_SQRT, spread(x, moments.variance)),
                             pt_onnx_float(node, "epsilon", 1e-9F));
-  output_rule(node, pt_div(pt_sub(pt_onnx_element(x), spread(x, moments.mean)), size));
+  output_rule(node, pt_div(pt_sub(pt_element(x), spread(x, moments.mean)), size));
 }
 
 static void import_lp(pt_onnx_node *node) {
@@ -154,8 +155,8 @@ static void import_lp(pt_onnx_node *node) {
   int64_t order = pt_onnx_int(node, "p", 2);
   if (order != 1 && order != 2)
     pt_fail(node->ctx, "p must be 1 or 2, not %" PRId64, order);
-  uint32_t axes = 1U << pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank);
-  pt_expr *element = pt_onnx_element(x);
+  uint32_t axes = 1U << pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
+  pt_expr *element = pt_element(x);
   pt_expr *term = order == 1 ? pt_unary(PT_OP_ABS, element) : pt_mul(element, element);
   pt_expr *sum = pt_reduce_axes(PT_OP_REDUCE_SUM, term, x->shape, axes);
   pt_expr *norm = spread(x, pt_compute(x->type, pt_reduced_shape(x->shape, axes),
@@ -178,7 +179,7 @@ static void import_local_response(pt_onnx_node *node) {
                                      pt_onnx_float(node, "alpha", 1e-4F) / (double)size),
                             pt_onnx_float(node, "bias", 1));
   pt_expr *factor = pt_binary(PT_OP_POW, base, pt_like(base, -pt_onnx_float(node, "beta", 0.75)));
-  output_rule(node, pt_mul(pt_onnx_element(x), factor));
+  output_rule(node, pt_mul(pt_element(x), factor));
 }
 
 static pt_tensor *hardmax(pt_tensor *x, int axis) {
@@ -195,8 +196,8 @@ static void import_softmax(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 1, PT_MAX_RANK);
   pt_shape shape = x->shape, merged = shape;
   bool flattens = node->opset < 13;
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", flattens && shape.rank > 1 ? 1 : -1),
-                          shape.rank);
+  int axis = pt_resolve_axis(
+      node->ctx, pt_onnx_int(node, "axis", flattens && shape.rank > 1 ? 1 : -1), shape.rank);
   while (flattens && merged.rank > axis + 1)
     merged.dims[axis] *= merged.dims[--merged.rank];
   x = pt_view(x, merged);

@@ -56,7 +56,7 @@ static void import_pack(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_type word = pt_onnx_type(node, "output_type", PT_U8);
   format f = read_format(node, word);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
   pt_shape shape = x->shape;
   shape.dims[axis] = pt_ceil_div64(shape.dims[axis], f.group_size);
   pt_index at = pt_axes(node->graph, shape);
@@ -78,7 +78,7 @@ static void import_pack(pt_onnx_node *node) {
 static void import_unpack(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   format f = read_format(node, x->type);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
   int64_t count = pt_onnx_constant_int(node, 1);
   pt_shape shape = x->shape;
   shape.dims[axis] = count_words(node, f, count);

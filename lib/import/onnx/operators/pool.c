@@ -26,7 +26,7 @@ static pt_tensor *positions_of(const pt_onnx_node *node, pt_tensor *x, const pt_
   }
   int64_t area = pt_shape_count(space);
   pt_expr *element = pt_load(x, from);
-  pt_expr *hit = pt_or(pt_eq(element, pt_onnx_element(maxima)), pt_not(pt_eq(element, element)));
+  pt_expr *hit = pt_or(pt_eq(element, pt_element(maxima)), pt_not(pt_eq(element, element)));
   pt_expr *first =
       pt_pool_reduce(PT_OP_REDUCE_MIN, window,
                      pt_select(pt_and(hit, pt_inside(graph, space, spot)),

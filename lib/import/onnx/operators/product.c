@@ -72,7 +72,7 @@ static pt_tensor *eliminate(pt_tensor *x, pt_tensor **determinants) {
   pt_graph *graph = x->graph;
   int64_t batch = x->shape.dims[0], size = x->shape.dims[1];
   pt_tensor *column = pt_unstack(x, 2, 0);
-  column = pt_compute(x->type, column->shape, pt_unary(PT_OP_ABS, pt_onnx_element(column)));
+  column = pt_compute(x->type, column->shape, pt_unary(PT_OP_ABS, pt_element(column)));
   pt_tensor *best = pt_arg_extreme(column, PT_OP_REDUCE_MAX, 1, false, PT_I32);
   pt_shape shape = PT_SHAPE(batch, size - 1, size - 1);
   pt_index at = pt_axes(graph, shape);
@@ -82,7 +82,7 @@ static pt_tensor *eliminate(pt_tensor *x, pt_tensor **determinants) {
   pt_expr *pivot = pt_load(x, PT_AT(item, top, first));
   *determinants = pt_compute(
       x->type, PT_SHAPE(batch),
-      pt_mul(pt_onnx_element(*determinants), pt_select(pt_eq(top, first), pivot, pt_neg(pivot))));
+      pt_mul(pt_element(*determinants), pt_select(pt_eq(top, first), pivot, pt_neg(pivot))));
   row = pt_select(pt_eq(row, top), first, row);
   pt_expr *factor = pt_select(pt_with(PT_OP_EQ, pivot, 0), pivot,
                               pt_div(pt_load(x, PT_AT(item, row, first)), pivot));
@@ -99,7 +99,7 @@ static void import_determinant(pt_onnx_node *node) {
     pt_fail(node->ctx, "shape %s does not end in a square of at most %d rows",
             pt_shape_text(node->ctx, x->shape), PT_MAX_UNROLLED_ITERATIONS);
   pt_tensor *rest =
-      pt_view(pt_convert(x, pt_onnx_element(x)->type), PT_SHAPE(pt_shape_count(shape), size, size));
+      pt_view(pt_convert(x, pt_element(x)->type), PT_SHAPE(pt_shape_count(shape), size, size));
   pt_tensor *determinants =
       pt_compute(rest->type, PT_SHAPE(pt_shape_count(shape)), pt_position(node->graph, 1));
   while (rest->shape.dims[1] > 0)

@@ -145,7 +145,7 @@ static pt_tensor *times_rows(pt_tensor *x, pt_tensor *rows) {
 static pt_expr *one_minus(pt_expr *x) { return pt_sub(pt_like(x, 1), x); }
 
 static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
-  pt_expr *update = gate(c, 0, both_shares(c, product, time, 0)), *h = pt_onnx_element(c->h);
+  pt_expr *update = gate(c, 0, both_shares(c, product, time, 0)), *h = pt_element(c->h);
   pt_expr *reset = gate(c, 0, both_shares(c, product, time, 1)), *recalled;
   if (c->recurrence[1]) {
     pt_tensor *kept = pt_compute(c->type, c->state_shape, pt_mul(reset, h));
@@ -160,19 +160,19 @@ static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
 static pt_expr *lstm_gate(const cell *c, pt_tensor *product, pt_expr *time, int block) {
   pt_expr *sum = both_shares(c, product, time, block);
   if (pt_onnx_optional(c->node, INPUT_P))
-    sum = pt_add(sum, pt_mul(parameter(c, INPUT_P, block), pt_onnx_element(c->c)));
+    sum = pt_add(sum, pt_mul(parameter(c, INPUT_P, block), pt_element(c->c)));
   return gate(c, 0, sum);
 }
 
 /* The blocks are the input, output and forget gates, and the candidate. */
 static pt_expr *lstm_step(cell *c, pt_tensor *product, pt_expr *time, pt_expr *is_live) {
-  pt_expr *admit = lstm_gate(c, product, time, 0), *old = pt_onnx_element(c->c);
+  pt_expr *admit = lstm_gate(c, product, time, 0), *old = pt_element(c->c);
   pt_expr *retain =
       pt_onnx_int(c->node, "input_forget", 0) ? one_minus(admit) : lstm_gate(c, product, time, 2);
   pt_expr *candidate = gate(c, 1, both_shares(c, product, time, 3));
   pt_expr *memory = pt_add(pt_mul(retain, old), pt_mul(admit, candidate));
   c->c = pt_compute(c->type, c->state_shape, pt_select(is_live, memory, old));
-  return pt_mul(lstm_gate(c, product, time, 1), activate(c->activations[2], pt_onnx_element(c->c)));
+  return pt_mul(lstm_gate(c, product, time, 1), activate(c->activations[2], pt_element(c->c)));
 }
 
 /* Advances the state, and returns this step's output. A sequence that has ended gives zeros. */
@@ -186,11 +186,10 @@ static pt_tensor *advance(cell *c, int64_t step) {
   pt_expr *h = c->node->variant == LSTM  ? lstm_step(c, product, time, is_live)
                : c->node->variant == GRU ? gru_step(c, product, time)
                                          : gate(c, 0, both_shares(c, product, time, 0));
-  c->h = pt_compute(c->type, c->state_shape, pt_select(is_live, h, pt_onnx_element(c->h)));
+  c->h = pt_compute(c->type, c->state_shape, pt_select(is_live, h, pt_element(c->h)));
   if (is_live->op == PT_OP_CONSTANT && is_live->constant.i)
     return c->h;
-  return pt_compute(c->type, c->state_shape,
-                    pt_select(is_live, pt_onnx_element(c->h), pt_like(h, 0)));
+  return pt_compute(c->type, c->state_shape, pt_select(is_live, pt_element(c->h), pt_like(h, 0)));
 }
 
 /* Between [directions or time, batch, ...] and the model's layout, which may have the batch first.

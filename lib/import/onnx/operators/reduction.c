@@ -15,17 +15,17 @@ static pt_expr *sum(const pt_tensor *x, pt_expr *term, uint32_t axes) {
 }
 
 static pt_expr *log_sum_exp(pt_tensor *x, uint32_t axes) {
-  pt_expr *element = as_real(pt_onnx_element(x));
+  pt_expr *element = as_real(pt_element(x));
   pt_expr *largest = pt_reduce_axes(PT_OP_REDUCE_MAX, element, x->shape, axes);
   pt_expr *finite = pt_lt(pt_unary(PT_OP_ABS, largest), pt_like(largest, INFINITY));
   pt_tensor *shift = pt_compute(largest->type, pt_reduced_shape(x->shape, axes),
                                 pt_select(finite, largest, pt_like(largest, 0)));
   pt_expr *shifted = pt_sub(element, pt_load_broadcast(shift, pt_axes(x->graph, x->shape)));
-  return pt_add(pt_log_of_sum(sum(x, pt_unary(PT_OP_EXP, shifted), axes)), pt_onnx_element(shift));
+  return pt_add(pt_log_of_sum(sum(x, pt_unary(PT_OP_EXP, shifted), axes)), pt_element(shift));
 }
 
 static pt_expr *reduction_rule(int variant, pt_tensor *x, uint32_t axes) {
-  pt_expr *element = pt_onnx_element(x);
+  pt_expr *element = pt_element(x);
   switch (variant) {
   case L1:
     return sum(x, pt_unary(PT_OP_ABS, element), axes);
@@ -64,7 +64,7 @@ static void import_reduce(pt_onnx_node *node) {
 
 static void import_arg(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), x->shape.rank);
   bool last = pt_onnx_int(node, "select_last_index", 0);
   output_reduced(node, pt_arg_extreme(x, (pt_opcode)node->variant, axis, last, PT_I64), 1U << axis);
 }
@@ -79,10 +79,11 @@ static void import_cumulative(pt_onnx_node *node) {
   pt_graph *graph = node->graph;
   pt_tensor *x = pt_onnx_input(node, 0);
   bool is_log = node->variant == LOG_SUM_EXP;
-  int axis = pt_onnx_axis(
-      node, is_log ? pt_onnx_int(node, "axis", 0) : pt_onnx_constant_int(node, 1), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx,
+                             is_log ? pt_onnx_int(node, "axis", 0) : pt_onnx_constant_int(node, 1),
+                             x->shape.rank);
   bool reverse = pt_onnx_int(node, "reverse", 0);
-  pt_type type = pt_onnx_element(x)->type;
+  pt_type type = pt_element(x)->type;
   pt_tensor *terms = pt_convert(x, type);
   if (pt_onnx_int(node, "exclusive", 0)) {
     int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};

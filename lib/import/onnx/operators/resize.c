@@ -7,7 +7,6 @@
 #include "support/arithmetic.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { NEAREST, LINEAR, CUBIC };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, CROP };
@@ -65,28 +64,13 @@ static double nearest(const resize *r, stretch s, double source) {
 /* Far outside the input, all positions read alike. */
 static int32_t as_index(double position) { return (int32_t)fmax(-0x1p29, fmin(position, 0x1p29)); }
 
-/* table[output], as plain arithmetic where that gives the same: then it can be tiled and fused. */
-static pt_expr *look_up(stretch s, const int32_t *table, pt_expr *output) {
-  int64_t common = pt_gcd64(s.from, s.to), rise = 2 * (s.from / common), run = 2 * (s.to / common);
-  int64_t lowest = INT64_MIN, highest = INT64_MAX;
-  for (int64_t i = 0; i < s.to; i++) {
-    lowest = pt_max64(lowest, table[i] * run - i * rise);
-    highest = pt_min64(highest, table[i] * run - i * rise + run - 1);
-  }
-  if (lowest > highest || rise * s.to + run > INT32_MAX / 4 || llabs(lowest) > INT32_MAX / 4)
-    return pt_cast(PT_INDEX, pt_load(pt_constant(output->graph, PT_I32, PT_SHAPE(s.to), table),
-                                     PT_AT(output)));
-  int64_t whole = pt_floor_div64(lowest, run), start = (lowest - whole * run) / 2;
-  return pt_affine(pt_with(PT_OP_DIV, pt_affine(output, rise / 2, start), run / 2), 1, whole);
-}
-
 static pt_tensor *gather_axis(const resize *r, pt_tensor *x, int axis, pt_shape shape) {
   stretch s = r->axes[axis];
   int32_t *table = PT_NEW_ARRAY(r->node->ctx, int32_t, s.to);
   for (int64_t i = 0; i < s.to; i++)
     table[i] = as_index(nearest(r, s, source_of(r, s, i)));
   pt_index from = pt_axes(x->graph, shape);
-  from.at[axis] = look_up(s, table, from.at[axis]);
+  from.at[axis] = pt_resized_position(s.from, s.to, table, from.at[axis]);
   return pt_reindex(x, shape, from);
 }
 
@@ -123,7 +107,8 @@ static pt_tensor *interpolate_axis(const resize *r, pt_tensor *x, int axis, pt_s
   pt_type type = x->type == PT_F64 ? PT_F64 : PT_F32;
   pt_tensor *table = pt_convert(pt_constant(x->graph, PT_F64, PT_SHAPE(s.to, taps), weights), type);
   pt_index from = pt_axes(x->graph, shape);
-  pt_expr *output = from.at[axis], *start = look_up(s, first, output), *sum = NULL;
+  pt_expr *output = from.at[axis], *start = pt_resized_position(s.from, s.to, first, output),
+          *sum = NULL;
   bool unrolled = taps <= 4;
   for (int64_t k = 0; k < (unrolled ? taps : 1); k++) {
     pt_expr *tap = unrolled ? pt_position(x->graph, k) : pt_counter(x->graph, 0, taps);
@@ -139,7 +124,7 @@ static pt_tensor *extrapolate(const resize *r, pt_tensor *x, int axis) {
   bool *inside = PT_NEW_ARRAY(r->node->ctx, bool, s.to);
   for (int64_t i = 0; i < s.to; i++)
     inside[i] = source_of(r, s, i) >= 0 && source_of(r, s, i) <= (double)(s.from - 1);
-  pt_expr *element = pt_onnx_element(x), *output = pt_axis(x->graph, axis, s.to);
+  pt_expr *element = pt_element(x), *output = pt_axis(x->graph, axis, s.to);
   pt_expr *keep = pt_load(pt_constant(x->graph, PT_BOOL, PT_SHAPE(s.to), inside), PT_AT(output));
   double outside = pt_onnx_float(r->node, "extrapolation_value", 0);
   return pt_compute(x->type, x->shape, pt_select(keep, element, pt_like(element, outside)));
@@ -194,7 +179,7 @@ static void read_geometry(resize *r, pt_shape shape) {
   stretch *listed[PT_MAX_RANK];
   for (int i = 0; i < count; i++) {
     stretch *s = listed[i] =
-        &r->axes[axes.count > 0 ? pt_onnx_axis(node, axes.items[i], shape.rank) : i];
+        &r->axes[axes.count > 0 ? pt_resolve_axis(node->ctx, axes.items[i], shape.rank) : i];
     for (int end = 0; roi && end < 2; end++)
       s->roi[end] = pt_data_real(roi, end * count + i);
     double number = pt_data_real(sizes ? sizes : scales, i);
@@ -223,6 +208,7 @@ static void import_resize(pt_onnx_node *node) {
     stretch s = r.axes[axis];
     pt_shape shape = result->shape;
     shape.dims[axis] = s.to;
+    pt_shape_check(node->ctx, shape, x->type);
     if (s.to == 0 || s.from == 0)
       result = pt_compute(x->type, shape, pt_position(node->graph, 0));
     else if (s.to != s.from || s.scale != 1 || s.roi[0] != 0 || s.roi[1] != 1)
@@ -231,7 +217,7 @@ static void import_resize(pt_onnx_node *node) {
   for (int axis = 0; r.transformation == CROP && axis < x->shape.rank; axis++)
     result = extrapolate(&r, result, axis);
   if (!pt_type_is_float(x->type) && result->type != x->type)
-    result = pt_compute(x->type, result->shape, pt_unary(PT_OP_ROUND, pt_onnx_element(result)));
+    result = pt_compute(x->type, result->shape, pt_unary(PT_OP_ROUND, pt_element(result)));
   pt_onnx_output(node, 0, pt_convert(result, x->type));
 }
 

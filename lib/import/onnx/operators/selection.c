@@ -11,7 +11,7 @@ static pt_tensor *flattened(pt_tensor *x) { return pt_view(x, PT_SHAPE(pt_tensor
 
 static void import_top(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
   pt_onnx_list count = pt_onnx_moved_ints(node, "k", 1, 10);
   if (count.count != 1)
     pt_fail(node->ctx, "k must be one number");
@@ -55,7 +55,7 @@ static pt_tensor *along_axis(const pt_onnx_node *node, int *axis) {
     pt_fail(node->ctx, "the size of input 0 depends on the data, which is not supported here");
   if (!pt_onnx_has(node, "axis"))
     x = flattened(x);
-  *axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  *axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), x->shape.rank);
   return x;
 }
 

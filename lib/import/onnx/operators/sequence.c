@@ -64,7 +64,7 @@ static void import_length(pt_onnx_node *node) {
 
 static void import_split(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0), *split = pt_onnx_optional(node, 1);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), x->shape.rank);
   pt_onnx_list sizes = pt_onnx_constant_ints(node, 1);
   bool is_listed = split && split->shape.rank > 0,
        squeezes = !split && !pt_onnx_int(node, "keepdims", 1);
@@ -90,8 +90,8 @@ static void import_concat(pt_onnx_node *node) {
   if (items.count == 0)
     pt_fail(node->ctx, "the sequence is empty");
   bool stacks = pt_onnx_int(node, "new_axis", 0);
-  int axis =
-      pt_onnx_axis(node, pt_onnx_required_int(node, "axis"), items.items[0]->shape.rank + stacks);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_required_int(node, "axis"),
+                             items.items[0]->shape.rank + stacks);
   pt_onnx_output(node, 0, (stacks ? pt_stack : pt_concat)(items.items, items.count, axis));
 }
 

@@ -28,21 +28,11 @@ static void import_reshape(pt_onnx_node *node) {
   if (!dims.items)
     pt_fail(node->ctx, "the new shape is missing");
   pt_shape shape = {0};
-  int inferred = -1;
   for (int i = 0; i < dims.count; i++) {
-    int64_t dim = dims.items[i];
-    if (dim == 0 && i < x->shape.rank && !pt_onnx_int(node, "allowzero", 0))
-      dim = x->shape.dims[i];
-    if (dim == -1 && inferred >= 0)
-      pt_fail(node->ctx, "the new shape has -1 more than once");
-    if (dim == -1)
-      inferred = i;
-    pt_shape_append(node->ctx, &shape, dim == -1 ? 1 : dim);
+    bool is_kept = dims.items[i] == 0 && i < x->shape.rank && !pt_onnx_int(node, "allowzero", 0);
+    pt_shape_append(node->ctx, &shape, is_kept ? x->shape.dims[i] : dims.items[i]);
   }
-  pt_shape_check(node->ctx, shape, x->type);
-  if (inferred >= 0)
-    shape.dims[inferred] = pt_tensor_count(x) / pt_max64(pt_shape_count(shape), 1);
-  pt_onnx_output(node, 0, pt_view(x, shape));
+  pt_onnx_output(node, 0, pt_reshape(x, shape));
 }
 
 /* The axes before `axis` become rows, and the rest columns. Here the axis may equal the rank. */
@@ -101,7 +91,7 @@ static void import_shape(pt_onnx_node *node) {
   if (bound && bound->axis >= start && bound->axis < start + count) {
     pt_expr *here = pt_with(PT_OP_EQ, pt_axis(node->graph, 0, count), bound->axis - start);
     pt_expr *extent = pt_cast(PT_I64, pt_onnx_extent(node, x, bound->axis));
-    dims = pt_compute(PT_I64, dims->shape, pt_select(here, extent, pt_onnx_element(dims)));
+    dims = pt_compute(PT_I64, dims->shape, pt_select(here, extent, pt_element(dims)));
   }
   node->handles_bounds = true;
   pt_onnx_output(node, 0, dims);

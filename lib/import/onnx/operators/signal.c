@@ -40,7 +40,7 @@ static pt_tensor *transform(pt_tensor *x, int axis, int64_t length, bool inverse
   pt_expr *step = from.at[axis] =
       pt_counter(graph, 0, pt_min64(x->shape.dims[axis], gives_reals ? length / 2 + 1 : length));
   pt_expr *turn = pt_with(PT_OP_REM, pt_mul(step, at.at[axis]), length), *part = at.at[last];
-  pt_tensor *circle = unit_circle(graph, length, pt_onnx_element(x)->type);
+  pt_tensor *circle = unit_circle(graph, length, pt_element(x)->type);
 
   /* Input part p reaches output part q by the cosine if p = q, and else by the sine, with a sign.
    */
@@ -64,11 +64,11 @@ static pt_tensor *transform(pt_tensor *x, int axis, int64_t length, bool inverse
 static void import_dft(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK);
   pt_onnx_list given = pt_onnx_moved_ints(node, "axis", 2, 20);
-  int axis = pt_onnx_axis(node,
-                          given.count        ? given.items[0]
-                          : node->opset < 20 ? 1
-                                             : -2,
-                          x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx,
+                             given.count        ? given.items[0]
+                             : node->opset < 20 ? 1
+                                                : -2,
+                             x->shape.rank);
   bool inverse = pt_onnx_int(node, "inverse", 0), one_sided = pt_onnx_int(node, "onesided", 0);
   int64_t length = inverse && one_sided ? 2 * (x->shape.dims[axis] - 1) : x->shape.dims[axis];
   if (pt_onnx_optional(node, 1))

@@ -31,7 +31,7 @@ static void import_causal_conv(pt_onnx_node *node) {
 
   pt_tensor *sums = pt_convolve(pt_onnx_channels_last(whole), pt_onnx_channels_last(weights),
                                 &(pt_window){1, {axis}}, dims[1], 0);
-  pt_expr *value = pt_onnx_element(sums);
+  pt_expr *value = pt_element(sums);
   if (bias) {
     pt_onnx_expect_shape(bias, PT_SHAPE(dims[1]), "the bias");
     value = pt_add(value, pt_load_broadcast(bias, pt_axes(node->graph, sums->shape)));

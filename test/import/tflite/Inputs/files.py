@@ -97,3 +97,36 @@ model.output(
     model.op("RESHAPE", [x, model.input((2,), "int32", name="dims")], Tensor((3, 4), name="y"))
 )
 write("reshape", model)
+
+model = Model()
+x = model.input((2,))
+halves = model.op("SPLIT", [0, x], [like(x), like(x)], "Split", num_splits=2)
+model.output(halves[0])
+root = model.tables()
+root.subgraphs[0].operators[0].outputs[1] = 2**30
+write("stray", model, root)
+
+model = Model()
+x = model.input((1, 1, 1, 1), "int8", scale=0.1)
+handle = model.op("VAR_HANDLE", [], like(x, shape=(1, 2, 1, 1), name="h"), "VarHandle")
+model.output(model.op("CIRCULAR_BUFFER", [x], handle, cycles_max=1))
+root = model.tables()
+root.subgraphs[0].tensors[root.subgraphs[0].outputs[0]].type = 13
+write("handle", model, root)
+
+model = Model()
+x = model.input((2,), "int8", scale=0.1, name="x")
+model.inputs.append(x)
+model.output(model.op("MAXIMUM", [x, x], like(x)))
+write("twice", model)
+
+model = Model()
+x, y = [model.input((2,), "int8", scale=scale, name=name) for name, scale in zip("xy", (1, 2), strict=True)]
+model.output(model.op("CONCATENATION", [x, y], like(x, shape=(5,), name="z"), "Concatenation"))
+write("doubtful", model)
+np.save(folder / "fractions.npy", np.float32([1.5, 3]))
+
+model = Model()
+x = model.input((1, 2, 1, 1))
+model.output(model.op("RESIZE_NEAREST_NEIGHBOR", [x, [1 << 20, 1]], Tensor(name="y")))
+write("tall", model)

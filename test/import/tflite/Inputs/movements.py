@@ -39,6 +39,8 @@ def cuts_and_joins(m):
             "StridedSlice",
             **masks,
         )
+    slices = [[0, -3, 1, 0], [1, 2, 1, 2], [1, 1, 1, 1]]
+    m.check("STRIDED_SLICE", [x, *slices], like(x), "StridedSlice", offset=True)
     amounts = [[0, 0], [1, 2], [3, 0], [0, 1]]
     m.check("PAD", [x, amounts], like(x))
     m.check("PADV2", [x, amounts, m.fixed((), scale=x.scale, zero=x.zero)], like(x))

@@ -1,13 +1,12 @@
 /* Operators on quantized tensors: ONNX's own, and those that ONNX Runtime's quantizer writes.
  * Products are integer sums whatever their scales. The rest are spelled in floats between a
  * dequantization and a quantization, as QDQ files have them. */
-#include "import/onnx/scaling.h"
+#include "import/onnx/operators/scaling.h"
 
+#include "ops/activation.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
-
-static pt_expr *element(pt_tensor *x) { return pt_load(x, pt_axes(x->graph, x->shape)); }
 
 static pt_offset_tensor offset_input(const pt_onnx_node *node, int values, int zero) {
   return (pt_offset_tensor){pt_onnx_integers(node, values),
@@ -48,7 +47,7 @@ static pt_tensor *centre_matrix(const pt_onnx_node *node, pt_offset_tensor x, in
   if (!x.zero)
     return x.values;
   pt_expr *value =
-      pt_exact(PT_OP_SUB, element(x.values), matrix_entry(node, x.zero, x.values->shape, axis));
+      pt_exact(PT_OP_SUB, pt_element(x.values), matrix_entry(node, x.zero, x.values->shape, axis));
   return pt_compute(pt_type_holding(value->range), x.values->shape, value);
 }
 
@@ -64,7 +63,7 @@ static pt_tensor *multiply(const pt_onnx_node *node, pt_offset_tensor a, pt_offs
 }
 
 static pt_tensor *as_int32(pt_tensor *sums) {
-  return sums->type == PT_I32 ? sums : pt_compute(PT_I32, sums->shape, element(sums));
+  return sums->type == PT_I32 ? sums : pt_compute(PT_I32, sums->shape, pt_element(sums));
 }
 
 static void import_conv_integer(pt_onnx_node *node) {
@@ -97,7 +96,7 @@ static pt_tensor *requantize(const pt_onnx_node *node, pt_tensor *sums, pt_expr 
 
 static void import_qlinear_conv(pt_onnx_node *node) {
   pt_tensor *sums = convolve(node, offset_input(node, 0, 2), offset_input(node, 3, 5));
-  pt_expr *total = element(sums);
+  pt_expr *total = pt_element(sums);
   if (pt_onnx_optional(node, 8))
     total =
         pt_exact(PT_OP_ADD, total, pt_onnx_entry(node, pt_onnx_integers(node, 8), sums->shape, -1));
@@ -108,7 +107,7 @@ static void import_qlinear_conv(pt_onnx_node *node) {
 static void import_qlinear_matmul(pt_onnx_node *node) {
   pt_tensor *sums = multiply(node, offset_input(node, 0, 2), offset_input(node, 3, 5));
   pt_expr *scale = sum_scale(node, sums, pt_onnx_input(node, 1), pt_onnx_input(node, 4));
-  pt_onnx_output(node, 0, requantize(node, sums, element(sums), scale, 6));
+  pt_onnx_output(node, 0, requantize(node, sums, pt_element(sums), scale, 6));
 }
 
 static pt_expr *broadcast_input(const pt_onnx_node *node, int index, pt_shape shape) {
@@ -129,7 +128,7 @@ static void import_gemm(pt_onnx_node *node) {
       operands[i].values = transposed(operands[i].values);
   }
   pt_tensor *sums = multiply(node, operands[0], operands[1]);
-  pt_expr *total = element(sums);
+  pt_expr *total = pt_element(sums);
   if (pt_onnx_optional(node, 6) && pt_onnx_integers(node, 6))
     total = pt_exact(PT_OP_ADD, total, broadcast_input(node, 6, sums->shape));
   pt_expr *scale = sum_scale(node, sums, pt_onnx_input(node, 1), pt_onnx_input(node, 4));
@@ -141,7 +140,7 @@ static void import_gemm(pt_onnx_node *node) {
 }
 
 static void output_real_product(pt_onnx_node *node, pt_tensor *sums, pt_expr *scale, int bias) {
-  pt_expr *value = pt_mul(pt_cast(PT_F32, element(sums)), scale);
+  pt_expr *value = pt_mul(pt_cast(PT_F32, pt_element(sums)), scale);
   if (pt_onnx_optional(node, bias))
     value = pt_add(value, pt_cast(PT_F32, broadcast_input(node, bias, sums->shape)));
   pt_onnx_output(node, 0, real_sums(sums, value));
@@ -193,21 +192,20 @@ static void import_where(pt_onnx_node *node) {
 
 static void import_sigmoid(pt_onnx_node *node) {
   pt_tensor *x = real_input(node, 0);
-  pt_expr *below = pt_with(PT_OP_ADD, pt_unary(PT_OP_EXP, pt_neg(element(x))), 1);
-  pt_tensor *y = pt_compute(PT_F32, x->shape, pt_div(pt_like(below, 1), below));
+  pt_tensor *y = pt_compute(PT_F32, x->shape, pt_sigmoid(pt_element(x)));
   pt_onnx_output(node, 0, quantized(node, y, 3, 0));
 }
 
 static void import_leaky_relu(pt_onnx_node *node) {
   pt_tensor *x = real_input(node, 0);
-  pt_expr *value = element(x), *slope = pt_like(value, pt_onnx_float(node, "alpha", 0.01));
-  value = pt_select(pt_with(PT_OP_LT, value, 0), pt_mul(value, slope), value);
+  pt_expr *value = pt_element(x);
+  value = pt_rectify(value, pt_scale(value, pt_onnx_float(node, "alpha", 0.01)));
   pt_onnx_output(node, 0, quantized(node, pt_compute(PT_F32, x->shape, value), 3, 0));
 }
 
 static void import_softmax(pt_onnx_node *node) {
   pt_tensor *x = real_input(node, 0);
-  int axis = pt_onnx_axis(node, pt_onnx_int(node, "axis", -1), x->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
   /* Before opset 13 the axes from `axis` on count as one. */
   pt_shape rows = x->shape;
   for (; pt_onnx_required_int(node, "opset") < 13 && rows.rank > axis + 1; rows.rank--)
@@ -221,7 +219,7 @@ static void import_concat(pt_onnx_node *node) {
   pt_tensor **parts = PT_NEW_ARRAY(node->ctx, pt_tensor *, count);
   for (int i = 0; i < count; i++)
     parts[i] = real_input(node, 2 + 3 * i);
-  int axis = pt_onnx_axis(node, pt_onnx_required_int(node, "axis"), parts[0]->shape.rank);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_required_int(node, "axis"), parts[0]->shape.rank);
   pt_onnx_output(node, 0, quantized(node, pt_concat(parts, count, axis), 0, 2));
 }
 

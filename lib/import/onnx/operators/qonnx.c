@@ -1,6 +1,6 @@
 /* QONNX, as Brevitas and FINN write it. Each operator rounds to integers and scales them back;
  * here the integers are a tensor of their own. */
-#include "import/onnx/scaling.h"
+#include "import/onnx/operators/scaling.h"
 
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
@@ -157,7 +157,7 @@ static void import_multi_threshold(pt_onnx_node *node) {
   int64_t rows = thresholds->shape.dims[0], count = thresholds->shape.dims[1];
   pt_expr *row = pt_position(node->graph, 0);
   if (rows != 1) {
-    int axis = pt_onnx_axis(node, channel_axis(node, x->shape.rank), x->shape.rank);
+    int axis = pt_resolve_axis(node->ctx, channel_axis(node, x->shape.rank), x->shape.rank);
     if (x->shape.dims[axis] != rows)
       pt_fail(node->ctx, "%" PRId64 " rows of thresholds do not suit %" PRId64 " channels", rows,
               x->shape.dims[axis]);

@@ -1,5 +1,5 @@
 /* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
-#include "import/onnx/scaling.h"
+#include "import/onnx/operators/scaling.h"
 
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
@@ -19,14 +19,14 @@ pt_tensor *pt_onnx_integers(const pt_onnx_node *node, int index) {
 }
 
 pt_expr *pt_onnx_in_precision(pt_type type, pt_expr *real) {
-  return type == PT_F16 || type == PT_BF16 ? pt_cast(PT_F32, pt_cast(type, real)) : real;
+  return pt_type_is_half(type) ? pt_cast(PT_F32, pt_cast(type, real)) : real;
 }
 
 pt_expr *pt_onnx_entry(const pt_onnx_node *node, pt_tensor *entries, pt_shape shape, int64_t axis) {
   int64_t count = pt_tensor_count(entries);
   pt_expr *position = pt_position(node->graph, 0);
   if (count != 1) {
-    int along = pt_onnx_axis(node, axis, shape.rank);
+    int along = pt_resolve_axis(node->ctx, axis, shape.rank);
     if (count != shape.dims[along])
       pt_fail(node->ctx,
               "axis %d of shape %s needs 1 or %" PRId64
@@ -43,7 +43,7 @@ static pt_expr *scaling_entry(const pt_onnx_node *node, pt_tensor *entries, pt_s
     return pt_integer(node->graph, PT_I32, 0);
   if (scaling.block == 0 || pt_tensor_count(entries) == 1)
     return pt_onnx_entry(node, entries, shape, scaling.axis);
-  int axis = pt_onnx_axis(node, scaling.axis, shape.rank);
+  int axis = pt_resolve_axis(node->ctx, scaling.axis, shape.rank);
   pt_index at = pt_axes(node->graph, shape);
   at.at[axis] = pt_with(PT_OP_DIV, at.at[axis], scaling.block);
   shape.dims[axis] = pt_ceil_div64(shape.dims[axis], scaling.block);
@@ -77,8 +77,8 @@ static pt_quantization quantization_of(const pt_onnx_node *node, pt_onnx_scaling
     scales[i] = pt_data_real(scale, i % scale_count);
     zeros[i] = zero ? pt_data_integer(zero, i % zero_count) : 0;
   }
-  return (pt_quantization){count, count > 1 ? pt_onnx_axis(node, scaling.axis, rank) : 0, scales,
-                           zeros};
+  return (pt_quantization){count, count > 1 ? pt_resolve_axis(node->ctx, scaling.axis, rank) : 0,
+                           scales, zeros};
 }
 
 pt_tensor *pt_onnx_quantize_steps(const pt_onnx_node *node, pt_tensor *x, pt_expr *steps,
@@ -128,23 +128,19 @@ static pt_onnx_scaling linear_scaling(const pt_onnx_node *node) {
   return scaling;
 }
 
-static pt_type type_or(const pt_onnx_node *node, const char *name, pt_type absent) {
-  return pt_onnx_int(node, name, 0) ? pt_onnx_type(node, name, absent) : absent;
-}
-
 static void import_quantize(pt_onnx_node *node) {
   pt_onnx_scaling scaling = linear_scaling(node);
   pt_onnx_output(node, 0,
                  quantize_in(node, pt_onnx_input(node, 0), scaling,
-                             type_or(node, "output_dtype", PT_U8),
-                             type_or(node, "precision", scaling.scale->type)));
+                             pt_onnx_type(node, "output_dtype", PT_U8),
+                             pt_onnx_type(node, "precision", scaling.scale->type)));
 }
 
 static void import_dequantize(pt_onnx_node *node) {
   pt_onnx_scaling scaling = linear_scaling(node);
   pt_onnx_output(node, 0,
                  pt_onnx_dequantize(node, pt_onnx_integers(node, 0), scaling,
-                                    type_or(node, "output_dtype", scaling.scale->type)));
+                                    pt_onnx_type(node, "output_dtype", scaling.scale->type)));
 }
 
 pt_onnx_scaling pt_onnx_dynamic_scaling(const pt_onnx_node *node, pt_tensor *x) {

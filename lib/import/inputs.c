@@ -1,0 +1,201 @@
+#include "import/inputs.h"
+
+#include "ops/movement.h"
+
+#include <string.h>
+
+enum { MAX_LISTED_INPUTS = 16 };
+
+typedef struct {
+  pt_context *ctx;
+  const pt_import_options *options;
+  pt_declared_inputs inputs;
+  PT_LIST(pt_declared_input *) fed; /* those left for run time */
+  pt_map by_name;
+  pt_map symbols; /* to their sizes */
+} binder;
+
+static const pt_array *array_named(pt_array_list arrays, const char *name) {
+  for (int i = 0; i < arrays.count; i++)
+    if (arrays.items[i].name && strcmp(arrays.items[i].name, name) == 0)
+      return &arrays.items[i];
+  return NULL;
+}
+
+const pt_array *pt_bound_array(const pt_import_options *options, const char *name) {
+  return array_named(options->constants, name);
+}
+
+static pt_declared_input *input_named(binder *b, const char *option, const char *name) {
+  pt_declared_input *in = name ? pt_map_get_text(&b->by_name, name) : NULL;
+  if (in)
+    return in;
+  pt_error(b->ctx, "%s: the model has no input named '%s'", option, name ? name : "");
+  for (int i = 0; i < b->fed.count && i < MAX_LISTED_INPUTS; i++)
+    pt_note(b->ctx, "input %d is '%s'", i, b->fed.items[i]->name);
+  pt_abandon(b->ctx);
+}
+
+static void bind_symbol(binder *b, const char *symbol, int64_t size) {
+  if (symbol && !pt_map_get_text(&b->symbols, symbol))
+    pt_map_put_text(b->ctx, &b->symbols, symbol, pt_copy(b->ctx, &size, sizeof size));
+}
+
+/* Settles whatever is still dynamic in `in`. Resizable inputs do not constrain each other. */
+static void take_dimensions(binder *b, pt_declared_input *in, pt_shape shape) {
+  if (!in->has_rank)
+    in->shape = shape;
+  in->has_rank = true;
+  for (int i = 0; i < shape.rank && shape.rank == in->shape.rank; i++)
+    if (in->shape.dims[i] == PT_DYNAMIC) {
+      in->shape.dims[i] = shape.dims[i];
+      bind_symbol(b, in->is_resizable ? NULL : in->symbols[i], shape.dims[i]);
+    }
+}
+
+static void take_symbols(binder *b, pt_declared_input *in) {
+  for (int i = 0; i < in->shape.rank; i++) {
+    const int64_t *size = in->symbols[i] ? pt_map_get_text(&b->symbols, in->symbols[i]) : NULL;
+    if (size && in->shape.dims[i] == PT_DYNAMIC)
+      in->shape.dims[i] = *size;
+  }
+}
+
+static void impose_shape(binder *b, pt_declared_input *in, pt_shape shape, const char *option) {
+  take_symbols(b, in);
+  take_dimensions(b, in, shape);
+  if (in->is_resizable)
+    in->shape = shape;
+  if (!pt_shape_equal(in->shape, shape))
+    pt_fail(b->ctx,
+            "%s gives input '%s' the shape %s, but it is %s; only dynamic dimensions can be set",
+            option, in->name, pt_shape_text(b->ctx, shape), pt_shape_text(b->ctx, in->shape));
+}
+
+static void apply_dim(binder *b, pt_dim_binding dim) {
+  bool exists = false;
+  for (int i = 0; i < b->inputs.count; i++) {
+    const pt_declared_input *in = &b->inputs.items[i];
+    for (int axis = 0; axis < PT_MAX_RANK; axis++) {
+      if (!in->symbols[axis] || strcmp(in->symbols[axis], dim.name) != 0)
+        continue;
+      exists = true;
+      int64_t size = axis < in->shape.rank ? in->shape.dims[axis] : PT_DYNAMIC;
+      if (size != PT_DYNAMIC && size != dim.size)
+        pt_warning(b->ctx, "--dim leaves '%s' at %" PRId64 " in input '%s'; --shape changes it",
+                   dim.name, size, in->name);
+    }
+  }
+  if (!exists)
+    pt_fail(b->ctx, "--dim names '%s', but no input has such a dimension", dim.name);
+  bind_symbol(b, dim.name, dim.size);
+}
+
+static void apply_constant(binder *b, pt_graph *graph, const pt_array *array) {
+  pt_declared_input *in = input_named(b, "--const", array->name);
+  if (in->tensor)
+    return;
+  impose_shape(b, in, array->shape, "--const");
+  pt_tensor *constant = pt_constant(graph, array->type, array->shape, array->data);
+  if (!pt_type_is_float(in->type) && pt_tensor_count(constant) > 0 &&
+      !(constant->range.integral && pt_range_fits(constant->range, in->type)))
+    pt_fail(b->ctx, "--const gives input '%s' values that %s does not hold", in->name,
+            pt_type_name(in->type));
+  in->tensor = pt_convert(constant, in->type);
+}
+
+static void apply_shape(binder *b, int position) {
+  pt_shape_binding given = b->options->shapes.items[position];
+  if (!given.name && position >= b->fed.count)
+    pt_fail(b->ctx, "--shape is given %d times, but the model has %d inputs", position + 1,
+            b->fed.count);
+  pt_declared_input *in =
+      given.name ? input_named(b, "--shape", given.name) : b->fed.items[position];
+  if (in->is_resizable && in->shape.rank > 0 && in->shape.rank != given.shape.rank)
+    pt_fail(b->ctx, "--shape gives %s, but input '%s' has rank %d",
+            pt_shape_text(b->ctx, given.shape), in->name, in->shape.rank);
+  impose_shape(b, in, given.shape, "--shape");
+}
+
+static void apply_sample(binder *b, int position) {
+  pt_array_list samples = b->options->samples;
+  pt_declared_input *in = b->fed.items[position];
+  const pt_array *sample = array_named(samples, in->name);
+  if (!sample && position < samples.count) {
+    const char *name = samples.items[position].name;
+    const pt_declared_input *owner = name ? pt_map_get_text(&b->by_name, name) : NULL;
+    sample = owner && !owner->is_unused && !owner->tensor ? NULL : &samples.items[position];
+  }
+  take_symbols(b, in);
+  if (sample)
+    take_dimensions(b, in, sample->shape);
+}
+
+static void settle(binder *b, pt_declared_input *in) {
+  take_symbols(b, in);
+  if (!in->has_rank)
+    pt_fail(b->ctx, "input '%s' declares no shape; give it with --shape %s=1x...", in->name,
+            in->name);
+  for (int i = in->shape.rank - 1; i >= 0; i--) {
+    if (in->shape.dims[i] != PT_DYNAMIC)
+      continue;
+    const char *option = in->symbols[i] ? pt_format(b->ctx, "--dim %s=N", in->symbols[i])
+                                        : pt_format(b->ctx, "--shape %s=AxBx...", in->name);
+    if (in->defaults[i] == 0)
+      pt_fail(b->ctx, "dimension %d of input '%s' is dynamic; bind it with %s", i, in->name,
+              option);
+    pt_note(b->ctx, "%s of input '%s' is dynamic; taking it as %" PRId64 " (%s sets it)",
+            i ? pt_format(b->ctx, "dimension %d", i) : "the first dimension", in->name,
+            in->defaults[i], option);
+    in->shape.dims[i] = in->defaults[i];
+    bind_symbol(b, in->is_resizable ? NULL : in->symbols[i], in->defaults[i]);
+  }
+}
+
+static bool is_as_declared(const pt_declared_input *declared, const pt_tensor *tensor) {
+  pt_shape shape = declared->shape;
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = shape.dims[i] == PT_DYNAMIC ? declared->defaults[i] : shape.dims[i];
+  return !tensor || pt_shape_equal(shape, tensor->shape);
+}
+
+bool pt_bind_inputs(pt_graph *graph, pt_declared_inputs inputs, const pt_import_options *options) {
+  binder b = {.ctx = graph->ctx, .options = options, .inputs = inputs};
+  const pt_declared_input *declared =
+      pt_copy(b.ctx, inputs.items, (size_t)inputs.count * sizeof *inputs.items);
+  for (int i = 0; i < inputs.count; i++) {
+    pt_declared_input *in = &inputs.items[i];
+    if (!in->is_unused || !pt_map_get_text(&b.by_name, in->name))
+      pt_map_put_text(b.ctx, &b.by_name, in->name, in);
+    if (!in->is_unused && !pt_bound_array(options, in->name))
+      PT_PUSH(b.ctx, b.fed, in);
+  }
+  for (int i = 0; i < options->dims.count; i++)
+    apply_dim(&b, options->dims.items[i]);
+  for (int i = 0; i < options->constants.count; i++)
+    apply_constant(&b, graph, &options->constants.items[i]);
+  for (int i = 0; i < options->shapes.count; i++)
+    apply_shape(&b, i);
+  for (int i = 0; i < b.fed.count; i++)
+    apply_sample(&b, i);
+  for (int i = 0; i < b.fed.count; i++) {
+    pt_declared_input *in = b.fed.items[i];
+    settle(&b, in);
+    in->tensor = pt_tensor_create(graph, in->type, in->shape);
+  }
+  bool as_declared = true;
+  for (int i = 0; i < inputs.count; i++)
+    as_declared &= is_as_declared(&declared[i], inputs.items[i].tensor);
+  return as_declared;
+}
+
+void pt_check_declared_shape(const pt_terminal *output, pt_shape declared) {
+  pt_context *ctx = output->tensor->graph->ctx;
+  pt_shape shape = output->tensor->shape;
+  bool agrees = shape.rank == declared.rank;
+  for (int i = 0; agrees && i < shape.rank; i++)
+    agrees = declared.dims[i] == PT_DYNAMIC || declared.dims[i] == shape.dims[i];
+  if (!agrees)
+    pt_warning(ctx, "output '%s' comes to %s, but the file declares %s", output->name,
+               pt_shape_text(ctx, shape), pt_shape_text(ctx, declared));
+}

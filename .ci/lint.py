@@ -85,7 +85,9 @@ def main() -> int:
     skipped = codes["UNSUPPORTED"]
     failed = codes.total() - codes["PASS"] - skipped
     if skipped:
-        print(f"{skipped} skipped: long sweeps, and tests whose data, simulator or build is not here")
+        print(
+            f"{skipped} skipped: long sweeps, and tests whose data, simulator or build is not here"
+        )
     print(f"{codes['PASS']} passed, {failed} failed")
     return 1 if failed else 0
 

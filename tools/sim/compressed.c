@@ -1,14 +1,7 @@
 /* RV32C: each 16-bit instruction is rewritten as the 32-bit one that it abbreviates. */
 #include "instruction.h"
 
-enum {
-  LOAD = 0x03,
-  IMMEDIATE = 0x13,
-  JALR = 0x67,
-  RA = 1,
-  SP = STACK_POINTER,
-  EBREAK = 0x00100073
-};
+enum { LOAD = 0x03, IMMEDIATE = 0x13, JALR = 0x67, RA = 1, SP = STACK_POINTER };
 
 static uint32_t i_type(unsigned opcode, unsigned f3, unsigned rd, unsigned rs1, uint32_t value) {
   return value << 20 | rs1 << 15 | f3 << 12 | rd << 7 | opcode;

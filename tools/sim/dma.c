@@ -162,9 +162,8 @@ static void check_command(const pt_sim_chip *chip, const pt_sim_core *core) {
 }
 
 static void copy(pt_sim_chip *chip, const pt_sim_span *far, uint32_t local, bool to_l1) {
-  uint32_t address = far->address;
-  for (uint32_t done = 0; done < far->size_bytes; done += far->row_bytes, address += far->stride) {
-    uint32_t length = smaller(far->row_bytes, far->size_bytes - done);
+  for (uint32_t done = 0; done < far->size_bytes; done += far->row_bytes) {
+    uint32_t address = row_address(far, done), length = row_length(far, done);
     pt_sim_memory *memory = pt_sim_memory_at(chip, address, length);
     uint8_t *there = memory->bytes + (address - memory->base);
     uint8_t *here = chip->l1.bytes + (local - L1_BASE) + done;

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum {
+typedef enum { A0 = 10, A1 = 11, EBREAK = 0x00100073 };
+enum {
   OP_UNDECODED,
   OP_UNKNOWN,
   /* Scalar arithmetic on rs1 and the second operand. */

@@ -1,12 +1,12 @@
 /* Files for the guest, in GVSoC's dialect of semihosting: unlike ARM's, the calls that have a
- * single argument take it in a1 itself. Only files below the working directory can be opened. */
+ * single argument take it in a1 itself. A name may not be absolute or climb. */
 #include "chip.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 enum { OPEN = 1, CLOSE = 2, PRINT = 4, WRITE = 5, READ = 6, SEEK = 10, LENGTH = 12, EXIT = 0x18 };
-enum { A0 = 10, A1 = 11, FIRST_HANDLE = 3, LONGEST_PATH = 255, NORMAL_EXIT = 0x20026 };
+enum { FIRST_HANDLE = 3, LONGEST_PATH = 255, NORMAL_EXIT = 0x20026 };
 #define FAILED UINT32_MAX
 
 static uint32_t argument(pt_sim_chip *chip, const pt_sim_core *core, unsigned index) {
@@ -28,7 +28,7 @@ static uint32_t open_file(pt_sim_chip *chip, const pt_sim_core *core) {
     return FAILED;
   char path[LONGEST_PATH + 1] = {0};
   memcpy(path, pt_sim_bytes(chip, core, argument(chip, core, 0), length, false), length);
-  if (path[0] == '/' || strstr(path, ".."))
+  if (path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../"))
     pt_sim_fault(chip, core, "'%s' is outside the working directory", path);
   for (uint32_t handle = FIRST_HANDLE; handle < OPEN_FILES; handle++) {
     if (!chip->files[handle]) {

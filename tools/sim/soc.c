@@ -23,7 +23,7 @@ enum {
   CLOCK_GATED = 1 << 10,
   RESET = 1 << 13
 };
-enum { POWER_EVENT = 31, CLOCK_EVENT = 35, UDMA_READ_EVENT = 6, UDMA_WRITE_EVENT = 7 };
+enum { POWER_EVENT = 31, CLOCK_EVENT = 35 };
 #define CLOCK_AFTER_BOOT 0xC54C05F5U
 
 void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event) {
@@ -99,7 +99,8 @@ static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
   } else if (address == HIGH_EVENT_MASK || address == LOW_EVENT_MASK) {
     write_mask(&chip->soc, address == HIGH_EVENT_MASK ? 32 : 0, value);
   } else if (address == EXIT_STATUS && value >> 31) {
-    pt_sim_exit(chip, (uint8_t)value);
+    /* A process has only eight bits of status. */
+    pt_sim_exit(chip, (uint8_t)value ? (uint8_t)value : value << 1 != 0);
   } else {
     return false;
   }

@@ -63,5 +63,7 @@ void pt_sim_exit(pt_sim_chip *chip, int status) {
     pt_sim_write_profile(chip);
   if (chip->report && fclose(chip->report))
     pt_sim_fail("cannot write %s: %s", chip->options.report, strerror(errno));
+  if (fflush(stdout) || ferror(stdout))
+    pt_sim_fail("cannot write the program's output: %s", strerror(errno));
   exit(status);
 }

@@ -6,15 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t row_length(const pt_sim_span *span, uint32_t done) {
-  uint32_t left = span->size_bytes - done;
-  return left < span->row_bytes ? left : span->row_bytes;
-}
-
-static uint32_t row_address(const pt_sim_span *span, uint32_t done) {
-  return span->address + done / span->row_bytes * span->stride;
-}
-
 static void check_span(pt_sim_chip *chip, const pt_sim_core *core, const pt_sim_span *span,
                        bool is_write) {
   for (uint32_t done = 0; done < span->size_bytes; done += span->row_bytes)

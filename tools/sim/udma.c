@@ -14,7 +14,7 @@ enum {
   EXTERNAL_ADDRESS = 0x20,
   SECOND_DEVICE = 0x38, /* its low byte is the top byte of the flash's first address */
 };
-enum { RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, FLASH_BYTES = 64 << 20, READ_EVENT = 6 };
+enum { RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, FLASH_BYTES = 64 << 20 };
 /* On a board, the start of the flash holds the program for the boot ROM. */
 enum { IMAGE_OFFSET = 1 << 20 };
 /* After the set-up the bus moves a byte per cycle. */
@@ -25,7 +25,7 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
   pt_sim_udma *udma = &chip->udma;
   if (chip->now >= udma->ends_at) {
     udma->is_busy = false;
-    pt_sim_raise_soc_event(chip, READ_EVENT + (udma->channel == WRITE_CHANNEL));
+    pt_sim_raise_soc_event(chip, UDMA_READ_EVENT + (udma->channel == WRITE_CHANNEL));
     return;
   }
   if (chip->l2_free_at > chip->now)

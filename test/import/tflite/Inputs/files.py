@@ -121,7 +121,10 @@ model.output(model.op("MAXIMUM", [x, x], like(x)))
 write("twice", model)
 
 model = Model()
-x, y = [model.input((2,), "int8", scale=scale, name=name) for name, scale in zip("xy", (1, 2), strict=True)]
+x, y = [
+    model.input((2,), "int8", scale=scale, name=name)
+    for name, scale in zip("xy", (1, 2), strict=True)
+]
 model.output(model.op("CONCATENATION", [x, y], like(x, shape=(5,), name="z"), "Concatenation"))
 write("doubtful", model)
 np.save(folder / "fractions.npy", np.float32([1.5, 3]))

@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum { A0 = 10, A1 = 11, EBREAK = 0x00100073 };
-enum {
+enum { A0 = 10, A1 = 11, EBREAK = 0x00100073 };
+
+typedef enum {
   OP_UNDECODED,
   OP_UNKNOWN,
   /* Scalar arithmetic on rs1 and the second operand. */

@@ -41,8 +41,8 @@ static void count_strip(pt_layer *layer, int64_t rows) {
 static void add_up(pt_plan *plan) {
   for (int i = 0; i < plan->groups.count; i++) {
     const pt_group *group = &plan->groups.items[i];
-    if (group->strips.count == 0)
-      count_strip(&plan->layers.items[group->first], 0);
+    for (int index = group->first; index <= group->last && group->strips.count == 0; index++)
+      count_strip(&plan->layers.items[index], 0);
     for (int k = 0; k < group->strips.count; k++) {
       const pt_strip *strip = &group->strips.items[k];
       count_strip(&plan->layers.items[strip->layer], strip->end - strip->begin);

@@ -22,7 +22,7 @@ static int64_t reserve_early(pt_tiler *t, int index, pt_gap_list *gaps) {
   return bytes;
 }
 
-static void cancel_early(pt_layer *layer, int index) {
+void pt_cancel_early(pt_layer *layer, int index) {
   for (int i = 1; i < layer->kernel->operands.count; i++) {
     pt_relay *relay = &layer->routes[i].in_l1;
     if (relay->early)
@@ -114,7 +114,7 @@ static void tile_layer(pt_tiler *t, int index) {
     if (fetches)
       chosen = fetching;
     else
-      cancel_early(layer + 1, index + 1);
+      pt_cancel_early(layer + 1, index + 1);
   }
   memcpy(layer->tile, chosen.tiling->tile, sizeof layer->tile);
   layer->last_axis_outermost = chosen.tiling->last_axis_outermost;
@@ -156,7 +156,7 @@ static int64_t compact_l1(pt_plan *plan) {
   for (int i = 0; i < plan->storages.count; i++) {
     const pt_storage *storage = plan->storages.items[i];
     offsets[i] = storage->offset;
-    if (storage->space == PT_SPACE_L1)
+    if (storage->space == PT_SPACE_L1 && storage->bytes > 0)
       extent = pt_max64(extent, storage->offset + storage->bytes);
   }
   int64_t compacted = pt_allocate(plan, PT_SPACE_L1);
@@ -166,7 +166,7 @@ static int64_t compact_l1(pt_plan *plan) {
   return pt_min64(compacted, extent);
 }
 
-void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes) {
+void pt_tile_layers(pt_plan *plan, pt_map *cache, int64_t staging_bytes) {
   pt_context *ctx = plan->graph->ctx;
   int count = plan->layers.count, most_operands = 0;
   pt_tiler t = {.ctx = ctx, .plan = plan, .staging_bytes = staging_bytes};
@@ -177,7 +177,7 @@ void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes) {
     const pt_layer *layer = &plan->layers.items[index];
     most_operands = (int)pt_max64(most_operands, layer->kernel->operands.count);
     if (needs_tiles(plan, layer))
-      t.tilings[index] = tilings_of(plan, tilings, index);
+      t.tilings[index] = tilings_of(plan, cache, index);
   }
   t.in_l1 = PT_NEW_ARRAY(ctx, bool, most_operands);
   if (t.capacity)
@@ -194,5 +194,7 @@ void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes) {
       layer->scratch =
           pt_add_storage(plan, PT_SPACE_ARENA, pt_scratch_bytes(plan, layer->kernel), index, index);
   }
+  if (t.capacity)
+    pt_form_pipelines(&t, cache);
   plan->l1_bytes = compact_l1(plan);
 }

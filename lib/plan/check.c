@@ -155,6 +155,40 @@ static void run_strip(checker *c, const pt_strip *strip) {
   visit_buffers(c, layer, USE);
 }
 
+static void run_whole_layer(checker *c, int index) {
+  const pt_tensor *output = pt_layer_output(&c->plan->layers.items[index]);
+  int64_t rows = pt_row_axis(output) < 0 ? 1 : output->shape.dims[pt_row_axis(output)];
+  run_strip(c, &(pt_strip){index, 0, rows, 0});
+}
+
+/* The stream's bytes from `offset` on, at a place in the ring. */
+static extent in_ring(const checker *c, const pt_pipeline *pipeline, int64_t offset, int64_t place,
+                      int64_t bytes) {
+  int64_t begin = pipeline->ring->offset + place;
+  extent e = {PT_SPACE_L1, begin, begin + bytes, begin - offset, pipeline->stream->id};
+  if (place < 0 || place + bytes > pipeline->ring->bytes)
+    refute(c, "a packet leaves its ring", e);
+  return e;
+}
+
+/* A packet must be there before its step starts a copy, and still after the step's writes. */
+static void run_pipeline(checker *c, const pt_group *group) {
+  const pt_pipeline *pipeline = group->pipeline;
+  const pt_packet *packets = pipeline->packets->list.items;
+  write_extent(c, buffer_extent(pipeline->table));
+  write_extent(c, in_ring(c, pipeline, 0, 0, packets[0].bytes));
+  for (int i = 0; i < pipeline->packets->list.count; i++) {
+    const pt_step *step = &pipeline->steps[i];
+    extent packet = in_ring(c, pipeline, packets[i].offset, step->place, packets[i].bytes);
+    read_extent(c, packet);
+    write_extent(c,
+                 in_ring(c, pipeline, step->fetched_from, step->fetched_to, step->fetched_bytes));
+    run_whole_layer(c, group->first + packets[i].layer);
+    read_extent(c, packet);
+    read_extent(c, buffer_extent(pipeline->table));
+  }
+}
+
 void pt_check_plan(const pt_plan *plan) {
   const pt_graph *graph = plan->graph;
   checker c = {.plan = plan,
@@ -165,10 +199,10 @@ void pt_check_plan(const pt_plan *plan) {
     write_extent(&c, buffer_extent(plan->stamp));
   for (int i = 0; i < plan->groups.count; i++) {
     const pt_group *group = &plan->groups.items[i];
-    const pt_tensor *output = pt_layer_output(&plan->layers.items[group->first]);
-    int64_t rows = pt_row_axis(output) < 0 ? 1 : output->shape.dims[pt_row_axis(output)];
-    if (group->strips.count == 0)
-      run_strip(&c, &(pt_strip){group->first, 0, rows, 0});
+    if (group->pipeline)
+      run_pipeline(&c, group);
+    else if (group->strips.count == 0)
+      run_whole_layer(&c, group->first);
     for (int k = 0; k < group->strips.count; k++)
       run_strip(&c, &group->strips.items[k]);
   }

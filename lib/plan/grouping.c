@@ -159,7 +159,7 @@ static void apply_strips(pt_plan *plan, const pt_plan *draft, const pt_way *w) {
     output->overlaps = plan->storages.items[schedule.overlapped->id];
     output->below = schedule.below, output->above = schedule.above;
   }
-  PT_PUSH(plan->graph->ctx, plan->groups, (pt_group){w->first, w->last, schedule.strips});
+  PT_PUSH(plan->graph->ctx, plan->groups, (pt_group){w->first, w->last, schedule.strips, NULL});
 }
 
 /* Lets outputs that replace their inputs have the same storage. `heir` is by storage. */

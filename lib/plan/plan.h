@@ -2,12 +2,12 @@
  *
  * A plan is a list of groups. A group runs its layers in strips of rows, and a strip is cut into
  * tiles, whose operands are copied to nearer memory while the tile before is computed. At its
- * simplest a group is one layer, of one strip, of one tile, with nothing to copy. */
+ * simplest a group is one layer, of one strip, of one tile, with nothing to copy. A group may
+ * instead be a pipeline; see packets.h. */
 #ifndef PT_PLAN_PLAN_H
 #define PT_PLAN_PLAN_H
 
-#include "support/file.h"
-#include "target/kernel.h"
+#include "plan/packets.h"
 
 typedef struct {
   bool external_io;  /* --io external */
@@ -87,9 +87,24 @@ typedef struct {
 
 typedef PT_LIST(pt_strip) pt_strip_list;
 
+/* The work on one packet, and the copy from the stream into the ring that runs meanwhile. */
 typedef struct {
-  int first, last;      /* layers */
-  pt_strip_list strips; /* none: one layer, in one piece */
+  int64_t place;                                   /* of the packet, in the ring */
+  int64_t fetched_from, fetched_to, fetched_bytes; /* the bytes may be 0 */
+} pt_step;
+
+/* Its layers have one tile, and only the first input and the last output may have a relay. */
+typedef struct {
+  const pt_packets *packets;
+  pt_step *steps; /* by packet */
+  pt_storage *stream;
+  pt_storage *ring, *table; /* in L1; the table holds the steps */
+} pt_pipeline;
+
+typedef struct {
+  int first, last;             /* layers */
+  pt_strip_list strips;        /* none: a pipeline, or one layer in one piece */
+  const pt_pipeline *pipeline; /* may be NULL */
 } pt_group;
 
 typedef PT_LIST(pt_storage *) pt_storage_list;

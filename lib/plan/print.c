@@ -75,6 +75,16 @@ static void print_layer(const pt_plan *plan, int index, FILE *out) {
   }
 }
 
+static void print_pipeline(const pt_group *group, FILE *out) {
+  const pt_pipeline *pipeline = group->pipeline;
+  fprintf(out, "layers %d to %d in a pipeline of %d packets, through a ring of %" PRId64 " at ",
+          group->first, group->last, pipeline->packets->list.count, pipeline->ring->bytes);
+  print_storage(pipeline->ring, 0, out);
+  fputs(", with its table at ", out);
+  print_storage(pipeline->table, 0, out);
+  fputc('\n', out);
+}
+
 static void print_terminals(const char *kind, const pt_terminal_list *terminals,
                             const pt_place *places, FILE *out) {
   for (int i = 0; i < terminals->count; i++) {
@@ -98,6 +108,8 @@ void pt_plan_print(const pt_plan *plan, FILE *out) {
     if (group->strips.count)
       fprintf(out, "layers %d to %d in %d strips%s\n", group->first, group->last,
               group->strips.count, group->strips.items[0].begin > 0 ? ", upwards" : "");
+    if (group->pipeline)
+      print_pipeline(group, out);
     for (int index = group->first; index <= group->last; index++)
       print_layer(plan, index, out);
   }

@@ -22,8 +22,8 @@ int64_t pt_group_layers(pt_plan *plan, const pt_groupings *groupings, int64_t li
 void pt_stream_constants(pt_plan *plan, int64_t room_bytes);
 
 /* buffers.c: keeps tensors in L1, chooses tiles, and gives them and the scratch their storage.
- * `tilings` caches what does not change between the plans of one draft. */
-void pt_tile_layers(pt_plan *plan, pt_map *tilings, int64_t staging_bytes);
+ * `cache` keeps what does not change between the plans of one draft. */
+void pt_tile_layers(pt_plan *plan, pt_map *cache, int64_t staging_bytes);
 
 /* allocate.c: gives offsets to the storages of a space, and returns the bytes that they span. */
 int64_t pt_allocate(pt_plan *plan, pt_space space);

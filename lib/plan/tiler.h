@@ -55,4 +55,10 @@ pt_choice pt_choose_tiling(pt_tiler *t, int index, const pt_gap_list *gaps,
 /* residence.c: moves tensors into L1 and gives them offsets that leave every layer a tiling. */
 void pt_settle_residents(pt_tiler *t);
 
+/* buffers.c: layer `index` fetches its first weights into L1 itself after all. */
+void pt_cancel_early(pt_layer *layer, int index);
+
+/* pipeline.c: for a plan whose layers have their tiles. */
+void pt_form_pipelines(pt_tiler *t, pt_map *cache);
+
 #endif

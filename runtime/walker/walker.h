@@ -45,7 +45,8 @@ enum {
   PT_WALK_READS_EXTERNAL = 1 << 2,
   PT_WALK_WRITES_EXTERNAL = 1 << 3,
   PT_WALK_OBSERVED = 1 << 4,
-  PT_WALK_IN_STEP = 1 << 5, /* the other cores wait while core 0 starts the copies */
+  PT_WALK_IN_STEP = 1 << 5,  /* the other cores wait while core 0 starts the copies */
+  PT_WALK_BLOCKING = 1 << 6, /* each copy is awaited at once */
 };
 
 /* For one turn of the loop over the tiles of rows `begin` to `end`. */
@@ -67,11 +68,23 @@ typedef struct {
 
 typedef void pt_strip_step(pt_team *team, uint32_t layer, int32_t begin, int32_t end, int32_t keep);
 
+/* One packet of a pipeline, and the copy that runs meanwhile. The offsets are in L1, but for the
+ * copy's source, which is in the pipeline's stream. */
+typedef struct {
+  uint32_t packet, input, output;
+  uint32_t fetched_bytes, fetched_to, fetched_from;
+} pt_step_entry;
+
+typedef void pt_packet_work(uint8_t *packet, uint8_t *input, uint8_t *output, uint8_t *l1,
+                            uint32_t core);
+
 /* Inlined into generated code, and so specialised on its constant arguments. */
 #define PT_SPECIALISED __attribute__((always_inline))
 /* One copy for all layers, which tends to stay in the instruction cache. */
 #define PT_SHARED __attribute__((noinline))
 
 void pt_walker_await_batch(pt_team *team);
+void pt_walker_copy_in(pt_team *team, void *near, void *far, uint32_t row_bytes, uint32_t rows,
+                       uint32_t stride);
 
 #endif

@@ -1,3 +1,4 @@
+#include "pulp/dense.h"
 #include "pulp/kernels.h"
 #include "pulp/pulp.h"
 #include "pulp/rule.h"
@@ -18,7 +19,12 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
   pt_kernel *kernel = filters.is_depthwise ? choose_depthwise(machine, &filters, q)
                                            : pt_pulp_binary_convolution(machine, &filters, q);
   bool starts_inside_bytes = filters.is_depthwise && node->input->packed_bits;
-  return kernel || starts_inside_bytes ? kernel : pt_pulp_convolution(machine, &filters, q, false);
+  if (kernel || starts_inside_bytes)
+    return kernel;
+  kernel = pt_pulp_convolution(machine, &filters, q, false);
+  if (kernel)
+    kernel->packer = pt_dense_packer(&filters);
+  return kernel;
 }
 
 pt_kernel *pt_pulp_choose_kernel(const pt_machine *machine, const pt_node *node) {

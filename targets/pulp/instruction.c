@@ -87,6 +87,7 @@ static const description table[PT_END_IF + 1] = {
     [PT_PACK_LOW] = {"pv.packlo.b", REGISTERS, READS_RD, 0x57, 1, 0x38 << 1},
     [PT_PACK_HIGH] = {"pv.packhi.b", REGISTERS, READS_RD, 0x57, 1, 0x36 << 1},
 
+    [PT_V_AND_SCALAR] = {"pv.and.sc", REGISTERS, LANES, 0x57, 5, 0x1A << 1},
     [PT_V_ADD] = PACKED("pv.add", 0, 0x00),
     [PT_V_MIN] = PACKED("pv.min", 0, 0x08),
     [PT_V_MINU] = PACKED("pv.minu", 0, 0x0A),

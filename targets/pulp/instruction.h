@@ -57,6 +57,7 @@ typedef enum {
 
   /* On four bytes or, with `on_halves`, two half words. */
   PT_V_ADD,
+  PT_V_AND_SCALAR,
   PT_V_MIN,
   PT_V_MINU,
   PT_V_MAX,

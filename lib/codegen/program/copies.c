@@ -159,8 +159,7 @@ void pt_emit_refills(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile) {
     if (!find_hop(walk->layer, i, false, &h) || !h.relay->refills)
       continue;
     pt_branch due = pt_if(e->b, is_due(e, walk, &h, tile));
-    LLVMValueRef core = pt_walker_call(e, "core", PT_VALUES(e->team));
-    pt_branch leads = pt_if(e->b, LLVMBuildIsNull(e->b->ir, core, ""));
+    pt_branch leads = pt_if_leading(e);
     emit_hop(e, walk, &h, tile);
     pt_end_if(e->b, &leads);
     pt_emit_meeting(e);

@@ -80,6 +80,26 @@ LLVMValueRef pt_emit_layers(pt_emitter *e);
 void pt_emit_meeting(pt_emitter *e);
 /* An internal function that returns nothing, of a pointer and `integer_count` i32. */
 LLVMValueRef pt_begin_step(pt_emitter *e, const char *name, int integer_count);
+/* Returns from the function being built, which is `step`, and has it inlined. */
+LLVMValueRef pt_end_inlined_step(pt_emitter *e, LLVMValueRef step);
+/* A branch that only core 0 takes. */
+pt_branch pt_if_leading(pt_emitter *e);
+/* Tells the observer of a layer's event, if the plan has one. */
+void pt_emit_notice(pt_emitter *e, int event, int index);
+/* The PT_WALK_ flags that hold for every layer. */
+uint32_t pt_walk_flags(const pt_plan *plan);
+
+/* Where to go on after building another function. */
+typedef struct {
+  LLVMBasicBlockRef block;
+  LLVMValueRef team;
+} pt_bookmark;
+
+pt_bookmark pt_here(const pt_emitter *e);
+void pt_resume(pt_emitter *e, pt_bookmark at);
+
+/* pipeline.c */
+void pt_emit_pipeline(pt_emitter *e, const pt_group *group);
 
 /* header.c: the suffix that ties a header to its object. */
 const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *options);

@@ -15,22 +15,16 @@ LLVMValueRef pt_begin_step(pt_emitter *e, const char *name, int integer_count) {
   return step;
 }
 
-/* Where to go on after building another function. */
-typedef struct {
-  LLVMBasicBlockRef block;
-  LLVMValueRef team;
-} position;
-
-static position here(const pt_emitter *e) {
-  return (position){LLVMGetInsertBlock(e->b->ir), e->team};
+pt_bookmark pt_here(const pt_emitter *e) {
+  return (pt_bookmark){LLVMGetInsertBlock(e->b->ir), e->team};
 }
 
-static void resume(pt_emitter *e, position at) {
+void pt_resume(pt_emitter *e, pt_bookmark at) {
   LLVMPositionBuilderAtEnd(e->b->ir, at.block);
   e->team = at.team;
 }
 
-static LLVMValueRef end_inlined_step(pt_emitter *e, LLVMValueRef step) {
+LLVMValueRef pt_end_inlined_step(pt_emitter *e, LLVMValueRef step) {
   LLVMBuildRetVoid(e->b->ir);
   pt_add_attribute(e->b, step, LLVMAttributeFunctionIndex, "alwaysinline");
   return step;
@@ -41,7 +35,7 @@ static LLVMValueRef turn_function(pt_emitter *e, int index, const char *name,
   LLVMValueRef step = pt_begin_step(e, pt_format(e->b->ctx, "%s%d", name, index), 3);
   pt_walk walk = {&e->plan->layers.items[index], LLVMGetParam(step, 2), LLVMGetParam(step, 3)};
   emit(e, &walk, LLVMGetParam(step, 1));
-  return end_inlined_step(e, step);
+  return pt_end_inlined_step(e, step);
 }
 
 static bool fetches_next(const pt_plan *plan, int index, bool external) {
@@ -54,10 +48,10 @@ static LLVMValueRef fetch_function(pt_emitter *e, int index, bool external) {
     return LLVMConstNull(e->b->ptr);
   LLVMValueRef step = pt_begin_step(e, pt_format(e->b->ctx, "fetch%d", index + 1), 0);
   pt_emit_early_copies(e, &e->plan->layers.items[index + 1], external);
-  return end_inlined_step(e, step);
+  return pt_end_inlined_step(e, step);
 }
 
-static uint32_t plan_flags(const pt_plan *plan) {
+uint32_t pt_walk_flags(const pt_plan *plan) {
   return (plan->machine->cores > 1 ? PT_WALK_SHARED : 0) | (plan->l1_bytes ? PT_WALK_COPIES : 0) |
          (plan->options.observed ? PT_WALK_OBSERVED : 0);
 }
@@ -76,15 +70,15 @@ static LLVMValueRef describe_layer(pt_emitter *e, int index) {
   pt_builder *b = e->b;
   const pt_layer *layer = &e->plan->layers.items[index];
   uint32_t flags =
-      plan_flags(e->plan) | (should_run_in_step(b->machine, layer) ? PT_WALK_IN_STEP : 0);
+      pt_walk_flags(e->plan) | (should_run_in_step(b->machine, layer) ? PT_WALK_IN_STEP : 0);
   for (int i = 0; i < layer->kernel->operands.count; i++)
     if (layer->routes[i].staged.slots[0])
       flags |= i == 0 ? PT_WALK_WRITES_EXTERNAL : PT_WALK_READS_EXTERNAL;
-  position caller = here(e);
+  pt_bookmark caller = pt_here(e);
   LLVMValueRef copies = turn_function(e, index, "copies", pt_emit_turn_copies);
   LLVMValueRef compute = turn_function(e, index, "compute", pt_emit_compute);
   LLVMValueRef fetch = fetch_function(e, index, false), external = fetch_function(e, index, true);
-  resume(e, caller);
+  pt_resume(e, caller);
   return pt_emit_record(e, "layer",
                         PT_VALUES(copies, compute, fetch, external, pt_i32(b, index),
                                   pt_i32(b, flags), pt_i32(b, pt_fill_turns(layer)),
@@ -100,12 +94,16 @@ static bool needs_walker(const pt_plan *plan, int index) {
          fetches_next(plan, index, true);
 }
 
-void pt_emit_meeting(pt_emitter *e) {
-  if (plan_flags(e->plan) & (PT_WALK_SHARED | PT_WALK_COPIES))
-    pt_walker_call(e, "meet", PT_VALUES(e->team, pt_i32(e->b, plan_flags(e->plan))));
+pt_branch pt_if_leading(pt_emitter *e) {
+  return pt_if(e->b, LLVMBuildIsNull(e->b->ir, pt_walker_call(e, "core", PT_VALUES(e->team)), ""));
 }
 
-static void notify(pt_emitter *e, int event, int index) {
+void pt_emit_meeting(pt_emitter *e) {
+  if (pt_walk_flags(e->plan) & (PT_WALK_SHARED | PT_WALK_COPIES))
+    pt_walker_call(e, "meet", PT_VALUES(e->team, pt_i32(e->b, pt_walk_flags(e->plan))));
+}
+
+void pt_emit_notice(pt_emitter *e, int event, int index) {
   pt_builder *b = e->b;
   const pt_layer *layer = &e->plan->layers.items[index];
   if (!e->plan->options.observed)
@@ -159,7 +157,7 @@ static LLVMValueRef strip_function(pt_emitter *e, const pt_group *group) {
     }
     LLVMPositionBuilderAtEnd(b->ir, block);
     const pt_layer *layer = &e->plan->layers.items[index];
-    notify(e, PANTILE_EVENT_WORK, index);
+    pt_emit_notice(e, PANTILE_EVENT_WORK, index);
     if (layer->routes[0].home.storage->window_of >= 0)
       emit_slide(e, layer, begin, LLVMGetParam(step, 4));
     emit_strip(e, index, begin, end);
@@ -182,24 +180,28 @@ static void emit_strips(pt_emitter *e, const pt_group *group) {
   }
   pt_bytes bytes = {(const uint8_t *)entries, sizeof *entries * group->strips.count};
   LLVMValueRef table = pt_emit_bytes(e, "strips", bytes, (int64_t)bytes.size);
-  position caller = here(e);
+  pt_bookmark caller = pt_here(e);
   LLVMValueRef step = strip_function(e, group);
-  resume(e, caller);
+  pt_resume(e, caller);
   pt_walker_call(e, "strips", PT_VALUES(e->team, table, pt_i32(b, group->strips.count), step));
 }
 
 static void emit_group(pt_emitter *e, const pt_group *group) {
+  if (group->pipeline) {
+    pt_emit_pipeline(e, group);
+    return;
+  }
   if (group->strips.count) {
     emit_strips(e, group);
   } else {
-    notify(e, PANTILE_EVENT_WORK, group->first);
+    pt_emit_notice(e, PANTILE_EVENT_WORK, group->first);
     emit_strip(e, group->first, pt_i32(e->b, 0), pt_i32(e->b, 0));
   }
   if (!e->plan->options.observed)
     return;
   pt_emit_meeting(e);
   for (int index = group->first; index <= group->last; index++)
-    notify(e, PANTILE_EVENT_DONE, index);
+    pt_emit_notice(e, PANTILE_EVENT_DONE, index);
 }
 
 /* A function for the groups from *next on; moves *next past those that it takes. */
@@ -220,12 +222,12 @@ static LLVMValueRef section_function(pt_emitter *e, int *next) {
 LLVMValueRef pt_emit_layers(pt_emitter *e) {
   LLVMValueRef layers = pt_begin_step(e, "layers", 0);
   for (int next = 0; next < e->plan->groups.count;) {
-    position caller = here(e);
+    pt_bookmark caller = pt_here(e);
     LLVMValueRef section = section_function(e, &next);
-    resume(e, caller);
+    pt_resume(e, caller);
     LLVMBuildCall2(e->b->ir, LLVMGlobalGetValueType(section), section, &e->team, 1, "");
   }
   if (e->plan->l1_bytes)
     pt_walker_call(e, "await_batch", PT_VALUES(e->team));
-  return end_inlined_step(e, layers);
+  return pt_end_inlined_step(e, layers);
 }

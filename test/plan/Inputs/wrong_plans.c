@@ -42,16 +42,37 @@ static void spoil(pt_plan *plan, const char *fault) {
   }
 }
 
+static void spoil_pipeline(const pt_plan *plan, const char *fault) {
+  const pt_pipeline *pipeline = plan->groups.items->pipeline;
+  pt_step *first = pipeline->steps;
+  if (strcmp(fault, "ring short of a word") == 0)
+    first->fetched_bytes -= PT_ALIGNMENT;
+  else if (strcmp(fault, "ring overrun") == 0)
+    first->fetched_bytes = pipeline->ring->bytes;
+  else if (strcmp(fault, "ring on the input") == 0)
+    plan->layers.items->routes[1].in_l1.slots[0]->offset = pipeline->ring->offset;
+  else if (strcmp(fault, "ring on the table") == 0)
+    pipeline->table->offset = pipeline->ring->offset;
+}
+
 static void run(void *argument) {
   trial *t = argument;
   pt_options options = pt_default_options();
-  options.optimization = PT_OPTIMIZE_NOTHING;
-  options.least_ram = true;
-  options.budgets.l1 = strcmp(t->fault, "tile on a tile") == 0 ? 64 : 0;
+  bool has_pipeline = strncmp(t->fault, "ring", strlen("ring")) == 0;
+  if (has_pipeline) {
+    options.target = "gap8";
+  } else {
+    options.optimization = PT_OPTIMIZE_NOTHING;
+    options.least_ram = true;
+    options.budgets.l1 = strcmp(t->fault, "tile on a tile") == 0 ? 64 : 0;
+  }
   const pt_machine *machine = pt_choose_machine(&t->ctx, pt_all_targets(), &options);
   pt_model_file file = pt_open_model(&t->ctx, t->path);
   pt_plan *plan = pt_compile_plan(pt_compilation_create(&t->ctx, machine, &options, file));
-  spoil(plan, t->fault);
+  if (has_pipeline)
+    spoil_pipeline(plan, t->fault);
+  else
+    spoil(plan, t->fault);
   pt_check_plan(plan);
   printf("%s: accepted\n", t->fault);
 }

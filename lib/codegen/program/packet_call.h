@@ -1,0 +1,13 @@
+/* What a pipeline's kernel is given for one packet; see plan/packets.h. */
+#ifndef PT_CODEGEN_PROGRAM_PACKET_CALL_H
+#define PT_CODEGEN_PROGRAM_PACKET_CALL_H
+
+#include "codegen/builder.h"
+#include "plan/packets.h"
+
+/* The addresses are in L1. `scratch` is this core's own. */
+typedef struct pt_packet_call {
+  LLVMValueRef packet, input, output, scratch, core;
+} pt_packet_call;
+
+#endif

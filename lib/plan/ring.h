@@ -1,0 +1,17 @@
+/* The way of a pipeline's packets through its ring. */
+#ifndef PT_PLAN_RING_H
+#define PT_PLAN_RING_H
+
+#include "plan/plan.h"
+
+/* The least ring in which every packet can arrive while the one before is in use. */
+int64_t pt_least_ring_bytes(const pt_packets *packets);
+
+/* A step for each packet. The first packet is fetched ahead of them, to the start of the ring. */
+pt_step *pt_schedule_ring(const pt_plan *plan, const pt_packets *packets, int64_t ring_bytes);
+
+/* The estimated time of all steps; `by_layer` gains each layer's part. */
+int64_t pt_ring_cycles(const pt_machine *machine, const pt_packets *packets, const pt_step *steps,
+                       int64_t *by_layer);
+
+#endif

@@ -4,11 +4,6 @@
 #include "codegen/kernels/skeleton.h"
 #include "pulp/kernels.h"
 
-typedef struct {
-  pt_kernel outer; /* the planner's, on the node's own tensors */
-  const pt_kernel *twin;
-} binary_kernel;
-
 static pt_tensor *in_bytes(const pt_tensor *tensor) {
   pt_shape shape = tensor->shape;
   shape.dims[3] /= 8;
@@ -21,7 +16,7 @@ static pt_filters twin_filters(const pt_filters *filters) {
   node->input = in_bytes(node->input);
   node->conv.weights = in_bytes(node->conv.weights);
   node->conv.pad_value *= UINT8_MAX;
-  int64_t size = filters->height * filters->width * filters->depth;
+  int64_t size = pt_filter_size(filters);
   uint8_t *signs = pt_alloc(ctx, (size_t)filters->count, (size_t)size / 8);
   for (int64_t filter = 0; filter < filters->count; filter++)
     for (int64_t i = 0; i < size; i++)
@@ -36,7 +31,7 @@ static pt_filters twin_filters(const pt_filters *filters) {
 }
 
 static void emit(pt_frame *frame) {
-  const pt_kernel *twin = ((const binary_kernel *)frame->kernel)->twin;
+  const pt_kernel *twin = frame->kernel->detail;
   frame->kernel = twin;
   frame->operands[PT_OPERAND_INPUT].tensor = twin->node->input;
   twin->emit(frame);
@@ -45,24 +40,16 @@ static void emit(pt_frame *frame) {
 pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filters *filters,
                                       const pt_requantizer *q) {
   const pt_node *node = filters->node;
-  pt_context *ctx = node->output->graph->ctx;
   /* A word that is not full would count whatever lies behind the run. */
   if (filters->bits != 1 || node->input->packed_bits != 1 || node->input->range.low < 0 ||
       node->conv.pad_value >> 1 != 0 || node->conv.groups != 1 || filters->depth % 32 != 0)
     return NULL;
   pt_filters bytes = twin_filters(filters);
-  binary_kernel *kernel = PT_NEW(ctx, binary_kernel);
-  kernel->twin = pt_pulp_convolution(machine, &bytes, q, true);
-  if (!kernel->twin)
+  const pt_kernel *twin = pt_pulp_convolution(machine, &bytes, q, true);
+  if (!twin)
     return NULL;
-  kernel->outer = *kernel->twin;
-  kernel->outer.node = node;
-  kernel->outer.emit = emit;
-  pt_operand *operands = pt_copy(ctx, kernel->twin->operands.items,
-                                 (size_t)kernel->twin->operands.count * sizeof(pt_operand));
-  operands[PT_OPERAND_INPUT].tensor = node->input;
-  operands[PT_OPERAND_INPUT].access[3] = pt_whole_operand(node->input).access[3];
-  kernel->outer.operands.items = operands;
-  kernel->outer.operands.capacity = kernel->outer.operands.count;
-  return &kernel->outer;
+  pt_kernel *kernel = pt_kernel_over_twin(node, twin);
+  kernel->emit = emit;
+  kernel->operands.items[PT_OPERAND_INPUT].access[3] = pt_whole_operand(node->input).access[3];
+  return kernel;
 }

@@ -3,20 +3,12 @@
 #include "pulp/pulp.h"
 #include "pulp/rule.h"
 
-static pt_kernel *choose_depthwise(const pt_machine *machine, const pt_filters *filters,
-                                   const pt_requantizer *q) {
-  if (filters->node->output->packed_bits)
-    return pt_pulp_depthwise(machine, filters, NULL);
-  pt_kernel *kernel = q ? pt_pulp_depthwise_3x3(machine, filters, q) : NULL;
-  return kernel ? kernel : pt_pulp_depthwise(machine, filters, q);
-}
-
 static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
   if (!pt_filters_of(node, &filters) || node->conv.sum->type != PT_I32)
     return NULL;
   const pt_requantizer *q = pt_find_requantizer(node);
-  pt_kernel *kernel = filters.is_depthwise ? choose_depthwise(machine, &filters, q)
+  pt_kernel *kernel = node->conv.groups > 1 ? pt_pulp_depthwise(machine, &filters, q)
                                            : pt_pulp_binary_convolution(machine, &filters, q);
   bool starts_inside_bytes = filters.is_depthwise && node->input->packed_bits;
   if (kernel || starts_inside_bytes)

@@ -35,7 +35,7 @@ static int64_t element_at(const pt_conv_layer *layer, int64_t place) {
   const pt_filters *filters = &layer->filters;
   if (f->gathers)
     return pt_gathered_element(filters, place);
-  int64_t length = filters->height * filters->width * filters->depth / layer->runs;
+  int64_t length = pt_filter_size(filters) / layer->runs;
   int64_t run = place / layer->run_length, index = place % layer->run_length;
   return index < length ? run * length + index : -1;
 }
@@ -147,10 +147,12 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
                          .panel_cycles = cycles + cycles / BANK_CONFLICT_SHARE +
                                          (layer->feed == PT_FEED_POINTERS ? PANEL_CYCLES : 0)};
   /* A word that crosses into the next takes two cycles more; three in four do. */
-  bool is_misaligned =
-      layer->filters.depth * f->lane_bits % 32 != 0 && layer->feed != PT_FEED_PATCHES;
+  bool is_misaligned = layer->filters.depth * f->lane_bits % 32 != 0;
   int64_t loads = pixels * pt_block_runs(layer) * pt_block_steps(layer);
-  *(f->gathers ? &needs.call_cycles : &needs.panel_cycles) += is_misaligned ? loads * 3 / 2 : 0;
+  if (is_misaligned && layer->feed == PT_FEED_PATCHES)
+    needs.call_cycles += layer->filters.height > 1 ? loads * 3 : loads * 3 / 2;
+  else if (is_misaligned)
+    *(f->gathers ? &needs.call_cycles : &needs.panel_cycles) += loads * 3 / 2;
   call.pixels = pixels;
   if (f->gathers) {
     needs.scratch_bytes = (loads + (f->weight_offset ? pixels : 0)) * WORD;
@@ -210,7 +212,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                                const pt_requantizer *q, bool counts_bits) {
   const pt_tensor *output = filters->node->output;
   /* The block writes whole bytes, so it leaves groups that share one to the rule. */
-  int64_t group_channels = filters->count / filters->node->conv.groups;
+  int64_t group_channels = pt_group_filters(filters);
   bool splits_bytes = pt_whole_byte_channels(filters->node, group_channels) != group_channels;
   int bytes = splits_bytes ? WORD : pt_stored_bytes(q);
   pt_conv_format f = {.q = q,
@@ -238,8 +240,5 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   pt_kernel *plain = kernel_for(machine, filters, element, f);
   f.gathers = can_gather(filters, &f);
   pt_kernel *gathered = plain && f.gathers ? kernel_for(machine, filters, element, f) : NULL;
-  return gathered && gathered->cycles(gathered, machine, output->shape.dims) <
-                         plain->cycles(plain, machine, output->shape.dims)
-             ? gathered
-             : plain;
+  return pt_faster_kernel(machine, plain, gathered);
 }

@@ -271,7 +271,7 @@ static void sum_round(block *k) {
 static void sum_run(block *k) {
   enum { ONES = 0x01010101 };
   const pt_filters *filters = &k->call->layer->filters;
-  int64_t length = filters->height * filters->width * filters->depth / k->call->layer->runs;
+  int64_t length = pt_filter_size(filters) / k->call->layer->runs;
   k->ones = pt_asm_shared_constant(&k->a, ONES);
   repeat_round(k, sum_round, length / WORD);
   k->ones = length % WORD ? pt_asm_shared_constant(&k->a, ONES >> 8 * (WORD - length % WORD)) : 0;

@@ -1,5 +1,6 @@
 /* Cuts a 3x3 depthwise layer into strips, and shares its channels and rows among the cores. */
 #include "codegen/kernels/skeleton.h"
+#include "pulp/depthwise.h"
 #include "pulp/depthwise_strip.h"
 #include "support/arithmetic.h"
 
@@ -57,10 +58,9 @@ static bool measure(layer *l, pt_strip strip) {
     for (int i = 0; i < 2 && fits; i++) {
       strip.rows.known = i + 1;
       pt_asm a = pt_write_strip(&strip);
-      fits = pt_asm_finish(&a);
-      cycles[i] = fits ? pt_asm_cycles(&a, (int64_t[]){1, i + 1}) : 0;
       l->code_cycles += i * a.code.count * COLD_CYCLES;
-      pt_asm_free(&a);
+      cycles[i] = pt_asm_try(&a, (int64_t[]){1, i + 1});
+      fits = cycles[i] > 0;
     }
     int64_t row = cycles[1] - cycles[0];
     l->strips += count;
@@ -212,7 +212,7 @@ static bool suits(const pt_filters *filters, const pt_requantizer *q) {
   return suits;
 }
 
-pt_kernel *pt_pulp_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,
+pt_kernel *pt_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,
                                  const pt_requantizer *q) {
   const pt_node *node = filters->node;
   layer l = {.machine = machine, .filters = *filters, .q = q};

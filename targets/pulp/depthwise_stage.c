@@ -16,8 +16,12 @@ typedef struct {
   int64_t row_bytes, pixel_bytes; /* of the source */
 } passage;
 
+static int lanes_of(const pt_depthwise_layer *layer) {
+  return WORD / pt_type_bytes(layer->block.element);
+}
+
 int64_t pt_plane_row_bytes(const pt_depthwise_layer *layer) {
-  return pt_round_up64(layer->input_columns, layer->block.channels) * WORD;
+  return pt_round_up64(layer->input_columns, lanes_of(layer)) * WORD;
 }
 
 int64_t pt_planes_bytes(const pt_depthwise_layer *layer) {
@@ -31,7 +35,7 @@ static bool reads_input(const pt_filters *filters) {
 
 int64_t pt_planes_cycles(const pt_depthwise_layer *layer, int64_t rows, int64_t columns) {
   enum { TILE_CYCLES = 110, COLUMN_CYCLES = 8, BYTES_CYCLES = 18, HALVES_CYCLES = 7 };
-  int lanes = layer->block.channels;
+  int lanes = lanes_of(layer);
   int64_t cycles = TILE_CYCLES + pt_ceil_div64(columns, lanes) *
                                      (pt_min64(rows, COLUMN_CYCLES) +
                                       rows * (lanes == WORD ? BYTES_CYCLES : HALVES_CYCLES));
@@ -202,7 +206,7 @@ void pt_stage_planes(const pt_frame *frame, const pt_depthwise_layer *layer,
                      const pt_window_copy *copy) {
   passage in_place = {.b = frame->b,
                       .layer = layer,
-                      .lanes = layer->block.channels,
+                      .lanes = lanes_of(layer),
                       .type = layer->block.element,
                       .source = copy->target,
                       .target = copy->target,

@@ -62,9 +62,12 @@ typedef enum {
   PT_V_MINU,
   PT_V_MAX,
   PT_V_MAXU,
+  PT_V_SLL,
   PT_V_SLLI,
+  PT_V_SRLI,
   PT_V_SRAI,
   PT_V_ORI,
+  PT_V_SHUFFLE, /* lane i becomes lane rs2[i] of rs1 */
   PT_V_SHUFFLE2, /* lane i becomes lane rs2[i] of the pair: rd's, then rs1's */
   PT_DOT,        /* signed by signed */
   PT_DOT_UNSIGNED,

@@ -10,10 +10,9 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                                const pt_requantizer *q, bool counts_bits);
 pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filters *filters,
                                       const pt_requantizer *q);
+/* For filters that read one channel each. */
 pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
                              const pt_requantizer *q);
-pt_kernel *pt_pulp_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,
-                                 const pt_requantizer *q);
 
 /* What the dot products read: the input's bytes, unless either side needs half words. */
 static inline pt_type pt_dot_element(const pt_filters *filters) {

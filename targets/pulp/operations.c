@@ -91,5 +91,21 @@ static void copy_words(pt_builder *b, LLVMValueRef target, LLVMValueRef source, 
   pt_asm_emit(&a, b);
 }
 
-const pt_codegen_hooks pt_pulp_hooks = {
-    .copy_words = copy_words, .operation = operation, .innermost_loop = pt_pulp_innermost_loop};
+/* Each lane takes the byte that holds its element, and shifts that to the top and back. */
+static LLVMValueRef spread(pt_builder *b, const pt_tensor *tensor, LLVMValueRef word, int index) {
+  int bits = tensor->packed_bits, bytes = 0, shifts = 0;
+  for (int lane = 0; lane < 4; lane++) {
+    int first = (4 * index + lane) * bits;
+    bytes |= first / 8 << 8 * lane;
+    shifts |= (8 - bits - first % 8) << 8 * lane;
+  }
+  word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SHUFFLE}, word, pt_i32(b, bytes), NULL);
+  word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SLL}, word, pt_i32(b, shifts), NULL);
+  pt_instruction down = {.op = tensor->range.low < 0 ? PT_V_SRAI : PT_V_SRLI, .immediate = 8 - bits};
+  return pt_emit_instruction(b, down, word, NULL, NULL);
+}
+
+const pt_codegen_hooks pt_pulp_hooks = {.copy_words = copy_words,
+                                        .spread = spread,
+                                        .operation = operation,
+                                        .innermost_loop = pt_pulp_innermost_loop};

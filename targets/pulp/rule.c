@@ -167,9 +167,10 @@ bool pt_pulp_innermost_loop(pt_translator *t, const pt_innermost_loop *loop) {
 static pt_expr *central_rule(pt_expr *rule, pt_shape shape) {
   for (int axis = 0; axis < shape.rank; axis++) {
     pt_cut_list cuts = pt_find_cuts(rule, axis, shape.dims[axis]);
-    int64_t *longest = cuts.items;
-    for (int64_t *cut = cuts.items; cut + 1 < cuts.items + cuts.count; cut++)
-      longest = cut[1] - cut[0] > longest[1] - longest[0] ? cut : longest;
+    const int64_t *longest = cuts.items;
+    for (int i = 1; i + 1 < cuts.count; i++)
+      if (cuts.items[i + 1] - cuts.items[i] > longest[1] - longest[0])
+        longest = &cuts.items[i];
     if (longest[1] - longest[0] > 1)
       rule = pt_rule_within(rule, axis, longest[0], longest[1]);
     pt_free(rule->graph->ctx, cuts.items);

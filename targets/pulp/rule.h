@@ -41,9 +41,22 @@ typedef struct {
   PT_LIST(pt_known_lanes) known;
 } pt_rule_writer;
 
+static inline pt_lanes pt_all_lanes(pt_reg reg) { return (pt_lanes){{reg, reg, reg, reg}}; }
+
+static inline pt_lanes pt_give_up(pt_rule_writer *w) {
+  w->failed = true;
+  return pt_all_lanes(0);
+}
+
+static inline bool pt_is_word(const pt_expr *e) {
+  return !pt_type_is_float(e->type) && pt_range_fits(e->range, PT_I32);
+}
+
 /* Sign- or zero-extended values. The registers must not be changed. */
 pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e);
 pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e);
+/* (x * y + constant) >> constant, where the product takes 64 bits. */
+pt_lanes pt_write_long_product(pt_rule_writer *w, pt_expr *e);
 /* Whether all of the rule can be done on words of four bytes of this type. */
 bool pt_rule_is_packed(pt_rule_writer *w, pt_expr *e, pt_type type);
 pt_reg pt_write_extreme(pt_rule_writer *w, pt_reg rd, bool is_least, pt_reg x, pt_reg y);

@@ -2,6 +2,7 @@
  * products of two, take four terms at a time through dot products. */
 #include "pulp/rule.h"
 
+#include "graph/match.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
@@ -22,23 +23,11 @@ typedef struct {
   factor factors[2];
 } reduction;
 
-static pt_expr *without_casts(pt_expr *e) {
-  while (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&
-         pt_range_fits(e->operands[0]->range, e->type))
-    e = e->operands[0];
-  return e;
-}
-
-static bool is_exact(const pt_expr *e) {
-  pt_range whole = pt_type_range(e->type);
-  return !pt_type_is_float(e->type) && (e->range.low > whole.low || e->range.high < whole.high);
-}
-
 static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
-  e = without_casts(e);
-  if (e->op == PT_OP_ADD && e->operands[1]->op == PT_OP_CONSTANT && is_exact(e)) {
+  e = pt_without_lossless_casts(e);
+  if (pt_has_constant(e, PT_OP_ADD) && pt_never_wraps(e)) {
     f->addend = e->operands[1]->constant.i;
-    e = without_casts(e->operands[0]);
+    e = pt_without_lossless_casts(e->operands[0]);
   }
   if (e->op != PT_OP_LOAD || pt_type_bytes(e->type) != 1 || f->addend < -256 || f->addend > 255)
     return false;
@@ -49,10 +38,10 @@ static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
 }
 
 static bool find_dots(reduction *r) {
-  pt_expr *body = without_casts(r->body);
+  pt_expr *body = pt_without_lossless_casts(r->body);
   if (r->e->op != PT_OP_REDUCE_SUM)
     return false;
-  if (body->op == PT_OP_MUL && is_exact(body))
+  if (body->op == PT_OP_MUL && pt_never_wraps(body))
     return find_factor(r, body->operands[0], &r->factors[0]) &&
            find_factor(r, body->operands[1], &r->factors[1]);
   r->factors[1].addend = 1;
@@ -92,7 +81,7 @@ static void write_dots(const reduction *r) {
     for (int64_t left = r->factors[1 - i].addend, piece; left != 0; left -= piece) {
       piece = pt_max64(left, INT8_MIN);
       pt_reg each = pt_asm_shared_constant(&r->w->a, (piece & 255) * EVERY_BYTE);
-      add_dots(r, words[i], is_signed[i], (pt_lanes){{each, each, each, each}}, piece < 0);
+      add_dots(r, words[i], is_signed[i], pt_all_lanes(each), piece < 0);
     }
     if (i == 1)
       add_dots(r, words[0], is_signed[0], words[1], is_signed[1]);
@@ -107,7 +96,7 @@ static void write_term(const reduction *r) {
     reduce_into(w, r->body, r->result);
     return;
   }
-  bool multiplies = r->e->op == PT_OP_REDUCE_SUM && r->body->op == PT_OP_MUL && is_exact(r->body);
+  bool multiplies = r->e->op == PT_OP_REDUCE_SUM && r->body->op == PT_OP_MUL && pt_never_wraps(r->body);
   pt_lanes x = pt_write_value(w, multiplies ? r->body->operands[0] : r->body);
   pt_lanes y = multiplies ? pt_write_value(w, r->body->operands[1]) : r->result;
   for (int i = 0; i < w->lanes; i++)
@@ -188,7 +177,7 @@ static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result) {
     return;
   }
   w->counted |= counter->variables;
-  int64_t count = counter->last - counter->first + 1;
+  int64_t count = pt_trips(counter);
   r.uses_dots = count >= TERMS && find_dots(&r);
   int terms = r.uses_dots ? TERMS : w->lanes == 1 && !r.body->reduces ? 2 : 1;
   int64_t rounds = count / terms;

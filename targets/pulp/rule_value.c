@@ -6,17 +6,6 @@
 #include "graph/traverse.h"
 #include "pulp/requantizer.h"
 
-static pt_lanes all(pt_reg reg) { return (pt_lanes){{reg, reg, reg, reg}}; }
-
-static pt_lanes fail(pt_rule_writer *w) {
-  w->failed = true;
-  return all(0);
-}
-
-static bool is_word(const pt_expr *e) {
-  return !pt_type_is_float(e->type) && pt_range_fits(e->range, PT_I32);
-}
-
 static bool is_constant(const pt_expr *e) { return e->op == PT_OP_CONSTANT; }
 
 static pt_buffer buffer_of(const pt_rule_writer *w, const pt_tensor *tensor) {
@@ -85,7 +74,7 @@ static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
   for (int dim = 0; dim < last; dim++)
     suits &= !(load->operands[dim]->variables & w->counted);
   if (!suits)
-    return fail(w);
+    return pt_give_up(w);
   LLVMValueRef at[PT_MAX_RANK], base = NULL;
   for (int dim = 0; dim <= last && w->t; dim++)
     at[dim] = dim < last ? pt_translate(w->t, load->operands[dim]) : pt_i32(w->t->b, form.offset);
@@ -107,7 +96,7 @@ static pt_lanes write_load(pt_rule_writer *w, pt_expr *load) {
     return look_up(w, load);
   int64_t step = cursor->steps[w->axis];
   pt_lanes value =
-      all(pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
+      pt_all_lanes(pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
   for (int i = 1; i < w->lanes && step != 0; i++)
     value.lanes[i] = pt_cursor_load(w, cursor, pt_load_of(load->type), i * step);
   return value;
@@ -149,13 +138,13 @@ static bool has_one_user(const pt_rule_writer *w, const pt_expr *e) {
 static bool is_private(const pt_rule_writer *w, const pt_expr *user, const pt_expr *e,
                        pt_opcode op) {
   return e->op == op && pt_type_bits(e->type) >= 32 && has_one_user(w, e) &&
-         (e->variables & w->counted) == (user->variables & w->counted) && is_word(e->operands[0]) &&
-         is_word(e->operands[1]);
+         (e->variables & w->counted) == (user->variables & w->counted) && pt_is_word(e->operands[0]) &&
+         pt_is_word(e->operands[1]);
 }
 
 /* One instruction for each lane, with `like`'s operation and immediate. */
 static pt_lanes each(pt_rule_writer *w, pt_instruction like, pt_expr *x, pt_expr *y) {
-  pt_lanes first = pt_write_value(w, x), second = y ? pt_write_value(w, y) : all(0), value;
+  pt_lanes first = pt_write_value(w, x), second = y ? pt_write_value(w, y) : pt_all_lanes(0), value;
   for (int i = 0; i < w->lanes; i++) {
     like.rs1 = first.lanes[i];
     like.rs2 = second.lanes[i];
@@ -191,8 +180,14 @@ static pt_lanes write_sum(pt_rule_writer *w, pt_expr *e) {
 static pt_lanes write_shift(pt_rule_writer *w, pt_expr *e) {
   pt_expr *x = e->operands[0], *amount = e->operands[1];
   bool is_left = e->op == PT_OP_SHL;
-  if (amount->range.low < 0 || amount->range.high > 31)
-    return fail(w);
+  if (!is_left && !pt_is_word(x))
+    return pt_write_long_product(w, e);
+  if (amount->range.low < 0 || amount->range.high > 31) {
+    if (is_left || !pt_is_word(amount))
+      return pt_give_up(w);
+    /* 31 shifts every bit out too. */
+    amount = pt_with(PT_OP_MIN, pt_cast(PT_U32, amount), 31);
+  }
   if (!is_constant(amount))
     return binary(w, is_left ? PT_SLL : PT_SRA, x, amount);
   if (!is_left && is_private(w, e, x, PT_OP_ADD))
@@ -205,7 +200,7 @@ static pt_lanes write_extreme(pt_rule_writer *w, pt_expr *e) {
   pt_expr *x = e->operands[0], *y = e->operands[1];
   pt_instruction clip;
   if (w->packed == PT_I32 && e->op == PT_OP_MIN && is_constant(y) && x->op == PT_OP_MAX &&
-      is_constant(x->operands[1]) && is_word(x->operands[0]) &&
+      is_constant(x->operands[1]) && pt_is_word(x->operands[0]) &&
       pt_clip_instruction(x->operands[1]->constant.i, y->constant.i, &clip))
     return each(w, clip, x->operands[0], NULL);
   pt_lanes value = pt_write_value(w, x), other = pt_write_value(w, y);
@@ -230,9 +225,13 @@ static pt_lanes write_operation(pt_rule_writer *w, pt_expr *e) {
       [PT_OP_SUB] = PT_SUB, [PT_OP_MUL] = PT_MUL, [PT_OP_AND] = PT_AND,
       [PT_OP_OR] = PT_OR,   [PT_OP_XOR] = PT_XOR, [PT_OP_LT] = PT_SLT};
   pt_expr *x = e->operands[0], *y = e->operands[e->operand_count - 1];
+  if (e->op == PT_OP_BITCAST && x->type == PT_F32)
+    return pt_write_value(w, x);
+  if (pt_type_is_float(x->type))
+    return pt_give_up(w);
   switch (e->op) {
   case PT_OP_CAST:
-    return e->type == PT_BOOL ? fail(w) : pt_write_value(w, x);
+    return e->type == PT_BOOL ? pt_give_up(w) : pt_write_value(w, x);
   case PT_OP_SELECT:
     return write_select(w, e);
   case PT_OP_NEG:
@@ -259,7 +258,7 @@ static pt_lanes write_operation(pt_rule_writer *w, pt_expr *e) {
   case PT_OP_SHR:
     return write_shift(w, e);
   default:
-    return pt_is_reduction(e) ? pt_write_reduction(w, e) : fail(w);
+    return pt_is_reduction(e) ? pt_write_reduction(w, e) : pt_give_up(w);
   }
 }
 
@@ -274,12 +273,15 @@ static bool may_wrap(const pt_expr *e) {
 }
 
 static pt_lanes write_anew(pt_rule_writer *w, pt_expr *e) {
-  if (!is_word(e))
-    return fail(w);
+  /* A float can be moved, and its bits can be read. */
+  if (e->op == PT_OP_LOAD && e->type == PT_F32 && e->variables & w->counted)
+    return write_load(w, e);
+  if (!pt_is_word(e))
+    return pt_give_up(w);
   if (!(e->variables & w->counted))
-    return all(invariant(w, e));
+    return pt_all_lanes(invariant(w, e));
   if (e->op == PT_OP_VARIABLE)
-    return fail(w);
+    return pt_give_up(w);
   if (e->op == PT_OP_LOAD)
     return write_load(w, e);
   pt_lanes value = write_operation(w, e);
@@ -293,7 +295,7 @@ pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e) {
   for (int i = 0; i < w->known.count; i++)
     if (w->known.items[i].e == e)
       return w->known.items[i].value;
-  pt_lanes value = w->failed ? all(0) : write_anew(w, e);
+  pt_lanes value = w->failed ? pt_all_lanes(0) : write_anew(w, e);
   PT_PUSH(w->a.ctx, w->known, (pt_known_lanes){e, value});
   return value;
 }

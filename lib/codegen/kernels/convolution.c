@@ -19,7 +19,7 @@ enum {
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;
-  int64_t length = filters->height * filters->width * filters->depth / layer->runs;
+  int64_t length = pt_filter_size(filters) / layer->runs;
   return index < length ? pt_filter_weight(filters, filter, run * length + index) : (pt_scalar){0};
 }
 
@@ -96,8 +96,6 @@ static int64_t plan_staging(pt_conv_walk *walk) {
   return never_stages ? 0 : pixels * walk->staged_pixel_bytes + excess;
 }
 
-static bool varies_with_pixel(const pt_expr *rule) { return rule->variables & (1U << 1 | 1U << 2); }
-
 /* Completes the walk for the layer's feed, and returns the bytes of scratch. */
 static int64_t plan_walk(pt_conv_walk *walk) {
   pt_conv_layer *layer = &walk->layer;
@@ -107,10 +105,10 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   layer->runs = layer->feed == PT_FEED_WINDOW     ? filters->height
                 : layer->feed == PT_FEED_POINTERS ? filters->height * filters->width
                                                   : 1;
-  layer->run_length = pt_round_up64(filters->height * filters->width * filters->depth / layer->runs,
+  layer->run_length = pt_round_up64(pt_filter_size(filters) / layer->runs,
                                     block->run_step);
   layer->needs = block->needs(layer);
-  walk->group_channels = filters->count / node->conv.groups;
+  walk->group_channels = pt_group_filters(filters);
   walk->group_panels = pt_ceil_div64(walk->group_channels, block->channels);
   walk->panel_step = pt_whole_byte_channels(node, block->channels) / block->channels;
   walk->call_cycles = layer->needs.call_cycles + BLOCK_CYCLES;
@@ -118,7 +116,7 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   /* In a single column, no position tells the pixels of a block apart. */
   walk->may_wrap = layer->feed != PT_FEED_WINDOW &&
                    (node->output->shape.dims[2] > 1 ||
-                    !(varies_with_pixel(node->value) || node->output->packed_bits ||
+                    !(pt_varies_with_pixel(node->value) || node->output->packed_bits ||
                       node->output->type == PT_BOOL));
 
   walk->staged_offset = pt_round_up64(layer->needs.scratch_bytes, PT_ALIGNMENT);

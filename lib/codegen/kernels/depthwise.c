@@ -21,6 +21,10 @@ static int64_t span(const pt_node *node, int axis, int64_t outputs) {
          (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis] + 1;
 }
 
+static int64_t staged_channels(const pt_depthwise_layer *layer) {
+  return layer->block.channels / pt_group_filters(&layer->filters);
+}
+
 /* Returns the bytes of scratch. */
 static int64_t set_tile(description *d, int64_t rows, int64_t columns) {
   pt_depthwise_layer *layer = &d->layer;
@@ -30,7 +34,7 @@ static int64_t set_tile(description *d, int64_t rows, int64_t columns) {
   layer->input_rows = span(layer->filters.node, 0, rows);
   layer->input_columns = span(layer->filters.node, 1, columns);
   int64_t bytes = block->staged_bytes ? block->staged_bytes(layer)
-                                      : layer->input_rows * layer->input_columns * block->channels *
+                                      : layer->input_rows * layer->input_columns * staged_channels(layer) *
                                             pt_type_bytes(block->element);
   d->sums_offset = pt_round_up64(bytes + PT_STAGE_SLACK, PT_ALIGNMENT);
   return d->sums_offset + (block->stores_sums ? rows * columns * block->channels * 4 : 0);
@@ -56,7 +60,7 @@ static int64_t cycles_with(const description *d, const int64_t *extents, sharing
   int64_t tile = TILE_CYCLES + block->call_cycles +
                  (block->stage ? block->stage_cycles(layer, staged_rows, staged_columns)
                                : pt_stage_cycles(layer->machine, node, block->element, staged_rows,
-                                                 staged_columns, block->channels));
+                                                 staged_columns, staged_channels(layer)));
   int64_t finishing = llround((double)(rows * columns * block->channels) * d->finish_cycles);
   return KERNEL_CYCLES + extents[0] * panels *
                              (down * across * tile + rows * steps * block->step_cycles + finishing);
@@ -170,16 +174,16 @@ static void stage_tile(const description *d, const pt_depthwise_call *call, LLVM
   const pt_node *node = layer->filters.node;
   const pt_conv *conv = &node->conv;
   pt_builder *b = call->frame->b;
-  int64_t pixel_bytes = block->channels * pt_type_bytes(block->element);
+  int64_t pixel_bytes = staged_channels(layer) * pt_type_bytes(block->element);
   pt_window_copy copy = {
       .position = {call->position[0],
                    pt_build_affine(b, call->position[1], conv->stride[0], -conv->pad[0]),
                    pt_build_affine(b, call->position[2], conv->stride[1], -conv->pad[1]),
-                   call->position[3]},
+pt_build_quotient(b, call->position[3], pt_group_filters(&layer->filters))},
       .rows = pt_build_affine(b, call->rows, conv->stride[0], span(node, 0, 0)),
       .columns = pt_build_affine(b, columns, conv->stride[1], span(node, 1, 0)),
-      .channels = block->channels,
-      .channel_step = block->channels,
+      .channels = staged_channels(layer),
+      .channel_step = staged_channels(layer),
       .spacing = {1, 1},
       .target = call->tile,
       .element = block->element,
@@ -294,7 +298,8 @@ pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filt
                                const pt_depthwise_block *block) {
   const pt_node *node = filters->node;
   int channels = block->channels;
-  if (channels * node->input->packed_bits % 8 != 0)
+  int64_t multiplier = pt_group_filters(filters);
+  if (channels / multiplier * node->input->packed_bits % 8 != 0)
     return NULL;
   description *d = PT_NEW(node->output->graph->ctx, description);
   *d = describe(machine, filters, block);
@@ -315,7 +320,7 @@ pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filt
   kernel->step[3] = channels * d->panel_step;
 
   pt_operand *input = &kernel->operands.items[PT_OPERAND_INPUT];
-  input->access[3] = (pt_access){3, 1, 1, 0, 0};
+  input->access[3] = (pt_access){3, multiplier, 1, 0, 0};
   input->slack_bytes += (int)(pt_round_up64(filters->count, channels) - filters->count) *
                         pt_type_bytes(node->input->type);
   kernel->operands.items[PT_OPERAND_STREAM].access[0] = (pt_access){3, channels, 1, 0, 0};

@@ -2,7 +2,8 @@
  *
  * It cuts the box into tiles of a few rows and columns of one panel of channels, and shares them
  * among the cores. Each tile's input is staged in scratch, padded, so the target's block sees no
- * border and small constant strides. */
+ * border and small constant strides. Channels are those of the output: where each input channel has
+ * several filters, a panel holds all of them and stages that many times fewer. */
 #ifndef PT_CODEGEN_KERNELS_DEPTHWISE_H
 #define PT_CODEGEN_KERNELS_DEPTHWISE_H
 
@@ -20,7 +21,7 @@ typedef struct {
   int pixels;               /* 1 to the block's */
   int channels;             /* to store: the block's, or fewer for the layer's last panel */
 
-  LLVMValueRef tile; /* as staged; by the skeleton: [input_rows][input_columns][block.channels] */
+  LLVMValueRef tile; /* as staged; by the skeleton: [input_rows][input_columns][channels] */
   LLVMValueRef
       column; /* the first output's, within the tile: a multiple of `pixels` or of the block's */
   LLVMValueRef stream; /* the panel's packed data */

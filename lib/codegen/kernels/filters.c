@@ -59,7 +59,7 @@ bool pt_filters_of(const pt_node *node, pt_filters *filters) {
 }
 
 pt_scalar pt_filter_weight(const pt_filters *filters, int64_t filter, int64_t index) {
-  int64_t size = filters->height * filters->width * filters->depth;
+  int64_t size = pt_filter_size(filters);
   return pt_scalar_read(filters->node->conv.weights->type, filters->data, filter * size + index);
 }
 

@@ -21,6 +21,14 @@ typedef struct {
  */
 bool pt_filters_of(const pt_node *node, pt_filters *filters);
 
+static inline int64_t pt_group_filters(const pt_filters *filters) {
+  return filters->count / filters->node->conv.groups;
+}
+
+static inline int64_t pt_filter_size(const pt_filters *filters) {
+  return filters->height * filters->width * filters->depth;
+}
+
 /* Element `index` of a filter, in the order row, column, input channel. */
 pt_scalar pt_filter_weight(const pt_filters *filters, int64_t filter, int64_t index);
 

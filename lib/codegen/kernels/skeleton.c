@@ -64,6 +64,33 @@ void pt_skeleton_add_rule(pt_kernel *kernel, pt_expr *rule) {
   pt_free(ctx, parts.items);
 }
 
+static int64_t cycles_of_twin(const pt_kernel *kernel, const pt_machine *machine,
+                              const int64_t *extents) {
+  const pt_kernel *twin = kernel->detail;
+  return twin->cycles(twin, machine, extents);
+}
+
+pt_kernel *pt_kernel_over_twin(const pt_node *node, const pt_kernel *twin) {
+  pt_context *ctx = node->output->graph->ctx;
+  pt_kernel *kernel = pt_copy(ctx, twin, sizeof *twin);
+  kernel->node = node;
+  kernel->detail = twin;
+  kernel->cycles = cycles_of_twin;
+  kernel->operands.items =
+      pt_copy(ctx, twin->operands.items, (size_t)twin->operands.count * sizeof(pt_operand));
+  kernel->operands.capacity = twin->operands.count;
+  kernel->operands.items[PT_OPERAND_OUTPUT].tensor = node->output;
+  kernel->operands.items[PT_OPERAND_INPUT].tensor = node->input;
+  return kernel;
+}
+
+pt_kernel *pt_faster_kernel(const pt_machine *machine, pt_kernel *first, pt_kernel *second) {
+  if (!first || !second)
+    return first ? first : second;
+  const int64_t *dims = first->node->output->shape.dims;
+  return second->cycles(second, machine, dims) < first->cycles(first, machine, dims) ? second : first;
+}
+
 int64_t pt_whole_byte_channels(const pt_node *node, int64_t channels) {
   int64_t per_byte = node->output->packed_bits ? 8 / node->output->packed_bits : 1;
   return channels * per_byte / pt_gcd64(channels, per_byte);
@@ -92,6 +119,10 @@ LLVMValueRef pt_build_digit(pt_builder *b, LLVMValueRef *x, int64_t base) {
   LLVMValueRef whole = *x;
   *x = pt_build_quotient(b, whole, base);
   return pt_build_sub(b, whole, pt_build_affine(b, *x, base, 0));
+}
+
+LLVMValueRef pt_build_past(pt_builder *b, LLVMValueRef pointer, int64_t bytes) {
+  return pt_build_offset(b, pointer, pt_i32(b, bytes));
 }
 
 LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,

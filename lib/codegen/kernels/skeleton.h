@@ -13,6 +13,17 @@ pt_kernel *pt_skeleton_kernel(const pt_node *node, int64_t panels, int64_t panel
 /* Adds the tensors that `rule` loads to the operands. */
 void pt_skeleton_add_rule(pt_kernel *kernel, pt_expr *rule);
 
+/* A kernel for `node` that does its work by that of a twin, whose input and output are the same
+ * bytes in another shape. Its detail is the twin's kernel. The caller gives it an `emit`. */
+pt_kernel *pt_kernel_over_twin(const pt_node *node, const pt_kernel *twin);
+
+static inline bool pt_varies_with_pixel(const pt_expr *rule) {
+  return rule->variables & (1U << 1 | 1U << 2);
+}
+
+/* For the whole layer; the first of equals. Either may be NULL. */
+pt_kernel *pt_faster_kernel(const pt_machine *machine, pt_kernel *first, pt_kernel *second);
+
 /* How many rows (axis 0) or columns (axis 1) of padding are read before and after the input. */
 int64_t pt_padding_before(const pt_node *node, int axis);
 int64_t pt_padding_after(const pt_node *node, int axis);
@@ -31,6 +42,7 @@ LLVMValueRef pt_build_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor);
 LLVMValueRef pt_build_ceil_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor);
 /* The remainder of *x, which becomes the quotient. */
 LLVMValueRef pt_build_digit(pt_builder *b, LLVMValueRef *x, int64_t base);
+LLVMValueRef pt_build_past(pt_builder *b, LLVMValueRef pointer, int64_t bytes);
 /* The pointer, moved by `index` times `stride_bytes`. */
 LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
                            int64_t stride_bytes);

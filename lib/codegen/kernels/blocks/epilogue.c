@@ -10,7 +10,7 @@
 enum { MAX_LANES = 64, PORTABLE_SCALE_CYCLES = 12 };
 
 static void add_input_offset(pt_epilogue *epilogue, const pt_filters *filters, int64_t offset) {
-  int64_t size = filters->height * filters->width * filters->depth;
+  int64_t size = pt_filter_size(filters);
   for (int64_t c = 0; c < filters->count; c++) {
     int64_t total = 0;
     for (int64_t i = 0; i < size; i++)

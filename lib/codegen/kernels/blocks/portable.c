@@ -85,7 +85,7 @@ static void multiply(pt_reduction_state *s, int steps) {
 static pt_register_block fit_block(pt_register_block block, const pt_filters *filters) {
   const pt_node *node = filters->node;
   int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
-  int64_t channels = filters->count / node->conv.groups;
+  int64_t channels = pt_group_filters(filters);
   if (pixels < block.pixels) {
     block.vectors = (int)pt_min64(block.vectors * block.pixels / pixels, 2 * block.vectors);
     block.pixels = (int)pixels;

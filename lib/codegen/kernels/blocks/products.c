@@ -30,7 +30,7 @@ int pt_product_step(const pt_inner_product *product) {
 }
 
 int pt_product_bits(const pt_filters *filters, int depth) {
-  int64_t size = filters->height * filters->width * filters->depth;
+  int64_t size = pt_filter_size(filters);
   int bits = filters->bits;
   /* A sign has no zero with which to fill a step up. */
   if (bits == 1 && filters->width * filters->depth % (8 * depth) != 0)

@@ -42,9 +42,11 @@ class Model:
         """Channels come last in memory and second in the result, if there are four axes."""
         name = f"x{len(self.inputs)}"
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        limits = np.iinfo(dtype)
-        data = np.random.default_rng(len(self.nodes))
-        self.data[name] = data.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        if dtype == np.float32:
+            self.data[name] = self.random.normal(0, 1, shape).astype(dtype)
+        else:
+            limits = np.iinfo(dtype)
+            self.data[name] = self.random.integers(limits.min, limits.max + 1, shape, dtype)
         self.inputs.append(helper.make_tensor_value_info(name, kind, [int(n) for n in shape]))
         return self.op("Transpose", name, perm=[0, 3, 1, 2]) if len(shape) == 4 else name
 
@@ -85,8 +87,7 @@ def rounded_away(m, x, shift):
     return floor_shift(m, nudged, shift)
 
 
-def floor_shift(m, x, shift):
-    lift = 1 << 61
+def floor_shift(m, x, shift, lift=1 << 61):
     x = m.op("Div", m.op("Add", x, m.constant(lift, np.int64)), m.constant(1 << shift, np.int64))
     return m.op("Sub", x, m.constant(lift >> shift, np.int64))
 
@@ -167,12 +168,12 @@ def convolution(m):
 
 
 def depthwise(m):
-    taps = m.pick((3, 3), (3, 3), (3, 3), (3, 3), (5, 5), (7, 7), (1, 16), (4, 2))
+    taps = m.pick((3, 3), (3, 3), (3, 3), (3, 3), (5, 5), (7, 7), (1, 16), (4, 2), (9, 1))
     strides = m.pick((1, 1), (1, 1), (2, 2), (2, 2), (1, 3))
     size, geometry = window(m, taps, strides, m.pick(*[(1, 1)] * 6, (2, 2)))
     size[1] += m.pick(0, 0, 12, 12, 60 if size[0] < 6 else 23)
     channels = m.pick(2, 3, 5, 8, 19, 128 if size[0] * size[1] < 60 else 12)
-    convolve(m, size, geometry, 1, channels, channels)
+    convolve(m, size, geometry, 1, channels * m.pick(1, 1, 1, 1, 2, 3), channels)
 
 
 def narrow(m):
@@ -201,10 +202,30 @@ def narrow(m):
     m.output(x, note)
 
 
+def long_product(m, shape):
+    dtype = m.pick(np.int8, np.int16, np.int32)
+    x = m.op("Cast", m.input(dtype, shape), to=TensorProto.INT64)
+    factors = m.random.integers(-(2**29), 2**29, m.pick((), (shape[3], 1, 1))) * m.pick(1, 3)
+    shift = np.iinfo(dtype).bits + m.pick(0, 5, 15, 16, 23)
+    addend = m.pick(0, 1 << (shift - 1), -(1 << (shift - 1)), m.random.integers(-(2**40), 2**40))
+    x = m.op("Add", m.op("Mul", x, m.constant(factors, np.int64)), m.constant(addend, np.int64))
+    x = m.op("Cast", floor_shift(m, x, shift, 1 << 62), to=TensorProto.INT32)
+    m.output(x, f"{dtype.__name__}{shape} + {addend} >> {shift}", tolerance=0)
+
+
+def from_float(m, shape):
+    x = m.input(np.float32, shape)
+    x = m.pick(x, m.op("QuantizeLinear", x, *m.grid(np.uint8, 0.013)))
+    m.output(x, f"floats {shape}", m.pick(True, False))
+
+
 def rules(m):
     dtype = m.pick(np.int8, np.uint8)
     kind = m.pick("Add", "Mul", "Tanh", "MaxPool", "AveragePool", "Mean", "MatMul", "Softmax")
     shape = (1, m.pick(3, 6, 11), m.pick(4, 5, 13), m.pick(1, 3, 8, 21, 64))
+    if m.pick(True, False, False):
+        m.pick(long_product, long_product, from_float)(m, shape)
+        return
     x, scale = m.real_input(dtype, shape, 0.021), 0.037
     if kind in ("Add", "Mul"):
         y = m.op(kind, x, m.real_input(dtype, m.pick(shape, (1, 1, 1, shape[3])), 0.033))

@@ -68,6 +68,11 @@ pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]) {
   return rd;
 }
 
+void pt_asm_insert(pt_asm *a, pt_reg word, pt_reg value, int position, int bits) {
+  pt_asm_put(
+      a, (pt_instruction){PT_INSERT_BITS, word, value, .immediate = PT_BIT_FIELD(position, bits)});
+}
+
 /* Two words become their low halves and their high halves. */
 static void interleave_halves(pt_asm *a, pt_reg *first, pt_reg *second) {
   enum { HIGH_HALVES = 0x07060302 };

@@ -67,6 +67,9 @@ pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg 
  * arbitrary. */
 pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]);
 
+/* The low `bits` of `value` replace those of `word` from `position` on. */
+void pt_asm_insert(pt_asm *a, pt_reg word, pt_reg value, int position, int bits);
+
 /* Exchanges words and lanes, of 4 words of bytes or 2 of half words. Uses them up. */
 void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes);
 

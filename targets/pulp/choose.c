@@ -9,7 +9,7 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
     return NULL;
   const pt_requantizer *q = pt_find_requantizer(node);
   pt_kernel *kernel = node->conv.groups > 1 ? pt_pulp_depthwise(machine, &filters, q)
-                                           : pt_pulp_binary_convolution(machine, &filters, q);
+                                            : pt_pulp_binary_convolution(machine, &filters, q);
   bool starts_inside_bytes = filters.is_depthwise && node->input->packed_bits;
   if (kernel || starts_inside_bytes)
     return kernel;

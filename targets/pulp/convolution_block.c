@@ -179,10 +179,7 @@ static void store_narrow_pixel(block *k, int pixel, const pt_reg *values) {
   pt_reg word = first ? pt_asm_with(&k->a, PT_SRLI, pt_asm_load(&k->a, PT_LBU, k->output, 0), first)
                       : values[0];
   for (int c = !first; c < k->call->channels; c++)
-    pt_asm_put(&k->a, (pt_instruction){.op = PT_INSERT_BITS,
-                                       .rd = word,
-                                       .rs1 = values[c],
-                                       .immediate = PT_BIT_FIELD(first + c * bits, bits)});
+    pt_asm_insert(&k->a, word, values[c], first + c * bits, bits);
   pt_asm_store_next(&k->a, k->call->channels * bits > 8 ? PT_SH : PT_SB, word, k->output, 0);
   next_output(k, pixel, 0, CHANNELS * bits / 8);
   if (k->is_odd && pixel + 1 == k->call->pixels) {

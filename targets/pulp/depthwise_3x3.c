@@ -9,7 +9,7 @@ enum {
   KERNEL_CYCLES = 60,
   STRIP_CYCLES = 25,
   CHANNEL_CYCLES = 20, /* where the strip does not walk the channels itself */
-  COLD_CYCLES = 3,     /* to fetch an instruction for the first time */
+  COLD_CYCLES = 6,     /* to fetch an instruction: 3, and as much again in waits behind copies */
   BANK_SPAN = 64,
 };
 
@@ -101,7 +101,7 @@ static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
 /* Wide strips load less and take more code. False if none fits the registers. */
 static bool choose_width(layer *best, const pt_strip *strip) {
   const int64_t *dims = best->filters.node->output->shape.dims;
-  int64_t least = INT64_MAX, code_weight = best->machine->optimization == PT_OPTIMIZE_SIZE ? 20 : 1;
+  int64_t least = INT64_MAX, code_weight = best->machine->optimization == PT_OPTIMIZE_SIZE ? 10 : 1;
   layer l = *best;
   for (l.width = 1; l.width <= pt_min64(PT_WIDEST_STRIP, dims[2]) && measure(&l, *strip); l.width++)
     if (box_cycles(&l, dims) + l.code_cycles * code_weight < least) {
@@ -213,7 +213,7 @@ static bool suits(const pt_filters *filters, const pt_requantizer *q) {
 }
 
 pt_kernel *pt_depthwise_3x3(const pt_machine *machine, const pt_filters *filters,
-                                 const pt_requantizer *q) {
+                            const pt_requantizer *q) {
   const pt_node *node = filters->node;
   layer l = {.machine = machine, .filters = *filters, .q = q};
   pt_strip strip = dense_strip(&l);

@@ -4,8 +4,8 @@
 #include "pulp/depthwise_stage.h"
 
 #include "codegen/kernels/skeleton.h"
-#include "pulp/depthwise_taps.h"
 #include "pulp/depthwise.h"
+#include "pulp/depthwise_taps.h"
 #include "support/arithmetic.h"
 
 #include <stdlib.h>
@@ -250,7 +250,7 @@ static pt_depthwise_block block_for(const pt_machine *machine, format *f, int pi
 }
 
 pt_kernel *pt_depthwise_planes(const pt_machine *machine, const pt_filters *filters,
-                             const pt_requantizer *q) {
+                               const pt_requantizer *q) {
   const pt_node *node = filters->node;
   int64_t span = (filters->width - 1) * node->conv.dilation[1] + 1;
   if (span > WIDEST_SPAN || node->conv.stride[1] > LONGEST_STRIDE)

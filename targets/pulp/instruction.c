@@ -83,6 +83,7 @@ static const description table[PT_END_IF + 1] = {
     [PT_ADD_SHIFT_BY] = {"p.addNr", REGISTERS, READS_RD, 0x5B, 2, 0x20},
     [PT_INSERT_BITS] = {"p.insert", BIT_FIELD, READS_RD, 0x33, 2, 0x60},
     [PT_EXTRACT_BITS] = {"p.extractu", BIT_FIELD, 0, 0x33, 1, 0x60},
+    [PT_EXTRACT_SIGNED] = {"p.extract", BIT_FIELD, 0, 0x33, 0, 0x60},
     [PT_PACK_HALVES] = {"pv.pack.h", REGISTERS, 0, 0x57, 0, 0x34 << 1},
     [PT_PACK_LOW] = {"pv.packlo.b", REGISTERS, READS_RD, 0x57, 1, 0x38 << 1},
     [PT_PACK_HIGH] = {"pv.packhi.b", REGISTERS, READS_RD, 0x57, 1, 0x36 << 1},

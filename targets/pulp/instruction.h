@@ -51,9 +51,10 @@ typedef enum {
   PT_ADD_SHIFT_BY, /* (rd + rs1) >> (rs2 & 31) */
   PT_INSERT_BITS,  /* the immediate is PT_BIT_FIELD */
   PT_EXTRACT_BITS, /* likewise; unsigned */
-  PT_PACK_HALVES,  /* rs1 above rs2 */
-  PT_PACK_LOW,     /* bytes 1 and 0 become rs1 and rs2 */
-  PT_PACK_HIGH,    /* bytes 3 and 2 */
+  PT_EXTRACT_SIGNED,
+  PT_PACK_HALVES, /* rs1 above rs2 */
+  PT_PACK_LOW,    /* bytes 1 and 0 become rs1 and rs2 */
+  PT_PACK_HIGH,   /* bytes 3 and 2 */
 
   /* On four bytes or, with `on_halves`, two half words. */
   PT_V_ADD,
@@ -67,7 +68,7 @@ typedef enum {
   PT_V_SRLI,
   PT_V_SRAI,
   PT_V_ORI,
-  PT_V_SHUFFLE, /* lane i becomes lane rs2[i] of rs1 */
+  PT_V_SHUFFLE,  /* lane i becomes lane rs2[i] of rs1 */
   PT_V_SHUFFLE2, /* lane i becomes lane rs2[i] of the pair: rd's, then rs1's */
   PT_DOT,        /* signed by signed */
   PT_DOT_UNSIGNED,

@@ -101,7 +101,8 @@ static LLVMValueRef spread(pt_builder *b, const pt_tensor *tensor, LLVMValueRef 
   }
   word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SHUFFLE}, word, pt_i32(b, bytes), NULL);
   word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SLL}, word, pt_i32(b, shifts), NULL);
-  pt_instruction down = {.op = tensor->range.low < 0 ? PT_V_SRAI : PT_V_SRLI, .immediate = 8 - bits};
+  pt_instruction down = {.op = tensor->range.low < 0 ? PT_V_SRAI : PT_V_SRLI,
+                         .immediate = 8 - bits};
   return pt_emit_instruction(b, down, word, NULL, NULL);
 }
 

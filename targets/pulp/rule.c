@@ -13,8 +13,9 @@ enum { BUFFERED = 32, WORD = 4 };
 
 typedef struct {
   pt_expr *rule;
-  int axis, elements; /* at a time: 1 or PT_RULE_LANES */
+  int axis, elements; /* in a round: 1, or whole groups of PT_RULE_LANES */
   pt_type type;       /* of the output */
+  int packed_bits;    /* likewise */
   int64_t step_bytes;
   LLVMValueRef output, rounds;
 } job;
@@ -30,12 +31,38 @@ static void store(pt_rule_writer *w, const job *j, pt_reg output, pt_lanes value
                         j->step_bytes);
 }
 
+/* Returns the register in which the round's fields gather. */
+static pt_reg store_fields(pt_rule_writer *w, const job *j, pt_reg output, pt_lanes value,
+                           pt_reg cell) {
+  int bits = j->packed_bits, first = w->first_lane * bits % 8;
+  cell = first ? cell : pt_asm_copy(&w->a, 0, value.lanes[0]);
+  for (int i = !first; i < w->lanes; i++)
+    pt_asm_insert(&w->a, cell, value.lanes[i], first + i * bits, bits);
+  int bytes = (first + w->lanes * bits) / 8;
+  if (bytes > 0)
+    pt_asm_store_next(&w->a, pt_store_of(bytes), cell, output, bytes);
+  return cell;
+}
+
+static void write_round(pt_rule_writer *w, const job *j, pt_reg output) {
+  pt_reg cell = 0;
+  for (w->first_lane = 0; w->first_lane < j->elements; w->first_lane += PT_RULE_LANES) {
+    pt_forget_values(w, j->axis);
+    pt_lanes value = pt_write_value(w, j->rule);
+    if (j->packed_bits)
+      cell = store_fields(w, j, output, value, cell);
+    else
+      store(w, j, output, value);
+  }
+}
+
 /* False, with nothing to free, if the rule cannot be written. */
 static bool write_job(pt_translator *t, const job *j, pt_asm *a) {
   pt_rule_writer w = {.a.ctx = j->rule->graph->ctx,
                       .t = t,
                       .axis = j->axis,
-                      .lanes = j->elements,
+                      .lanes = (int)pt_min64(j->elements, PT_RULE_LANES),
+                      .elements = j->elements,
                       .packed = PT_I32,
                       .counted = UINT32_C(1) << j->axis,
                       .parts = pt_expr_parts(j->rule)};
@@ -46,9 +73,9 @@ static bool write_job(pt_translator *t, const job *j, pt_asm *a) {
   }
   pt_reg output = pt_asm_argument_of(&w.a, j->output);
   pt_asm_loop(&w.a, pt_asm_argument_of(&w.a, j->rounds));
-  store(&w, j, output, pt_write_value(&w, j->rule));
+  write_round(&w, j, output);
   for (int i = 0; i < w.cursors.count; i++) {
-    pt_cursor_move(&w, w.cursors.items[i], j->elements * w.cursors.items[i]->steps[j->axis]);
+    pt_cursor_move(&w, w.cursors.items[i], j->elements * w.cursors.items[i]->element_bits / 8);
     pt_free(w.a.ctx, w.cursors.items[i]);
   }
   pt_asm_end_loop(&w.a);
@@ -64,12 +91,19 @@ static bool write_job(pt_translator *t, const job *j, pt_asm *a) {
 /* For each element; 0 if the rule cannot be written or needs too many registers. */
 static double cycles_of(pt_translator *t, const job *j) {
   pt_asm a;
-  if (!write_job(t, j, &a))
+  if ((j->packed_bits && j->elements == 1) || !write_job(t, j, &a))
     return 0;
   int64_t cycles =
       pt_asm_finish(&a) ? pt_asm_cycles(&a, (int64_t[]){2}) - pt_asm_cycles(&a, (int64_t[]){1}) : 0;
   pt_asm_free(&a);
   return (double)cycles / j->elements;
+}
+
+static bool has_single_bits(const job *j, pt_expr_list parts) {
+  bool has = j->packed_bits == 1;
+  for (int i = 0; i < parts.count; i++)
+    has |= parts.items[i]->op == PT_OP_LOAD && parts.items[i]->tensor->packed_bits == 1;
+  return has;
 }
 
 /* Narrows the job to the largest part of its rule that can be written, and returns its cycles. */
@@ -81,6 +115,7 @@ static double choose_part(pt_translator *t, job *j) {
     j->rule = parts.items[i];
     if (j->rule != whole) {
       j->type = PT_I32;
+      j->packed_bits = 0;
       j->step_bytes = WORD;
     }
     bool is_worth =
@@ -88,9 +123,9 @@ static double choose_part(pt_translator *t, job *j) {
     if (!is_worth || !(j->rule->variables >> j->axis & 1) || j->rule->type == PT_INDEX ||
         pt_type_bytes(j->type) > WORD)
       continue;
-    j->elements = PT_RULE_LANES;
+    j->elements = has_single_bits(j, parts) ? 8 : PT_RULE_LANES;
     cycles = cycles_of(t, j);
-    j->elements = cycles > 0 ? PT_RULE_LANES : 1;
+    j->elements = cycles > 0 ? j->elements : 1;
     cycles = cycles > 0 ? cycles : cycles_of(t, j);
   }
   pt_free(whole->graph->ctx, parts.items);
@@ -140,7 +175,9 @@ static void emit_in_two(pt_translator *t, const pt_innermost_loop *loop, job j) 
 bool pt_pulp_innermost_loop(pt_translator *t, const pt_innermost_loop *loop) {
   const pt_buffer *output = pt_frame_buffer(t->frame, loop->output);
   job j = {.rule = loop->rule, .axis = loop->axis, .type = loop->output->type};
-  if (loop->output->packed_bits || !pt_byte_step(output, loop->position, j.axis, &j.step_bytes))
+  j.packed_bits = loop->output->packed_bits;
+  if (j.packed_bits ? !pt_takes_whole_bytes(loop->output, loop->position, j.axis, 8)
+                    : !pt_byte_step(output, loop->position, j.axis, &j.step_bytes))
     return false;
   pt_scope scope;
   pt_enter(t, &scope, j.axis, loop->begin, 1);
@@ -181,11 +218,12 @@ static pt_expr *central_rule(pt_expr *rule, pt_shape shape) {
 pt_kernel *pt_pulp_loops(const pt_machine *machine, const pt_node *node) {
   pt_shape shape = node->output->shape;
   int axis = pt_innermost_axis(shape);
-  if (node->kind == PT_NODE_UPDATE || axis < 0 || node->output->packed_bits)
+  if (node->kind == PT_NODE_UPDATE || axis < 0)
     return NULL;
   pt_expr *rule = central_rule(pt_node_rule(node), shape);
   job j = {.rule = rule, .axis = axis, .type = node->output->type};
-  j.step_bytes = pt_type_bytes(j.type);
+  j.packed_bits = node->output->packed_bits;
+  j.step_bytes = j.packed_bits ? 0 : pt_type_bytes(j.type);
   double cycles = choose_part(NULL, &j);
   if (cycles == 0)
     return NULL;
@@ -193,5 +231,8 @@ pt_kernel *pt_pulp_loops(const pt_machine *machine, const pt_node *node) {
     cycles += pt_rule_cycles(&machine->target, pt_rule_after(rule, j.rule));
   /* A few long reductions are better spread over all cores than done four at a time. */
   bool is_scarce = pt_tensor_count(node->output) < j.elements * machine->cores;
-  return pt_tuned_loops(machine, node, "hardware loops", is_scarce ? 1 : j.elements, cycles);
+  int64_t step = is_scarce ? 1 : j.elements;
+  if (node->output->packed_bits)
+    step = pt_max64(step, 8 / node->output->packed_bits);
+  return pt_tuned_loops(machine, node, "hardware loops", step, cycles);
 }

@@ -1,6 +1,6 @@
 /* Integer element rules as hardware loops along one axis: sums of tensors, tables, pools, products
  * of two activations. Four neighbours are computed at once, in four registers or, where the rule
- * only compares bytes, in one. */
+ * only compares bytes, in one. Single bits take two such groups to a round. */
 #ifndef PT_TARGETS_PULP_RULE_H
 #define PT_TARGETS_PULP_RULE_H
 
@@ -14,6 +14,7 @@ typedef struct {
   const pt_expr *load;
   pt_reg pointer;
   int64_t steps[PT_SLOT_COUNT]; /* bytes, for each variable that the block counts */
+  int64_t element_bits;         /* the axis's step. A packed tensor has none in bytes */
   int64_t offset;               /* of the pointer, from where this round of the loops starts */
 } pt_cursor;
 
@@ -31,8 +32,9 @@ typedef struct {
   /* With the axis at its first index. NULL when only cycles are counted, on dense tensors. */
   pt_translator *t;
   int axis, lanes;
-  pt_type packed; /* PT_I8 or PT_U8 if the one lane is a word of four; else PT_I32 */
-  bool failed;    /* the rule has a part that cannot be done here */
+  int elements, first_lane; /* of a round, and which of them lane 0 is */
+  pt_type packed;           /* PT_I8 or PT_U8 if the one lane is a word of four; else PT_I32 */
+  bool failed;              /* the rule has a part that cannot be done here */
 
   uint32_t counted;                /* the axis and the counters of the reductions being written */
   int64_t counters[PT_SLOT_COUNT]; /* how far each is past the start of its round */
@@ -54,12 +56,18 @@ static inline bool pt_is_word(const pt_expr *e) {
 
 /* Sign- or zero-extended values. The registers must not be changed. */
 pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e);
+pt_lanes pt_write_load(pt_rule_writer *w, pt_expr *load);
 pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e);
 /* (x * y + constant) >> constant, where the product takes 64 bits. */
 pt_lanes pt_write_long_product(pt_rule_writer *w, pt_expr *e);
 /* Whether all of the rule can be done on words of four bytes of this type. */
 bool pt_rule_is_packed(pt_rule_writer *w, pt_expr *e, pt_type type);
 pt_reg pt_write_extreme(pt_rule_writer *w, pt_reg rd, bool is_least, pt_reg x, pt_reg y);
+
+/* Whether a round of `elements` takes whole bytes of the packed tensor, at that index. */
+bool pt_takes_whole_bytes(const pt_tensor *tensor, pt_index index, int axis, int elements);
+/* The variable moves on: what depends on it has to be written again. */
+void pt_forget_values(pt_rule_writer *w, int slot);
 
 /* NULL unless the load's address is linear in what the block counts. */
 pt_cursor *pt_cursor_of(pt_rule_writer *w, pt_expr *load);

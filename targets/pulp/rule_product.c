@@ -48,13 +48,13 @@ static bool write_high_word(pt_rule_writer *w, const scaled_product *p, pt_lanes
   pt_lanes x = write_raised(w, p->x, up_x), y = write_raised(w, p->y, up_y);
   for (int i = 0; i < w->lanes; i++) {
     pt_reg high = pt_asm_op(&w->a, PT_MULH, x.lanes[i], y.lanes[i]);
-    value->lanes[i] = addend || rest
-                          ? pt_asm_put(&w->a, (pt_instruction){
-                                                  .op = PT_ADD_SHIFT,
-                                                  .rs1 = high,
-                                                  .rs2 = pt_asm_shared_constant(&w->a, addend),
-                                                  .immediate = rest})
-                          : high;
+    value->lanes[i] =
+        addend || rest
+            ? pt_asm_put(&w->a, (pt_instruction){.op = PT_ADD_SHIFT,
+                                                 .rs1 = high,
+                                                 .rs2 = pt_asm_shared_constant(&w->a, addend),
+                                                 .immediate = rest})
+            : high;
   }
   return true;
 }

@@ -29,7 +29,8 @@ static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
     f->addend = e->operands[1]->constant.i;
     e = pt_without_lossless_casts(e->operands[0]);
   }
-  if (e->op != PT_OP_LOAD || pt_type_bytes(e->type) != 1 || f->addend < -256 || f->addend > 255)
+  if (e->op != PT_OP_LOAD || pt_type_bytes(e->type) != 1 || e->tensor->packed_bits ||
+      f->addend < -256 || f->addend > 255)
     return false;
   f->cursor = pt_cursor_of(r->w, e);
   return f->cursor && (f->cursor->steps[r->slot] == 1 ||
@@ -96,7 +97,8 @@ static void write_term(const reduction *r) {
     reduce_into(w, r->body, r->result);
     return;
   }
-  bool multiplies = r->e->op == PT_OP_REDUCE_SUM && r->body->op == PT_OP_MUL && pt_never_wraps(r->body);
+  bool multiplies =
+      r->e->op == PT_OP_REDUCE_SUM && r->body->op == PT_OP_MUL && pt_never_wraps(r->body);
   pt_lanes x = pt_write_value(w, multiplies ? r->body->operands[0] : r->body);
   pt_lanes y = multiplies ? pt_write_value(w, r->body->operands[1]) : r->result;
   for (int i = 0; i < w->lanes; i++)
@@ -107,13 +109,8 @@ static void write_term(const reduction *r) {
 }
 
 static void count_on(const reduction *r, int64_t terms) {
-  pt_rule_writer *w = r->w;
-  w->counters[r->slot] += terms;
-  int kept = 0;
-  for (int i = 0; i < w->known.count; i++)
-    if (!(w->known.items[i].e->variables >> r->slot & 1))
-      w->known.items[kept++] = w->known.items[i];
-  w->known.count = kept;
+  r->w->counters[r->slot] += terms;
+  pt_forget_values(r->w, r->slot);
 }
 
 static void write_round(const reduction *r, int terms) {

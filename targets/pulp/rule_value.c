@@ -1,106 +1,9 @@
-/* A rule's loads and arithmetic. What does not change inside the block comes from LLVM. */
+/* A rule's arithmetic. What does not change inside the block comes from LLVM. */
 #include "pulp/rule.h"
 
-#include "codegen/memory.h"
-#include "graph/linear.h"
-#include "graph/traverse.h"
 #include "pulp/requantizer.h"
 
 static bool is_constant(const pt_expr *e) { return e->op == PT_OP_CONSTANT; }
-
-static pt_buffer buffer_of(const pt_rule_writer *w, const pt_tensor *tensor) {
-  if (w->t)
-    return *pt_frame_buffer(w->t->frame, tensor);
-  pt_buffer dense = {.tensor = tensor};
-  pt_shape_strides(tensor->shape, dense.layout.strides);
-  for (int dim = 0; dim < tensor->shape.rank; dim++)
-    dense.layout.strides[dim] *= pt_type_bytes(tensor->type);
-  return dense;
-}
-
-/* With every counter of the block at its first value. */
-static LLVMValueRef first_address(pt_rule_writer *w, const pt_buffer *buffer, pt_expr *load) {
-  pt_expr *firsts[PT_SLOT_COUNT] = {0};
-  pt_expr_list parts = pt_expr_parts(load);
-  for (int i = 0; i < parts.count; i++)
-    if (parts.items[i]->op == PT_OP_VARIABLE && parts.items[i]->slot >= PT_SLOT_COUNTER)
-      firsts[parts.items[i]->slot] = pt_position(load->graph, parts.items[i]->first);
-  pt_free(w->a.ctx, parts.items);
-  LLVMValueRef at[PT_MAX_RANK];
-  for (int dim = 0; dim < load->operand_count; dim++)
-    at[dim] = pt_translate(w->t, pt_substitute(load->operands[dim], firsts));
-  return pt_buffer_address(w->t->b, buffer, at);
-}
-
-pt_cursor *pt_cursor_of(pt_rule_writer *w, pt_expr *load) {
-  for (int i = 0; i < w->cursors.count; i++)
-    if (w->cursors.items[i]->load == load)
-      return w->cursors.items[i];
-  pt_buffer buffer = buffer_of(w, load->tensor);
-  pt_cursor cursor = {.load = load};
-  for (int slot = 0; slot < PT_SLOT_SUM; slot++)
-    if ((slot == w->axis || slot >= PT_SLOT_COUNTER) && load->variables >> slot & 1 &&
-        !pt_byte_step(&buffer, pt_load_index(load), slot, &cursor.steps[slot]))
-      return NULL;
-  if (load->tensor->packed_bits)
-    return NULL;
-  cursor.pointer = pt_asm_argument_of(&w->a, w->t ? first_address(w, &buffer, load) : NULL);
-  PT_PUSH(w->a.ctx, w->cursors, (pt_cursor *)pt_copy(w->a.ctx, &cursor, sizeof cursor));
-  return w->cursors.items[w->cursors.count - 1];
-}
-
-void pt_cursor_move(pt_rule_writer *w, pt_cursor *cursor, int64_t offset) {
-  pt_asm_advance(&w->a, cursor->pointer, offset - cursor->offset);
-  cursor->offset = offset;
-}
-
-int64_t pt_cursor_wanted(const pt_rule_writer *w, const pt_cursor *cursor) {
-  int64_t offset = 0;
-  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
-    offset += w->counters[slot] * cursor->steps[slot];
-  return offset;
-}
-
-pt_reg pt_cursor_load(pt_rule_writer *w, pt_cursor *cursor, pt_mnemonic op, int64_t bytes_on) {
-  pt_cursor_move(w, cursor, pt_cursor_wanted(w, cursor) + bytes_on);
-  return pt_asm_load_next(&w->a, op, cursor->pointer, 0);
-}
-
-/* A table: only the last index changes inside the block, and it is a value plus a constant. */
-static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
-  int last = load->operand_count - 1, size = pt_type_bytes(load->type);
-  pt_linear form = pt_linear_form(load->operands[last]);
-  bool suits = form.count == 1 && form.terms[0].scale == 1 && !load->tensor->packed_bits;
-  for (int dim = 0; dim < last; dim++)
-    suits &= !(load->operands[dim]->variables & w->counted);
-  if (!suits)
-    return pt_give_up(w);
-  LLVMValueRef at[PT_MAX_RANK], base = NULL;
-  for (int dim = 0; dim <= last && w->t; dim++)
-    at[dim] = dim < last ? pt_translate(w->t, load->operands[dim]) : pt_i32(w->t->b, form.offset);
-  if (w->t)
-    base = pt_buffer_address(w->t->b, pt_frame_buffer(w->t->frame, load->tensor), at);
-  pt_reg table = pt_asm_argument_of(&w->a, base);
-  pt_lanes value = pt_write_value(w, form.terms[0].atom);
-  for (int i = 0; i < w->lanes; i++) {
-    pt_reg bytes = size > 1 ? pt_asm_with(&w->a, PT_SLLI, value.lanes[i], __builtin_ctz(size))
-                            : value.lanes[i];
-    value.lanes[i] = pt_asm_op(&w->a, pt_load_of(load->type) + PT_INDEXED, table, bytes);
-  }
-  return value;
-}
-
-static pt_lanes write_load(pt_rule_writer *w, pt_expr *load) {
-  pt_cursor *cursor = pt_cursor_of(w, load);
-  if (!cursor)
-    return look_up(w, load);
-  int64_t step = cursor->steps[w->axis];
-  pt_lanes value =
-      pt_all_lanes(pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
-  for (int i = 1; i < w->lanes && step != 0; i++)
-    value.lanes[i] = pt_cursor_load(w, cursor, pt_load_of(load->type), i * step);
-  return value;
-}
 
 static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
   enum { EVERY_BYTE = 0x01010101 };
@@ -138,8 +41,8 @@ static bool has_one_user(const pt_rule_writer *w, const pt_expr *e) {
 static bool is_private(const pt_rule_writer *w, const pt_expr *user, const pt_expr *e,
                        pt_opcode op) {
   return e->op == op && pt_type_bits(e->type) >= 32 && has_one_user(w, e) &&
-         (e->variables & w->counted) == (user->variables & w->counted) && pt_is_word(e->operands[0]) &&
-         pt_is_word(e->operands[1]);
+         (e->variables & w->counted) == (user->variables & w->counted) &&
+         pt_is_word(e->operands[0]) && pt_is_word(e->operands[1]);
 }
 
 /* One instruction for each lane, with `like`'s operation and immediate. */
@@ -275,7 +178,7 @@ static bool may_wrap(const pt_expr *e) {
 static pt_lanes write_anew(pt_rule_writer *w, pt_expr *e) {
   /* A float can be moved, and its bits can be read. */
   if (e->op == PT_OP_LOAD && e->type == PT_F32 && e->variables & w->counted)
-    return write_load(w, e);
+    return pt_write_load(w, e);
   if (!pt_is_word(e))
     return pt_give_up(w);
   if (!(e->variables & w->counted))
@@ -283,7 +186,7 @@ static pt_lanes write_anew(pt_rule_writer *w, pt_expr *e) {
   if (e->op == PT_OP_VARIABLE)
     return pt_give_up(w);
   if (e->op == PT_OP_LOAD)
-    return write_load(w, e);
+    return pt_write_load(w, e);
   pt_lanes value = write_operation(w, e);
   int spare = 32 - pt_type_bits(e->type);
   return may_wrap(e) ? then(w, then(w, value, PT_SLLI, spare),
@@ -300,18 +203,24 @@ pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e) {
   return value;
 }
 
+void pt_forget_values(pt_rule_writer *w, int slot) {
+  int kept = 0;
+  for (int i = 0; i < w->known.count; i++)
+    if (!(w->known.items[i].e->variables >> slot & 1))
+      w->known.items[kept++] = w->known.items[i];
+  w->known.count = kept;
+}
+
 bool pt_rule_is_packed(pt_rule_writer *w, pt_expr *e, pt_type type) {
   if (pt_type_is_float(e->type) || e->type == PT_BOOL || !pt_range_fits(e->range, type))
     return false;
   if (!(e->variables >> w->axis & 1))
     return !(e->variables >> PT_SLOT_COUNTER);
-  pt_buffer buffer;
-  int64_t step;
+  const pt_cursor *cursor;
   switch (e->op) {
   case PT_OP_LOAD:
-    buffer = buffer_of(w, e->tensor);
-    return pt_type_bytes(e->type) == 1 && pt_byte_step(&buffer, pt_load_index(e), w->axis, &step) &&
-           step == 1 && pt_cursor_of(w, e);
+    cursor = pt_type_bytes(e->type) == 1 ? pt_cursor_of(w, e) : NULL;
+    return cursor && cursor->element_bits == 8;
   case PT_OP_SELECT:
     return !(e->operands[0]->variables >> w->axis & 1) &&
            !(e->operands[0]->variables >> PT_SLOT_COUNTER) &&

@@ -105,8 +105,7 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   layer->runs = layer->feed == PT_FEED_WINDOW     ? filters->height
                 : layer->feed == PT_FEED_POINTERS ? filters->height * filters->width
                                                   : 1;
-  layer->run_length = pt_round_up64(pt_filter_size(filters) / layer->runs,
-                                    block->run_step);
+  layer->run_length = pt_round_up64(pt_filter_size(filters) / layer->runs, block->run_step);
   layer->needs = block->needs(layer);
   walk->group_channels = pt_group_filters(filters);
   walk->group_panels = pt_ceil_div64(walk->group_channels, block->channels);

@@ -99,8 +99,8 @@ static void multiply(const pt_conv_walker *w, pt_conv_call call) {
 }
 
 /* Does all that depends on where the pixels lie. */
-static void consume(const pt_conv_walker *w, pt_conv_call call, LLVMValueRef input, int64_t pixel_bytes,
-                    int64_t run_bytes) {
+static void consume(const pt_conv_walker *w, pt_conv_call call, LLVMValueRef input,
+                    int64_t pixel_bytes, int64_t run_bytes) {
   call.input = input;
   call.pixel_bytes = pixel_bytes;
   call.run_bytes = run_bytes;
@@ -110,7 +110,8 @@ static void consume(const pt_conv_walker *w, pt_conv_call call, LLVMValueRef inp
     multiply(w, call);
 }
 
-static void consume_input(const pt_conv_walker *w, const pt_conv_call *call, const pt_window_copy *window) {
+static void consume_input(const pt_conv_walker *w, const pt_conv_call *call,
+                          const pt_window_copy *window) {
   const pt_conv *conv = &w->node->conv;
   const int64_t *strides = w->input->layout.strides;
   consume(w, *call, pt_buffer_address(w->b, w->input, window->position),
@@ -148,7 +149,8 @@ static void gather_patches(const pt_conv_walker *w, LLVMValueRef first, int pixe
   pt_loop_end(b, &patch);
 }
 
-static void feed_window(const pt_conv_walker *w, const pt_conv_call *call, const pt_window_copy *window) {
+static void feed_window(const pt_conv_walker *w, const pt_conv_call *call,
+                        const pt_window_copy *window) {
   pt_builder *b = w->b;
   LLVMValueRef inside = pt_window_is_inside(w->frame, window);
   bool is_known = LLVMIsConstant(inside);

@@ -63,8 +63,8 @@ static LLVMValueRef panel_at(const pt_conv_walker *w, LLVMValueRef unit, LLVMVal
 }
 
 /* This core's panels of the block that starts at pixel `start`, for the pixels from `first` on. */
-static void emit_share(const pt_conv_walker *w, LLVMValueRef start, int64_t weight, LLVMValueRef first,
-                       int pixels) {
+static void emit_share(const pt_conv_walker *w, LLVMValueRef start, int64_t weight,
+                       LLVMValueRef first, int pixels) {
   pt_builder *b = w->b;
   if (!w->first_unit) {
     pt_feed_block(w, first, pixels);
@@ -91,7 +91,8 @@ static int64_t rest_weight(const pt_conv_walker *w) {
 }
 
 /* Pixels `begin` to `end` of a line of `length`. */
-static void emit_line(const pt_conv_walker *w, LLVMValueRef begin, LLVMValueRef end, LLVMValueRef length) {
+static void emit_line(const pt_conv_walker *w, LLVMValueRef begin, LLVMValueRef end,
+                      LLVMValueRef length) {
   pt_builder *b = w->b;
   const int64_t *extents = w->frame->extents;
   int pixels = w->layer->block.pixels;
@@ -116,8 +117,8 @@ static void emit_line(const pt_conv_walker *w, LLVMValueRef begin, LLVMValueRef 
 }
 
 /* Each core takes an even share of the work, which it may pick up in the middle of a block. */
-static void emit_split_lines(pt_conv_walker *w, LLVMValueRef lines, LLVMValueRef length, LLVMValueRef core,
-                             int cores) {
+static void emit_split_lines(pt_conv_walker *w, LLVMValueRef lines, LLVMValueRef length,
+                             LLVMValueRef core, int cores) {
   pt_builder *b = w->b;
   int pixels = w->layer->block.pixels;
   LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
@@ -193,7 +194,8 @@ static void emit_lines(pt_conv_walker *w, LLVMValueRef core, int cores, bool spl
 }
 
 /* Takes this core's share of a group's panels, and says whether there is any. */
-static LLVMValueRef share_panels(pt_conv_walker *w, LLVMValueRef group, LLVMValueRef core, int cores) {
+static LLVMValueRef share_panels(pt_conv_walker *w, LLVMValueRef group, LLVMValueRef core,
+                                 int cores) {
   pt_builder *b = w->b;
   const pt_conv_walk *walk = w->walk;
   int channels = w->layer->block.channels;
@@ -224,12 +226,12 @@ void pt_emit_conv_walk(pt_frame *frame) {
   pt_builder *b = frame->b;
   const pt_conv_walk *walk = frame->kernel->detail;
   pt_conv_walker w = {.frame = frame,
-              .b = b,
-              .walk = walk,
-              .layer = &walk->layer,
-              .node = frame->kernel->node,
-              .output = &frame->operands[PT_OPERAND_OUTPUT],
-              .input = &frame->operands[PT_OPERAND_INPUT]};
+                      .b = b,
+                      .walk = walk,
+                      .layer = &walk->layer,
+                      .node = frame->kernel->node,
+                      .output = &frame->operands[PT_OPERAND_OUTPUT],
+                      .input = &frame->operands[PT_OPERAND_INPUT]};
   choose_lines(&w);
   pt_prepare_feed(&w);
   pt_conv_sharing sharing = pt_share_conv(walk, frame->extents);

@@ -34,8 +34,8 @@ static int64_t set_tile(description *d, int64_t rows, int64_t columns) {
   layer->input_rows = span(layer->filters.node, 0, rows);
   layer->input_columns = span(layer->filters.node, 1, columns);
   int64_t bytes = block->staged_bytes ? block->staged_bytes(layer)
-                                      : layer->input_rows * layer->input_columns * staged_channels(layer) *
-                                            pt_type_bytes(block->element);
+                                      : layer->input_rows * layer->input_columns *
+                                            staged_channels(layer) * pt_type_bytes(block->element);
   d->sums_offset = pt_round_up64(bytes + PT_STAGE_SLACK, PT_ALIGNMENT);
   return d->sums_offset + (block->stores_sums ? rows * columns * block->channels * 4 : 0);
 }
@@ -179,7 +179,7 @@ static void stage_tile(const description *d, const pt_depthwise_call *call, LLVM
       .position = {call->position[0],
                    pt_build_affine(b, call->position[1], conv->stride[0], -conv->pad[0]),
                    pt_build_affine(b, call->position[2], conv->stride[1], -conv->pad[1]),
-pt_build_quotient(b, call->position[3], pt_group_filters(&layer->filters))},
+                   pt_build_quotient(b, call->position[3], pt_group_filters(&layer->filters))},
       .rows = pt_build_affine(b, call->rows, conv->stride[0], span(node, 0, 0)),
       .columns = pt_build_affine(b, columns, conv->stride[1], span(node, 1, 0)),
       .channels = staged_channels(layer),

@@ -88,7 +88,8 @@ pt_kernel *pt_faster_kernel(const pt_machine *machine, pt_kernel *first, pt_kern
   if (!first || !second)
     return first ? first : second;
   const int64_t *dims = first->node->output->shape.dims;
-  return second->cycles(second, machine, dims) < first->cycles(first, machine, dims) ? second : first;
+  return second->cycles(second, machine, dims) < first->cycles(first, machine, dims) ? second
+                                                                                     : first;
 }
 
 int64_t pt_whole_byte_channels(const pt_node *node, int64_t channels) {

@@ -10,12 +10,12 @@ static void copy_inside(const pt_stager *s, LLVMValueRef source) {
       pt_stage_unrolls(b->machine, LLVMConstIntGetSExtValue(copy->rows), copy->row_bytes)) {
     for (int64_t y = 0; y < LLVMConstIntGetSExtValue(copy->rows); y++)
       pt_stage_pixels(s, pt_build_past(b, source, y * s->source_row_bytes),
-                  pt_build_past(b, copy->target, y * copy->row_bytes), copy->columns, true);
+                      pt_build_past(b, copy->target, y * copy->row_bytes), copy->columns, true);
     return;
   }
   pt_loop y = pt_loop_begin(b, "copy_row", pt_i32(b, 0), copy->rows, 1);
   pt_stage_pixels(s, pt_build_step(b, source, y.index, s->source_row_bytes),
-              pt_build_step(b, copy->target, y.index, copy->row_bytes), copy->columns, true);
+                  pt_build_step(b, copy->target, y.index, copy->row_bytes), copy->columns, true);
   pt_loop_end(b, &y);
 }
 
@@ -48,11 +48,11 @@ static void copy_at_border(const pt_stager *s, LLVMValueRef source) {
   pt_branch inside = pt_if(b, LLVMBuildICmp(b->ir, LLVMIntULT, row, pt_i32(b, dims[1]), ""));
   pt_stage_fill(s, target, margins[0] * copy->pixel_bytes, false);
   pt_stage_fill(s, pt_build_step(b, target, right, copy->pixel_bytes),
-             margins[1] * copy->pixel_bytes, false);
+                margins[1] * copy->pixel_bytes, false);
   LLVMValueRef source_row = pt_build_step(b, source, y.index, s->source_row_bytes);
   pt_stage_pixels(s, pt_build_step(b, source_row, first, s->source_pixel_bytes),
-              pt_build_step(b, target, first, copy->pixel_bytes), pt_build_sub(b, end, first),
-              false);
+                  pt_build_step(b, target, first, copy->pixel_bytes), pt_build_sub(b, end, first),
+                  false);
   pt_else(b, &inside);
   pt_stage_fill(s, target, capacity * copy->pixel_bytes, true);
   pt_end_if(b, &inside);
@@ -138,7 +138,8 @@ void pt_stage_pointers(const pt_frame *frame, const pt_window_copy *copy, LLVMVa
 }
 
 void pt_stage_padding(const pt_frame *frame, LLVMValueRef target, pt_type element, int64_t count) {
-  pt_stager s = pt_stager_of(frame, &(pt_window_copy){.element = element, .alignment = PT_ALIGNMENT});
+  pt_stager s =
+      pt_stager_of(frame, &(pt_window_copy){.element = element, .alignment = PT_ALIGNMENT});
   for (int axis = 0; axis < 2; axis++)
     if (pt_padding_before(s.node, axis) > 0 || pt_padding_after(s.node, axis) > 0) {
       pt_stage_fill(&s, target, count * s.element_bytes, false);

@@ -39,10 +39,12 @@ static void move(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, i
                  int bytes) {
   pt_builder *b = s->b;
   int step = (int)pt_gcd64(offset, bytes);
-  LLVMValueRef value = source ? pt_build_load(b, move_type(b, bytes), pt_build_past(b, source, offset),
-                                              (int)pt_gcd64(s->source_alignment, step))
-                              : padding(s, bytes);
-  pt_build_store(b, value, pt_build_past(b, target, offset), (int)pt_gcd64(s->target_alignment, step));
+  LLVMValueRef value = source
+                           ? pt_build_load(b, move_type(b, bytes), pt_build_past(b, source, offset),
+                                           (int)pt_gcd64(s->source_alignment, step))
+                           : padding(s, bytes);
+  pt_build_store(b, value, pt_build_past(b, target, offset),
+                 (int)pt_gcd64(s->target_alignment, step));
 }
 
 static void move_bytes(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, int64_t bytes,
@@ -92,8 +94,9 @@ static void convert_some(const pt_stager *s, LLVMValueRef source, LLVMValueRef t
   }
   int lanes = b->machine->target.vector_bytes ? count : 1, size = pt_type_bytes(type);
   for (int i = 0; i < count; i += lanes) {
-    LLVMValueRef value = pt_build_load(b, pt_llvm_type(b, type, lanes), pt_build_past(b, source, i * size),
-                                       (int)pt_gcd64(s->source_alignment, size));
+    LLVMValueRef value =
+        pt_build_load(b, pt_llvm_type(b, type, lanes), pt_build_past(b, source, i * size),
+                      (int)pt_gcd64(s->source_alignment, size));
     value = LLVMBuildIntCast2(b->ir, value, pt_llvm_type(b, s->copy->element, lanes),
                               pt_type_is_signed(type), "");
     pt_build_store(b, value, pt_build_past(b, target, i * s->element_bytes), s->element_bytes);
@@ -119,8 +122,8 @@ static void spread_some(const pt_stager *s, LLVMValueRef source, LLVMValueRef ta
                 pt_build_past(b, target, count / 4 * 4), count % 4);
 }
 
-static void copy_elements(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, int64_t count,
-                          bool may_overrun) {
+static void copy_elements(const pt_stager *s, LLVMValueRef source, LLVMValueRef target,
+                          int64_t count, bool may_overrun) {
   pt_builder *b = s->b;
   if (!s->converts) {
     move_bytes(s, source, target, count * s->element_bytes, may_overrun);
@@ -135,11 +138,11 @@ static void copy_elements(const pt_stager *s, LLVMValueRef source, LLVMValueRef 
   int64_t groups = count / group, target_bytes = group * s->element_bytes;
   pt_loop loop = pt_loop_begin(b, "convert", pt_i32(b, 0), pt_i32(b, groups), 1);
   convert(s, pt_build_step(b, source, loop.index, source_bytes),
-               pt_build_step(b, target, loop.index, target_bytes), group);
+          pt_build_step(b, target, loop.index, target_bytes), group);
   pt_loop_end(b, &loop);
   if (count % group != 0)
-    convert(s, pt_build_past(b, source, groups * source_bytes), pt_build_past(b, target, groups * target_bytes),
-                 (int)(count % group));
+    convert(s, pt_build_past(b, source, groups * source_bytes),
+            pt_build_past(b, target, groups * target_bytes), (int)(count % group));
 }
 
 static int64_t pixel_moves(const pt_stager *s) {
@@ -190,7 +193,7 @@ static bool copy_by_hook(const pt_stager *s, LLVMValueRef source, LLVMValueRef t
 }
 
 void pt_stage_pixels(const pt_stager *s, LLVMValueRef source, LLVMValueRef target,
-                        LLVMValueRef count, bool is_whole) {
+                     LLVMValueRef count, bool is_whole) {
   pt_builder *b = s->b;
   const pt_window_copy *copy = s->copy;
   const pt_tensor *input = s->node->input;
@@ -200,8 +203,8 @@ void pt_stage_pixels(const pt_stager *s, LLVMValueRef source, LLVMValueRef targe
                   copy->pixel_bytes == copy->channels * s->element_bytes;
   const pt_target *machine = &b->machine->target;
   bool has_loop = machine->codegen && machine->codegen->copy_words;
-  bool is_odd = machine->allows_unaligned &&
-                (has_loop ? copy->pixel_bytes % 4 != 0 : copy->pixel_bytes < 4);
+  bool is_odd =
+      machine->allows_unaligned && (has_loop ? copy->pixel_bytes % 4 != 0 : copy->pixel_bytes < 4);
   if (known >= 0 && is_dense) {
     pt_stager run = *s;
     run.target_alignment = (int)pt_gcd64(copy->alignment, copy->row_bytes);
@@ -233,16 +236,16 @@ pt_stager pt_stager_of(const pt_frame *frame, const pt_window_copy *copy) {
   const pt_buffer *input = &frame->operands[PT_OPERAND_INPUT];
   const pt_node *node = frame->kernel->node;
   return (pt_stager){.b = frame->b,
-                  .copy = copy,
-                  .node = node,
-                  .input = input,
-                  .converts = converts(node, copy->element),
-                  .element_bytes = pt_type_bytes(copy->element),
-                  .source_alignment = pt_pixel_alignment(input, copy->channel_step),
-                  .target_alignment =
-                      (int)pt_gcd64(copy->alignment, pt_gcd64(copy->row_bytes, copy->pixel_bytes)),
-                  .source_row_bytes = input->layout.strides[1] * copy->spacing[0],
-                  .source_pixel_bytes = input->layout.strides[2] * copy->spacing[1]};
+                     .copy = copy,
+                     .node = node,
+                     .input = input,
+                     .converts = converts(node, copy->element),
+                     .element_bytes = pt_type_bytes(copy->element),
+                     .source_alignment = pt_pixel_alignment(input, copy->channel_step),
+                     .target_alignment = (int)pt_gcd64(
+                         copy->alignment, pt_gcd64(copy->row_bytes, copy->pixel_bytes)),
+                     .source_row_bytes = input->layout.strides[1] * copy->spacing[0],
+                     .source_pixel_bytes = input->layout.strides[2] * copy->spacing[1]};
 }
 
 int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type element,
@@ -251,8 +254,10 @@ int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type 
   int64_t bytes = channels * pt_type_bytes(element);
   int unit = widest_move(&machine->target, (int)pt_gcd64(bytes, PT_ALIGNMENT));
   bool is_dense = channels == node->input->shape.dims[3] && node->conv.dilation[1] == 1;
-  int64_t row = spreads(machine, node, element) ? columns * pt_ceil_div64(channels, 4) * SPREAD_CYCLES : converts(node, element) ? columns * channels * CONVERSION_CYCLES
-                : is_dense              ? 2 * pt_ceil_div64(columns * bytes, unit)
-                                        : columns * (2 * pt_ceil_div64(bytes, unit) + 1);
+  int64_t row = spreads(machine, node, element)
+                    ? columns * pt_ceil_div64(channels, 4) * SPREAD_CYCLES
+                : converts(node, element) ? columns * channels * CONVERSION_CYCLES
+                : is_dense                ? 2 * pt_ceil_div64(columns * bytes, unit)
+                                          : columns * (2 * pt_ceil_div64(bytes, unit) + 1);
   return WINDOW_CYCLES + rows * (row + ROW_CYCLES);
 }

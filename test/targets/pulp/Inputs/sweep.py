@@ -198,6 +198,11 @@ def narrow(m):
         gains = m.random.uniform(-1, 1, (outputs, 1, 1)) * 4 / (taps * np.sqrt(depth // groups))
         x = m.op("Add", m.op("Mul", x, m.constant(gains)), m.constant(gains * 0.37))
         x, depth = quantized(x, bits, 0.5), outputs
+        if m.pick(True, False):
+            x = m.op("MaxPool", x, kernel_shape=[2, 3], pads=[1, 1, 0, 1])
+        if bits > 1 and m.pick(True, False, False):
+            pooled = m.op("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4)
+            x = quantized(m.op("Sub", pooled, x), m.pick(2, 4), 0.5)
         note += f", {taps}x{taps} to {outputs} /{groups}"
     m.output(x, note)
 

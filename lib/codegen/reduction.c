@@ -28,17 +28,24 @@ static int64_t nested_terms(const pt_expr *e) {
   return terms;
 }
 
-/* One step, between two values that have no expression. */
-static LLVMValueRef combine(const reduction *r, LLVMValueRef x, LLVMValueRef y, int lanes) {
+/* An operation between two values that have no expression. */
+static LLVMValueRef apply(const reduction *r, pt_opcode op, LLVMValueRef x, LLVMValueRef y,
+                          int lanes) {
   pt_expr any = {.graph = r->e->graph,
                  .op = PT_OP_VARIABLE,
                  .type = r->e->type,
                  .range = pt_type_range(r->e->type)};
-  pt_expr step = any;
-  step.op = pt_reduction_step(r->e->op);
-  step.operand_count = 2;
-  step.operands[0] = step.operands[1] = &any;
-  return pt_translate_operation(r->t->b, &step, (LLVMValueRef[]){x, y}, lanes);
+  pt_expr result = any;
+  result.op = op;
+  result.type = pt_is_comparison(op) ? PT_BOOL : any.type;
+  result.range = pt_type_range(result.type);
+  result.operand_count = 2;
+  result.operands[0] = result.operands[1] = &any;
+  return pt_translate_operation(r->t->b, &result, (LLVMValueRef[]){x, y}, lanes);
+}
+
+static LLVMValueRef combine(const reduction *r, LLVMValueRef x, LLVMValueRef y, int lanes) {
+  return apply(r, pt_reduction_step(r->e->op), x, y, lanes);
 }
 
 static LLVMValueRef identity(const reduction *r) {
@@ -86,7 +93,7 @@ static LLVMValueRef compensated_loop(const reduction *r, int64_t begin, int64_t 
 
   /* Past an infinity the error is NaN, and means nothing. */
   LLVMValueRef total = pt_local_get(b, sum), correction = pt_local_get(b, error);
-  return LLVMBuildSelect(ir, LLVMBuildFCmp(ir, LLVMRealORD, correction, correction, ""),
+  return LLVMBuildSelect(ir, apply(r, PT_OP_EQ, correction, correction, r->lanes),
                          LLVMBuildFAdd(ir, total, correction, ""), total, "");
 }
 

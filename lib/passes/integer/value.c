@@ -114,16 +114,32 @@ static pt_curve extend_curve(analysis *a, pt_expr *e) {
   return curve.function->depth <= MAX_FUNCTION_DEPTH ? curve : (pt_curve){0};
 }
 
-static pt_expr *round_value(const pt_value *value, pt_rounding rounding, pt_range window) {
+/* Only a quantizer may be a step off. Elsewhere a whole number must not come out just below itself,
+ * and be rounded down. */
+static pt_expr *round_exactly(const pt_value *value, pt_rounding rounding, pt_range window) {
+  bool is_small = pt_curve_is_small(value->curve);
   pt_expr *result = NULL;
-  if (value->form && value->form->whole)
+  if (value->form && (value->form->whole || (value->form->quantized && !is_small)) &&
+      !value->form->lossy) {
+    pt_form exact = *value->form;
+    exact.whole = true;
+    exact.quantized = false;
+    result = pt_form_round(&exact, rounding, window);
+  }
+  return result || !is_small ? result : pt_curve_round(value->curve, rounding, window, 0);
+}
+
+static pt_expr *round_value(const analysis *a, const pt_value *value, pt_rounding rounding,
+                            pt_range window) {
+  if (a->node->role.kind != PT_ROLE_QUANTIZE)
+    return round_exactly(value, rounding, window);
+  pt_expr *result = NULL;
+  if (value->form && (value->form->whole || !pt_curve_is_small(value->curve)))
     result = pt_form_round(value->form, rounding, window);
-  if (!result && !pt_curve_is_small(value->curve))
-    result = pt_form_round(value->form, rounding, window);
-  /* A curve that starts at the quotient would take its poles for numbers too. */
-  if (value->form && value->curve.argument && value->curve.argument->has_poles)
+  /* A curve that starts at a quotient would take its poles for numbers too. */
+  if (result || (value->form && value->curve.argument && value->curve.argument->has_poles))
     return result;
-  return result ? result : pt_curve_round(value->curve, rounding, window, 0.125);
+  return pt_curve_round(value->curve, rounding, window, 0.125);
 }
 
 static pt_value negated(const pt_value *value) {
@@ -133,12 +149,12 @@ static pt_value negated(const pt_value *value) {
   return result;
 }
 
-static pt_expr *truncate_value(const pt_value *value, pt_range window) {
-  pt_expr *down = round_value(value, PT_ROUND_DOWN, window);
+static pt_expr *truncate_value(const analysis *a, const pt_value *value, pt_range window) {
+  pt_expr *down = round_value(a, value, PT_ROUND_DOWN, window);
   if (!down || down->range.low >= 0 || (value->form && pt_form_exact(value->form)))
     return down;
   pt_value opposite = negated(value);
-  pt_expr *up = round_value(&opposite, PT_ROUND_DOWN, (pt_range){0, -window.low, true});
+  pt_expr *up = round_value(a, &opposite, PT_ROUND_DOWN, (pt_range){0, -window.low, true});
   return up ? pt_exact(PT_OP_SUB, pt_exact(PT_OP_MAX, down, pt_like(down, 0)), up) : NULL;
 }
 
@@ -152,8 +168,8 @@ static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
   pt_range limits = pt_type_range(cast->type);
   window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
   pt_expr *result = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR
-                        ? round_value(visit(a, x->operands[0]), rounding_of(x), window)
-                        : truncate_value(visit(a, x), window);
+                        ? round_value(a, visit(a, x->operands[0]), rounding_of(x), window)
+                        : truncate_value(a, visit(a, x), window);
   return result ? pt_cast(cast->type, result) : cast;
 }
 
@@ -281,7 +297,7 @@ static const pt_form *rounded_form(analysis *a, pt_expr *e) {
   if (!model)
     return NULL;
   pt_form kind = {.whole = true, .quantized = model->quantized};
-  return pt_form_of(round_value(operand, rounding_of(e), PT_ANY_VALUE), NULL, &kind);
+  return pt_form_of(round_value(a, operand, rounding_of(e), PT_ANY_VALUE), NULL, &kind);
 }
 
 static pt_value float_value(analysis *a, pt_expr *e) {

@@ -5,7 +5,7 @@
 
 static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
-  if (!pt_filters_of(node, &filters) || node->conv.sum->type != PT_I32)
+  if (!pt_filters_of(node, &filters) || pt_type_is_float(node->conv.sum->type))
     return NULL;
   const pt_requantizer *q = pt_find_requantizer(node);
   pt_kernel *kernel = node->conv.groups > 1 ? pt_pulp_depthwise(machine, &filters, q)
@@ -14,7 +14,7 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
   if (kernel || starts_inside_bytes)
     return kernel;
   kernel = pt_pulp_convolution(machine, &filters, q, false);
-  if (kernel)
+  if (kernel && node->conv.sum->type == PT_I32)
     kernel->packer = pt_dense_packer(&filters);
   return kernel;
 }

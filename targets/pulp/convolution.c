@@ -4,6 +4,7 @@
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -177,17 +178,18 @@ static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filter
                          .run_step = 32 / f.lane_bits * f.round_steps,
                          .alignment = 1,
                          .takes_pointers = !f.gathers,
-                         .rule = f.output_bits == 32 ? pt_rule_left(filters->node, f.q) : NULL,
-                         .stores_sums = f.output_bits == 32,
+                         .rule = f.output_bits >= 32 ? pt_rule_left(filters->node, f.q) : NULL,
+                         .stores_sums = f.output_bits >= 32,
                          .needs = needs,
                          .pack = pack,
                          .prepare = f.gathers ? prepare : NULL,
                          .emit = emit,
                          .detail = pt_copy(output->graph->ctx, &f, sizeof f)};
   for (; block.pixels > 0; block.pixels /= 2) {
+    int64_t l1 = machine->budgets.l1;
+    block.most_scratch_bytes = (block.pixels > 1 ? l1 / 2 : l1 * 3 / 4) / machine->cores;
     pt_kernel *kernel = pt_conv_kernel(machine, filters, &block);
-    int64_t scratch_bytes = kernel->scratch_bytes * machine->cores, l1 = machine->budgets.l1;
-    if (l1 == 0 || scratch_bytes <= (block.pixels > 1 ? l1 / 2 : l1 * 3 / 4))
+    if (l1 == 0 || kernel->scratch_bytes <= block.most_scratch_bytes)
       return kernel;
   }
   return NULL;
@@ -199,6 +201,16 @@ static bool has_spare_bits(const pt_filters *filters, const pt_requantizer *q, i
   for (int64_t c = 0; q && c < filters->count; c++)
     bias = pt_max64(bias, llabs(q->channels[c].bias));
   return (largest + bias) << bits <= INT32_MAX;
+}
+
+/* How many a word can take on top of a lower half. 0 if the upper halves would not fit one. */
+static int64_t safe_rounds(const pt_filters *filters, const pt_conv_format *f) {
+  const pt_node *node = filters->node;
+  double input = fmax(pt_magnitude(node->input->range), fabs((double)node->conv.pad_value));
+  double round =
+      input * pt_magnitude(node->conv.weights->range) * f->round_steps * 32 / f->lane_bits;
+  bool fits = pt_magnitude(node->conv.sum->range) < 0x1p46;
+  return fits ? (int64_t)((INT32_MAX - UINT16_MAX) / round) : 0;
 }
 
 static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
@@ -214,11 +226,12 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
   /* The block writes whole bytes, so it leaves groups that share one to the rule. */
   int64_t group_channels = pt_group_filters(filters);
   bool splits_bytes = pt_whole_byte_channels(filters->node, group_channels) != group_channels;
-  int bytes = splits_bytes ? WORD : pt_stored_bytes(q);
+  bool is_long = filters->node->conv.sum->type == PT_I64;
+  int bytes = is_long ? 2 * WORD : splits_bytes ? WORD : pt_stored_bytes(q);
   pt_conv_format f = {.q = q,
                       .output_bits =
                           bytes < WORD && output->packed_bits ? output->packed_bits : 8 * bytes,
-                      .weight_offset = pt_weight_offset(filters),
+                      .weight_offset = is_long ? 0 : pt_weight_offset(filters),
                       .has_bias = counts_bits || (q && q->has_bias),
                       .counts_bits = counts_bits};
   f.at_top = f.output_bits == 8 && pt_can_leave_at_top(q);
@@ -235,8 +248,12 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
       pt_tensor_count(filters->node->conv.weights) <= WIDENED_WEIGHTS)
     f.weight_bits = 16;
   f.fields = f.lane_bits / f.weight_bits;
-  f.lower_shift = f.fields == 2 && has_spare_bits(filters, q, f.weight_bits) ? f.weight_bits : 0;
+  f.lower_shift =
+      f.fields == 2 && !is_long && has_spare_bits(filters, q, f.weight_bits) ? f.weight_bits : 0;
   f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
+  f.safe_rounds = is_long ? safe_rounds(filters, &f) : 0;
+  if (is_long && f.safe_rounds == 0)
+    return NULL;
   pt_kernel *plain = kernel_for(machine, filters, element, f);
   f.gathers = can_gather(filters, &f);
   pt_kernel *gathered = plain && f.gathers ? kernel_for(machine, filters, element, f) : NULL;

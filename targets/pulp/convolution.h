@@ -17,7 +17,9 @@ typedef struct {
   int lane_bits, weight_bits;
   int fields;      /* weights in one lane */
   int round_steps; /* steps that use up whole words of weights */
-  int output_bits; /* of what it stores; 32 for words that the rule has yet to finish */
+  int output_bits; /* of what it stores; 32 or 64 for what the rule has yet to finish */
+  /* Sums of 64 bits hand their upper halves to the output after so many rounds; else 0. */
+  int64_t safe_rounds;
   /* Taken off the weights. The sum of each pixel's window, times this, makes up for it. */
   int64_t weight_offset;
   /* Of two weights in a lane, the lower is only shifted up, by this much, and its channel's sums

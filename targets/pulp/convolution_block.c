@@ -4,6 +4,7 @@
 #include "support/arithmetic.h"
 
 enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4, UNROLLED_RUNS = 3 };
+enum { HALF_BITS = 16 };
 
 typedef struct {
   pt_asm a;
@@ -94,6 +95,41 @@ static void repeat_round(block *k, void (*round)(block *), int64_t count) {
     round(k);
   if (count > 1)
     pt_asm_end_loop(&k->a);
+}
+
+/* Of a long sum's upper word, from the first pixel's. */
+static int64_t upper_offset(const block *k, int channel, int pixel) {
+  return pixel * k->call->output_pixel_bytes + (2 * channel + 1) * WORD;
+}
+
+static void carry_sums(block *k) {
+  for (int c = 0; c < k->call->channels; c++)
+    for (int p = 0; p < k->call->pixels; p++) {
+      pt_reg sum = k->sums[c][p],
+             upper = pt_asm_load(&k->a, PT_LW, k->output, upper_offset(k, c, p));
+      upper = pt_asm_op(&k->a, PT_ADD, upper, pt_asm_with(&k->a, PT_SRAI, sum, HALF_BITS));
+      pt_asm_store(&k->a, PT_SW, upper, k->output, upper_offset(k, c, p));
+      pt_asm_into(&k->a, sum, PT_PACK_HALVES, 0, sum);
+    }
+}
+
+/* The loop, even of one round, keeps each load of an upper word behind the last store. */
+static void multiply_and_carry(block *k, int64_t rounds) {
+  pt_asm_repeat(&k->a, rounds);
+  multiply_round(k);
+  pt_asm_end_loop(&k->a);
+  carry_sums(k);
+}
+
+static void multiply_long_run(block *k) {
+  int64_t rounds = pt_block_steps(k->call->layer) / k->f->round_steps, safe = k->f->safe_rounds;
+  if (rounds >= safe) {
+    pt_asm_repeat(&k->a, rounds / safe);
+    multiply_and_carry(k, safe);
+    pt_asm_end_loop(&k->a);
+  }
+  if (rounds % safe != 0)
+    multiply_and_carry(k, rounds % safe);
 }
 
 static void multiply_run(block *k) {
@@ -217,6 +253,39 @@ static void requantize_and_store(block *k) {
   }
 }
 
+static void write_long_sums(block *k) {
+  start_sums(k, 0, true);
+  for (int c = 0; c < k->call->channels; c++)
+    for (int p = 0; p < k->call->pixels; p++)
+      pt_asm_store(&k->a, PT_SW, 0, k->output, upper_offset(k, c, p));
+  walk_runs(k, multiply_long_run, true);
+  for (int c = 0; c < k->call->channels; c++)
+    for (int p = 0; p < k->call->pixels; p++) {
+      int64_t offset = upper_offset(k, c, p);
+      pt_reg upper = pt_asm_load(&k->a, PT_LW, k->output, offset);
+      pt_asm_store(&k->a, PT_SW, pt_asm_op(&k->a, PT_PACK_HALVES, upper, k->sums[c][p]), k->output,
+                   offset - WORD);
+      pt_asm_store(&k->a, PT_SW, pt_asm_with(&k->a, PT_SRAI, upper, HALF_BITS), k->output, offset);
+    }
+  pt_asm_advance(&k->a, k->output, CHANNELS * 2 * WORD);
+}
+
+static void write_outputs(block *k, pt_reg window_sums) {
+  const pt_conv_call *call = k->call;
+  bool is_small = call->layer->machine->optimization == PT_OPTIMIZE_SIZE;
+  bool loops = pt_block_runs(call->layer) > (is_small || k->has_pointers ? 1 : UNROLLED_RUNS);
+  start_sums(k, window_sums, loops || is_small);
+  walk_runs(k, multiply_run, loops);
+  for (int c = 0; c < call->channels && k->f->lower_shift; c += 2)
+    for (int p = 0; p < call->pixels; p++)
+      k->sums[c][p] = pt_asm_with(&k->a, PT_SRAI, k->sums[c][p], k->f->lower_shift);
+  if (k->has_pointers) {
+    k->output = pt_asm_load(&k->a, PT_LW, k->input, 0);
+    pt_asm_share_from_here(&k->a);
+  }
+  requantize_and_store(k);
+}
+
 static block begin_block(const pt_conv_call *call) {
   block k = {.a.ctx = call->layer->filters.node->output->graph->ctx,
              .call = call,
@@ -241,18 +310,10 @@ pt_asm pt_write_panels(const pt_conv_call *call) {
     k.is_odd = k.f->output_bits == 1 ? pt_asm_constant(&k.a, 0) : 0;
     pt_asm_loop(&k.a, pt_asm_argument_of(&k.a, call->panels));
   }
-  bool is_small = call->layer->machine->optimization == PT_OPTIMIZE_SIZE;
-  bool loops = runs > (is_small || k.has_pointers ? 1 : UNROLLED_RUNS);
-  start_sums(&k, window_sums, loops || is_small);
-  walk_runs(&k, multiply_run, loops);
-  for (int c = 0; c < call->channels && k.f->lower_shift; c += 2)
-    for (int p = 0; p < call->pixels; p++)
-      k.sums[c][p] = pt_asm_with(&k.a, PT_SRAI, k.sums[c][p], k.f->lower_shift);
-  if (k.has_pointers) {
-    k.output = pt_asm_load(&k.a, PT_LW, k.input, 0);
-    pt_asm_share_from_here(&k.a);
-  }
-  requantize_and_store(&k);
+  if (k.f->safe_rounds)
+    write_long_sums(&k);
+  else
+    write_outputs(&k, window_sums);
   if (!k.has_pointers)
     pt_asm_end_loop(&k.a);
   return k.a;

@@ -7,7 +7,8 @@ enum { LARGEST_MULTIPLIER = 8 };
 
 pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
                              const pt_requantizer *q) {
-  if (filters->depth != 1 || pt_group_filters(filters) > LARGEST_MULTIPLIER)
+  if (filters->depth != 1 || pt_group_filters(filters) > LARGEST_MULTIPLIER ||
+      filters->node->conv.sum->type != PT_I32)
     return NULL;
   pt_kernel *kernel = q && filters->is_depthwise ? pt_depthwise_3x3(machine, filters, q) : NULL;
   if (kernel)

@@ -58,7 +58,7 @@ static inline bool pt_is_word(const pt_expr *e) {
 pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e);
 pt_lanes pt_write_load(pt_rule_writer *w, pt_expr *load);
 pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e);
-/* (x * y + constant) >> constant, where the product takes 64 bits. */
+/* (x * y + a constant, a word or a load) >> constant, where the product takes 64 bits. */
 pt_lanes pt_write_long_product(pt_rule_writer *w, pt_expr *e);
 /* Whether all of the rule can be done on words of four bytes of this type. */
 bool pt_rule_is_packed(pt_rule_writer *w, pt_expr *e, pt_type type);

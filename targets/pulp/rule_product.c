@@ -10,6 +10,7 @@
 typedef struct {
   pt_expr *x, *y;
   int64_t addend;
+  pt_expr *varying_addend; /* in place of a constant one */
   int shift;
 } scaled_product;
 
@@ -21,6 +22,11 @@ static bool match(pt_expr *e, scaled_product *p) {
   e = e->operands[0];
   if (pt_has_constant(e, PT_OP_ADD) && pt_never_wraps(e)) {
     p->addend = e->operands[1]->constant.i;
+    e = e->operands[0];
+  }
+  if (e->op == PT_OP_ADD && p->addend == 0 && pt_never_wraps(e) &&
+      (e->operands[1]->op == PT_OP_LOAD || pt_is_word(e->operands[1]))) {
+    p->varying_addend = e->operands[1];
     e = e->operands[0];
   }
   p->x = e->operands[0];
@@ -59,15 +65,29 @@ static bool write_high_word(pt_rule_writer *w, const scaled_product *p, pt_lanes
   return true;
 }
 
-static pt_reg write_both_words(pt_asm *a, const scaled_product *p, pt_reg x, pt_reg y) {
+static pt_reg addend_word(pt_rule_writer *w, const scaled_product *p, int lane, int word) {
+  if (!p->varying_addend)
+    return pt_asm_shared_constant(&w->a, (int32_t)(p->addend >> 32 * word));
+  if (pt_is_word(p->varying_addend)) {
+    pt_reg low = pt_write_value(w, p->varying_addend).lanes[lane];
+    return word ? pt_asm_with(&w->a, PT_SRAI, low, 31) : low;
+  }
+  pt_cursor *cursor = pt_cursor_of(w, p->varying_addend);
+  return cursor ? pt_cursor_load(w, cursor, PT_LW, lane * cursor->steps[w->axis] + 4 * word)
+                : pt_give_up(w).lanes[0];
+}
+
+static pt_reg write_both_words(pt_rule_writer *w, const scaled_product *p, int lane, pt_reg x,
+                               pt_reg y) {
+  pt_asm *a = &w->a;
   pt_reg low = pt_asm_op(a, PT_MUL, x, y), high = pt_asm_op(a, PT_MULH, x, y);
-  pt_reg low_addend = pt_asm_shared_constant(a, (int32_t)p->addend);
+  pt_reg low_addend = addend_word(w, p, lane, 0), high_addend = addend_word(w, p, lane, 1);
   if (low_addend) {
     low = pt_asm_op(a, PT_ADD, low, low_addend);
     high = pt_asm_op(a, PT_ADD, high, pt_asm_op(a, PT_SLTU, low, low_addend));
   }
-  if (p->addend >> 32)
-    high = pt_asm_op(a, PT_ADD, high, pt_asm_shared_constant(a, p->addend >> 32));
+  if (high_addend)
+    high = pt_asm_op(a, PT_ADD, high, high_addend);
   if (p->shift >= 32)
     return pt_asm_with(a, PT_SRAI, high, p->shift - 32);
   return pt_asm_op(a, PT_OR, pt_asm_with(a, PT_SLLI, high, 32 - p->shift),
@@ -79,10 +99,10 @@ pt_lanes pt_write_long_product(pt_rule_writer *w, pt_expr *e) {
   pt_lanes value = {0};
   if (!match(e, &p))
     return pt_give_up(w);
-  if (write_high_word(w, &p, &value))
+  if (!p.varying_addend && write_high_word(w, &p, &value))
     return value;
   pt_lanes x = pt_write_value(w, p.x), y = pt_write_value(w, p.y);
   for (int i = 0; i < w->lanes; i++)
-    value.lanes[i] = write_both_words(&w->a, &p, x.lanes[i], y.lanes[i]);
+    value.lanes[i] = write_both_words(w, &p, i, x.lanes[i], y.lanes[i]);
   return value;
 }

@@ -14,7 +14,8 @@ enum {
   SHARING_CYCLES = 150,
   SPLIT_CYCLES = 200,
   SPLIT_BLOCK_CYCLES = 25,
-  STORED_SUMS = 32
+  STORED_SUMS = 32,
+  LAST_RESORT = 100
 };
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
@@ -126,7 +127,7 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   walk->sums_panels = pt_clamp64(STORED_SUMS / block->channels, 1, walk->group_panels);
   walk->panel_cycles +=
       llround((double)outputs * pt_finish_cycles(layer->machine, node, block->rule));
-  return walk->sums_offset + walk->sums_panels * outputs * 4;
+  return walk->sums_offset + walk->sums_panels * outputs * pt_type_bytes(node->conv.sum->type);
 }
 
 static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
@@ -195,6 +196,8 @@ static int64_t choose_feed(pt_conv_walk *best, pt_conv_layer layer) {
     pt_conv_walk walk = {.layer = layer};
     int64_t bytes = plan_walk(&walk);
     double cycles = (double)walk_cycles(&walk, layer.filters.node->output->shape.dims);
+    if (layer.block.most_scratch_bytes && bytes > layer.block.most_scratch_bytes)
+      cycles *= LAST_RESORT;
     if (cycles < least * (bytes > scratch_bytes ? margin : 1)) {
       *best = walk;
       least = cycles;

@@ -58,9 +58,10 @@ typedef struct {
   int run_step;    /* it reads runs in steps of this many elements, with zero weights for excess */
   int alignment;   /* of each run, in bytes */
   bool takes_pointers;
+  int64_t most_scratch_bytes; /* if not 0, a feed that needs more is the last resort */
   /* What its own arithmetic leaves of the node's rule, or NULL. Its tensors become operands. */
   pt_expr *rule;
-  bool stores_sums; /* as i32, and the skeleton applies the rule to them */
+  bool stores_sums; /* of the node's type, and the skeleton applies the rule to them */
 
   /* Called for each feed that is considered. */
   pt_conv_needs (*needs)(const pt_conv_layer *layer);

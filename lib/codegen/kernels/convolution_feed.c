@@ -60,7 +60,7 @@ static void multiply_then_finish(const pt_conv_walker *w, const pt_conv_call *ca
   bare.panels = pt_build_min(b, pt_build_sub(b, panels, panel.index), pt_i32(b, most));
   bare.stream = pt_build_step(b, w->stream, panel.index, w->layer->needs.panel_bytes);
   bare.output = pt_build_offset(b, w->frame->scratch, pt_i32(b, w->walk->sums_offset));
-  bare.output_pixel_bytes = most * channels * 4;
+  bare.output_pixel_bytes = most * channels * pt_type_bytes(w->node->conv.sum->type);
   bare.output_alignment = 4;
   w->layer->block.emit(&bare);
   LLVMValueRef first = pt_build_affine(b, panel.index, channels, 0);

@@ -173,8 +173,9 @@ static void finish_range(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums
   pt_loop channel = pt_loop_begin(b, "finish", begin, end, lanes);
   LLVMValueRef at[] = {position[0], position[1], position[2],
                        pt_build_add(b, position[3], channel.index)};
-  LLVMValueRef sum =
-      pt_build_load(b, pt_llvm_type(b, PT_I32, lanes), pt_build_step(b, sums, channel.index, 4), 4);
+  pt_type type = node->conv.sum->type;
+  LLVMValueRef sum = pt_build_load(b, pt_llvm_type(b, type, lanes),
+                                   pt_build_step(b, sums, channel.index, pt_type_bytes(type)), 4);
   pt_store_rule(frame, rule, sum, lanes, at,
                 pt_build_step(b, output, channel.index, pt_type_bytes(node->output->type)));
   pt_loop_end(b, &channel);

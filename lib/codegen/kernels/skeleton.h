@@ -55,7 +55,7 @@ pt_expr *pt_rule_after(pt_expr *rule, pt_expr *part);
 void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
                    const LLVMValueRef *position, LLVMValueRef output);
 
-/* The same for `count` channels whose i32 sums lie in memory. */
+/* The same for `count` channels whose sums lie in memory. */
 void pt_finish_sums(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, LLVMValueRef count,
                     const LLVMValueRef *position, LLVMValueRef output);
 /* Estimated time for one such channel. */

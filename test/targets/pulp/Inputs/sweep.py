@@ -116,9 +116,9 @@ def scrambled(m, x):
     return m.op("Gather", m.constant(m.random.integers(-128, 128, 384), np.int8), index)
 
 
-def convolve(m, size, geometry, depth, outputs, groups):
-    dtype = m.pick(np.int8, np.int8, np.uint8, np.uint8, np.int16)
-    most = m.pick(127, 127, 127, 7, 1)
+def convolve(m, size, geometry, depth, outputs, groups, is_deep=False):
+    dtype = np.int16 if is_deep else m.pick(np.int8, np.int8, np.uint8, np.uint8, np.int16)
+    most = 127 if is_deep else m.pick(127, 127, 127, 7, 1)
     shape = (outputs, depth, *geometry["kernel_shape"])
     weights = m.random.integers(-most, most + 1, shape)
     weights[0] *= m.pick(1, 1, 0)
@@ -167,6 +167,31 @@ def convolution(m):
     convolve(m, size, geometry, depth, m.pick(1, 3, 8, 10, 21) * groups, groups)
 
 
+def deep(m):
+    """Sums that need more than 32 bits."""
+    taps, depth = m.pick(((1, 1), 1301), ((1, 1), 1536), ((3, 3), 130), ((1, 2), 700))
+    pads = m.pick([0] * 4, [taps[0] // 2, taps[1] // 2] * 2)
+    geometry = dict(kernel_shape=taps, pads=pads)
+    convolve(m, [taps[0], m.pick(3, 5)], geometry, depth, m.pick(3, 8), 1, True)
+
+
+def long_sums(m):
+    """Of inputs at their limits, so that the sums really pass 32 bits."""
+    depth, outputs = m.pick(1200, 1537), m.pick(3, 8)
+    x = m.input(np.int16, (m.pick(1, 5), depth))
+    m.data[x] = m.data[x] & 0xFF | m.pick(0x7F00, -0x8000)
+    weights = m.random.integers(100, 128, (depth, outputs)) * m.random.choice([1, -1], outputs)
+    one = m.constant(1)
+    x = m.op("DequantizeLinear", x, one, m.constant(0, np.int16))
+    y = m.op("MatMul", x, m.op("DequantizeLinear", m.constant(weights, np.int8), one))
+    y = m.op("QuantizeLinear", y, m.constant(200_003), m.constant(0, np.int16))
+    m.output(y, f"{depth} to {outputs}", False)
+
+
+def sixteen_bits(m):
+    m.pick(deep, long_sums)(m)
+
+
 def depthwise(m):
     taps = m.pick((3, 3), (3, 3), (3, 3), (3, 3), (5, 5), (7, 7), (1, 16), (4, 2), (9, 1))
     strides = m.pick((1, 1), (1, 1), (2, 2), (2, 2), (1, 3))
@@ -212,10 +237,11 @@ def long_product(m, shape):
     x = m.op("Cast", m.input(dtype, shape), to=TensorProto.INT64)
     factors = m.random.integers(-(2**29), 2**29, m.pick((), (shape[3], 1, 1))) * m.pick(1, 3)
     shift = np.iinfo(dtype).bits + m.pick(0, 5, 15, 16, 23)
-    addend = m.pick(0, 1 << (shift - 1), -(1 << (shift - 1)), m.random.integers(-(2**40), 2**40))
+    odd = m.random.integers(-(2**40), 2**40, m.pick((), (shape[3], 1, 1)))
+    addend = m.pick(0, 1 << (shift - 1), -(1 << (shift - 1)), odd, odd >> 10)
     x = m.op("Add", m.op("Mul", x, m.constant(factors, np.int64)), m.constant(addend, np.int64))
     x = m.op("Cast", floor_shift(m, x, shift, 1 << 62), to=TensorProto.INT32)
-    m.output(x, f"{dtype.__name__}{shape} + {addend} >> {shift}", tolerance=0)
+    m.output(x, f"{dtype.__name__}{shape} + {np.ravel(addend)[0]} >> {shift}", tolerance=0)
 
 
 def from_float(m, shape):

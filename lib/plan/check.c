@@ -76,7 +76,10 @@ static void read_extent(const checker *c, extent e) {
 static extent locate(const checker *c, const pt_place *place, pt_interval bytes) {
   const pt_storage *storage = place->storage;
   int64_t origin = storage->offset - c->window_starts[storage->id];
-  return (extent){storage->space, origin + bytes.begin, origin + bytes.end, origin, place->content};
+  extent e = {storage->space, origin + bytes.begin, origin + bytes.end, origin, place->content};
+  if (!is_reused(e.space) && e.begin < e.end && (bytes.begin < 0 || bytes.end > storage->bytes))
+    refute(c, "an access leaves its storage", e);
+  return e;
 }
 
 static extent whole_tensor(const checker *c, const pt_place *place, const pt_tensor *tensor) {
@@ -127,9 +130,10 @@ static void slide(checker *c, const pt_layer *layer, const pt_strip *strip) {
 }
 
 /* Tiles and cores run in no particular order, so all that a strip writes comes before its reads. */
-static void run_strip(checker *c, const pt_strip *strip) {
+static void run_strip(checker *c, const pt_strip *strip, bool fetches_next) {
   const pt_layer *layer = &c->plan->layers.items[strip->layer];
-  const pt_layer *next = strip->layer + 1 < c->plan->layers.count ? layer + 1 : NULL;
+  const pt_layer *next =
+      fetches_next && strip->layer + 1 < c->plan->layers.count ? layer + 1 : NULL;
   const pt_place *output = &layer->routes[0].home;
   c->plan->graph->ctx->origin = layer->kernel->node->origin;
   if (output->storage->window_of >= 0)
@@ -155,10 +159,9 @@ static void run_strip(checker *c, const pt_strip *strip) {
   visit_buffers(c, layer, USE);
 }
 
-static void run_whole_layer(checker *c, int index) {
-  const pt_tensor *output = pt_layer_output(&c->plan->layers.items[index]);
-  int64_t rows = pt_row_axis(output) < 0 ? 1 : output->shape.dims[pt_row_axis(output)];
-  run_strip(c, &(pt_strip){index, 0, rows, 0});
+static void run_whole_layer(checker *c, int index, bool fetches_next) {
+  run_strip(c, &(pt_strip){index, 0, pt_layer_rows(&c->plan->layers.items[index]), 0},
+            fetches_next);
 }
 
 /* The stream's bytes from `offset` on, at a place in the ring. */
@@ -183,7 +186,7 @@ static void run_pipeline(checker *c, const pt_group *group) {
     read_extent(c, packet);
     write_extent(c,
                  in_ring(c, pipeline, step->fetched_from, step->fetched_to, step->fetched_bytes));
-    run_whole_layer(c, group->first + packets[i].layer);
+    run_whole_layer(c, group->first + packets[i].layer, false);
     read_extent(c, packet);
     read_extent(c, buffer_extent(pipeline->table));
   }
@@ -202,9 +205,9 @@ void pt_check_plan(const pt_plan *plan) {
     if (group->pipeline)
       run_pipeline(&c, group);
     else if (group->strips.count == 0)
-      run_whole_layer(&c, group->first);
+      run_whole_layer(&c, group->first, true);
     for (int k = 0; k < group->strips.count; k++)
-      run_strip(&c, &group->strips.items[k]);
+      run_strip(&c, &group->strips.items[k], true);
   }
   graph->ctx->origin = (pt_origin){0};
   for (int i = 0; i < graph->outputs.count; i++)

@@ -15,7 +15,7 @@ pt_bytes pt_device_bytes(pt_tensor *constant) {
   if (!bits)
     return (pt_bytes){elements, size_bytes};
   assert(pt_type_bytes(constant->type) == 1);
-  uint8_t *packed = PT_NEW_ARRAY(constant->graph->ctx, uint8_t, size_bytes);
+  uint8_t *packed = pt_alloc_bulk(constant->graph->ctx, size_bytes);
   for (int64_t i = 0, count = pt_tensor_count(constant); i < count; i++)
     packed[i * bits / 8] |= (elements[i] & ((1 << bits) - 1)) << i * bits % 8;
   return (pt_bytes){packed, size_bytes};
@@ -55,8 +55,7 @@ static double streaming_cycles(const pt_plan *plan, const pt_layer *layer, int64
   double bus = (double)bytes / (double)pt_max64(cost->bytes_per_cycle, 1);
   double start = cost->start_cycles + PT_LAYER_CYCLES;
   if (layer->strip_rows)
-    return (bus + start) *
-           (double)pt_ceil_div64(output->shape.dims[pt_row_axis(output)], layer->strip_rows);
+    return (bus + start) * (double)pt_strip_count(layer);
   double work = (double)layer->kernel->cycles(layer->kernel, plan->machine, output->shape.dims);
   return start + bus * bus / (bus + work);
 }
@@ -112,13 +111,15 @@ pt_bytes pt_plan_stamp(const pt_plan *plan) {
 }
 
 pt_bytes pt_plan_image(const pt_plan *plan) {
-  uint8_t *image = PT_NEW_ARRAY(plan->graph->ctx, uint8_t, plan->l3_flash_bytes);
+  uint8_t *image = pt_alloc_bulk(plan->graph->ctx, (size_t)plan->l3_flash_bytes);
   if (plan->stamp)
     memcpy(image, pt_plan_stamp(plan).data, PT_WALKER_STAMP_BYTES);
   for (int i = 0; i < plan->storages.count; i++) {
     const pt_storage *storage = plan->storages.items[i];
-    if (storage->space == PT_SPACE_IMAGE)
-      memcpy(image + storage->offset, storage->data.data, storage->data.size);
+    if (storage->space != PT_SPACE_IMAGE)
+      continue;
+    memcpy(image + storage->offset, storage->data.data, storage->data.size);
+    pt_touch(plan->graph->ctx, 2 * storage->data.size);
   }
   return (pt_bytes){image, (size_t)plan->l3_flash_bytes};
 }

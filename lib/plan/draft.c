@@ -2,6 +2,8 @@
 
 #include "support/arithmetic.h"
 
+#define MOST_CYCLES INT64_C(100000000000000)
+
 pt_storage *pt_add_storage(pt_plan *plan, pt_space space, int64_t bytes, int first, int last) {
   pt_storage *storage = PT_NEW(plan->graph->ctx, pt_storage);
   *storage = (pt_storage){.id = plan->storages.count,
@@ -21,6 +23,9 @@ const pt_kernel *pt_drafter_kernel(pt_drafter *d, const pt_node *node) {
     kernel = pt_choose_kernel(d->plan->machine, node);
     for (int axis = 0; axis < PT_MAX_RANK; axis++)
       kernel->step[axis] = pt_max64(kernel->step[axis], 1);
+    /* The planner multiplies estimates by counts of tiles and strips. */
+    if (kernel->cycles(kernel, d->plan->machine, node->output->shape.dims) >= MOST_CYCLES)
+      pt_fail(d->graph->ctx, "the layer would take more than %.0e cycles", (double)MOST_CYCLES);
     pt_map_put(d->graph->ctx, d->kernels, node, kernel);
   }
   return kernel;

@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-int64_t pt_strip_count(const pt_layer *layer) {
-  const pt_tensor *output = pt_layer_output(layer);
-  return layer->strip_rows
-             ? pt_ceil_div64(output->shape.dims[pt_row_axis(output)], layer->strip_rows)
-             : 1;
-}
-
 static bool can_start_early(const pt_plan *plan, int index) {
   return index > 0 && !plan->layers.items[index].strip_rows &&
          !plan->layers.items[index - 1].strip_rows;

@@ -8,8 +8,9 @@
 #include "walker/walker.h"
 
 enum { OUTPUT, INPUT, WEIGHTS, OPERAND_COUNT };
-/* Fewer weights do not repay the start, nor the time to pack them. */
-enum { LEAST_WEIGHT_BYTES = 8 << 10 };
+/* Fewer weights do not repay the start. More would hardly stay in the object, and take long to
+ * pack; the budget cannot say, since the smallest plan must not depend on it. */
+enum { LEAST_WEIGHT_BYTES = 8 << 10, MOST_WEIGHT_BYTES = 1 << 20 };
 
 typedef struct {
   pt_tiler *t;
@@ -60,8 +61,7 @@ static int64_t weight_bytes(const run *r) {
 }
 
 static bool is_worth_packing(const run *r) {
-  int64_t bytes = weight_bytes(r), l2 = r->t->plan->machine->budgets.l2;
-  return bytes >= LEAST_WEIGHT_BYTES && (l2 == 0 || bytes <= l2);
+  return weight_bytes(r) >= LEAST_WEIGHT_BYTES && weight_bytes(r) <= MOST_WEIGHT_BYTES;
 }
 
 /* Where the answer for `key` is kept from plan to plan. It starts out unknown. */
@@ -152,14 +152,16 @@ static proposal propose(const run *r, int format) {
   return (proposal){0};
 }
 
-/* It must not take more of L2 than the layers did, since the budget was shared out by that. */
+/* It must take hardly more of L2 than the layers did, since the budget was shared out by that. */
 static proposal best_proposal(const run *r) {
+  enum { SPARE_BYTES = 1 << 10 };
   proposal best = {0};
   for (int index = r->first; index <= r->last; index++)
     best.cycles += layer_at(r, index)->estimated_cycles;
   for (int format = 0; format < layer_at(r, r->first)->kernel->packer->format_count; format++) {
     proposal p = propose(r, format);
-    if (p.packets && p.cycles < best.cycles && (int64_t)p.packets->stream.size <= weight_bytes(r))
+    if (p.packets && p.cycles < best.cycles &&
+        (int64_t)p.packets->stream.size <= weight_bytes(r) + SPARE_BYTES)
       best = p;
   }
   return best;
@@ -220,6 +222,13 @@ static void replace_weights(const run *r, int index, const pt_packets *packets,
   layer->last_axis_outermost = false;
 }
 
+/* A pipeline fetches nothing for the layer after it. */
+static void cancel_fetches(pt_layer *next, int index) {
+  pt_cancel_early(next, index);
+  for (int i = 1; i < next->kernel->operands.count; i++)
+    next->routes[i].staged.early = false;
+}
+
 /* NULL for no bytes. */
 static pt_storage *take_room(run *r, int64_t bytes) {
   if (bytes == 0)
@@ -249,7 +258,7 @@ static const pt_pipeline *adopt(run *r, const proposal *p) {
   layer_at(r, r->last)->routes[OUTPUT].in_l1.slots[0] =
       take_room(r, relay_bytes(r, r->last, OUTPUT));
   if (r->last + 1 < plan->layers.count)
-    pt_cancel_early(layer_at(r, r->last + 1), r->last + 1);
+    cancel_fetches(layer_at(r, r->last + 1), r->last + 1);
   pt_pipeline pipeline = {.packets = p->packets, .steps = p->steps, .stream = stream};
   pipeline.table = take_room(r, table_bytes(r, p->packets));
   pipeline.ring = take_room(r, p->ring_bytes);

@@ -1,25 +1,50 @@
 #include "plan/refusal.h"
 
+#include "plan/draft.h"
 #include "plan/tiling.h"
 #include "support/arithmetic.h"
+
+/* Also gives the kernel that needs it, which is NULL if there are no layers. */
+static int64_t least_l1_bytes(const pt_plan *draft, const pt_kernel **largest) {
+  int64_t need = draft->alignment;
+  *largest = NULL;
+  for (int i = 0; i < draft->layers.count; i++) {
+    int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel, true);
+    if (!*largest || bytes > need)
+      *largest = draft->layers.items[i].kernel, need = pt_max64(need, bytes);
+  }
+  return need;
+}
+
+/* With more L1, a target may choose kernels that need more. */
+static int64_t working_l1_bytes(pt_graph *graph, const pt_plan *draft, int64_t need) {
+  pt_machine machine = *draft->machine;
+  while (need > machine.budgets.l1) {
+    const pt_kernel *largest;
+    machine.budgets.l1 = need;
+    need = least_l1_bytes(pt_draft_plan(graph, &machine, draft->options, &(pt_map){0}, false),
+                          &largest);
+  }
+  return machine.budgets.l1;
+}
 
 void pt_require_l1(const pt_plan *draft) {
   pt_context *ctx = draft->graph->ctx;
   const pt_machine *machine = draft->machine;
   const pt_kernel *largest = NULL;
-  int64_t need = draft->alignment;
-  for (int i = 0; i < draft->layers.count && machine->budgets.l1; i++) {
-    int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel, true);
-    if (!largest || bytes > need)
-      largest = draft->layers.items[i].kernel, need = pt_max64(need, bytes);
-  }
+  int64_t need = machine->budgets.l1 ? least_l1_bytes(draft, &largest) : 0;
   if (!largest || need <= machine->budgets.l1)
     return;
+  int64_t enough = working_l1_bytes(largest->node->output->graph, draft, need),
+          size = machine->target.sizes.l1;
   ctx->origin = largest->node->origin;
   pt_error(ctx, "the smallest tile needs %" PRId64 " bytes of L1; %" PRId64 " are available", need,
            machine->budgets.l1);
-  pt_note(ctx, "use --l1 %" PRId64 "%s, or -O0, whose loops can work outside L1", need,
-          largest->scratch_bytes && machine->cores > 1 ? ", fewer --cores" : "");
+  pt_note(ctx, "use %s%s-O0, whose loops can work outside L1",
+          size && enough > size ? "" : pt_format(ctx, "--l1 %" PRId64 ", ", enough),
+          largest->scratch_bytes && machine->cores > 1 ? "fewer --cores, or "
+          : size && enough > size                      ? ""
+                                                       : "or ");
   pt_abandon(ctx);
 }
 
@@ -78,6 +103,8 @@ static void note_remedies(const pt_plan *plan) {
     pt_note(ctx, "--io external keeps inputs and outputs out of the arena");
   if (!budgets->l3_ram)
     pt_note(ctx, "with external RAM, --l3-ram N lets tensors move there");
+  else if (!plan->l3_ram_bytes)
+    pt_note(ctx, "no tensors went to external RAM; a larger --l3-ram may let some");
 }
 
 void pt_refuse_arena(const pt_plan *plan) {
@@ -101,7 +128,12 @@ void pt_refuse_l2(const pt_plan *plan, int64_t code_bytes) {
            "the smallest plan, whose peak is here, needs %" PRId64 " bytes of L2 (%" PRId64
            " of code, %" PRId64 " of constants, %" PRId64 " of RAM); %" PRId64 " are available",
            total, code_bytes, plan->const_bytes, ram, budgets->l2);
-  pt_note(ctx, "the smallest budget that works is --l2 %" PRId64, total);
+  const pt_target *target = &plan->machine->target;
+  if (target->sizes.l2 && total > target->sizes.l2)
+    pt_note(ctx, "that is more than the %" PRId64 " bytes that %s has", target->sizes.l2,
+            target->name);
+  else
+    pt_note(ctx, "the smallest budget that works is --l2 %" PRId64, total);
   if (!plan->stamp && plan->const_bytes > ram)
     pt_note(ctx, "with external flash, --l3-flash %" PRId64 " lets the weights move there",
             plan->const_bytes + plan->const_bytes / 8 + 1024);

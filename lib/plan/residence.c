@@ -29,8 +29,12 @@ static void evict_from(pt_tiler *t, int index) {
         weight > worst_weight)
       worst = storage, worst_weight = weight;
   }
-  if (!worst)
-    pt_fail(t->ctx, "a kernel's scratch does not fit L1; raise --l1");
+  if (!worst) {
+    const pt_kernel *kernel = t->plan->layers.items[index].kernel;
+    t->ctx->origin = kernel->node->origin;
+    pt_fail(t->ctx, "the kernel's scratch needs %" PRId64 " bytes of L1; %" PRId64 " are available",
+            pt_scratch_bytes(t->plan, kernel), t->capacity);
+  }
   set_residence(t, worst, false);
 }
 

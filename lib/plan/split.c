@@ -26,7 +26,7 @@ static pt_tensor *channels_of(pt_tensor *whole, int64_t first, int64_t count, pt
   if (whole->is_constant) {
     int64_t size = pt_type_bytes(whole->type), rows = pt_shape_count(shape) / count;
     const char *from = pt_data(whole);
-    char *to = PT_NEW_ARRAY(graph->ctx, char, rows *count *size);
+    char *to = pt_alloc_bulk(graph->ctx, (size_t)(rows * count * size));
     for (int64_t row = 0; row < rows; row++)
       memcpy(to + row * count * size, from + (row * whole->shape.dims[3] + first) * size,
              (size_t)(count * size));
@@ -173,10 +173,72 @@ static bool append_streamed(const pt_node *node, int64_t larger_than, pt_node_li
   return nodes->count > 0;
 }
 
+static bool is_load_of(const pt_expr *e, const pt_tensor *tensor) {
+  return e->op == PT_OP_LOAD && e->tensor == tensor;
+}
+
+/* The one slab of `whole` that the rule reads, as a slice that needs no code; NULL if the rule
+ * reads more, or if few nodes read the tensor. */
+static pt_tensor *slab_read_by(pt_drafter *d, pt_expr *rule, pt_tensor *whole) {
+  enum { FEWEST_SLABS = 8 };
+  if (whole->is_constant || whole->packed_bits || whole->use_count < FEWEST_SLABS)
+    return NULL;
+  pt_operand operand = {0};
+  pt_expr_list parts = pt_expr_parts(rule);
+  for (int i = 0; i < parts.count; i++)
+    if (is_load_of(parts.items[i], whole))
+      pt_operand_add_load(&operand, parts.items[i]);
+  pt_free(d->graph->ctx, parts.items);
+  const pt_access *access = operand.access;
+  pt_shape shape = whole->shape;
+  int fixed = 0;
+  for (; fixed < shape.rank && access[fixed].axis < 0 && access[fixed].low == access[fixed].high;
+       fixed++)
+    shape.dims[fixed] = 1;
+  int64_t count = pt_shape_count(shape);
+  if (!operand.tensor || count == 0 || count * FEWEST_SLABS > pt_tensor_count(whole) ||
+      count * pt_type_bytes(whole->type) % PT_ALIGNMENT != 0 ||
+      !pt_place_is_dense(pt_drafter_place(d, whole), whole))
+    return NULL;
+  pt_index index = pt_axes(d->graph, shape);
+  for (int dim = 0; dim < fixed; dim++)
+    index.at[dim] = pt_position(d->graph, access[dim].low);
+  return pt_compute(whole->type, shape, pt_load_stored(whole, index));
+}
+
+/* Each step of a recurrence reads its own slab of a sequence. With the slab's place in the operand
+ * instead of the rule, all steps have the same code. */
+static bool append_on_slabs(pt_drafter *d, const pt_node *node, pt_node_list *nodes) {
+  if (node->kind != PT_NODE_COMPUTE || node->value->op == PT_OP_LOAD)
+    return false;
+  pt_expr *rule = node->value;
+  for (int i = 0; i < node->reads.count; i++) {
+    pt_tensor *whole = node->reads.items[i], *slab = slab_read_by(d, rule, whole);
+    if (!slab)
+      continue;
+    PT_PUSH(d->graph->ctx, *nodes, slab->producer);
+    pt_expr_list parts = pt_expr_parts(rule);
+    for (int k = 0; k < parts.count; k++) {
+      if (!is_load_of(parts.items[k], whole))
+        continue;
+      pt_index index = pt_load_index(parts.items[k]);
+      for (int dim = 0; dim < index.rank; dim++)
+        index.at[dim] = slab->shape.dims[dim] == 1 ? pt_position(d->graph, 0) : index.at[dim];
+      rule = pt_replace(rule, parts.items[k], pt_load_stored(slab, index));
+    }
+    pt_free(d->graph->ctx, parts.items);
+  }
+  if (nodes->count > 0)
+    PT_PUSH(d->graph->ctx, *nodes,
+            standing_for(node, pt_compute(node->output->type, node->output->shape, rule)));
+  return nodes->count > 0;
+}
+
 void pt_append_split(pt_drafter *d, pt_node *node, bool stream_reductions, pt_node_list *nodes) {
   int64_t l1 = d->plan->machine->budgets.l1;
   int64_t larger_than = stream_reductions ? 0 : l1 ? 2 * l1 : INT64_MAX;
   d->graph->ctx->origin = node->origin;
-  if (!append_split_conv(d, node, nodes) && !append_streamed(node, larger_than, nodes))
+  if (!append_split_conv(d, node, nodes) && !append_streamed(node, larger_than, nodes) &&
+      !append_on_slabs(d, node, nodes))
     PT_PUSH(d->graph->ctx, *nodes, node);
 }

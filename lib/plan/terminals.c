@@ -148,6 +148,13 @@ static void draft_next_states(pt_drafter *d) {
       copy_to(d, "state", graph->states.items[i].next, d->plan->states[i].storage, next[i]);
 }
 
+static bool shares_earlier_storage(const pt_place *places, int index) {
+  for (int i = 0; i < index; i++)
+    if (places[i].storage == places[index].storage)
+      return true;
+  return false;
+}
+
 /* Inputs, or outputs, that together leave no room in the chip's L2 for anything else go to external
  * RAM. This changes the interface, so it depends on the chip and not on a budget. */
 static void move_oversized(const pt_plan *plan, const pt_place *places, int count) {
@@ -157,7 +164,7 @@ static void move_oversized(const pt_plan *plan, const pt_place *places, int coun
     int64_t bytes = 0;
     for (int i = 0; i < count; i++) {
       pt_storage *storage = places[i].storage;
-      if (storage->space != PT_SPACE_ARENA)
+      if (storage->space != PT_SPACE_ARENA || shares_earlier_storage(places, i))
         continue;
       bytes += pt_tensor_bytes(storage->tensor);
       if (!largest || storage->bytes > largest->bytes)

@@ -9,6 +9,15 @@ int pt_row_axis(const pt_tensor *tensor) {
   return -1;
 }
 
+int64_t pt_layer_rows(const pt_layer *layer) {
+  const pt_tensor *output = pt_layer_output(layer);
+  return pt_row_axis(output) < 0 ? 1 : output->shape.dims[pt_row_axis(output)];
+}
+
+int64_t pt_strip_count(const pt_layer *layer) {
+  return layer->strip_rows ? pt_ceil_div64(pt_layer_rows(layer), layer->strip_rows) : 1;
+}
+
 int pt_tile_axis(const pt_layer *layer, int position) {
   int rank = pt_layer_output(layer)->shape.rank;
   return layer->last_axis_outermost ? (position + rank - 1) % rank : position;

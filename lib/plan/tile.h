@@ -42,6 +42,10 @@ static inline const pt_tensor *pt_layer_output(const pt_layer *layer) {
 
 /* Strips divide the first axis that is longer than 1; -1 if there is none. */
 int pt_row_axis(const pt_tensor *tensor);
+/* The length of that axis of the output; 1 if there is none. */
+int64_t pt_layer_rows(const pt_layer *layer);
+/* If all were as large as its largest. */
+int64_t pt_strip_count(const pt_layer *layer);
 
 /* The axis at a position in the loop nest over tiles, outermost first. */
 int pt_tile_axis(const pt_layer *layer, int position);

@@ -38,7 +38,6 @@ typedef struct {
 } pt_tiler;
 
 /* fitting.c */
-int64_t pt_strip_count(const pt_layer *layer);
 /* What the residents leave free from layer `first` to `last`. */
 pt_gap_list pt_gaps_during(pt_tiler *t, int first, int last);
 pt_interval *pt_smallest_gap(const pt_gap_list *gaps, int64_t bytes);

@@ -113,17 +113,13 @@ static void add_strips(finder *f, int first, int last, pt_pace pace) {
   PT_PUSH(plan->graph->ctx, f->groupings->ways, w);
 }
 
-static int64_t row_count(const pt_layer *layer) {
-  return pt_layer_output(layer)->shape.dims[pt_row_axis(pt_layer_output(layer))];
-}
-
 static void add_ways_from(finder *f, int first, int longest_chain) {
   const pt_plan *plan = f->groupings->draft;
   const pt_layer *layers = plan->layers.items;
   add_whole_layer(f, first);
   if (!pt_can_run_in_strips(&layers[first]))
     return;
-  int64_t rows = row_count(&layers[first]);
+  int64_t rows = pt_layer_rows(&layers[first]);
   if (!in_place_input(plan, first))
     for (int64_t strips = 2, before = 0; before != 1 && strips <= 256; strips += (strips + 2) / 3)
       if (pt_ceil_div64(rows, strips) != before)

@@ -9,8 +9,9 @@ extern "C" {
 #endif
 
 /* Powers the cluster and starts its cores; call it once. The stacks, whose sizes the model's header
- * gives, lie at the start of L1, after 128 bytes of the port's own. Returns the rest of L1. The
- * port takes over the controller's SoC events and its software event 0. */
+ * gives, lie at the start of L1, after 128 bytes of the port's own. Returns the rest of L1, or an
+ * empty region, with nothing started, if they do not fit. The port takes over the controller's SoC
+ * events and its software event 0. */
 pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stack_bytes);
 
 /* Runs a model's `run` or `reset` function on cluster core 0 and returns its status. */

@@ -37,6 +37,10 @@ static uint32_t aligned(uint32_t size_bytes) {
 }
 
 pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stack_bytes) {
+  if (main_stack_bytes > L1_BYTES || worker_stack_bytes > L1_BYTES ||
+      STACKS_BASE + aligned(main_stack_bytes) + (CLUSTER_CORES - 1) * aligned(worker_stack_bytes) >
+          L1_BASE + L1_BYTES)
+    return (pantile_region){0};
   power_cluster();
   MAILBOX->run = 0;
   MAILBOX->main_stack_top = STACKS_BASE + aligned(main_stack_bytes);

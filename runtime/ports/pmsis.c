@@ -152,6 +152,8 @@ void pantile_port_barrier(void *port) {
 }
 
 pantile_status pantile_pmsis_run_in_cluster(pantile_pmsis_job *job) {
+  if (!job->context || job->context->struct_bytes < sizeof *job->context)
+    return job->status = PANTILE_ERROR_CONTEXT;
   port_state state = {.ram = job->ram, .image = job->image};
   pantile_context context = *job->context;
   context.port = &state;

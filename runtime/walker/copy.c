@@ -85,9 +85,10 @@ PT_SPECIALISED uint32_t pt_walker_window(const pt_team *team, uint32_t window) {
  * Each core moves the same part of every `distance` bytes, so none overwrites another's source. */
 PT_SHARED void pt_walker_slide(pt_team *team, uint32_t window, uint8_t *buffer, uint32_t start,
                                uint32_t filled, uint32_t cores) {
-  uint32_t distance = (start - team->windows[window]) / sizeof(word);
+  /* Before its first strip, a buffer has no start. */
+  uint32_t distance = filled > start ? (start - team->windows[window]) / sizeof(word) : 0;
   team->windows[window] = start;
-  if (filled <= start || distance == 0)
+  if (distance == 0)
     return;
   uint32_t count = (filled - start + sizeof(word) - 1) / sizeof(word);
   if (cores == 1) {

@@ -156,7 +156,8 @@ static bool next_slices(writer *w, int64_t rows, int64_t room_bytes) {
 static bool put_layer(writer *w) {
   int64_t room_bytes = w->packet_bytes - (int64_t)sizeof(pt_dense_head) - 2 * WORD -
                        w->cores * (int64_t)(sizeof(pt_dense_part) + WORD);
-  int64_t rows = pt_min64(room_bytes / (w->cores * (w->layer->words * WORD + 1)), UINT8_MAX);
+  int64_t working = pt_min64(w->cores, w->layer->filters.count);
+  int64_t rows = pt_min64(room_bytes / (working * (w->layer->words * WORD + 1)), UINT8_MAX);
   if (rows < 1)
     return false;
   int height = pt_dense_height(w->f);

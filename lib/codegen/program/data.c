@@ -6,7 +6,13 @@
 #include <pantile/model.h>
 
 #include <llvm-c/Target.h>
+#include <math.h>
 #include <string.h>
+
+static_assert(PT_LAYOUT_UNKNOWN == PANTILE_LAYOUT_UNKNOWN &&
+                  PT_LAYOUT_CHANNELS_FIRST == PANTILE_LAYOUT_CHANNELS_FIRST &&
+                  PT_LAYOUT_CHANNELS_LAST == PANTILE_LAYOUT_CHANNELS_LAST,
+              "layouts go into the tables as they are");
 
 LLVMValueRef pt_emit_constant(pt_emitter *e, const char *name, LLVMValueRef value) {
   const char *symbol = pt_format(e->b->ctx, "%s.%s", e->options->name, name);
@@ -56,7 +62,8 @@ int pt_public_type(pt_type type) {
 }
 
 float pt_terminal_scale(const pt_terminal *terminal) {
-  return terminal->quantization.count == 1 ? (float)terminal->quantization.scales[0] : 0;
+  float scale = terminal->quantization.count == 1 ? (float)terminal->quantization.scales[0] : 0;
+  return isfinite(scale) ? scale : 0;
 }
 
 int32_t pt_terminal_zero(const pt_terminal *terminal) {

@@ -34,7 +34,7 @@ LLVMValueRef pt_emit_record(pt_emitter *e, const char *name, LLVMValueRef *field
 LLVMValueRef pt_emit_bytes(pt_emitter *e, const char *name, pt_bytes bytes, int64_t padded_bytes);
 LLVMValueRef pt_constant_address(pt_emitter *e, const pt_storage *storage);
 LLVMValueRef pt_emit_model_table(pt_emitter *e, LLVMValueRef run, LLVMValueRef reset);
-/* A scale of 0 unless one pair serves the whole tensor. */
+/* A scale of 0 unless one finite pair serves the whole tensor. */
 float pt_terminal_scale(const pt_terminal *terminal);
 int32_t pt_terminal_zero(const pt_terminal *terminal);
 

@@ -57,13 +57,13 @@ uint32_t pt_walk_flags(const pt_plan *plan) {
 }
 
 /* Where cache misses queue behind copies, cores that miss on different lines wait in turn, each for
- * the whole backlog. If copies are most of a layer's time, that outweighs the others' head start.
- */
+ * the whole backlog. Unless the copies are a small part of a layer's time, that outweighs the
+ * others' head start. */
 static bool should_run_in_step(const pt_machine *machine, const pt_layer *layer) {
   const pt_copy_cost *cost = &machine->target.l1_copy;
   return cost->blocking_bytes_per_cycle &&
          pt_exposed_cycles(cost, layer->dma_bytes) >
-             layer->kernel->cycles(layer->kernel, machine, pt_layer_output(layer)->shape.dims) / 2;
+             layer->kernel->cycles(layer->kernel, machine, pt_layer_output(layer)->shape.dims) / 6;
 }
 
 static LLVMValueRef describe_layer(pt_emitter *e, int index) {

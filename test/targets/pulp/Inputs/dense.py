@@ -152,6 +152,7 @@ def main(folder, first, end):
         flags = ["--target", "gap8", "--no-prune", "--cores", pick(random, 8, 8, 8, 7, 5, 3, 2, 1)]
         flags += pick(random, [], [], ["--l1", "30K"], ["--l1", "9K"])
         flags += pick(random, [], [], ["--dma", "blocking"], ["--io", "external"])
+        flags += pick(random, [], [], [], ["--l2", "70K"])
         model = next(case.glob("model.*"))
         plan = pantile("compile", model, *flags, "--emit", "plan", "-o", "-")
         pantile("test", case, "--repeat", 2, *flags)

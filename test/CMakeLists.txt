@@ -24,3 +24,11 @@ if(PANTILE_INSTRUMENT MATCHES "sanitized|fuzzing")
   target_link_libraries(pantile-fuzz-npy pantile_workbench)
   target_link_libraries(pantile-fuzz-elf pantile_simulator)
 endif()
+
+# Tracing comparisons guides a fuzzer through a reader. Elsewhere it would only halve its speed.
+if(PANTILE_INSTRUMENT STREQUAL fuzzing)
+  pantile_glob(readers ../lib/import)
+  set_source_files_properties(${readers} ../lib/workbench/npy.c ../tools/sim/elf.c
+    TARGET_DIRECTORY pantile_compiler pantile_simulator
+    PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
+endif()

@@ -2,7 +2,8 @@
 set(PANTILE_INSTRUMENT "" CACHE STRING "sanitized, fuzzing, coverage or nothing")
 
 set(instruments_sanitized -fsanitize=address,undefined -fno-sanitize-recover=all)
-set(instruments_fuzzing ${instruments_sanitized} -fsanitize=fuzzer-no-link)
+set(instruments_fuzzing ${instruments_sanitized} -fsanitize=fuzzer-no-link
+    -fno-sanitize-coverage=trace-cmp)
 set(instruments_coverage -fprofile-instr-generate -fcoverage-mapping)
 if(PANTILE_INSTRUMENT)
   if(NOT DEFINED instruments_${PANTILE_INSTRUMENT})

@@ -30,6 +30,7 @@ def main():
     collect(ROOT / "build/test", corpus)
     options = [f"-max_total_time={round(60 * arguments.minutes)}", f"-max_len={MOST_BYTES}"]
     options += ["-timeout=30", "-rss_limit_mb=2048", "-print_final_stats=1"]
+    options += ["-entropic_scale_per_exec_time=1"]  # or a few slow models take all the time
     for reader in arguments.readers:
         fuzzer = ROOT / f"build/fuzzing/bin/pantile-fuzz-{reader}"
         if subprocess.run([fuzzer, *options, reader], cwd=corpus).returncode:

@@ -133,6 +133,33 @@ static void add_last_axis_cuts(const pt_plan *plan, pt_layer *trial, pt_tiling_l
   }
 }
 
+/* From the outermost axis in, but for one that stays whole. */
+static void add_outer_cuts(const pt_plan *plan, pt_layer trial, int whole_axis,
+                           pt_tiling_list *tilings) {
+  pt_shape box = strip_box(&trial);
+  for (int axis = 0; axis < box.rank - 1; axis++) {
+    int64_t extents[MOST_EXTENTS];
+    int count = list_extents(box.dims[axis], trial.kernel->step[axis], extents);
+    for (int i = 1; i < count && axis != whole_axis; i++) {
+      trial.tile[axis] = extents[i];
+      add_last_axis_cuts(plan, &trial, tilings);
+    }
+  }
+}
+
+/* An outer axis of the output along which an input's elements are neighbours, if another could be
+ * cut in its place; else -1. Cutting it would leave that input's copies with very short rows. */
+static int transposed_axis(const pt_layer *layer) {
+  const pt_shape *shape = &pt_layer_output(layer)->shape;
+  for (int i = 1; i < layer->kernel->operands.count; i++) {
+    const pt_operand *input = &layer->kernel->operands.items[i];
+    int rank = input->tensor->shape.rank, axis = rank > 1 ? input->access[rank - 1].axis : -1;
+    if (!input->tensor->is_constant && axis >= 0 && axis < shape->rank - 2 && shape->dims[axis] > 1)
+      return axis;
+  }
+  return -1;
+}
+
 pt_tiling_list *pt_list_tilings(const pt_plan *plan, const pt_layer *layer) {
   pt_tiling_list *tilings = PT_NEW(plan->graph->ctx, pt_tiling_list);
   pt_layer trial = *layer;
@@ -143,14 +170,9 @@ pt_tiling_list *pt_list_tilings(const pt_plan *plan, const pt_layer *layer) {
     return tilings;
   }
   add_last_axis_cuts(plan, &trial, tilings);
-  for (int axis = 0; axis < box.rank - 1; axis++) {
-    int64_t extents[MOST_EXTENTS];
-    int count = list_extents(box.dims[axis], layer->kernel->step[axis], extents);
-    for (int i = 1; i < count; i++) {
-      trial.tile[axis] = extents[i];
-      add_last_axis_cuts(plan, &trial, tilings);
-    }
-  }
+  if (transposed_axis(layer) >= 0)
+    add_outer_cuts(plan, trial, transposed_axis(layer), tilings);
+  add_outer_cuts(plan, trial, -1, tilings);
   return tilings;
 }
 

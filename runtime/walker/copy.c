@@ -11,7 +11,7 @@ typedef uint32_t __attribute__((may_alias)) word;
 
 static inline uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
-static inline PT_SPECIALISED uint32_t open_batch(pt_team *team) {
+PT_SPECIALISED uint32_t pt_walker_open_batch(pt_team *team) {
   if (!team->batch_is_open) {
     team->batch_is_open = 1;
     team->batch = pantile_port_batch_open(team->port);
@@ -28,13 +28,13 @@ PT_SPECIALISED void pt_walker_await_batch(pt_team *team) {
 
 PT_SHARED void pt_walker_copy_in(pt_team *team, void *near, void *far, uint32_t row_bytes,
                                  uint32_t rows, uint32_t stride) {
-  uint32_t batch = open_batch(team);
+  uint32_t batch = pt_walker_open_batch(team);
   pantile_port_copy_in(team->port, batch, near, far, row_bytes, rows, stride);
 }
 
 PT_SHARED void pt_walker_copy_out(pt_team *team, void *near, void *far, uint32_t row_bytes,
                                   uint32_t rows, uint32_t stride) {
-  uint32_t batch = open_batch(team);
+  uint32_t batch = pt_walker_open_batch(team);
   pantile_port_copy_out(team->port, batch, near, far, row_bytes, rows, stride);
 }
 

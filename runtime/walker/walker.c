@@ -69,18 +69,21 @@ PT_SPECIALISED void pt_walker_strips(pt_team *team, const pt_strip_entry *strips
 }
 
 /* Steps `begin` to `end` of a pipeline. The table is in L1 and the loop stays cached, so nothing
- * here waits behind the copies. It ends with a meeting. */
+ * here waits behind the copies. It calls nothing but the port, since code that lies elsewhere may
+ * compete for its lines. It ends with a meeting. */
 PT_SPECIALISED void pt_walker_steps(pt_team *team, const pt_step_entry *table, uint32_t begin,
                                     uint32_t end, uint8_t *stream, pt_packet_work *work,
                                     uint32_t layer, uint32_t flags) {
   uint8_t *l1 = team->bases[PT_BASE_L1];
   uint32_t core = flags & PT_WALK_SHARED ? team->core : 0;
   for (const pt_step_entry *step = table + begin;; step++) {
-    await_turn(team, &(pt_layer_walk){.index = layer, .flags = flags}, 0);
+    await_turn(team, &(pt_layer_walk){.index = layer, .flags = flags & ~PT_WALK_SHARED}, 0);
+    pt_walker_meet(team, flags & PT_WALK_SHARED);
     if (step == table + end)
       return;
     if (core == 0 && step->fetched_bytes) {
-      pt_walker_copy_in(team, l1 + step->fetched_to, stream + step->fetched_from,
+      uint32_t batch = pt_walker_open_batch(team);
+      pantile_port_copy_in(team->port, batch, l1 + step->fetched_to, stream + step->fetched_from,
                         step->fetched_bytes, 1, 0);
       if (flags & PT_WALK_BLOCKING)
         pt_walker_await_batch(team);

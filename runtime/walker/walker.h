@@ -83,8 +83,7 @@ typedef void pt_packet_work(uint8_t *packet, uint8_t *input, uint8_t *output, ui
 /* One copy for all layers, which tends to stay in the instruction cache. */
 #define PT_SHARED __attribute__((noinline))
 
+uint32_t pt_walker_open_batch(pt_team *team);
 void pt_walker_await_batch(pt_team *team);
-void pt_walker_copy_in(pt_team *team, void *near, void *far, uint32_t row_bytes, uint32_t rows,
-                       uint32_t stride);
 
 #endif

@@ -195,19 +195,28 @@ static terms read_layer_terms(const block *k) {
   return t;
 }
 
-static void read_channel_terms(const block *k, terms *t) {
+/* Those that come before the channel's lists. */
+static void read_early_terms(const block *k, terms *t) {
   pt_asm *a = k->a;
   if (k->f->shares_scaling) {
     t->base = k->f->is_narrow ? pt_asm_load(a, PT_LB, k->words, 0) : 0;
-    t->bias = pt_asm_with(a, PT_SRAI, pt_asm_load_next(a, PT_LW, k->words, WORD), 8);
     return;
   }
-  t->bias = pt_asm_load_next(a, PT_LW, k->words, WORD);
-  t->multiplier = pt_asm_load_next(a, PT_LW, k->words, WORD);
-  t->offset = pt_asm_load_next(a, PT_LW, k->words, WORD);
   t->shift = pt_asm_copy(a, 0, k->byte);
   t->base = k->f->is_narrow ? pt_asm_load_next(a, PT_LB, k->bytes, 1) : 0;
   read_byte(k);
+}
+
+/* Those that can wait, and leave their registers to the lists. */
+static void read_late_terms(const block *k, terms *t) {
+  pt_asm *a = k->a;
+  t->bias = pt_asm_load_next(a, PT_LW, k->words, WORD);
+  if (k->f->shares_scaling) {
+    t->bias = pt_asm_with(a, PT_SRAI, t->bias, 8);
+    return;
+  }
+  t->multiplier = pt_asm_load_next(a, PT_LW, k->words, WORD);
+  t->offset = pt_asm_load_next(a, PT_LW, k->words, WORD);
 }
 
 static pt_reg requantize(const block *k, const terms *t, pt_reg sum) {
@@ -261,11 +270,12 @@ static void finish_channels(block *k, pt_reg count) {
   k->byte = pt_asm_load_next(a, PT_LBU, k->bytes, 1);
   pt_asm_loop(a, count);
   pt_reg sum = pt_asm_load_next(a, PT_LW, sums, k->f->has_grid ? 0 : WORD);
-  read_channel_terms(k, &t);
+  read_early_terms(k, &t);
   if (is_narrow) {
     pt_asm_into(a, sum, PT_MAC, t.base, input_sum);
     complete_sum(k, sum, previous);
   }
+  read_late_terms(k, &t);
   if (k->f->has_grid)
     finish_in_grid(k, &g, &t, previous, sums, output);
   else

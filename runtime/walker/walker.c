@@ -84,7 +84,7 @@ PT_SPECIALISED void pt_walker_steps(pt_team *team, const pt_step_entry *table, u
     if (core == 0 && step->fetched_bytes) {
       uint32_t batch = pt_walker_open_batch(team);
       pantile_port_copy_in(team->port, batch, l1 + step->fetched_to, stream + step->fetched_from,
-                        step->fetched_bytes, 1, 0);
+                           step->fetched_bytes, 1, 0);
       if (flags & PT_WALK_BLOCKING)
         pt_walker_await_batch(team);
     }

@@ -25,7 +25,7 @@ static int64_t channel_cycles(const pt_dense_format *f, pt_dense_fit fit) {
 /* The fewest bytes for the channels up to one, given how many bits its last row has to spare. */
 typedef struct {
   int64_t bytes, cycles;
-  int8_t bits, spare_before; /* 0 bits: there is no such way */
+  uint8_t bits, spare_before; /* 0 bits: there is no such way */
 } way;
 
 typedef struct {
@@ -56,7 +56,7 @@ static void extend_ways(const dealer *d, int64_t first, int64_t channel) {
       way next = {before[spare].bytes + opens * (4 * d->layer->words + 1) + pt_dense_outliers(fit),
                   before[spare].cycles + opens * pt_dense_row_cycles(d->layer, d->f) +
                       channel_cycles(d->f, fit),
-                  (int8_t)bits, (int8_t)spare};
+                  (uint8_t)bits, (uint8_t)spare};
       way *known = &after[(BYTE_BITS + spare - bits) % BYTE_BITS];
       if (fit.is_possible && (!known->bits || next.bytes < known->bytes))
         *known = next;

@@ -80,6 +80,7 @@ pt_tensor *pt_convolve(pt_tensor *x, pt_tensor *weights, const pt_window *window
  * `last_tap` down, and so are an ordinary convolution. It has no taps if none reaches them. */
 static pt_window_axis phase_axis(pt_window_axis axis, int64_t first, int64_t *last_tap,
                                  int64_t *step) {
+  assert(axis.stride > 0 && axis.dilation > 0);
   int64_t common = pt_gcd64(axis.stride, axis.dilation), tap = axis.taps - 1;
   /* The pattern repeats with the stride, so a tap that is not found by then does not exist. */
   while (tap >= 0 && (first + axis.pad_before - tap * axis.dilation) % axis.stride != 0)

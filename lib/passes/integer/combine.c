@@ -12,12 +12,14 @@ static void merge_kinds(pt_form *result, const pt_form *other) {
   result->whole &= other->whole;
   result->quantized |= other->quantized;
   result->lossy |= other->lossy;
+  result->error += other->error;
 }
 
 static const pt_form *in_units(const pt_form *form, double unit) {
   pt_form kind = *form;
   kind.whole = false;
   kind.lossy = true;
+  kind.error += unit / 2;
   pt_expr *scale = pt_like(form->offset, unit);
   return pt_form_of(pt_form_round(pt_form_divided(form, scale), PT_ROUND_TO_EVEN, PT_ANY_VALUE),
                     scale, &kind);
@@ -128,6 +130,9 @@ const pt_form *pt_form_multiply(const pt_form *a, const pt_form *b) {
     return NULL;
   pt_form kind = *a;
   merge_kinds(&kind, b);
+  if (kind.error > 0)
+    kind.error =
+        a->error * pt_magnitude(pt_form_range(b)) + b->error * pt_magnitude(pt_form_range(a));
   return pt_form_of(pt_exact(PT_OP_MUL, a->terms[0].integer, b->terms[0].integer),
                     pt_mul(a->terms[0].scale, b->terms[0].scale), &kind);
 }
@@ -192,6 +197,7 @@ static const pt_form *align(const pt_form *a, const pt_form *b, pt_expr *integer
   const pt_form *grid = NULL;
   for (int i = 0; i < 2; i++) {
     pt_form form = *forms[i];
+    form.error = fmax(a->error, b->error);
     form.quantized = true;
     grid = in_units(&form, ldexp(magnitude, -FIXED_POINT_BITS));
     if (!grid)
@@ -317,6 +323,7 @@ const pt_form *pt_form_sum(pt_expr *counter, const pt_form *body) {
     term->integer = pt_reduce(PT_OP_REDUCE_SUM, counter,
                               pt_cast(most <= INT32_MAX ? PT_I32 : PT_I64, term->integer));
   }
+  sum.error *= (double)pt_trips(counter);
   sum.offset = pt_known_simplified(pt_reduce(PT_OP_REDUCE_SUM, counter, sum.offset));
   return pt_form_copy(sum);
 }

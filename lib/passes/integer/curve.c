@@ -11,6 +11,7 @@ enum {
   MAX_SEGMENT_BITS = 12,
   POSITION_BITS = 24,
   FORM_BITS = 22,
+  FORM_TOLERANCE = 32,
 };
 
 pt_expr *pt_curve_variable(pt_graph *graph, pt_type type) {
@@ -131,7 +132,8 @@ static pt_expr *interpolate(pt_expr *position, const pt_scalar *points, int bits
 static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
                            pt_scalar *points) {
   pt_range span = changing_span(curve, window, fmin(tolerance, 1) / 2, points);
-  if (!pt_range_is_finite(span) || span.low >= span.high)
+  if (!pt_range_is_finite(span) || span.low >= span.high ||
+      curve.argument->error > (span.high - span.low) / SMALL_COUNT)
     return NULL;
   /* The window's edge is a kink, so the table runs past it. */
   long double width = window.high - window.low;
@@ -186,7 +188,8 @@ const pt_form *pt_curve_form(pt_curve curve) {
   if (most > 64 * fmax(pt_magnitude(pt_form_range(curve.argument)), 1))
     return NULL;
   pt_expr *unit = pt_real(graph, PT_F64, ldexp(most > 0 ? most : 1, -FORM_BITS));
+  double error = unit->constant.f * (pt_curve_is_small(curve) ? 0.5 : FORM_TOLERANCE);
   curve.function = pt_div(pt_cast(PT_F64, curve.function), unit);
-  return pt_form_of(pt_curve_round(curve, PT_ROUND_TO_EVEN, PT_ANY_VALUE, 32), unit,
-                    &(pt_form){.quantized = true, .lossy = true});
+  return pt_form_of(pt_curve_round(curve, PT_ROUND_TO_EVEN, PT_ANY_VALUE, FORM_TOLERANCE), unit,
+                    &(pt_form){.quantized = true, .lossy = true, .error = error});
 }

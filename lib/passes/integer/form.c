@@ -41,7 +41,8 @@ const pt_form *pt_form_of(pt_expr *integer, pt_expr *scale, const pt_form *model
                                 .offset = zero,
                                 .whole = !model || model->whole,
                                 .quantized = model && model->quantized,
-                                .lossy = model && model->lossy});
+                                .lossy = model && model->lossy,
+                                .error = model ? model->error : 0});
 }
 
 const pt_form *pt_form_at(const pt_form *form, pt_index index) {
@@ -120,6 +121,9 @@ static const pt_form *rescale(pt_opcode op, const pt_form *form, pt_expr *known)
     result.high = scale_bound(op, factor, form->high, form->low, INFINITY);
   }
   result.whole &= constant->whole;
+  if (form->error > 0)
+    result.error =
+        pt_magnitude(pt_known_range(pt_binary(op, pt_like(factor, form->error), factor)));
   return pt_form_copy(result);
 }
 

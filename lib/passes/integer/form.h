@@ -30,6 +30,9 @@ typedef struct {
   bool quantized;
   /* Close enough to be quantized, but not to stand for the float itself. */
   bool lossy;
+  /* About how far fixed point has moved it. That follows from the largest value that it can have,
+   * which may be far beyond those that a quantizer tells apart. */
+  double error;
   /* The integer's extremes also stand for the infinities of a division by zero. */
   bool has_poles;
 } pt_form;

@@ -133,11 +133,12 @@ static pt_expr *round_value(const analysis *a, const pt_value *value, pt_roundin
                             pt_range window) {
   if (a->node->role.kind != PT_ROLE_QUANTIZE)
     return round_exactly(value, rounding, window);
+  const pt_form *form = value->form, *argument = value->curve.argument;
   pt_expr *result = NULL;
-  if (value->form && (value->form->whole || !pt_curve_is_small(value->curve)))
-    result = pt_form_round(value->form, rounding, window);
-  /* A curve that starts at a quotient would take its poles for numbers too. */
-  if (result || (value->form && value->curve.argument && value->curve.argument->has_poles))
+  if (form && form->error <= 1 && (form->whole || !pt_curve_is_small(value->curve)))
+    result = pt_form_round(form, rounding, window);
+  /* Where a form has failed, a curve that starts at an approximation has its faults too. */
+  if (result || (form && argument && argument->lossy && (argument->has_poles || form->error > 1)))
     return result;
   return pt_curve_round(value->curve, rounding, window, 0.125);
 }
@@ -167,9 +168,13 @@ static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
   pt_expr *x = cast->operands[0];
   pt_range limits = pt_type_range(cast->type);
   window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
-  pt_expr *result = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR
-                        ? round_value(a, visit(a, x->operands[0]), rounding_of(x), window)
-                        : truncate_value(a, visit(a, x), window);
+  pt_expr *result;
+  if (x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR)
+    result = round_value(a, visit(a, x->operands[0]), rounding_of(x), window);
+  else if (x->range.integral)
+    result = round_value(a, visit(a, x), PT_ROUND_TO_EVEN, window);
+  else
+    result = truncate_value(a, visit(a, x), window);
   return result ? pt_cast(cast->type, result) : cast;
 }
 

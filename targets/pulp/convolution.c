@@ -234,7 +234,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                       .weight_offset = is_long ? 0 : pt_weight_offset(filters),
                       .has_bias = counts_bits || (q && q->has_bias),
                       .counts_bits = counts_bits};
-  f.at_top = f.output_bits == 8 && pt_can_leave_at_top(q);
+  f.at_top = q && f.output_bits == 8 && pt_can_leave_at_top(q);
   pt_type element = f.weight_offset ? filters->input_type : pt_dot_element(filters);
   f.lane_bits = pt_type_bits(element);
   f.weight_bits = f.weight_offset ? 8 : filters->bits;

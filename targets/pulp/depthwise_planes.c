@@ -271,9 +271,9 @@ pt_kernel *pt_depthwise_planes(const pt_machine *machine, const pt_filters *filt
       continue;
     format f = common;
     pt_depthwise_block block = block_for(machine, &f, pixels);
-    int64_t cycles = block.step_cycles ? pt_depthwise_cycles(machine, filters, &block) : INT64_MAX;
-    if (cycles < least) {
-      least = cycles;
+    int64_t cost = block.step_cycles ? pt_depthwise_cost(machine, filters, &block) : INT64_MAX;
+    if (cost < least) {
+      least = cost;
       best = block;
       *chosen = f;
     }

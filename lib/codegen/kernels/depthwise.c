@@ -287,11 +287,11 @@ static description describe(const pt_machine *machine, const pt_filters *filters
       .finish_cycles = block->stores_sums ? pt_finish_cycles(machine, node, block->rule) : 0};
 }
 
-int64_t pt_depthwise_cycles(const pt_machine *machine, const pt_filters *filters,
+int64_t pt_depthwise_cost(const pt_machine *machine, const pt_filters *filters,
                             const pt_depthwise_block *block) {
   description d = describe(machine, filters, block);
-  choose_tile(&d);
-  return box_cycles(&d, filters->node->output->shape.dims);
+  double excess = (double)choose_tile(&d) / (double)(block->tile_bytes + PT_STAGE_SLACK);
+  return llround(fmax(excess, 1) * (double)box_cycles(&d, filters->node->output->shape.dims));
 }
 
 pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,

@@ -62,8 +62,9 @@ struct pt_depthwise_layer {
   int64_t input_rows, input_columns; /* that these read */
 };
 
-/* Estimated time for the whole layer. */
-int64_t pt_depthwise_cycles(const pt_machine *machine, const pt_filters *filters,
+/* For choosing among blocks: the whole layer's time, which counts for more where the smallest tile
+ * exceeds the block's scratch. */
+int64_t pt_depthwise_cost(const pt_machine *machine, const pt_filters *filters,
                             const pt_depthwise_block *block);
 
 /* Operands: the output, the input, the packed stream, then what the rule loads. NULL where a panel

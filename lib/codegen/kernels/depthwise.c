@@ -288,7 +288,7 @@ static description describe(const pt_machine *machine, const pt_filters *filters
 }
 
 int64_t pt_depthwise_cost(const pt_machine *machine, const pt_filters *filters,
-                            const pt_depthwise_block *block) {
+                          const pt_depthwise_block *block) {
   description d = describe(machine, filters, block);
   double excess = (double)choose_tile(&d) / (double)(block->tile_bytes + PT_STAGE_SLACK);
   return llround(fmax(excess, 1) * (double)box_cycles(&d, filters->node->output->shape.dims));

@@ -65,7 +65,7 @@ struct pt_depthwise_layer {
 /* For choosing among blocks: the whole layer's time, which counts for more where the smallest tile
  * exceeds the block's scratch. */
 int64_t pt_depthwise_cost(const pt_machine *machine, const pt_filters *filters,
-                            const pt_depthwise_block *block);
+                          const pt_depthwise_block *block);
 
 /* Operands: the output, the input, the packed stream, then what the rule loads. NULL where a panel
  * would start inside a byte of the input. */

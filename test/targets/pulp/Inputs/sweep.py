@@ -286,6 +286,19 @@ def pantile(*arguments):
     ).stdout
 
 
+def planned(path, flags):
+    """Where a layer needs more than the --l1 given, it gets just what the refusal names."""
+    command = ["pantile", "compile", path, *flags, "--emit", "plan", "-o", "-"]
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
+    if result.returncode == 0:
+        return flags, result.stdout
+    needed = re.search(r"use --l1 (\d+)", result.stderr)
+    if not needed or "--l1" not in flags or needed[1] in flags:
+        sys.exit(result.stderr)
+    flags[flags.index("--l1") + 1] = needed[1]
+    return planned(path, flags)
+
+
 def onnx_runtime(path, data):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -310,8 +323,7 @@ def main(folder, family, first, count, *flags):
         for _ in range(LAYERS):
             globals()[family](m)
         m.save(path)
-        tuned = ["--target", "gap8", "--no-prune", *flags]
-        plan = pantile("compile", path, *tuned, "--emit", "plan", "-o", "-")
+        tuned, plan = planned(path, ["--target", "gap8", "--no-prune", *flags])
         kernels |= set(re.findall(r"(?:binary )?conv 4x4 \w+|depthwise \w+|hardware loops", plan))
         inputs = [folder / f"{name}.npy" for name in m.data]
         for file, values in zip(inputs, m.data.values(), strict=True):

@@ -70,6 +70,13 @@ pt_tensor *pt_repeat(pt_tensor *x, const int64_t *repeats) {
   return pt_reindex(x, shape, from);
 }
 
+/* Filling it takes far longer than its bytes suggest, and the allowance must bound time too. */
+int32_t *pt_position_table(pt_context *ctx, int64_t count) {
+  enum { BYTES_FOR_THE_WORK = 24 };
+  pt_charge(ctx, (size_t)count * BYTES_FOR_THE_WORK);
+  return PT_NEW_ARRAY(ctx, int32_t, count);
+}
+
 /* Looks for (rise * output + offset) / run. Each source bounds the offset from both sides. */
 pt_expr *pt_resized_position(int64_t from, int64_t to, const int32_t *sources, pt_expr *output) {
   int64_t common = pt_gcd64(from, to), rise = from / common, run = to / common;

@@ -19,6 +19,8 @@ int64_t pt_slice_length(int64_t start, int64_t end, int64_t step);
 pt_tensor **pt_split(pt_tensor *x, int axis, const int64_t *sizes, int count);
 pt_tensor *pt_repeat(pt_tensor *x, const int64_t *repeats);
 
+/* Room for an importer to work out `count` positions in. */
+int32_t *pt_position_table(pt_context *ctx, int64_t count);
 /* sources[output], for an axis of `from` entries that is resized to `to`. Where it can be, it is
  * plain arithmetic, so that it can be tiled and fused. It may lie outside the axis: loads clamp. */
 pt_expr *pt_resized_position(int64_t from, int64_t to, const int32_t *sources, pt_expr *output);

@@ -56,7 +56,7 @@ static void translate_nearest(const pt_tflite_op *op) {
   pt_index from = pt_axes(op->graph, shape);
   for (int axis = 1; axis <= 2; axis++) {
     resize_axis a = axis_of(op, axis);
-    int32_t *sources = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
+    int32_t *sources = pt_position_table(op->ctx, a.outputs);
     for (int64_t o = 0; o < a.outputs; o++)
       sources[o] =
           (int32_t)pt_min64((int64_t)(a.aligned ? roundf : floorf)(real_position(a, o)), a.inputs);
@@ -73,7 +73,7 @@ typedef struct {
 
 static neighbours neighbours_of(const pt_tflite_op *op, int axis, bool fixed_point) {
   resize_axis a = axis_of(op, axis);
-  int32_t *lower = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
+  int32_t *lower = pt_position_table(op->ctx, a.outputs);
   int32_t *fixed = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
   float *real = PT_NEW_ARRAY(op->ctx, float, a.outputs);
   int64_t step = (ONE * a.span + a.steps / 2) / a.steps;

@@ -47,14 +47,11 @@ static double source_of(const resize *r, stretch s, int64_t output) {
   }
 }
 
-static double nearest(const resize *r, stretch s, double source) {
+static double nearest(int mode, double source) {
   /* A scale such as 1/3 is inexact, and must not tip a position that lies on a boundary. */
   double halves = round(2 * source) / 2;
   if (fabs(source - halves) <= 1e-7 * fmax(1, fabs(source)))
     source = halves;
-  int mode = r->is_legacy ? (s.scale < 1 ? CEIL : FLOOR)
-                          : pt_onnx_choice(r->node, "nearest_mode",
-                                           "round_prefer_floor round_prefer_ceil floor ceil");
   return mode == PREFER_FLOOR  ? ceil(source - 0.5)
          : mode == PREFER_CEIL ? floor(source + 0.5)
          : mode == FLOOR       ? floor(source)
@@ -66,9 +63,12 @@ static int32_t as_index(double position) { return (int32_t)fmax(-0x1p29, fmin(po
 
 static pt_tensor *gather_axis(const resize *r, pt_tensor *x, int axis, pt_shape shape) {
   stretch s = r->axes[axis];
-  int32_t *table = PT_NEW_ARRAY(r->node->ctx, int32_t, s.to);
+  int mode = r->is_legacy ? (s.scale < 1 ? CEIL : FLOOR)
+                          : pt_onnx_choice(r->node, "nearest_mode",
+                                           "round_prefer_floor round_prefer_ceil floor ceil");
+  int32_t *table = pt_position_table(r->node->ctx, s.to);
   for (int64_t i = 0; i < s.to; i++)
-    table[i] = as_index(nearest(r, s, source_of(r, s, i)));
+    table[i] = as_index(nearest(mode, source_of(r, s, i)));
   pt_index from = pt_axes(x->graph, shape);
   from.at[axis] = pt_resized_position(s.from, s.to, table, from.at[axis]);
   return pt_reindex(x, shape, from);
@@ -92,7 +92,7 @@ static pt_tensor *interpolate_axis(const resize *r, pt_tensor *x, int axis, pt_s
   if (2 * reach * (double)s.to > MAX_TABLE_ENTRIES)
     pt_fail(ctx, "axis %d needs more than %d weights", axis, MAX_TABLE_ENTRIES);
   int64_t taps = 2 * (int64_t)reach;
-  int32_t *first = PT_NEW_ARRAY(ctx, int32_t, s.to);
+  int32_t *first = pt_position_table(ctx, s.to);
   double *weights = PT_NEW_ARRAY(ctx, double, s.to *taps);
   for (int64_t i = 0; i < s.to; i++) {
     double source = source_of(r, s, i), total = 0, *row = weights + i * taps;

@@ -46,8 +46,8 @@ clang = os.path.join(config.llvm_bin, "clang")
 if config.instrument:
     config.available_features |= {"instrumented", config.instrument}
     # A finding must not pass for the refusal that a test expects.
-    for sanitizer in ("ASAN", "UBSAN"):
-        config.environment[f"{sanitizer}_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+    config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+    config.environment["ASAN_OPTIONS"] = "abort_on_error=1:quarantine_size_mb=16"
 if config.instrument == "coverage":
     config.environment["LLVM_PROFILE_FILE"] = str(build / "profiles" / "%m.profraw")
     clang += f" -Qunused-arguments -Wl,{build}/runtime/libpantile_walker.a -fprofile-instr-generate"

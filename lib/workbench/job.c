@@ -178,12 +178,16 @@ static void check_agreement(const reader *r, const pt_run *first, const pt_run *
               r->plan->machine->target.name, round + 1, outputs.items[i].name);
 }
 
-/* The report has a line for the harness's empty function, and then one for each run. */
+/* The report has a line for the harness's empty function, and then one for each run. Its cycles
+ * tell how often the board's timer, which has 32 bits, wrapped. */
 static void read_report(pt_batch batch, const char *report) {
-  static const char key[] = "instructions ";
-  const char *count = strstr(report, key);
-  for (int i = 0; count && i < batch.run_count && (count = strstr(count + 1, key)); i++)
-    batch.runs[i].instructions = strtoll(count + strlen(key), NULL, 10);
+  for (int i = 0; i < batch.run_count && (report = strchr(report, '\n')); i++) {
+    pt_run *run = &batch.runs[i];
+    int64_t cycles;
+    if (sscanf(++report, "cycles %" SCNd64 " instructions %" SCNd64, &cycles, &run->instructions) ==
+        2)
+      run->time = cycles - (uint32_t)(cycles - run->time);
+  }
 }
 
 void pt_read_results(pt_batch batch, int repeat, pt_bytes results, const char *report) {

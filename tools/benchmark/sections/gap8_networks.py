@@ -1,6 +1,6 @@
 """The corpus's other integer convolutional networks on GAP8, in simulated cycles on 8 cores.
 
-The last two come from the corpus's generate.py, and must be among the models.
+Those that the corpus's generate.py writes are measured if they are among the models.
 """
 
 from collections.abc import Iterator
@@ -19,12 +19,13 @@ CASES = """
     seeds/autoencoder_wide_filter seeds/dqn_nemo_small seeds/unsqueeze_declared_opset11_qonnx
     tflite/kws_16x8 tflite/mcunet_imagenet tflite/micro_speech tflite/nntool_kws_uint8
     tflite/nntool_visual_wake_uint8 tflite/person_detect tflite/seanet_conv_int16
-    tflite/seanet_conv_b_int16 tflite/seanet_transpose_conv_int16 qonnx/cnv_w1a1 qonnx/cnv_w2a2
+    tflite/seanet_conv_b_int16 tflite/seanet_transpose_conv_int16
 """.split()
+GENERATED = ["qonnx/cnv_w1a1", "qonnx/cnv_w2a2"]
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    for case in CASES:
+    for case in CASES + [case for case in GENERATED if (bench.models / case).is_dir()]:
         for simulator, suffix in simulators().items():
             run = bench.test(case, *GAP8, "--simulator", simulator)
             rate = run["macs"] / run["cycles"]

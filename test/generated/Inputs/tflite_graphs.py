@@ -187,7 +187,11 @@ class TfliteDrawing(Drawing):
         if kind == "LEAKY_RELU":
             return self.op(kind, [x], "LeakyRelu", alpha=0.2)
         grids = {"LOGISTIC": self.fixed_grid(1 / 256, -128), "TANH": self.fixed_grid(1 / 128, 0)}
-        return self.op(kind, [x], grid=grids.get(kind))
+        y = self.op(kind, [x], grid=grids.get(kind))
+        if kind == "HARD_SWISH" and self.is_quantized:
+            # Beyond this the reference shifts a 16-bit word by more than its width.
+            require(x.handle.scale > max(y.handle.scale / 512, 2e-7))
+        return y
 
     def softmax(self, x):
         return self.op("SOFTMAX", [x], "Softmax", self.fixed_grid(1 / 256, -128), beta=1.0)

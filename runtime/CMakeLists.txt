@@ -23,8 +23,8 @@ foreach(width 32 64)
   # walker, and finds an instrumented copy in the program that loads it.
   set(declare_only)
   if(PANTILE_INSTRUMENT STREQUAL coverage AND width EQUAL 64)
-    set(declare_only COMMAND ${llvm_bindir}/llvm-extract -S --delete --rfunc=^pt_walker_
-                             walker64.ll -o walker64.ll)
+    set(declare_only COMMAND sed -i -e "/^define.*@pt_walker_/,/^}/{" -e "/^define/!d"
+                             -e "s/^define\\(.*\\) {$/declare\\1/" -e "}" walker64.ll)
   endif()
   add_custom_command(OUTPUT walker${width}.bc
     COMMAND ${llvm_bindir}/llvm-link -S ${parts} -o walker${width}.ll

@@ -50,7 +50,8 @@ if config.instrument:
     config.environment["ASAN_OPTIONS"] = "abort_on_error=1:quarantine_size_mb=16"
 if config.instrument == "coverage":
     config.environment["LLVM_PROFILE_FILE"] = str(build / "profiles" / "%m.profraw")
-    clang += f" -Qunused-arguments -Wl,{build}/runtime/libpantile_walker.a -fprofile-instr-generate"
+    clang += " -Qunused-arguments -fprofile-instr-generate -fuse-ld=lld"
+    clang += f" -Wl,{build}/runtime/libpantile_walker.a"
 
 config.substitutions += [
     ("%onnx_case", f"{config.python} {source}/test/Inputs/onnx_case.py"),

@@ -52,6 +52,7 @@ if config.instrument == "coverage":
     config.environment["LLVM_PROFILE_FILE"] = str(build / "profiles" / "%m.profraw")
     clang += " -Qunused-arguments -fprofile-instr-generate -fuse-ld=lld"
     clang += f" -Wl,{build}/runtime/libpantile_walker.a"
+    clang += " -Wl,--unresolved-symbols=ignore-all"  # the walker's calls of a port that is not used
 
 config.substitutions += [
     ("%onnx_case", f"{config.python} {source}/test/Inputs/onnx_case.py"),

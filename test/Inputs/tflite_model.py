@@ -174,7 +174,12 @@ def subgraph_table(root, subgraph):
 
 def run_litert(content, data_sets, kernels=OpResolverType.BUILTIN_REF):
     """The outputs of each data set. State carries from one to the next."""
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    # Otherwise LiteRT works in place on a reshaped tensor whose source is still needed.
+    interpreter = Interpreter(
+        model_content=content,
+        experimental_op_resolver_type=kernels,
+        experimental_preserve_all_tensors=True,
+    )
     interpreter.allocate_tensors()
     for inputs in data_sets:
         for details, data in zip(interpreter.get_input_details(), inputs, strict=True):

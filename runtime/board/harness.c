@@ -67,7 +67,9 @@ static bool prepare(session *s, const pt_job *job) {
 
 static void *address_of(const session *s, const pantile_tensor *tensor,
                         const pantile_buffer *buffers, uint32_t which) {
-  return buffers ? buffers[which].base : (uint8_t *)s->context.arena.base + tensor->arena_offset;
+  /* A model of empty tensors has no arena. */
+  uint8_t *arena = s->context.arena.base;
+  return buffers ? buffers[which].base : arena ? arena + tensor->arena_offset : NULL;
 }
 
 /* Between the job's files and a tensor in external RAM, through memory that the bus can reach. */

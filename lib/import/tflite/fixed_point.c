@@ -97,7 +97,14 @@ pt_expr *pt_rescale_wide(pt_expr *x, pt_multiplier multiplier) {
       pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, pt_with(PT_OP_SHR, multiplier.fraction, 15), 1), 1);
   pt_expr *product = pt_mul(wide(x), wide(pt_with(PT_OP_MIN, top, INT16_MAX)));
   pt_expr *halves = shift(PT_OP_SHR, product, pt_sub(number(x, 14), multiplier.exponent));
-  return pt_cast(PT_I32, pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, halves, 1), 1));
+  pt_expr *scaled = pt_cast(PT_I32, pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, halves, 1), 1));
+  if (multiplier.exponent->range.high <= 14)
+    return scaled;
+  /* There the reference shifts by a negative count. 2^30 is beyond any 16-bit output. */
+  pt_expr *excess = pt_with(PT_OP_SUB, multiplier.exponent, 15);
+  pt_expr *raised = shift(PT_OP_SHL, wide(pt_saturate(product, PT_I32)), excess);
+  raised = pt_clamp(raised, pt_like(raised, -0x1p30), pt_like(raised, 0x1p30));
+  return pt_select(pt_with(PT_OP_LT, excess, 0), scaled, pt_cast(PT_I32, raised));
 }
 
 pt_expr *pt_fixed_scale(pt_expr *x, int exponent, int bits) {

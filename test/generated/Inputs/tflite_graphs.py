@@ -103,6 +103,9 @@ class TfliteDrawing(Drawing):
             data = evaluate(kind, [as_float(x) for x in operands], Tensor(), options, fields)
             check_result(data)
             grid = self.tensor_for(data)
+        # From this multiplier on, the reference's 64-bit rescaling shifts by a negative count.
+        biases = [x.handle for x in operands if isinstance(x, Value) and x.handle.type == "int64"]
+        require(all(np.max(bias.scale) < grid.scale * 2**14 for bias in biases))
         result = like(grid or Tensor(), shape=())
         tensors = [x.handle if isinstance(x, Value) else x for x in operands]
         result.values = evaluate(kind, tensors, result, options, fields)

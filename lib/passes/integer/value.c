@@ -163,11 +163,18 @@ static pt_rounding rounding_of(const pt_expr *e) {
   return e->op == PT_OP_FLOOR ? PT_ROUND_DOWN : PT_ROUND_TO_EVEN;
 }
 
+/* Clamps that the float's range made idle are gone, so an approximation must keep to that range. */
+static pt_range narrowed(pt_range window, const pt_expr *rounded) {
+  return (pt_range){fminl(fmaxl(rounded->range.low, window.low), window.high),
+                    fmaxl(fminl(rounded->range.high, window.high), window.low), window.integral};
+}
+
 /* A cast from a float, of which only the values in the window need be told apart. */
 static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
   pt_expr *x = cast->operands[0];
   pt_range limits = pt_type_range(cast->type);
   window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
+  window = narrowed(window, cast);
   pt_expr *result;
   if (x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR)
     result = round_value(a, visit(a, x->operands[0]), rounding_of(x), window);
@@ -302,7 +309,8 @@ static const pt_form *rounded_form(analysis *a, pt_expr *e) {
   if (!model)
     return NULL;
   pt_form kind = {.whole = true, .quantized = model->quantized};
-  return pt_form_of(round_value(a, operand, rounding_of(e), PT_ANY_VALUE), NULL, &kind);
+  pt_range window = model->quantized ? narrowed(PT_ANY_VALUE, e) : PT_ANY_VALUE;
+  return pt_form_of(round_value(a, operand, rounding_of(e), window), NULL, &kind);
 }
 
 static pt_value float_value(analysis *a, pt_expr *e) {

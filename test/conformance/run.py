@@ -141,6 +141,15 @@ def run_target(cases, target, jobs):
     return results, surprises
 
 
+def one_for_each_operator(cases, besides):
+    seen, chosen = {node.op_type for case in besides for node in case.model.graph.node}, []
+    for case in sorted(cases, key=lambda case: len(case.model.graph.node)):
+        if kinds := {node.op_type for node in case.model.graph.node} - seen:
+            seen |= kinds
+            chosen.append(case)
+    return chosen
+
+
 def parse_arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -160,6 +169,11 @@ def parse_arguments():
         metavar="N",
         help="a spread of one test in N; one number for each target, or one for all",
     )
+    parser.add_argument(
+        "--each-operator",
+        action="store_true",
+        help="add a test of each operator to the first target's spread",
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--manual", type=Path)
     arguments = parser.parse_args()
@@ -178,6 +192,8 @@ def main():
     for position, target in enumerate(arguments.target):
         stride = arguments.one_in[position % len(arguments.one_in)]
         cases = [c for c in eligible if zlib.crc32(f"{target} {c.name}".encode()) % stride == 0]
+        if arguments.each_operator and position == 0:
+            cases += one_for_each_operator(eligible, besides=cases)
         runs[target], unexpected = run_target(cases, target, arguments.jobs)
         surprises += unexpected + (not cases)
     if arguments.manual:

@@ -164,7 +164,9 @@ static pt_rounding rounding_of(const pt_expr *e) {
 }
 
 /* Clamps that the float's range made idle are gone, so an approximation must keep to that range. */
-static pt_range narrowed(pt_range window, const pt_expr *rounded) {
+static pt_range narrowed(pt_range window, const pt_expr *rounded, const pt_value *real) {
+  if (real->form && real->form->whole && !real->form->lossy)
+    return window;
   return (pt_range){fminl(fmaxl(rounded->range.low, window.low), window.high),
                     fmaxl(fminl(rounded->range.high, window.high), window.low), window.integral};
 }
@@ -174,14 +176,16 @@ static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
   pt_expr *x = cast->operands[0];
   pt_range limits = pt_type_range(cast->type);
   window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
-  window = narrowed(window, cast);
+  bool is_rounded = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR;
+  const pt_value *real = visit(a, is_rounded ? x->operands[0] : x);
+  window = narrowed(window, cast, real);
   pt_expr *result;
-  if (x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR)
-    result = round_value(a, visit(a, x->operands[0]), rounding_of(x), window);
+  if (is_rounded)
+    result = round_value(a, real, rounding_of(x), window);
   else if (x->range.integral)
-    result = round_value(a, visit(a, x), PT_ROUND_TO_EVEN, window);
+    result = round_value(a, real, PT_ROUND_TO_EVEN, window);
   else
-    result = truncate_value(a, visit(a, x), window);
+    result = truncate_value(a, real, window);
   return result ? pt_cast(cast->type, result) : cast;
 }
 
@@ -309,7 +313,7 @@ static const pt_form *rounded_form(analysis *a, pt_expr *e) {
   if (!model)
     return NULL;
   pt_form kind = {.whole = true, .quantized = model->quantized};
-  pt_range window = model->quantized ? narrowed(PT_ANY_VALUE, e) : PT_ANY_VALUE;
+  pt_range window = model->quantized ? narrowed(PT_ANY_VALUE, e, operand) : PT_ANY_VALUE;
   return pt_form_of(round_value(a, operand, rounding_of(e), window), NULL, &kind);
 }
 

@@ -23,6 +23,11 @@ if(PANTILE_INSTRUMENT MATCHES "sanitized|fuzzing")
   target_link_libraries(pantile-fuzz-tflite pantile_fuzz_model)
   target_link_libraries(pantile-fuzz-npy pantile_workbench)
   target_link_libraries(pantile-fuzz-elf pantile_simulator)
+else()
+  # Compiled all the same, so that they keep up with what they call.
+  pantile_glob(sources fuzz/Inputs)
+  add_library(pantile_fuzz_sources OBJECT ${sources})
+  target_link_libraries(pantile_fuzz_sources pantile_workbench pantile_targets pantile_simulator)
 endif()
 
 # Tracing comparisons guides a fuzzer through a reader. Elsewhere it would only halve its speed.

@@ -37,8 +37,10 @@ static bool resembles(const char *word, const char *name) {
     name += strspn(name, "-");
     if (!*word || *word == '=')
       return !*name || letters >= LEAST_LETTERS;
-    if (tolower((unsigned char)*word++) != tolower((unsigned char)*name++))
+    if (tolower((unsigned char)*word) != tolower((unsigned char)*name))
       return false;
+    word++;
+    name++;
   }
 }
 

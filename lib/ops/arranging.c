@@ -80,6 +80,7 @@ int32_t *pt_position_table(pt_context *ctx, int64_t count) {
 /* Looks for (rise * output + offset) / run. Each source bounds the offset from both sides. */
 pt_expr *pt_resized_position(int64_t from, int64_t to, const int32_t *sources, pt_expr *output) {
   int64_t common = pt_gcd64(from, to), rise = from / common, run = to / common;
+  assert(run > 0);
   int64_t lowest = INT64_MIN, highest = INT64_MAX;
   for (int64_t i = 0; i < to; i++) {
     lowest = pt_max64(lowest, sources[i] * run - i * rise);

@@ -54,7 +54,7 @@ static void check_tolerances(pt_context *ctx, const cJSON *settings) {
   for (int i = 0; i < PT_COUNT(tolerances); i++) {
     const cJSON *value = cJSON_GetObjectItem(settings, tolerances[i].key);
     bool is_valid = !value || is_within(value, tolerances[i].most) || cJSON_IsArray(value);
-    for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item; item = item->next)
+    for (const cJSON *item = value ? value->child : NULL; item; item = item->next)
       is_valid &= is_within(item, tolerances[i].most);
     if (!is_valid)
       pt_fail(ctx, "\"%s\" must be %s, or a list with one for each output", tolerances[i].key,

@@ -32,6 +32,7 @@ static void put_varint(FILE *out, uint64_t value) {
 /* Large fields hold more of the model, and are picked more often. False if this is no message. */
 static bool pick_field(unsigned *seed, pt_bytes rest, field *picked) {
   size_t total_weight = 0;
+  *picked = (field){0};
   while (rest.size > 0) {
     field next = {.whole = rest};
     if (!pt_onnx_read_field(&rest, &next.number, &next.payload) || next.number == 0)
@@ -42,7 +43,7 @@ static bool pick_field(unsigned *seed, pt_bytes rest, field *picked) {
     if (pt_fuzz_below(seed, total_weight) < weight)
       *picked = next;
   }
-  return total_weight > 0;
+  return picked->whole.data != NULL;
 }
 
 static const char *some_operator(unsigned *seed) {
@@ -104,7 +105,7 @@ static void mutate_field(unsigned *seed, field picked, FILE *out) {
 }
 
 static bool mutate_message(unsigned *seed, pt_bytes message, FILE *out) {
-  field picked = {0};
+  field picked;
   if (!pick_field(seed, message, &picked))
     return false;
   size_t start = (size_t)(picked.whole.data - message.data), end = start + picked.whole.size;

@@ -18,7 +18,7 @@ enum { RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, FLASH_BYTES = 64 << 20 };
 /* On a board, the start of the flash holds the program for the boot ROM. */
 enum { IMAGE_OFFSET = 1 << 20 };
 /* After the set-up the bus moves a byte per cycle. */
-enum { SETUP_CYCLES = 82, STEP_CYCLES = 16, LONGEST_COPY = (1 << 17) - 1 };
+enum { SETUP_CYCLES = 82, STEP_CYCLES = 16, BUFFER_BYTES = 32, LONGEST_COPY = (1 << 17) - 1 };
 
 /* A copy takes a quarter of L2's bandwidth, which only shows while others queue for it. */
 void pt_sim_step_udma(pt_sim_chip *chip) {
@@ -28,10 +28,14 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
     pt_sim_raise_soc_event(chip, UDMA_READ_EVENT + (udma->channel == WRITE_CHANNEL));
     return;
   }
-  if (chip->l2_free_at > chip->now)
+  uint64_t backlog = later(chip->l2_free_at, chip->now) - chip->now;
+  if (backlog)
     chip->l2_free_at += STEP_CYCLES / 4;
+  /* A write has to read L2, so it waits in that queue for as long as its buffer does not last. */
+  uint64_t stall = udma->channel == WRITE_CHANNEL ? later(backlog, BUFFER_BYTES) - BUFFER_BYTES : 0;
   uint64_t left = udma->ends_at - chip->now;
-  schedule(chip, ACTOR_UDMA, left < STEP_CYCLES ? left : STEP_CYCLES);
+  udma->ends_at += stall;
+  schedule(chip, ACTOR_UDMA, stall + (left < STEP_CYCLES ? left : STEP_CYCLES));
 }
 
 void pt_sim_load_flash(pt_sim_udma *udma, const char *path) {

@@ -10,6 +10,7 @@ SLOW = True
 CASES = {name: f"mlperf-tiny/{folder}_int8_tflite" for name, folder in MLPERF_TINY.items()} | {
     "PULP-DroNet": "dory/dronet",
     "MobileNetV2-224": "tflite/mobilenet_v2_from_pytorch",
+    "an output in HyperRAM": "qonnx/conv_block",
 }
 
 

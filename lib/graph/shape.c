@@ -55,6 +55,13 @@ void pt_shape_append(pt_context *ctx, pt_shape *shape, int64_t dim) {
   shape->dims[shape->rank++] = dim;
 }
 
+pt_shape pt_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent) {
+  pt_shape result = {0};
+  for (int i = 0; i <= shape.rank; i++)
+    pt_shape_append(ctx, &result, i == axis ? extent : shape.dims[i - (i > axis)]);
+  return result;
+}
+
 pt_shape pt_shape_broadcast(pt_context *ctx, pt_shape a, pt_shape b) {
   pt_shape result = a.rank >= b.rank ? a : b, shorter = a.rank >= b.rank ? b : a;
   for (int i = 0; i < shorter.rank; i++) {

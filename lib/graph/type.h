@@ -79,6 +79,7 @@ const char *pt_shape_text(pt_context *ctx, pt_shape shape); /* [1,3,8] */
 /* These fail past the limits, on a negative dimension and on shapes that do not broadcast. */
 void pt_shape_check(pt_context *ctx, pt_shape shape, pt_type type);
 void pt_shape_append(pt_context *ctx, pt_shape *shape, int64_t dim);
+pt_shape pt_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent);
 pt_shape pt_shape_broadcast(pt_context *ctx, pt_shape a, pt_shape b);
 
 #endif

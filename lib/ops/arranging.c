@@ -12,13 +12,6 @@ int pt_resolve_axis(pt_context *ctx, int64_t axis, int rank) {
   return (int)(axis < 0 ? axis + rank : axis);
 }
 
-pt_shape pt_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent) {
-  pt_shape result = {0};
-  for (int i = 0; i <= shape.rank; i++)
-    pt_shape_append(ctx, &result, i == axis ? extent : shape.dims[i - (i > axis)]);
-  return result;
-}
-
 pt_tensor *pt_reshape(pt_tensor *x, pt_shape shape) {
   pt_context *ctx = x->graph->ctx;
   int64_t *open = NULL;

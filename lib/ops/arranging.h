@@ -6,7 +6,6 @@
 
 /* Counts a negative axis from the back, and checks it against [-rank, rank). */
 int pt_resolve_axis(pt_context *ctx, int64_t axis, int rank);
-pt_shape pt_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent);
 
 /* A view, where one dimension may be -1 for what is left. */
 pt_tensor *pt_reshape(pt_tensor *x, pt_shape shape);

@@ -144,13 +144,8 @@ pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis) {
 pt_tensor *pt_stack(pt_tensor *const *parts, int count, int axis) {
   pt_context *ctx = parts[0]->graph->ctx;
   pt_tensor **lifted = PT_NEW_ARRAY(ctx, pt_tensor *, count);
-  for (int i = 0; i < count; i++) {
-    pt_shape shape = parts[i]->shape;
-    pt_shape_append(ctx, &shape, 1);
-    for (int k = axis; k < shape.rank; k++)
-      shape.dims[k] = k == axis ? 1 : parts[i]->shape.dims[k - 1];
-    lifted[i] = pt_view(parts[i], shape);
-  }
+  for (int i = 0; i < count; i++)
+    lifted[i] = pt_view(parts[i], pt_insert_axis(ctx, parts[i]->shape, axis, 1));
   return pt_concat(lifted, count, axis);
 }
 

@@ -173,10 +173,6 @@ static bool append_streamed(const pt_node *node, int64_t larger_than, pt_node_li
   return nodes->count > 0;
 }
 
-static bool is_load_of(const pt_expr *e, const pt_tensor *tensor) {
-  return e->op == PT_OP_LOAD && e->tensor == tensor;
-}
-
 /* The one slab of `whole` that the rule reads, as a slice that needs no code; NULL if the rule
  * reads more, or if few nodes read the tensor. */
 static pt_tensor *slab_read_by(pt_drafter *d, pt_expr *rule, pt_tensor *whole) {
@@ -186,7 +182,7 @@ static pt_tensor *slab_read_by(pt_drafter *d, pt_expr *rule, pt_tensor *whole) {
   pt_operand operand = {0};
   pt_expr_list parts = pt_expr_parts(rule);
   for (int i = 0; i < parts.count; i++)
-    if (is_load_of(parts.items[i], whole))
+    if (parts.items[i]->tensor == whole)
       pt_operand_add_load(&operand, parts.items[i]);
   pt_free(d->graph->ctx, parts.items);
   const pt_access *access = operand.access;
@@ -219,7 +215,7 @@ static bool append_on_slabs(pt_drafter *d, const pt_node *node, pt_node_list *no
     PT_PUSH(d->graph->ctx, *nodes, slab->producer);
     pt_expr_list parts = pt_expr_parts(rule);
     for (int k = 0; k < parts.count; k++) {
-      if (!is_load_of(parts.items[k], whole))
+      if (parts.items[k]->tensor != whole)
         continue;
       pt_index index = pt_load_index(parts.items[k]);
       for (int dim = 0; dim < index.rank; dim++)

@@ -56,9 +56,13 @@ pt_bytes pt_read_file(pt_context *ctx, const char *path) {
   return bytes;
 }
 
-static int open_temporary_file(pt_context *ctx) {
+const char *pt_temporary_folder(void) {
   const char *folder = getenv("TMPDIR");
-  char *path = pt_format(ctx, "%s/pantile-XXXXXX", folder && *folder ? folder : P_tmpdir);
+  return folder && *folder ? folder : P_tmpdir;
+}
+
+static int open_temporary_file(pt_context *ctx) {
+  char *path = pt_format(ctx, "%s/pantile-XXXXXX", pt_temporary_folder());
   int descriptor = mkostemp(path, O_CLOEXEC);
   if (descriptor < 0 || unlink(path) != 0)
     pt_fail(ctx, "cannot make the temporary file '%s': %s", path, strerror(errno));

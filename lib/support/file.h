@@ -20,6 +20,7 @@ enum { PT_BULK_BYTES = 8 << 20 };
 void *pt_alloc_bulk(pt_context *ctx, size_t size_bytes) __attribute__((returns_nonnull));
 void pt_touch(pt_context *ctx, size_t size_bytes);
 
+const char *pt_temporary_folder(void);
 /* A file without a name, which lasts as long as the context, and all of it mapped for writing. */
 int pt_temporary_file(pt_context *ctx);
 pt_bytes pt_map_temporary_file(pt_context *ctx, int descriptor);

@@ -12,12 +12,11 @@ enum { PT_FOLDING_DIVISOR = 1 };
 enum {
   PT_MAX_RANK = 8,
   PT_MAX_TENSOR_BYTES = 0x7FFFFFFF, /* so that every index and offset fits 32 bits */
-  PT_MAX_FOLDED_BYTES =
-      (512 << 20) / PT_FOLDING_DIVISOR, /* one constant that the compiler computes */
-  PT_MAX_FOLDING_STEPS =
-      2000000000 / PT_FOLDING_DIVISOR, /* for one constant, with those that it is made from */
-  PT_MAX_NODES = 1 << 18,              /* after loops are unrolled and operators decomposed */
-  PT_MAX_NESTING = 32,                 /* of subgraphs and function calls */
+  /* Of one constant that the compiler computes; and for all of them, with what ops/fold.c adds. */
+  PT_MAX_FOLDED_BYTES = (512 << 20) / PT_FOLDING_DIVISOR,
+  PT_MAX_FOLDING_STEPS = 2000000000 / PT_FOLDING_DIVISOR,
+  PT_MAX_NODES = 1 << 18, /* after loops are unrolled and operators decomposed */
+  PT_MAX_NESTING = 32,    /* of subgraphs and function calls */
   PT_MAX_UNROLLED_ITERATIONS = 4096,
   PT_MAX_EXPRESSION_DEPTH = 2048,
   PT_MAX_FILE_MEBIBYTES = 4096,

@@ -81,8 +81,7 @@ typedef struct {
 
 static void enter_scratch(void *argument) {
   scratch *s = argument;
-  const char *root = getenv("TMPDIR");
-  root = root && *root ? root : P_tmpdir;
+  const char *root = pt_temporary_folder();
   s->folder = mkdtemp(pt_format(s->ctx, "%s/pantile-XXXXXX", root));
   if (!s->folder)
     pt_cannot_write(s->ctx, root, errno);

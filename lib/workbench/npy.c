@@ -90,7 +90,7 @@ static pt_array from_column_major(pt_context *ctx, pt_array array) {
 pt_array pt_read_npy(pt_context *ctx, pt_bytes bytes) {
   const char *header = take_header(ctx, &bytes);
   const char *description = value_of(ctx, header, "descr");
-  pt_array array = {.type = parse_type(ctx, description), .data = bytes.data};
+  pt_array array = {.type = parse_type(ctx, description)};
   array.shape = parse_shape(ctx, value_of(ctx, header, "shape"));
   pt_shape_check(ctx, array.shape, array.type);
   if (bytes.size != pt_array_bytes(array))

@@ -72,7 +72,7 @@ pt_kernel *pt_smlal_kernel(const pt_machine *machine, const pt_filters *filters,
       .name = "conv smlal",
       .pixels =
           (int)pt_min64(node->output->shape.dims[1] * node->output->shape.dims[2], MAX_PIXELS),
-      .channels = filters->count / node->conv.groups > 2 * LANES ? 4 * LANES : 2 * LANES,
+      .channels = pt_group_filters(filters) > 2 * LANES ? 4 * LANES : 2 * LANES,
       .sum_lanes = LANES,
       .lanes = LANES,
       .sum_type = PT_I32,

@@ -173,22 +173,21 @@ pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
   bool is_wide = filters.bits > 8 || pt_type_bits(input) > 8;
   bool is_single = pt_tensor_count(node->output) == filters.count;
   bool is_small = machine->optimization == PT_OPTIMIZE_SIZE;
-  pt_inner_product product = {
-      .name = "conv helium",
-      .pixels = is_single ? 1 : 2,
-      .channels = is_single && !is_small && filters.count / node->conv.groups > 4 ? 8 : 4,
-      .sum_lanes = 1,
-      .lanes = 4,
-      .sum_type = PT_I32,
-      .element = input,
-      .input_offset = input == PT_U16              ? 0x8000
-                      : input == PT_U8 && !is_wide ? 0x80
-                                                   : 0,
-      .depth = is_wide ? VECTOR_BYTES / 2 : VECTOR_BYTES,
-      .multiply = multiply};
+  pt_inner_product product = {.name = "conv helium",
+                              .pixels = is_single ? 1 : 2,
+                              .channels =
+                                  is_single && !is_small && pt_group_filters(&filters) > 4 ? 8 : 4,
+                              .sum_lanes = 1,
+                              .lanes = 4,
+                              .sum_type = PT_I32,
+                              .element = input,
+                              .input_offset = input == PT_U16              ? 0x8000
+                                              : input == PT_U8 && !is_wide ? 0x80
+                                                                           : 0,
+                              .depth = is_wide ? VECTOR_BYTES / 2 : VECTOR_BYTES,
+                              .multiply = multiply};
   product.bits = pt_product_bits(&filters, product.depth);
-  if (product.bits == 4 && !is_wide &&
-      filters.height * filters.width * filters.depth <= SCALED_TERMS)
+  if (product.bits == 4 && !is_wide && pt_filter_size(&filters) <= SCALED_TERMS)
     product.complete = unscale;
   int fields = pt_product_step(&product) / product.depth;
   product.unroll = (int)pt_max64((is_small ? 2 : is_single ? 8 : 12) / fields, 1);

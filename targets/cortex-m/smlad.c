@@ -65,8 +65,7 @@ static void prepare_quad(const pt_conv_call *call, const pt_inner_product *produ
         if (has_byte_input(product))
           pairs[half][i] = widen_pair(b, product->element, word, half);
         else
-          pairs[half][i] =
-              half ? pt_build_load(b, b->i32, pt_build_offset(b, address, pt_i32(b, 4)), 1) : word;
+          pairs[half][i] = half ? pt_build_load(b, b->i32, pt_build_past(b, address, 4), 1) : word;
         if (product->input_offset)
           pairs[half][i] = LLVMBuildXor(b->ir, pairs[half][i], pt_i32(b, 0x80008000), "");
       }
@@ -261,13 +260,13 @@ static bool sums_fit(const pt_node *node, int spare_bits) {
 static bool prepares(const pt_machine *machine, const pt_filters *filters) {
   enum { SCRATCH_BYTES = 5120, SMALL_SCRATCH_BYTES = 2048, FEWEST_CHANNELS = 5 };
   const pt_node *node = filters->node;
-  int64_t bytes = 4 * 2 * filters->height * filters->width * filters->depth;
+  int64_t bytes = 4 * 2 * pt_filter_size(filters);
   int64_t limit =
       machine->least_ram
           ? SMALL_SCRATCH_BYTES
           : pt_max64(SCRATCH_BYTES,
                      (pt_tensor_bytes(node->input) + pt_tensor_bytes(node->output)) / 4);
-  return bytes <= limit && filters->count / node->conv.groups >= FEWEST_CHANNELS;
+  return bytes <= limit && pt_group_filters(filters) >= FEWEST_CHANNELS;
 }
 
 /* Each cheaper way to widen weights scales the sums, which must have room for that. */
@@ -319,8 +318,8 @@ pt_inner_product pt_smlad_product(const pt_machine *machine, const pt_filters *f
                               .cell = cell_of,
                               .multiply = multiply,
                               .complete = complete};
-  product.channels = (int)pt_min64(pt_round_up64(filters->count / node->conv.groups, 2),
-                                   MAX_SUMS / product.pixels);
+  product.channels =
+      (int)pt_min64(pt_round_up64(pt_group_filters(filters), 2), MAX_SUMS / product.pixels);
   choose_weight_form(filters, &product);
   schedule(machine, &product);
   return product;

@@ -121,15 +121,15 @@ static void emit(const pt_conv_call *call) {
     part.input = call->scratch;
     part.pixel_bytes = pt_block_steps(call->layer) * WORD;
     part.run_bytes = 0;
-    part.scratch = pt_build_offset(b, call->scratch, pt_i32(b, call->pixels * part.pixel_bytes));
+    part.scratch = pt_build_past(b, call->scratch, call->pixels * part.pixel_bytes);
   }
   int most = cycles_of(pt_write_panels(&part)) ? call->pixels : PIXELS / 2;
   for (int done = 0; done < call->pixels; done += most) {
     part.pixels = (int)pt_min64(most, call->pixels - done);
     emit_pixels(part);
-    part.input = pt_build_offset(b, part.input, pt_i32(b, most * part.pixel_bytes));
-    part.scratch = pt_build_offset(b, part.scratch, pt_i32(b, most * WORD));
-    part.output = pt_build_offset(b, part.output, pt_i32(b, most * part.output_pixel_bytes));
+    part.input = pt_build_past(b, part.input, most * part.pixel_bytes);
+    part.scratch = pt_build_past(b, part.scratch, most * WORD);
+    part.output = pt_build_past(b, part.output, most * part.output_pixel_bytes);
   }
 }
 
@@ -232,7 +232,7 @@ pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filt
                       .output_bits =
                           bytes < WORD && output->packed_bits ? output->packed_bits : 8 * bytes,
                       .weight_offset = is_long ? 0 : pt_weight_offset(filters),
-                      .has_bias = counts_bits || (q && q->has_bias),
+                      .has_bias = counts_bits || (q && pt_has_bias(q)),
                       .counts_bits = counts_bits};
   f.at_top = q && f.output_bits == 8 && pt_can_leave_at_top(q);
   pt_type element = f.weight_offset ? filters->input_type : pt_dot_element(filters);

@@ -12,7 +12,7 @@ enum { REACH = 512, VALUES = 2 * REACH };
 
 int pt_dense_weight(const pt_dense_layer *layer, int64_t channel, int64_t index) {
   const pt_filters *filters = &layer->filters;
-  bool exists = index < filters->height * filters->width * filters->depth;
+  bool exists = index < pt_filter_size(filters);
   return exists ? (int)pt_filter_weight(filters, channel, index).i : 0;
 }
 

@@ -128,7 +128,7 @@ static void write_step(walker *w) {
   pt_asm *a = &w->a;
   int64_t taps = f->filters.height, apart = taps > 1 ? w->tile_row_bytes * conv->dilation[0] : 0;
   int64_t constant_bytes = f->q ? pt_pack_channel(f->q, 0, NULL) : 0;
-  pt_reg bias = f->q && f->q->has_bias ? pt_asm_load(a, PT_LW, w->stream, -constant_bytes) : 0;
+  pt_reg bias = f->q && pt_has_bias(f->q) ? pt_asm_load(a, PT_LW, w->stream, -constant_bytes) : 0;
   for (int i = 0; i < w->rows * w->pixels && (bias || taps > 1); i++)
     w->sums[i] = i == 0 && bias ? bias : pt_asm_copy(a, 0, bias);
   if (taps > 1)
@@ -229,8 +229,11 @@ static pt_depthwise_block block_for(const pt_machine *machine, format *f, int pi
   lay_out_stream(f);
   bool joins_rows = pixels == dims[2] && machine->optimization == PT_OPTIMIZE_SPEED;
   f->rows = joins_rows ? (int)pt_min64(MOST_SUMS / pixels, dims[1]) : 1;
-  while (f->rows > 1 && !step_cycles(f))
+  int64_t cycles = step_cycles(f);
+  while (!cycles && f->rows > 1) {
     f->rows--;
+    cycles = step_cycles(f);
+  }
   return (pt_depthwise_block){.name = "depthwise planes",
                               .pixels = pixels,
                               .channels = f->channels,
@@ -238,7 +241,7 @@ static pt_depthwise_block block_for(const pt_machine *machine, format *f, int pi
                               .panel_bytes = f->channels * f->channel_bytes,
                               .tile_bytes = TILE_BYTES,
                               .call_cycles = f->channels * CHANNEL_CYCLES,
-                              .step_cycles = step_cycles(f),
+                              .step_cycles = cycles,
                               .rule = f->output_bytes == WORD ? pt_rule_left(node, f->q) : NULL,
                               .stores_sums = f->output_bytes == WORD,
                               .steps_once = pixels * node->conv.stride[1] % f->lanes != 0,

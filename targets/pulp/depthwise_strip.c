@@ -162,7 +162,7 @@ static void load_channel(walker *w, pt_reg stream) {
     if (w->stride == 1 && w->s->width > 1)
       w->weights[i][1] = pt_asm_with(&w->a, PT_SLLI, w->weights[i][0], 8);
   }
-  w->bias = w->s->q->has_bias ? pt_asm_load_next(&w->a, PT_LW, stream, WORD) : 0;
+  w->bias = pt_has_bias(w->s->q) ? pt_asm_load_next(&w->a, PT_LW, stream, WORD) : 0;
   w->constants = pt_load_channel(&w->a, w->s->q, stream, false);
   for (int i = 0; i < PT_WIDEST_STRIP; i++) {
     w->sums[i] = pt_asm_register(&w->a);

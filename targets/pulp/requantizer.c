@@ -55,7 +55,8 @@ int pt_requantizer_words(const pt_requantizer *q, int64_t channel, bool at_top, 
 
 int pt_pack_channel(const pt_requantizer *q, int64_t channel, uint8_t *stream) {
   int32_t words[PT_MAX_REQUANTIZER_WORDS + 1] = {q->channels[channel].bias};
-  int bytes = 4 * (q->has_bias + pt_requantizer_words(q, channel, false, words + q->has_bias));
+  int bytes =
+      4 * (pt_has_bias(q) + pt_requantizer_words(q, channel, false, words + pt_has_bias(q)));
   if (stream)
     memcpy(stream, words, (size_t)bytes);
   return bytes;

@@ -38,12 +38,16 @@ typedef enum {
 typedef struct {
   const pt_node *node;
   pt_expr *part; /* of the node's rule, that this computes */
-  bool has_bias, clamps_first, multiplies_high;
+  bool clamps_first, multiplies_high;
   pt_correction correction;
   int pieces;
   int32_t low, high; /* clamping last */
   pt_channel_constants *channels;
 } pt_requantizer;
+
+static inline bool pt_has_bias(const pt_requantizer *q) {
+  return q->clamps_first || q->multiplies_high;
+}
 
 /* The cheapest that suits every channel of the convolution, or NULL. */
 const pt_requantizer *pt_find_requantizer(const pt_node *node);

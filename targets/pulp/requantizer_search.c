@@ -280,7 +280,7 @@ static const pt_requantizer *find_pieces(const pt_node *node) {
   pt_requantizer *q = new_requantizer(node, staircase->part);
   int64_t hardest = 0;
   for (int i = 0; i < PT_COUNT(forms); i++) {
-    q->has_bias = q->clamps_first = forms[i].clamps_first;
+    q->clamps_first = forms[i].clamps_first;
     q->correction = forms[i].correction;
     q->pieces = forms[i].pieces;
     if (fit_channels(q, staircase, &hardest))
@@ -294,7 +294,7 @@ static const pt_requantizer *find_high_product(const pt_node *node) {
   if (!scaling)
     return NULL;
   pt_requantizer *q = new_requantizer(node, scaling->part);
-  q->has_bias = q->multiplies_high = true;
+  q->multiplies_high = true;
   q->pieces = 1;
   q->low = (int32_t)scaling->low;
   q->high = (int32_t)scaling->high;
@@ -325,6 +325,8 @@ static bool is_worth_it(const pt_requantizer *q) {
 
 const pt_requantizer *pt_find_requantizer(const pt_node *node) {
   const pt_requantizer *q = find_pieces(node);
-  q = is_worth_it(q) ? q : find_high_product(node);
+  if (is_worth_it(q))
+    return q;
+  q = find_high_product(node);
   return is_worth_it(q) ? q : NULL;
 }

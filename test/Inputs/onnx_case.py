@@ -37,11 +37,13 @@ def draw(random, port, bounds=None):
     return np.asarray(random.integers(int(low), int(high), shape, endpoint=True)).astype(dtype)
 
 
-def reference_session(model):
+def reference_session(model, entries=()):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    for key, value in entries:
+        options.add_session_config_entry(key, value)
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 

@@ -10,6 +10,7 @@
 #include "core.h"
 #include "devices.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -158,6 +159,7 @@ _Noreturn void pt_sim_fail(const char *format, ...) __attribute__((format(printf
 
 /* stop.c. A fault names the core, its pc and the symbol there. */
 void pt_sim_begin_error(void);
+_Noreturn void pt_sim_end_error(const char *format, va_list arguments);
 _Noreturn void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *format,
                             ...) __attribute__((format(printf, 3, 4)));
 _Noreturn void pt_sim_stuck(const pt_sim_chip *chip, const char *reason);

@@ -26,10 +26,7 @@ void pt_sim_fail(const char *format, ...) {
   pt_sim_begin_error();
   va_list arguments;
   va_start(arguments, format);
-  vfprintf(stderr, format, arguments);
-  va_end(arguments);
-  fputc('\n', stderr);
-  exit(EXIT_FAILURE);
+  pt_sim_end_error(format, arguments);
 }
 
 static uint64_t parse_cycles(const char *text) {

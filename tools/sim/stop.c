@@ -12,6 +12,12 @@ void pt_sim_begin_error(void) {
   fputs("pantile-sim: error: ", stderr);
 }
 
+void pt_sim_end_error(const char *format, va_list arguments) {
+  vfprintf(stderr, format, arguments);
+  fputc('\n', stderr);
+  exit(EXIT_FAILURE);
+}
+
 static void print_place(const pt_sim_chip *chip, const pt_sim_core *core) {
   uint32_t pc = address_of(chip, core->state > CORE_RUNNING ? core->sleeps_at : core->instruction);
   if (core->id == CONTROLLER)
@@ -29,10 +35,7 @@ void pt_sim_fault(const pt_sim_chip *chip, const pt_sim_core *core, const char *
   fputs(": ", stderr);
   va_list arguments;
   va_start(arguments, format);
-  vfprintf(stderr, format, arguments);
-  va_end(arguments);
-  fputc('\n', stderr);
-  exit(EXIT_FAILURE);
+  pt_sim_end_error(format, arguments);
 }
 
 void pt_sim_stuck(const pt_sim_chip *chip, const char *reason) {

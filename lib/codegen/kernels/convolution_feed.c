@@ -27,7 +27,7 @@ static pt_window_copy window_at(const pt_conv_walker *w, const LLVMValueRef *pos
       .channels = filters->depth,
       .channel_step = conv->groups > 1 ? filters->depth : 0,
       .spacing = {conv->dilation[0], is_row ? 1 : conv->dilation[1]},
-      .target = pt_build_offset(b, w->frame->scratch, pt_i32(b, w->walk->staged_offset)),
+      .target = pt_build_past(b, w->frame->scratch, w->walk->staged_offset),
       .element = element,
       .row_bytes = w->walk->staged_row_bytes,
       .pixel_bytes = filters->depth * pt_type_bytes(element),
@@ -59,7 +59,7 @@ static void multiply_then_finish(const pt_conv_walker *w, const pt_conv_call *ca
   pt_conv_call bare = *call;
   bare.panels = pt_build_min(b, pt_build_sub(b, panels, panel.index), pt_i32(b, most));
   bare.stream = pt_build_step(b, w->stream, panel.index, w->layer->needs.panel_bytes);
-  bare.output = pt_build_offset(b, w->frame->scratch, pt_i32(b, w->walk->sums_offset));
+  bare.output = pt_build_past(b, w->frame->scratch, w->walk->sums_offset);
   bare.output_pixel_bytes = most * channels * pt_type_bytes(w->node->conv.sum->type);
   bare.output_alignment = 4;
   w->layer->block.emit(&bare);
@@ -126,7 +126,7 @@ static void consume_staged(const pt_conv_walker *w, const pt_conv_call *call,
 /* Behind the pointers. */
 static LLVMValueRef padded_run(const pt_conv_walker *w) {
   int64_t offset = w->walk->staged_offset + (w->layer->runs + 1) * w->walk->staged_row_bytes;
-  return pt_build_offset(w->b, w->frame->scratch, pt_i32(w->b, offset));
+  return pt_build_past(w->b, w->frame->scratch, offset);
 }
 
 static void gather_patches(const pt_conv_walker *w, LLVMValueRef first, int pixels) {

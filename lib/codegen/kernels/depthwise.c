@@ -147,7 +147,7 @@ static void multiply_then_finish(const description *d, const pt_depthwise_call *
   const pt_frame *frame = call->frame;
   pt_builder *b = frame->b;
   pt_depthwise_call bare = *call;
-  bare.output = pt_build_offset(b, frame->scratch, pt_i32(b, d->sums_offset));
+  bare.output = pt_build_past(b, frame->scratch, d->sums_offset);
   bare.output_pixel_bytes = call->channels * 4;
   bare.output_row_bytes = d->layer.columns * bare.output_pixel_bytes;
   bare.output_alignment = 4;

@@ -30,8 +30,6 @@ typedef struct {
   double output_cycles;
 } pool;
 
-static int64_t trips(const pt_expr *counter) { return counter->last - counter->first + 1; }
-
 /* The outermost reduction, if all others lie inside it. */
 static pt_expr *sole_reduction(pt_expr *rule, int *count) {
   pt_expr_list parts = pt_expr_parts(rule);
@@ -77,7 +75,7 @@ static bool match(pool *p, const pt_node *node) {
   p->op = outer->op;
   for (p->terms = 1; term->op == p->op && p->terms <= INT32_MAX; term = term->operands[1]) {
     p->counters[p->counter_count++] = term->operands[0];
-    p->terms *= trips(term->operands[0]);
+    p->terms *= pt_trips(term->operands[0]);
   }
   bool is_taken = p->op == PT_OP_REDUCE_SUM ? p->terms <= p->unit->most_summed
                                             : p->op == PT_OP_REDUCE_MAX && p->unit->takes_maxima;
@@ -128,14 +126,14 @@ static void emit_terms(emitter *e, int depth, int64_t terms) {
   if (terms <= UNROLLED_TERMS && b->machine->optimization != PT_OPTIMIZE_SIZE) {
     for (int64_t i = counter->first; i <= counter->last; i++) {
       e->point.variables[counter->slot] = pt_i32(b, i);
-      emit_terms(e, depth + 1, terms / trips(counter));
+      emit_terms(e, depth + 1, terms / pt_trips(counter));
     }
     return;
   }
   pt_loop loop =
       pt_loop_begin(b, "term", pt_i32(b, counter->first), pt_i32(b, counter->last + 1), 1);
   e->point.variables[counter->slot] = loop.index;
-  emit_terms(e, depth + 1, terms / trips(counter));
+  emit_terms(e, depth + 1, terms / pt_trips(counter));
   pt_loop_end(b, &loop);
 }
 

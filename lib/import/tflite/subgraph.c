@@ -158,8 +158,9 @@ pt_tflite_tensor_list pt_tflite_call(pt_tflite_model *model, int64_t subgraph,
   pt_origin caller = ctx->origin;
   int errors = ctx->error_count;
   for (int i = 0; i < frame.subgraph->operators.count; i++) {
-    set_origin(step_at(&frame, i));
-    find_or_report(step_at(&frame, i));
+    step s = step_at(&frame, i);
+    set_origin(s);
+    find_or_report(s);
   }
   if (ctx->error_count > errors)
     pt_abandon(ctx);

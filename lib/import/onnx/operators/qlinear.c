@@ -62,18 +62,14 @@ static pt_tensor *multiply(const pt_onnx_node *node, pt_offset_tensor a, pt_offs
   return pt_integer_fully_connected(a, b);
 }
 
-static pt_tensor *as_int32(pt_tensor *sums) {
-  return sums->type == PT_I32 ? sums : pt_compute(PT_I32, sums->shape, pt_element(sums));
-}
-
 static void import_conv_integer(pt_onnx_node *node) {
   pt_tensor *sums = convolve(node, offset_input(node, 0, 2), offset_input(node, 1, 3));
-  output_from_channels_last(node, as_int32(sums));
+  output_from_channels_last(node, pt_convert(sums, PT_I32));
 }
 
 static void import_matmul_integer(pt_onnx_node *node) {
   pt_tensor *sums = multiply(node, offset_input(node, 0, 2), offset_input(node, 1, 3));
-  pt_onnx_output(node, 0, as_int32(sums));
+  pt_onnx_output(node, 0, pt_convert(sums, PT_I32));
 }
 
 /* What one unit of a sum stands for. */

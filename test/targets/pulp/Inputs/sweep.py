@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+from onnx_case import reference_session
 
 LAYERS = 5
 QONNX = "qonnx.custom_op.general"
@@ -300,12 +300,7 @@ def planned(path, flags):
 
 
 def onnx_runtime(path, data):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(path, options).run(None, data)
+    return reference_session(onnx.load(path), [("session.x64quantprecision", "1")]).run(None, data)
 
 
 def compare(what, want, got, tolerance):

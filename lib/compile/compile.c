@@ -48,7 +48,7 @@ static pt_terminal_list copy_terminals(pt_context *ctx, pt_terminal_list termina
 pt_graph *pt_compile_import(pt_compilation *c) {
   if (c->graph)
     return c->graph;
-  pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import, &c->dependencies);
+  pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import);
   c->ctx->origin = (pt_origin){0};
   pt_sweep(graph);
   pt_find_layouts(graph);

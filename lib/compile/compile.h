@@ -30,7 +30,6 @@ typedef struct {
   pt_program_options program;
 
   pt_graph *graph;
-  pt_path_list dependencies; /* the files that it has read */
   /* As the file has them, before any pass. */
   pt_terminal_list declared_inputs, declared_outputs;
   int64_t macs;

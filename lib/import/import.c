@@ -26,7 +26,7 @@ void pt_allow_for_file(pt_context *ctx, pt_bytes file) {
 }
 
 static pt_graph *import_by_content(pt_context *ctx, pt_model_file file,
-                                   const pt_import_options *options, pt_path_list *dependencies) {
+                                   const pt_import_options *options) {
   if (file.bytes.size > (uint64_t)PT_MAX_FILE_MEBIBYTES << 20)
     pt_fail(ctx, "the file has %zu bytes; the limit is %d MiB", file.bytes.size,
             PT_MAX_FILE_MEBIBYTES);
@@ -37,25 +37,23 @@ static pt_graph *import_by_content(pt_context *ctx, pt_model_file file,
   for (int i = 0; i < PT_COUNT(foreign_formats); i++)
     if (starts_with(file.bytes, foreign_formats[i].signature))
       pt_fail(ctx, "%s", foreign_formats[i].message);
-  return pt_import_onnx(ctx, file, options, dependencies);
+  return pt_import_onnx(ctx, file, options);
 }
 
 typedef struct {
   pt_context *ctx;
   pt_model_file file;
   const pt_import_options *options;
-  pt_path_list *dependencies;
   pt_graph *graph;
 } job;
 
 static void run_job(void *argument) {
   job *work = argument;
-  work->graph = import_by_content(work->ctx, work->file, work->options, work->dependencies);
+  work->graph = import_by_content(work->ctx, work->file, work->options);
 }
 
-pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options,
-                    pt_path_list *dependencies) {
-  job work = {ctx, file, options, dependencies, NULL};
+pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options) {
+  job work = {ctx, file, options, NULL};
   ctx->allowed_bytes = ctx->used_bytes + PT_MAX_IMPORT_BYTES;
   pt_allow_for_file(ctx, file.bytes);
   pt_attempt(ctx, run_job, &work);

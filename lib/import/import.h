@@ -42,10 +42,8 @@ typedef struct {
 } pt_model_file;
 
 /* Tells the format by the content. Reports every unsupported node before it fails. Tensors of the
- * model carry their names, and the files that were read are added to `dependencies`. */
-typedef PT_LIST(const char *) pt_path_list;
-pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options,
-                    pt_path_list *dependencies);
+ * model carry their names. */
+pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options);
 
 /* A model may take more memory to read for each file that it has. */
 void pt_allow_for_file(pt_context *ctx, pt_bytes file);

@@ -37,6 +37,7 @@ typedef struct pt_context {
   struct pt_block *blocks;
   struct pt_deferred *deferred;
   struct pt_mapping *mappings;
+  struct pt_read_files *read_files;
   size_t touched_bytes;             /* of mappings, since their pages were last given back */
   size_t used_bytes, allowed_bytes; /* see pt_charge; 0 allows any amount */
   jmp_buf *escape;

@@ -16,6 +16,10 @@ typedef struct pt_mapping {
   pt_bytes bytes;
 } pt_mapping;
 
+typedef struct pt_read_files {
+  pt_path_list paths;
+} pt_read_files;
+
 static void unmap(void *object) {
   const pt_mapping *mapping = object;
   munmap((void *)mapping->bytes.data, mapping->bytes.size);
@@ -53,7 +57,14 @@ pt_bytes pt_read_file(pt_context *ctx, const char *path) {
   close(descriptor);
   if (reason)
     pt_fail(ctx, "cannot read '%s': %s", path, reason);
+  if (!ctx->read_files)
+    ctx->read_files = PT_NEW(ctx, pt_read_files);
+  PT_PUSH(ctx, ctx->read_files->paths, pt_format(ctx, "%s", path));
   return bytes;
+}
+
+pt_path_list pt_files_read(const pt_context *ctx) {
+  return ctx->read_files ? ctx->read_files->paths : (pt_path_list){0};
 }
 
 const char *pt_temporary_folder(void) {

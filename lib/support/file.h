@@ -1,7 +1,7 @@
 #ifndef PT_SUPPORT_FILE_H
 #define PT_SUPPORT_FILE_H
 
-#include "support/context.h"
+#include "support/list.h"
 
 typedef struct {
   const uint8_t *data;
@@ -10,6 +10,11 @@ typedef struct {
 
 /* Maps a regular file for as long as the context lives. Fails with the system's reason. */
 pt_bytes pt_read_file(pt_context *ctx, const char *path);
+
+typedef PT_LIST(const char *) pt_path_list;
+
+/* The paths given to pt_read_file so far, in order. */
+pt_path_list pt_files_read(const pt_context *ctx);
 
 /* Weights pass through several forms, and a large model's should not all stay in memory. So a large
  * form lies in a temporary file, and work that goes through one, or through a model's file, counts

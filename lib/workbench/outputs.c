@@ -28,12 +28,13 @@ static bool is_same_file(pt_context *ctx, const char *a, const char *b) {
   return strcmp(destination_of(ctx, a), destination_of(ctx, b)) == 0;
 }
 
-void pt_add_output(pt_workbench *w, const pt_compilation *c, pt_output_files *files,
+void pt_add_output(pt_workbench *w, pt_output_files *files,
                    const char *path, pt_bytes content) {
   if (strcmp(path, "-") == 0)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "only `compile -o` takes - for standard output; name a file");
-  for (int i = 0; i < c->dependencies.count; i++)
-    if (is_same_file(w->ctx, path, c->dependencies.items[i]))
+  pt_path_list inputs = pt_files_read(w->ctx);
+  for (int i = 0; i < inputs.count; i++)
+    if (is_same_file(w->ctx, path, inputs.items[i]))
       PT_FAIL_WITH(w, PT_EXIT_USAGE, "writing '%s' would destroy a file that the command reads",
                    path);
   for (int i = 0; i < files->count && !pt_is_special_file(path); i++)
@@ -123,9 +124,9 @@ void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files
                    &(replacement){.ctx = ctx, .folder = folder, .files = files});
 }
 
-void pt_write_only_output(pt_workbench *w, const pt_compilation *c, const char *path,
+void pt_write_only_output(pt_workbench *w, const char *path,
                           pt_bytes content) {
   pt_output_files files = {0};
-  pt_add_output(w, c, &files, path, content);
+  pt_add_output(w, &files, path, content);
   pt_write_outputs(w->ctx, NULL, files);
 }

@@ -91,7 +91,6 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
   pt_context *ctx = w->ctx;
   ctx->file = NULL;
   pt_compilation *c = pt_compilation_create(ctx, w->machine, &w->options, pt_open_model(ctx, path));
-  PT_PUSH(ctx, c->dependencies, path);
   for (int i = 0; i < w->settings.constants.count; i++) {
     const char *text = w->settings.constants.items[i];
     pt_data_file file = pt_read_data_argument(ctx, text);
@@ -99,10 +98,7 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
       PT_FAIL_WITH(w, PT_EXIT_USAGE, "--const wants NAME=FILE, with a .npy or .pb file, not '%s'",
                    text);
     PT_PUSH(ctx, c->options.import.constants, file.array);
-    PT_PUSH(ctx, c->dependencies, file.path);
   }
   c->options.import.samples = pt_samples_of(ctx, inputs);
-  for (int i = 0; i < inputs.count; i++)
-    PT_PUSH(ctx, c->dependencies, inputs.items[i].path);
   return c;
 }

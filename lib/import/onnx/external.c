@@ -67,8 +67,6 @@ pt_bytes pt_onnx_external_data(pt_onnx_storage *storage, const Onnx__Tensor *ten
     *file = pt_read_file(ctx, path);
     pt_allow_for_file(ctx, *file);
     pt_map_put_text(ctx, &storage->files, path, file);
-    if (storage->dependencies)
-      PT_PUSH(ctx, *storage->dependencies, path);
   }
   uint64_t offset = number(ctx, tensor, "offset", 0);
   uint64_t length = number(ctx, tensor, "length", size_bytes);

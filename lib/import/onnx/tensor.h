@@ -9,7 +9,6 @@
 typedef struct {
   pt_context *ctx;
   const char *folder; /* NULL forbids it */
-  pt_path_list *dependencies;
   pt_map files; /* those that are mapped already, by their true path */
 } pt_onnx_storage;
 

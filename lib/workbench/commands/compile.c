@@ -36,9 +36,9 @@ static const char *choose_path(pt_workbench *w, const pt_compilation *c) {
 /* Code comes with its header and, if weights lie in external flash, their image. */
 static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *files,
                            const char *path) {
-  pt_add_output(w, c, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
+  pt_add_output(w, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
   if (c->plan->l3_flash_bytes > 0)
-    pt_add_output(w, c, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
+    pt_add_output(w, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
 }
 
 /* As Make and Ninja read a file's name. */
@@ -54,12 +54,13 @@ static void print_for_make(pt_context *ctx, const char *path, FILE *out) {
   }
 }
 
-static pt_bytes dependency_rule(const pt_compilation *c, const char *path) {
-  pt_stream *stream = pt_stream_create(c->ctx);
-  print_for_make(c->ctx, path, stream->file);
-  for (int i = 0; i < c->dependencies.count; i++) {
+static pt_bytes dependency_rule(pt_context *ctx, const char *path) {
+  pt_path_list inputs = pt_files_read(ctx);
+  pt_stream *stream = pt_stream_create(ctx);
+  print_for_make(ctx, path, stream->file);
+  for (int i = 0; i < inputs.count; i++) {
     fputs(i == 0 ? ": " : " \\\n  ", stream->file);
-    print_for_make(c->ctx, c->dependencies.items[i], stream->file);
+    print_for_make(ctx, inputs.items[i], stream->file);
   }
   fputc('\n', stream->file);
   return pt_stream_bytes(stream);
@@ -72,18 +73,18 @@ static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, const ch
   bool is_file = path && !pt_is_special_file(path);
   pt_output_files files = {0};
   if (path)
-    pt_add_output(w, c, &files, path, content);
+    pt_add_output(w, &files, path, content);
   if (is_file && settings->emit != PT_EMIT_GRAPH && settings->emit != PT_EMIT_PLAN)
     add_companions(w, c, &files, path);
   if (settings->report) {
     pt_compile_plan(c);
-    pt_add_output(w, c, &files, settings->report, pt_report_page((pt_report){.compilation = c}));
+    pt_add_output(w, &files, settings->report, pt_report_page((pt_report){.compilation = c}));
   }
   const char *rule_path = settings->dependency_file;
   if (!rule_path && is_file && settings->write_dependencies)
     rule_path = with_extension(w->ctx, path, ".d");
   if (path && rule_path)
-    pt_add_output(w, c, &files, rule_path, dependency_rule(c, path));
+    pt_add_output(w, &files, rule_path, dependency_rule(w->ctx, path));
   return files;
 }
 

@@ -118,7 +118,7 @@ static void quantize(pt_workbench *w) {
   pt_choose_precisions(&q);
 
   candidate best = best_candidate(&q);
-  pt_write_only_output(w, q.original, settings->output, best.file);
+  pt_write_only_output(w, settings->output, best.file);
   pt_json_number(w->outcome->json, "samples", q.samples.count);
   pt_json_text(w->ctx, w->outcome->json, "ranges", method_names[best.method]);
   pt_json_number(w->outcome->json, "sqnr_db", best.sqnr_db);

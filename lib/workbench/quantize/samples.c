@@ -75,7 +75,6 @@ static pt_data_files samples_of_input(pt_quantizer *q, int position, const char 
     pt_data_file file = pt_read_data_file(ctx, paths.items[i]);
     file.array.name = input->name;
     add_samples(ctx, &samples, file, input->tensor->shape);
-    PT_PUSH(ctx, q->original->dependencies, file.path);
   }
   return samples;
 }

@@ -147,5 +147,5 @@ pt_bytes pt_report_page(pt_report report) {
 
 void pt_write_report(pt_workbench *w, pt_report report) {
   if (w->settings.report)
-    pt_write_only_output(w, report.compilation, w->settings.report, pt_report_page(report));
+    pt_write_only_output(w, w->settings.report, pt_report_page(report));
 }

@@ -119,7 +119,6 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
     pt_fail(w->ctx, "--reference '%s' is not onnxruntime or litert, nor a folder or a model",
             w->settings.reference);
   pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
-  PT_PUSH(w->ctx, c->dependencies, w->settings.reference);
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
   name_integers(graph);
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);

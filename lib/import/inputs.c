@@ -73,13 +73,14 @@ static void impose_shape(binder *b, pt_declared_input *in, pt_shape shape, const
 }
 
 static void apply_dim(binder *b, pt_dim_binding dim) {
-  bool exists = false;
+  bool exists = false, is_resizable = false;
   for (int i = 0; i < b->inputs.count; i++) {
     const pt_declared_input *in = &b->inputs.items[i];
     for (int axis = 0; axis < PT_MAX_RANK; axis++) {
       if (!in->symbols[axis] || strcmp(in->symbols[axis], dim.name) != 0)
         continue;
       exists = true;
+      is_resizable = in->is_resizable;
       int64_t size = axis < in->shape.rank ? in->shape.dims[axis] : PT_DYNAMIC;
       if (size != PT_DYNAMIC && size != dim.size)
         pt_warning(b->ctx, "--dim leaves '%s' at %" PRId64 " in input '%s'; --shape changes it",
@@ -87,8 +88,15 @@ static void apply_dim(binder *b, pt_dim_binding dim) {
     }
   }
   if (!exists)
-    pt_fail(b->ctx, "--dim names '%s', but no input has such a dimension", dim.name);
+    pt_fail(b->ctx, "--dim names '%s', but no input has such a dimension; --shape needs no names",
+            dim.name);
   bind_symbol(b, dim.name, dim.size);
+  int64_t *bound = pt_map_get_text(&b->symbols, dim.name);
+  if (*bound == dim.size)
+    return;
+  /* Scripts may rely on it: the last counts for TFLite, and the first for ONNX. */
+  *bound = is_resizable ? dim.size : *bound;
+  pt_warning(b->ctx, "--dim gives '%s' two sizes; taking %" PRId64, dim.name, *bound);
 }
 
 static void apply_constant(binder *b, pt_graph *graph, const pt_array *array) {

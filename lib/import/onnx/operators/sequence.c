@@ -1,6 +1,7 @@
 /* Sequences and optionals. They exist only while importing, as lists of tensors. */
 #include "import/onnx/model.h"
 
+#include "ops/arranging.h"
 #include "ops/movement.h"
 #include "support/arithmetic.h"
 
@@ -68,20 +69,18 @@ static void import_split(pt_onnx_node *node) {
   pt_onnx_list sizes = pt_onnx_constant_ints(node, 1);
   bool is_listed = split && split->shape.rank > 0,
        squeezes = !split && !pt_onnx_int(node, "keepdims", 1);
-  int64_t extent = x->shape.dims[axis], each = split && !is_listed ? sizes.items[0] : 1, start = 0;
+  int64_t extent = x->shape.dims[axis], each = split && !is_listed ? sizes.items[0] : 1;
   if (each < 1)
     pt_fail(node->ctx, "cannot split into parts of %" PRId64, each);
   int64_t count = is_listed ? sizes.count : pt_ceil_div64(extent, each);
   check_length(node, count);
+  int64_t *even = PT_NEW_ARRAY(node->ctx, int64_t, count);
+  for (int64_t i = 0; i < count; i++)
+    even[i] = pt_min64(each, extent - i * each);
+  pt_tensor **parts = pt_split(x, axis, is_listed ? sizes.items : even, (int)count);
   pt_tensor_list items = {0};
-  for (int64_t i = 0; i < count; i++) {
-    int64_t size = is_listed ? sizes.items[i] : pt_min64(each, extent - start);
-    PT_PUSH(node->ctx, items,
-            squeezes ? pt_unstack(x, axis, i) : pt_slice_axis(x, axis, start, size));
-    start += size;
-  }
-  if (start != extent)
-    pt_fail(node->ctx, "the parts add up to %" PRId64 ", not %" PRId64, start, extent);
+  for (int i = 0; i < count; i++)
+    PT_PUSH(node->ctx, items, squeezes ? pt_unstack(parts[i], axis, 0) : parts[i]);
   output_sequence(node, 0, items);
 }
 

@@ -7,6 +7,8 @@
 #include "bsp/fs.h"
 #include "bsp/ram.h"
 
+#include <string.h>
+
 /* The drivers truncate sizes and strides, or fall back on interrupts, from DMA_LIMIT on. */
 enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256 };
 enum { DMA_SLOTS = 8, EXTERNAL_SLOTS = 3, PORT_STACK_BYTES = 1024 };
@@ -152,10 +154,15 @@ void pantile_port_barrier(void *port) {
 }
 
 pantile_status pantile_pmsis_run_in_cluster(pantile_pmsis_job *job) {
-  if (!job->context || job->context->struct_bytes < sizeof *job->context)
+  if (!job->context)
     return job->status = PANTILE_ERROR_CONTEXT;
   port_state state = {.ram = job->ram, .image = job->image};
-  pantile_context context = *job->context;
+  /* The caller's may be of another release. Whether that is enough is for the model to say. */
+  pantile_context context = {0};
+  uint32_t given_bytes = job->context->struct_bytes;
+  given_bytes = given_bytes < sizeof context ? given_bytes : sizeof context;
+  memcpy(&context, job->context, given_bytes);
+  context.struct_bytes = given_bytes;
   context.port = &state;
   /* A region without its device is missing, which the model reports if it needs it. */
   if (!job->ram)

@@ -27,11 +27,16 @@ static void dispose_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }
 static void dispose_message(void *message) { LLVMDisposeMessage(message); }
 
 /* Only records the error: a jump out of here would skip LLVM's destructors. */
-static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *ctx) {
-  if (LLVMGetDiagInfoSeverity(diagnostic) != LLVMDSError)
+static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *argument) {
+  const pt_backend *backend = argument;
+  LLVMDiagnosticSeverity severity = LLVMGetDiagInfoSeverity(diagnostic);
+  if (severity != LLVMDSError && (severity != LLVMDSWarning || !backend->frames))
     return;
   char *text = LLVMGetDiagInfoDescription(diagnostic);
-  pt_error(ctx, "LLVM: %s", text);
+  if (severity == LLVMDSError)
+    pt_error(backend->ctx, "LLVM: %s", text);
+  else
+    pt_note_frame(backend->frames, text);
   LLVMDisposeMessage(text);
 }
 
@@ -69,19 +74,21 @@ static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *
   return machine;
 }
 
-pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
+pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
                              bool position_independent) {
   LLVMTargetMachineRef target_machine =
       create_machine(ctx, &machine->target.processor, position_independent);
   LLVMContextRef llvm = LLVMContextCreate();
   pt_defer(ctx, dispose_llvm, llvm);
-  LLVMContextSetDiagnosticHandler(llvm, on_diagnostic, ctx);
+  pt_backend *backend = PT_NEW(ctx, pt_backend);
+  LLVMContextSetDiagnosticHandler(llvm, on_diagnostic, backend);
   LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name, llvm);
   LLVMSetTarget(module, machine->target.processor.triple);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target_machine);
   LLVMSetModuleDataLayout(module, layout);
   LLVMDisposeTargetData(layout);
-  return (pt_backend){ctx, machine, module, target_machine};
+  *backend = (pt_backend){ctx, machine, module, target_machine, NULL};
+  return backend;
 }
 
 void pt_backend_optimize(const pt_backend *backend) {

@@ -3,6 +3,7 @@
 #define PT_CODEGEN_OBJECT_H
 
 #include "codegen/builder.h"
+#include "codegen/stack.h"
 
 #include <llvm-c/TargetMachine.h>
 
@@ -12,12 +13,13 @@ typedef struct {
   const pt_machine *machine;
   LLVMModuleRef module;
   LLVMTargetMachineRef target_machine;
+  pt_frames *frames; /* if set, it learns their sizes as code is emitted */
 } pt_backend;
 
 /* An LLVM may be built without some of them. */
 bool pt_has_back_end(const char *triple);
 
-pt_backend pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
+pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
                              bool position_independent);
 
 void pt_backend_optimize(const pt_backend *backend);

@@ -7,6 +7,7 @@
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "support/arithmetic.h"
+#include "support/arithmetic.h"
 #include "support/stream.h"
 
 #include <ctype.h>
@@ -98,32 +99,77 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
   return variant;
 }
 
-static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_code_form form) {
+static pt_backend *build_module(pt_compilation *c, const pt_plan *plan, pt_code_form form,
+                                pt_bulk_constants *bulk) {
   pt_linkage linkage = c->options.linkage;
   linkage.position_independent |= c->machine->target.position_independent;
-  pt_backend backend =
+  pt_backend *backend =
       pt_backend_create(c->ctx, c->machine, c->program.name, linkage.position_independent);
-  pt_builder *b = pt_builder_create(c->ctx, c->machine, backend.module);
+  pt_builder *b = pt_builder_create(c->ctx, c->machine, backend->module);
   pt_emit_program(b, plan, &c->program);
   c->ctx->origin = (pt_origin){0};
-  pt_backend_optimize(&backend);
+  pt_backend_optimize(backend);
   pt_define_bulk_constants(b, form != PT_FORM_OBJECT);
-  pt_assign_sections(&backend, linkage);
+  pt_assign_sections(backend, linkage);
   if (linkage.debug_info)
-    pt_add_debug_info(&backend, c->ctx->file ? c->ctx->file : c->file.name);
-  return pt_backend_emit(&backend, form, b->bulk_constants);
+    pt_add_debug_info(backend, c->ctx->file ? c->ctx->file : c->file.name);
+  *bulk = b->bulk_constants;
+  return backend;
+}
+
+static pt_bytes generate(pt_compilation *c, const pt_plan *plan, pt_code_form form) {
+  pt_bulk_constants bulk;
+  const pt_backend *backend = build_module(c, plan, form, &bulk);
+  return pt_backend_emit(backend, form, bulk);
 }
 
 static int64_t build_object(const pt_plan *plan, void *compilation) {
   pt_compilation *c = compilation;
-  pt_bytes elf = generate(c, plan, PT_FORM_OBJECT);
-  c->object = (pt_object){elf, pt_elf_loaded_bytes(elf, true), pt_elf_loaded_bytes(elf, false)};
+  pt_bulk_constants bulk;
+  pt_backend *backend = build_module(c, plan, PT_FORM_OBJECT, &bulk);
+  backend->frames = pt_watch_frames(c->ctx, backend->module);
+  pt_bytes elf = pt_backend_emit(backend, PT_FORM_OBJECT, bulk);
+  c->object = (pt_object){elf, pt_elf_loaded_bytes(elf, true), pt_elf_loaded_bytes(elf, false),
+                          pt_stack_bytes(backend->frames)};
   return c->object.code_bytes + c->object.const_bytes;
 }
 
+/* Where the header promises stacks and the code needs more, they grow, at the cost of the L1 that
+ * the default budget had left for tiles. Returns whether they did. */
+static bool grow_stacks(pt_compilation *c) {
+  enum { STEP_BYTES = 128 };
+  const pt_target *usual = &c->machine->target;
+  if (!usual->worker_stack_bytes)
+    return false;
+  if (!c->object.bytes.data)
+    build_object(c->plan, c);
+  if (c->object.stack_bytes <= usual->worker_stack_bytes)
+    return false;
+  int more = (int)pt_round_up64(c->object.stack_bytes - usual->worker_stack_bytes, STEP_BYTES);
+  pt_machine *machine = pt_copy(c->ctx, c->machine, sizeof *machine);
+  machine->target.main_stack_bytes += more;
+  machine->target.worker_stack_bytes += more;
+  int64_t left = machine->target.budgets.l1 -= (int64_t)more * usual->max_cores;
+  if (left <= 0)
+    pt_fail(c->ctx, "each core would need a stack of %" PRId64 " bytes; --all-nodes fuses less",
+            c->object.stack_bytes);
+  if (machine->budgets.l1 <= usual->budgets.l1)
+    machine->budgets.l1 = pt_min64(machine->budgets.l1, left);
+  c->machine = machine;
+  return true;
+}
+
 pt_plan *pt_compile_plan(pt_compilation *c) {
-  if (!c->plan)
+  if (c->plan)
+    return c->plan;
+  const pt_machine *given = c->machine;
+  do {
+    c->object = (pt_object){0};
     c->plan = pt_plan_graph(pt_compile_graph(c), c->machine, c->options.plan, build_object, c);
+  } while (grow_stacks(c));
+  if (c->machine != given)
+    pt_note(c->ctx, "this model needs larger stacks than most: %d bytes for core 0, %d for others",
+            c->machine->target.main_stack_bytes, c->machine->target.worker_stack_bytes);
   return c->plan;
 }
 

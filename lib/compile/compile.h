@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
   pt_bytes bytes;
   int64_t code_bytes, const_bytes; /* what it adds to a program */
+  int64_t stack_bytes;
 } pt_object;
 
 typedef struct {

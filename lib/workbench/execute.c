@@ -42,6 +42,11 @@ static void link_program(const launch *l) {
   PT_ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "--no-mmap-output-file", "-o",
                    "program.elf", "model.o",
                    pt_format(ctx, "--defsym=pt_board_model=%s_model", c->program.name));
+  const pt_target *target = &c->machine->target;
+  if (target->worker_stack_bytes)
+    PT_ADD_ARGUMENTS(
+        ctx, &linker, pt_format(ctx, "--defsym=pt_board_main_stack=%d", target->main_stack_bytes),
+        pt_format(ctx, "--defsym=pt_board_worker_stack=%d", target->worker_stack_bytes));
   if (l->board->is_native)
     PT_ADD_ARGUMENTS(ctx, &linker, "--shared", "-Bsymbolic");
   else

@@ -18,12 +18,14 @@ enum {
   CONTROLLER_CACHE_ENABLE = 0x1B201400,
 };
 enum { TIMER_RESET_AND_RUN = 3 };
-enum { MAIN_STACK_BYTES = 2048, WORKER_STACK_BYTES = 1024 };
 
 /* From the link script and the linker's command line. */
 extern uint32_t pt_board_bss_start[], pt_board_bss_end[];
 extern char pt_board_ram_start[], pt_board_ram_end[];
 extern const pantile_model pt_board_model;
+extern char pt_board_main_stack[], pt_board_worker_stack[]; /* sizes, not addresses */
+#define MAIN_STACK_BYTES ((uintptr_t)pt_board_main_stack)
+#define WORKER_STACK_BYTES ((uintptr_t)pt_board_worker_stack)
 
 const uint32_t pt_board_ticks_per_hundred = 100;
 

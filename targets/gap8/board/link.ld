@@ -32,6 +32,8 @@ SECTIONS {
   pt_board_ram_start = pt_board_bss_end;
   pt_board_ram_end = ORIGIN(L2) + LENGTH(L2);
   pt_board_stack_top = 0x1B000000 + 8K;
+  PROVIDE(pt_board_main_stack = 2K);
+  PROVIDE(pt_board_worker_stack = 1K);
 
   /DISCARD/ : { *(.eh_frame .eh_frame_hdr) }
 }

@@ -75,7 +75,7 @@ static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *
 }
 
 pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
-                             bool position_independent) {
+                              bool position_independent) {
   LLVMTargetMachineRef target_machine =
       create_machine(ctx, &machine->target.processor, position_independent);
   LLVMContextRef llvm = LLVMContextCreate();

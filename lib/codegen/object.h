@@ -20,7 +20,7 @@ typedef struct {
 bool pt_has_back_end(const char *triple);
 
 pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
-                             bool position_independent);
+                              bool position_independent);
 
 void pt_backend_optimize(const pt_backend *backend);
 

@@ -7,7 +7,6 @@
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "support/arithmetic.h"
-#include "support/arithmetic.h"
 #include "support/stream.h"
 
 #include <ctype.h>

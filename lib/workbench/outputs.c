@@ -28,8 +28,7 @@ static bool is_same_file(pt_context *ctx, const char *a, const char *b) {
   return strcmp(destination_of(ctx, a), destination_of(ctx, b)) == 0;
 }
 
-void pt_add_output(pt_workbench *w, pt_output_files *files,
-                   const char *path, pt_bytes content) {
+void pt_add_output(pt_workbench *w, pt_output_files *files, const char *path, pt_bytes content) {
   if (strcmp(path, "-") == 0)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "only `compile -o` takes - for standard output; name a file");
   pt_path_list inputs = pt_files_read(w->ctx);
@@ -124,8 +123,7 @@ void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files
                    &(replacement){.ctx = ctx, .folder = folder, .files = files});
 }
 
-void pt_write_only_output(pt_workbench *w, const char *path,
-                          pt_bytes content) {
+void pt_write_only_output(pt_workbench *w, const char *path, pt_bytes content) {
   pt_output_files files = {0};
   pt_add_output(w, &files, path, content);
   pt_write_outputs(w->ctx, NULL, files);

@@ -12,14 +12,12 @@ typedef struct {
 typedef PT_LIST(pt_output_file) pt_output_files;
 
 /* Refuses a path that the compilation has read, or that is in the list already. */
-void pt_add_output(pt_workbench *w, pt_output_files *files,
-                   const char *path, pt_bytes content);
+void pt_add_output(pt_workbench *w, pt_output_files *files, const char *path, pt_bytes content);
 
 /* `folder`, unless it is NULL, is made first, with its parents. */
 void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files);
 
 /* Those two, for a command's only file. */
-void pt_write_only_output(pt_workbench *w, const char *path,
-                          pt_bytes content);
+void pt_write_only_output(pt_workbench *w, const char *path, pt_bytes content);
 
 #endif

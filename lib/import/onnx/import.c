@@ -56,9 +56,7 @@ pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_op
   int earlier_errors = ctx->error_count;
   pt_graph *graph = pt_graph_create(ctx, file.name);
   pt_onnx_model model = {
-      .ctx = ctx,
-      .graph = graph,
-      .storage = {.ctx = ctx, .folder = file.folder}};
+      .ctx = ctx, .graph = graph, .storage = {.ctx = ctx, .folder = file.folder}};
   pt_onnx_names outputs = {options->outputs.items, options->outputs.count, options->outputs.count};
   pt_onnx_scope scope = {.model = &model,
                          .body = pt_onnx_prepare(&model, read_model(&model, file.bytes), outputs)};

@@ -9,7 +9,7 @@
 typedef struct {
   pt_context *ctx;
   const char *folder; /* NULL forbids it */
-  pt_map files; /* those that are mapped already, by their true path */
+  pt_map files;       /* those that are mapped already, by their true path */
 } pt_onnx_storage;
 
 /* A message that has been unpacked, but whose data has not been looked at. */

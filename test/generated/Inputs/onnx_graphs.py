@@ -23,7 +23,9 @@ CURVES = {"Sigmoid", "Tanh", "HardSwish", "Elu"}  # of a wide value: a quarter o
 
 def make_model(nodes, inputs, outputs, constants):
     graph = helper.make_graph(nodes, "generated", inputs, outputs, constants)
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    opsets = [helper.make_opsetid("", 21)]
+    opsets += [helper.make_opsetid(domain, 1) for domain in {node.domain for node in nodes} - {""}]
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 
 def port(name, data):
@@ -62,9 +64,11 @@ class OnnxDrawing(Drawing):
         self.constants.append(numpy_helper.from_array(np.asarray(data), f"c{len(self.constants)}"))
         return self.constants[-1].name
 
-    def node(self, kind, inputs, **attributes):
-        name = f"{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+    def node(self, kind, inputs, result=(0, 1), **attributes):
+        """`result` says which of how many outputs is wanted."""
+        name, (which, count) = f"{kind}_{len(self.nodes)}", result
+        outputs = [name if i == which else f"{name}_unused_{i}" for i in range(count)]
+        self.nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
         return name
 
     def nudged(self, shadows, amount):
@@ -126,14 +130,15 @@ class OnnxDrawing(Drawing):
             result.append(self.stored(bias, np.asarray(scale * x.facts["grid"][0]), "int32", 0))
         return result
 
-    def op(self, kind, *operands, moves=False, is_inner=False, **attributes):
-        """An operand is a Value, plain data or None. One that `moves` tends to keep its grid."""
+    def op(self, kind, *operands, moves=False, is_inner=False, reads=(), **attributes):
+        """An operand is a Value, plain data or None. One that `moves` tends to keep its grid, and
+        `reads` are the values that a subgraph uses."""
         names = [
             x.handle if isinstance(x, Value) else "" if x is None else self.constant(x)
             for x in operands
         ]
         name = self.node(kind, names, **attributes)
-        values = {x.handle: x for x in operands if isinstance(x, Value)}
+        values = {x.handle: x for x in (*operands, *reads) if isinstance(x, Value)}
         ports = [port(key, x.data) for key, x in values.items()]
         constants = [x for x in self.constants if x.name in names and x.name not in values]
         result = [helper.make_empty_tensor_value_info(name)]
@@ -141,6 +146,7 @@ class OnnxDrawing(Drawing):
             session = reference_session(make_model(self.nodes[-1:], ports, result, constants))
             feeds = [{key: x.data for key, x in values.items()}]
             feeds += [{k: x.facts["shadows"][i] for k, x in values.items()} for i in range(SHADOWS)]
+            feeds = [{key: np.asarray(data) for key, data in feed.items()} for feed in feeds]
             data, *shadows = [session.run(None, feed)[0] for feed in feeds]
         except REFUSALS as error:
             raise Unfit from error

@@ -6,6 +6,9 @@ import sys
 import traceback
 
 from onnx_graphs import NarrowDrawing, OnnxDrawing
+from qoperator import QOperatorDrawing
+from rare_onnx import RareOnnxDrawing
+from rare_tflite import RareTfliteDrawing
 from tflite_graphs import TfliteDrawing
 
 FORMATS = {
@@ -14,8 +17,15 @@ FORMATS = {
     "qcdq": (NarrowDrawing, True),
     "tflite": (TfliteDrawing, False),
     "tflite-quantized": (TfliteDrawing, True),
+    "qoperator": (QOperatorDrawing, True),
+    "rare-onnx": (RareOnnxDrawing, False),
+    "rare-qdq": (RareOnnxDrawing, True),
+    "rare-tflite": (RareTfliteDrawing, False),
+    "rare-tflite-quantized": (RareTfliteDrawing, True),
 }
 FORMAT_ROUND = ["qdq", "onnx", "tflite-quantized", "qcdq", "tflite-quantized", "onnx", "tflite"]
+RARE_ROUND = ["qoperator", "rare-onnx", "rare-qdq", "rare-tflite-quantized", "rare-tflite"]
+RARE_EVERY = 4
 
 
 def write_graph(folder, seed, step_count, left_out):
@@ -44,4 +54,6 @@ def write_graph(folder, seed, step_count, left_out):
 
 
 def format_of(seed):
+    if seed % RARE_EVERY == RARE_EVERY - 1:
+        return RARE_ROUND[seed // RARE_EVERY % len(RARE_ROUND)]
     return FORMAT_ROUND[seed % len(FORMAT_ROUND)]

@@ -13,6 +13,44 @@ from typing import Any
 Tensors = dict[str, Any]
 EXIT_MISSING_PROGRAM = 3
 PACKAGES = {"onnxruntime": "onnx onnxruntime", "litert": "ai-edge-litert"}
+# Which inputs of a product hold the activations' zero point, the weights, and their zero point.
+BYTE_PRODUCTS = {
+    "QLinearConv": (2, 3, 5),
+    "QLinearMatMul": (2, 3, 5),
+    "QGemm": (2, 3, 5),
+    "MatMulInteger": (None, 1, 3),
+    "MatMulIntegerToFloat": (None, 1, 5),
+    "DynamicQuantizeMatMul": (None, 1, 3),
+}
+
+
+def make_weights_unsigned(graph: Any) -> None:
+    """On x86 without VNNI, ONNX Runtime saturates sums of uint8 times int8 at 16 bits. The same
+    weights as uint8 give the true sums."""
+    import numpy as np
+    from onnx import TensorProto, numpy_helper
+
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+
+    def holds(name: str, kind: int) -> bool:
+        return name in constants and constants[name].data_type == kind
+
+    for number, node in enumerate(graph.node):
+        if node.op_type not in BYTE_PRODUCTS:
+            continue
+        activation_zero, weights, zero = BYTE_PRODUCTS[node.op_type]
+        names = [*node.input, *[""] * (zero + 1 - len(node.input))]
+        if activation_zero and not holds(names[activation_zero], TensorProto.UINT8):
+            continue
+        if not all(holds(name, TensorProto.INT8) for name in (names[weights], names[zero]) if name):
+            continue
+        for index in (weights, zero):
+            signed = numpy_helper.to_array(constants[names[index]]) if names[index] else 0
+            unsigned = np.asarray(np.asarray(signed, np.int16) + 128, np.uint8)
+            names[index] = f"pantile unsigned {number} {index}"
+            graph.initializer.append(numpy_helper.from_array(unsigned, names[index]))
+        node.input[:] = names
 
 
 def onnxruntime_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
@@ -21,6 +59,7 @@ def onnxruntime_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
     import onnxruntime
 
     model = onnx.load(model_path, format="protobuf")
+    make_weights_unsigned(model.graph)
     declared = {output.name for output in model.graph.output}
     for node in model.graph.node:
         for name in node.output:

@@ -79,7 +79,6 @@ static bool reads_floats(const pt_node *node) {
 static void recall_quantization(const pt_reference *reference, expectation *e) {
   const pt_tensor *own = pt_map_get_text(&reference->own_tensors, e->source->name);
   pt_tensor *tensor = &e->tensor;
-  *tensor = *e->node->output;
   if (own && own->type == tensor->type && own->quantization.count == 1 && !is_quantized(tensor))
     tensor->quantization = own->quantization;
   bool is_quantizer = own && own->producer && own->producer->role.kind == PT_ROLE_QUANTIZE;
@@ -142,6 +141,12 @@ static double saturated_share(const pt_tensor *tensor, pt_array array) {
   return count ? (double)saturated / (double)count : 0;
 }
 
+/* An output that turned out constant is all that its layer, a copy of plain words, stands for. */
+static const pt_tensor *result_of(const pt_layer *layer) {
+  const pt_tensor *stored = layer->routes[0].home.storage->tensor;
+  return stored && stored->is_constant ? stored : layer->kernel->node->output;
+}
+
 static expectation *expect_all(const pt_plan *plan, const pt_reference *reference) {
   pt_context *ctx = reference->ctx;
   pt_map views = {0};
@@ -154,10 +159,11 @@ static expectation *expect_all(const pt_plan *plan, const pt_reference *referenc
   for (int i = 0; i < plan->layers.count; i++) {
     expectation *e = &all[i];
     e->node = plan->layers.items[i].kernel->node;
-    const pt_reference_tensor *found = plan->layers.items[i].is_whole
-                                           ? match(reference, &views, e->node->output, &e->source)
-                                           : NULL;
+    const pt_tensor *result = result_of(&plan->layers.items[i]);
+    const pt_reference_tensor *found =
+        plan->layers.items[i].is_whole ? match(reference, &views, result, &e->source) : NULL;
     if (found) {
+      e->tensor = *result;
       recall_quantization(reference, e);
       expect(reference, found, e);
     }

@@ -145,5 +145,14 @@ void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_
     release_reads(&in, node);
   }
   w->ctx->origin = (pt_origin){0};
+  for (int i = 0; i < graph->outputs.count; i++) {
+    const pt_terminal *output = &graph->outputs.items[i];
+    pt_tensor *tensor = output->tensor;
+    if (!tensor->is_constant)
+      continue;
+    pt_array array = {output->name, tensor->type, tensor->shape, pt_data(tensor)};
+    pt_reference_add(reference,
+                     (pt_reference_tensor){.array = array, .quantization = tensor->quantization});
+  }
   pt_progress(w->outcome, NULL);
 }

@@ -5,6 +5,7 @@
 #include "workbench/verify/storage.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Between lawful evaluations, few values lie so near a threshold that they change sides. */
 #define FLIPPED_SHARE 0.02
@@ -16,6 +17,7 @@ typedef struct {
   const pt_source *source;
   pt_tensor tensor;     /* its output, with any quantization that only the model still knows */
   bool rounds;          /* the model leaves the order of its arithmetic open */
+  double step, levels;  /* if it does: of the quantizer, in the unit of the comparison */
   pt_array wanted;      /* in the model's layout, and the unit of the comparison */
   bool by_noise;        /* quantized against real numbers, where only the noise can be judged */
   pt_bytes replacement; /* the nearest that the layer's output can hold */
@@ -76,22 +78,44 @@ static bool reads_floats(const pt_node *node) {
   return false;
 }
 
+/* The dequantizer of a layer that gives reals, but has made the integers behind them itself. */
+static const pt_role *fused_dequantizer(const pt_node *node, pt_tensor *own) {
+  const pt_node *maker = own ? pt_behind_views(own)->producer : NULL;
+  if (!maker || maker->role.kind != PT_ROLE_DEQUANTIZE || maker->role.quantization.count == 0 ||
+      !maker->role.input->producer || own->graph->has_fixed_arithmetic)
+    return NULL;
+  const char *integers = maker->role.input->source.name;
+  for (int i = 0; integers && i < node->reads.count; i++) {
+    const char *read = node->reads.items[i]->source.name;
+    if (read && strcmp(read, integers) == 0)
+      return NULL;
+  }
+  return &maker->role;
+}
+
 static void recall_quantization(const pt_reference *reference, expectation *e) {
-  const pt_tensor *own = pt_map_get_text(&reference->own_tensors, e->source->name);
+  pt_tensor *own = pt_map_get_text(&reference->own_tensors, e->source->name);
   pt_tensor *tensor = &e->tensor;
   if (own && own->type == tensor->type && own->quantization.count == 1 && !is_quantized(tensor))
     tensor->quantization = own->quantization;
   bool is_quantizer = own && own->producer && own->producer->role.kind == PT_ROLE_QUANTIZE;
   e->rounds = !pt_type_is_float(tensor->type) && !tensor->graph->has_fixed_arithmetic &&
               (is_quantized(tensor) || is_quantizer || reads_floats(e->node));
+  const pt_role *fused = pt_type_is_float(tensor->type) ? fused_dequantizer(e->node, own) : NULL;
+  pt_range range = fused ? fused->input->range : tensor->range;
+  e->rounds |= fused != NULL;
+  e->levels = (double)(range.high - range.low) + 1;
+  e->step = fused ? 0 : 1;
+  for (int64_t i = 0; fused && i < fused->quantization.count; i++)
+    e->step = fmax(e->step, fused->quantization.scales[i]);
 }
 
 /* A format that fixes no order of arithmetic leaves a quantized result open by one step. */
 static pt_tolerance tolerance_for(const pt_settings *flags, const expectation *e) {
   const pt_tensor *tensor = &e->tensor;
   pt_tolerance given = flags->tolerance;
-  if (e->rounds && given.atol < 0 && tensor->range.high - tensor->range.low >= FEW_LEVELS)
-    given.atol = 1;
+  if (e->rounds && given.atol < 0 && e->levels > FEW_LEVELS)
+    given.atol = pt_complete_tolerance(given, tensor->type).atol + e->step;
   else if (e->rounds && given.atol < 0 && given.outliers < 0)
     given.outliers = FLIPPED_SHARE;
   return pt_complete_tolerance(given, tensor->type);
@@ -196,7 +220,7 @@ pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
     check->accumulated = judge(w, &all[i], runs[0].layer_outputs[i], &drift);
     check->own = judge(w, &all[i], runs[1].layer_outputs[i], &check->fault);
     /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */
-    has_stepped |= (!pt_type_is_float(tensor->type) || all[i].by_noise) &&
+    has_stepped |= (!pt_type_is_float(tensor->type) || all[i].by_noise || all[i].rounds) &&
                    check->accumulated.max_abs_error > 0;
     if (!check->fault && drift && !has_stepped)
       check->fault = pt_format(w->ctx, "with the errors of the layers before it, %s", drift);

@@ -47,7 +47,7 @@ static const char *map_descriptor(pt_context *ctx, int descriptor, int protectio
   return NULL;
 }
 
-pt_bytes pt_read_file(pt_context *ctx, const char *path) {
+pt_bytes pt_map_file(pt_context *ctx, const char *path) {
   /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0)
@@ -57,6 +57,11 @@ pt_bytes pt_read_file(pt_context *ctx, const char *path) {
   close(descriptor);
   if (reason)
     pt_fail(ctx, "cannot read '%s': %s", path, reason);
+  return bytes;
+}
+
+pt_bytes pt_read_file(pt_context *ctx, const char *path) {
+  pt_bytes bytes = pt_map_file(ctx, path);
   if (!ctx->read_files)
     ctx->read_files = PT_NEW(ctx, pt_read_files);
   PT_PUSH(ctx, ctx->read_files->paths, pt_format(ctx, "%s", path));

@@ -9,6 +9,8 @@ typedef struct {
 } pt_bytes;
 
 /* Maps a regular file for as long as the context lives. Fails with the system's reason. */
+pt_bytes pt_map_file(pt_context *ctx, const char *path);
+/* The same, for a file of the user's: outputs depend on it, and must not replace it. */
 pt_bytes pt_read_file(pt_context *ctx, const char *path);
 
 typedef PT_LIST(const char *) pt_path_list;

@@ -93,7 +93,7 @@ static void run_program(void *argument) {
   if (l->simulator->writes_report)
     report = pt_read_text(ctx, pt_path_in(ctx, l->folder, "report.txt"));
   pt_read_results(l->batch, l->w->settings.repeat,
-                  pt_read_file(ctx, pt_path_in(ctx, l->folder, PT_RESULTS_FILE)), report);
+                  pt_map_file(ctx, pt_path_in(ctx, l->folder, PT_RESULTS_FILE)), report);
 }
 
 static void keep_files(const launch *l, const char *destination) {
@@ -106,7 +106,7 @@ static void keep_files(const launch *l, const char *destination) {
     if (!pt_is_special_file(paths.items[i]))
       PT_PUSH(ctx, files,
               (pt_output_file){pt_path_in(ctx, destination, basename(paths.items[i])),
-                               pt_read_file(ctx, paths.items[i])});
+                               pt_map_file(ctx, paths.items[i])});
   pt_write_outputs(ctx, destination, files);
 }
 

@@ -28,7 +28,7 @@ void pt_write_file(pt_context *ctx, const char *path, pt_bytes content) {
 }
 
 const char *pt_read_text(pt_context *ctx, const char *path) {
-  pt_bytes bytes = pt_read_file(ctx, path);
+  pt_bytes bytes = pt_map_file(ctx, path);
   return memcpy(pt_alloc(ctx, bytes.size + 1, 1), bytes.data, bytes.size);
 }
 

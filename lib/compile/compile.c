@@ -152,8 +152,8 @@ static bool grow_stacks(pt_compilation *c) {
   if (left <= 0)
     pt_fail(c->ctx, "each core would need a stack of %" PRId64 " bytes; --all-nodes fuses less",
             c->object.stack_bytes);
-  if (machine->budgets.l1 <= usual->budgets.l1)
-    machine->budgets.l1 = pt_min64(machine->budgets.l1, left);
+  if (machine->budgets.l1 == usual->budgets.l1)
+    machine->budgets.l1 = left;
   c->machine = machine;
   return true;
 }

@@ -78,19 +78,42 @@ static bool reads_floats(const pt_node *node) {
   return false;
 }
 
-/* The dequantizer of a layer that gives reals, but has made the integers behind them itself. */
-static const pt_role *fused_dequantizer(const pt_node *node, pt_tensor *own) {
-  const pt_node *maker = own ? pt_behind_views(own)->producer : NULL;
-  if (!maker || maker->role.kind != PT_ROLE_DEQUANTIZE || maker->role.quantization.count == 0 ||
-      !maker->role.input->producer || own->graph->has_fixed_arithmetic)
-    return NULL;
-  const char *integers = maker->role.input->source.name;
-  for (int i = 0; integers && i < node->reads.count; i++) {
+static bool reads_by_name(const pt_node *node, const char *name) {
+  for (int i = 0; name && i < node->reads.count; i++) {
     const char *read = node->reads.items[i]->source.name;
-    if (read && strcmp(read, integers) == 0)
-      return NULL;
+    if (read && strcmp(read, name) == 0)
+      return true;
   }
-  return &maker->role;
+  return false;
+}
+
+/* Whether the model has a quantizer between what the layer reads and these integers. */
+static bool quantizes(const pt_node *layer, pt_tensor *integers) {
+  pt_context *ctx = integers->graph->ctx;
+  pt_tensor_list found = {0};
+  pt_map seen = {0};
+  PT_PUSH(ctx, found, integers);
+  for (int i = 0; i < found.count; i++) {
+    pt_tensor *tensor = found.items[i];
+    if (!tensor->producer || tensor->is_constant || pt_map_get(&seen, tensor) ||
+        reads_by_name(layer, tensor->source.name))
+      continue;
+    if (tensor->producer->role.kind == PT_ROLE_QUANTIZE)
+      return true;
+    pt_map_put(ctx, &seen, tensor, tensor);
+    for (int k = 0; k < tensor->producer->reads.count; k++)
+      PT_PUSH(ctx, found, tensor->producer->reads.items[k]);
+  }
+  return false;
+}
+
+/* The dequantizer of a layer that gives reals, but has rounded to the integers behind them. */
+static const pt_role *fused_dequantizer(const pt_node *layer, pt_tensor *own) {
+  const pt_node *maker = own ? pt_behind_views(own)->producer : NULL;
+  bool is_fused = maker && maker->role.kind == PT_ROLE_DEQUANTIZE &&
+                  maker->role.quantization.count == 1 && !own->graph->has_fixed_arithmetic &&
+                  quantizes(layer, maker->role.input);
+  return is_fused ? &maker->role : NULL;
 }
 
 static void recall_quantization(const pt_reference *reference, expectation *e) {
@@ -105,9 +128,7 @@ static void recall_quantization(const pt_reference *reference, expectation *e) {
   pt_range range = fused ? fused->input->range : tensor->range;
   e->rounds |= fused != NULL;
   e->levels = (double)(range.high - range.low) + 1;
-  e->step = fused ? 0 : 1;
-  for (int64_t i = 0; fused && i < fused->quantization.count; i++)
-    e->step = fmax(e->step, fused->quantization.scales[i]);
+  e->step = fused ? fabs(fused->quantization.scales[0]) : 1;
 }
 
 /* A format that fixes no order of arithmetic leaves a quantized result open by one step. */
@@ -220,8 +241,10 @@ pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
     check->accumulated = judge(w, &all[i], runs[0].layer_outputs[i], &drift);
     check->own = judge(w, &all[i], runs[1].layer_outputs[i], &check->fault);
     /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */
-    has_stepped |= (!pt_type_is_float(tensor->type) || all[i].by_noise || all[i].rounds) &&
-                   check->accumulated.max_abs_error > 0;
+    double error = check->accumulated.max_abs_error;
+    has_stepped |= !pt_type_is_float(tensor->type) || all[i].by_noise
+                       ? error > 0
+                       : all[i].rounds && error > all[i].step / 2;
     if (!check->fault && drift && !has_stepped)
       check->fault = pt_format(w->ctx, "with the errors of the layers before it, %s", drift);
   }

@@ -45,7 +45,7 @@ def sweep_ram(case, flags):
 
 
 def sweep_l1(case, flags):
-    if "gap8" not in flags:
+    if "host" in flags:
         flags = [*flags, "--cores", 3]
     low = least(case, flags, "--l1")
     for size in low, min(3 * low + 2000, 40000):

@@ -278,6 +278,11 @@ static void adapt_input(pt_graph *graph, int index, const pt_options *options,
     pt_take_channels_last(input);
 }
 
+void pt_describe_terminals(pt_graph *graph, const pt_options *options) {
+  (void)options;
+  pt_find_layouts(graph);
+}
+
 void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   pt_context *ctx = graph->ctx;
   check_options(ctx, options->input_types, graph->inputs, "input");

@@ -115,6 +115,13 @@ static void add_type(const pt_argument *argument) {
   PT_PUSH(ctx, *(pt_type_option_list *)argument->field, option);
 }
 
+static void add_layout(const pt_argument *argument) {
+  const char *name;
+  if (pt_find_choice("nchw|nhwc|none", pt_split_name(argument->ctx, argument->text, &name)) < 0)
+    pt_reject(argument, "nchw, nhwc or none");
+  pt_add_text(argument);
+}
+
 #define FIELD(name) offsetof(pt_options, name)
 
 static const pt_flag machine_flags[] = {
@@ -147,6 +154,8 @@ static const pt_flag model_flags[] = {
      "inputs and outputs lie in the arena, or in the caller's buffers"},
     {"--io-layout", "model|nhwc", pt_set_either, FIELD(channels_last_io),
      "the layout of inputs and outputs"},
+    {"--model-layout", "[NAME=]nchw|nhwc|none", add_layout, FIELD(model_layouts),
+     "the layout that an input or output has in the file, where no operator shows it"},
     {"--integer-only", NULL, pt_set_true, FIELD(integer_only), "refuse any float arithmetic"},
     {"--no-prune", NULL, pt_set_true, FIELD(keep_zero_filters), "keep filters that are all zero"},
     {"--all-nodes", NULL, pt_set_true, FIELD(keep_all_nodes), "fuse nothing: each node is a layer"},

@@ -31,7 +31,8 @@ typedef struct {
 
   pt_import_options import;
   pt_type_option_list input_types, output_types;
-  bool channels_last_io; /* --io-layout nhwc */
+  bool channels_last_io;      /* --io-layout nhwc */
+  pt_text_list model_layouts; /* --model-layout: [NAME=]nchw|nhwc|none */
   bool integer_only;
   bool keep_zero_filters; /* --no-prune */
   bool keep_all_nodes;    /* --all-nodes: no fusion */

@@ -1,5 +1,6 @@
 /* libpantile: the pipeline, with every target, behind the public interface. */
 #include "compile/compile.h"
+#include "support/stack.h"
 #include "targets.h"
 
 #include <locale.h>
@@ -16,7 +17,8 @@ struct pantile_compilation {
   pantile_diagnostic_handler *handler;
   void *user;
   pt_compilation *pipeline;
-  locale_t own_locale, callers_locale;
+  locale_t locale;
+  pt_caller *caller; /* during a call */
 };
 
 /* The arguments and the result of one call. */
@@ -26,26 +28,48 @@ typedef struct {
   const char *const *options;
   pt_bytes bytes;
   int64_t figure;
+  void (*work)(void *);
+  bool succeeded;
 } call;
 
+typedef struct {
+  const pantile_compilation *compilation;
+  pt_severity severity;
+  const char *file, *message;
+} diagnostic;
+
+static void deliver(void *argument) {
+  const diagnostic *d = argument;
+  if (d->compilation->handler)
+    d->compilation->handler(d->compilation->user, (int32_t)d->severity, d->file, d->message);
+}
+
+/* The handler runs on the caller's thread, and so has its locale, locks and thread-local data. */
 static void pass_on(void *user, pt_severity severity, const char *file, const char *message) {
   const pantile_compilation *compilation = user;
-  uselocale(compilation->callers_locale);
-  if (compilation->handler)
-    compilation->handler(compilation->user, (int32_t)severity, file, message);
-  uselocale(compilation->own_locale);
+  pt_call_back(compilation->caller, deliver, &(diagnostic){compilation, severity, file, message});
 }
 
 /* In the C locale, since options and headers have decimal points wherever the caller lives. */
-static bool perform(void (*work)(void *), call *request) {
+static void attempt(pt_caller *caller, void *argument) {
+  call *request = argument;
   pantile_compilation *compilation = request->compilation;
-  if (!compilation)
-    return false;
-  compilation->callers_locale = uselocale(compilation->own_locale);
-  bool succeeded = pt_attempt(&compilation->ctx, work, request);
+  pt_caller *outer = compilation->caller; /* a handler may ask for a figure */
+  compilation->caller = caller;
+  uselocale(compilation->locale);
+  request->succeeded = pt_attempt(&compilation->ctx, request->work, request);
   compilation->ctx.origin = (pt_origin){0};
-  uselocale(compilation->callers_locale);
-  return succeeded;
+  compilation->caller = outer;
+}
+
+static bool perform(void (*work)(void *), call *request) {
+  if (!request->compilation)
+    return false;
+  request->work = work;
+  if (pt_on_large_stack(attempt, request) != 0)
+    deliver(&(diagnostic){request->compilation, PT_ERROR, NULL,
+                          "cannot start a thread: out of memory, or too many threads"});
+  return request->succeeded;
 }
 
 static pt_options parse_options(pt_context *ctx, const char *const *words) {
@@ -84,7 +108,7 @@ static pantile_compilation *start(call request, pantile_diagnostic_handler *hand
   }
   compilation->handler = handler;
   compilation->user = user;
-  compilation->own_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  compilation->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
   pt_context_init(&compilation->ctx, pass_on, compilation);
   if (perform(plan, &request))
     return compilation;
@@ -148,11 +172,18 @@ int64_t pantile_figure(pantile_compilation *compilation, const char *key) {
   return request.figure;
 }
 
+static void release(pt_caller *caller, void *ctx) {
+  (void)caller;
+  pt_context_release(ctx);
+}
+
 void pantile_release(pantile_compilation *compilation) {
   if (!compilation)
     return;
-  pt_context_release(&compilation->ctx);
-  freelocale(compilation->own_locale);
+  /* LLVM takes nested constants apart by recursion. */
+  if (pt_on_large_stack(release, &compilation->ctx) != 0)
+    pt_context_release(&compilation->ctx);
+  freelocale(compilation->locale);
   free(compilation);
 }
 

@@ -1,5 +1,7 @@
 #include "workbench/outputs.h"
 
+#include "board/job.h"
+#include "workbench/protect.h"
 #include "workbench/system.h"
 
 #include <errno.h>
@@ -8,38 +10,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *folder_of(pt_context *ctx, const char *path) {
-  return pt_format(ctx, "%.*s.", (int)(basename(path) - path), path);
-}
-
-/* The file that writing to the path changes: a link is followed, and so stays. */
-static const char *destination_of(pt_context *ctx, const char *path) {
-  char *file = realpath(path, NULL), *real = file ? file : realpath(folder_of(ctx, path), NULL);
-  if (!real)
-    return path;
-  pt_defer(ctx, free, real);
-  return file ? real : pt_path_in(ctx, real, basename(path));
-}
-
-static bool is_same_file(pt_context *ctx, const char *a, const char *b) {
-  struct stat first, second;
-  if (stat(a, &first) == 0 && stat(b, &second) == 0)
-    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-  return strcmp(destination_of(ctx, a), destination_of(ctx, b)) == 0;
-}
-
 void pt_add_output(pt_workbench *w, pt_output_files *files, const char *path, pt_bytes content) {
   if (strcmp(path, "-") == 0)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "only `compile -o` takes - for standard output; name a file");
-  pt_path_list inputs = pt_files_read(w->ctx);
-  for (int i = 0; i < inputs.count; i++)
-    if (is_same_file(w->ctx, path, inputs.items[i]))
-      PT_FAIL_WITH(w, PT_EXIT_USAGE, "writing '%s' would destroy a file that the command reads",
-                   path);
+  const char *objection = pt_objection_to(w->ctx, path);
+  if (objection)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "%s", objection);
   for (int i = 0; i < files->count && !pt_is_special_file(path); i++)
-    if (is_same_file(w->ctx, path, files->items[i].path))
+    if (pt_is_same_file(w->ctx, path, files->items[i].path))
       PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'", path);
   PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
+}
+
+void pt_check_planned_outputs(pt_workbench *w) {
+  static const char *const kept_names[] = {"model.o", "program.elf", "image.bin",    "report.txt",
+                                           "log.txt", PT_JOB_FILE,   PT_RESULTS_FILE};
+  const pt_settings *settings = &w->settings;
+  pt_path_list paths = {0};
+  for (int i = 0; settings->keep_folder && i < PT_COUNT(kept_names); i++)
+    PT_PUSH(w->ctx, paths, pt_path_in(w->ctx, settings->keep_folder, kept_names[i]));
+  if (settings->output_folder)
+    PT_PUSH(w->ctx, paths, pt_path_in(w->ctx, settings->output_folder, "output_0.npy"));
+  if (settings->report)
+    PT_PUSH(w->ctx, paths, settings->report);
+  pt_output_files files = {0};
+  for (int i = 0; i < paths.count; i++)
+    pt_add_output(w, &files, paths.items[i], (pt_bytes){0});
 }
 
 /* A file's content, under a name of its own beside the destination. */
@@ -72,9 +68,9 @@ static void write_draft(replacement *r, const pt_output_file *file) {
   uint32_t tag;
   if (getentropy(&tag, sizeof tag) != 0)
     pt_cannot_write(r->ctx, file->path, errno);
-  const char *destination = destination_of(r->ctx, file->path);
+  const char *destination = pt_destination_of(r->ctx, file->path);
   const char *path =
-      pt_format(r->ctx, "%s/.pantile-%08" PRIx32, folder_of(r->ctx, destination), tag);
+      pt_format(r->ctx, "%s/.pantile-%08" PRIx32, pt_folder_of(r->ctx, destination), tag);
   PT_PUSH(r->ctx, r->made, path);
   if (!pt_write_bytes(path, "wbx", file->content))
     pt_cannot_write(r->ctx, file->path, errno);
@@ -115,6 +111,11 @@ static void take_back(void *argument) {
 }
 
 void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files) {
+  for (int i = 0; i < files.count; i++) {
+    const char *objection = pt_objection_to(ctx, files.items[i].path);
+    if (objection)
+      pt_fail(ctx, "%s", objection);
+  }
   /* These go first: a pipe may block, and a folder in a file's place must stop the rest. */
   for (int i = 0; i < files.count; i++)
     if (pt_is_special_file(files.items[i].path))

@@ -1,5 +1,7 @@
 #include "workbench/workbench.h"
 
+#include "workbench/idle_flags.h"
+#include "workbench/outputs.h"
 #include "workbench/text.h"
 
 #include <unistd.h>
@@ -90,6 +92,8 @@ pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files) {
 pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_files inputs) {
   pt_context *ctx = w->ctx;
   ctx->file = NULL;
+  if (w->settings.inputs.count > 0)
+    pt_warn_of_idle_flag(w, "--seed", "beside --input, since no input is random");
   pt_compilation *c = pt_compilation_create(ctx, w->machine, &w->options, pt_open_model(ctx, path));
   for (int i = 0; i < w->settings.constants.count; i++) {
     const char *text = w->settings.constants.items[i];
@@ -100,5 +104,6 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
     PT_PUSH(ctx, c->options.import.constants, file.array);
   }
   c->options.import.samples = pt_samples_of(ctx, inputs);
+  pt_check_planned_outputs(w);
   return c;
 }

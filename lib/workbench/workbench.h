@@ -65,6 +65,7 @@ typedef struct {
   pt_context *ctx;
   pt_target_list targets;
   const char *program_folder; /* where the driver is */
+  pt_text_list words;         /* of the command line, from the command's name on */
   pt_text_list operands;
   pt_options options;
   pt_settings settings;

@@ -1,10 +1,13 @@
 /* pantile: the command line. */
+#include "support/stack.h"
 #include "targets.h"
+#include "workbench/idle_flags.h"
 #include "workbench/workbench.h"
 
 #include <errno.h>
 #include <libgen.h>
 #include <llvm/Config/llvm-config.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +16,6 @@ static const pt_command *const commands[] = {
     &pt_compile_command, &pt_run_command,     &pt_test_command,     &pt_verify_command,
     &pt_profile_command, &pt_inspect_command, &pt_quantize_command, &pt_targets_command,
 };
-
-typedef struct {
-  pt_workbench w;
-  const char *const *words;
-  int word_count;
-} invocation;
 
 static void print_overview(FILE *out) {
   fputs("usage: pantile COMMAND [OPTIONS]\n"
@@ -35,14 +32,6 @@ static void print_overview(FILE *out) {
 
 static bool is_help(const char *word) {
   return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
-
-/* For the flags that count even where the words before them are wrong. */
-static bool has_flag(const invocation *call, const char *flag) {
-  for (int i = 1; i < call->word_count && strcmp(call->words[i], "--") != 0; i++)
-    if (strcmp(call->words[i], flag) == 0)
-      return true;
-  return false;
 }
 
 static const pt_command *find_command(pt_context *ctx, const char *name) {
@@ -92,39 +81,38 @@ static const char *program_folder(pt_context *ctx) {
 }
 
 /* NULL if there is nothing more to do. */
-static const pt_command *parse(invocation *call) {
-  pt_workbench *w = &call->w;
-  const char *first = call->words[0];
+static const pt_command *parse(pt_workbench *w) {
+  const char *first = w->words.items[0];
   if (strcmp(first, "--version") == 0) {
     puts("pantile " PT_VERSION " (LLVM " LLVM_VERSION_STRING ")");
     return NULL;
   }
   if (is_help(first) || strcmp(first, "help") == 0) {
-    if (call->word_count > 1)
-      print_help(w, find_command(w->ctx, call->words[1]));
+    if (w->words.count > 1)
+      print_help(w, find_command(w->ctx, w->words.items[1]));
     else
       print_overview(stdout);
     return NULL;
   }
   const pt_command *command = find_command(w->ctx, first);
-  if (has_flag(call, "--help") || has_flag(call, "-h")) {
+  /* These count even where the words before them are wrong. */
+  if (pt_has_flag(w, "--help") || pt_has_flag(w, "-h")) {
     print_help(w, command);
     return NULL;
   }
-  w->settings.json = has_flag(call, "--json");
+  w->settings.json = pt_has_flag(w, "--json");
   pt_flag_group groups[MAX_GROUPS];
-  w->operands = pt_parse_arguments(w->ctx, groups, flag_groups(w, command, groups), call->words + 1,
-                                   call->word_count - 1);
+  w->operands = pt_parse_arguments(w->ctx, groups, flag_groups(w, command, groups),
+                                   w->words.items + 1, w->words.count - 1);
   check_operands(w, command);
   w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
   return command;
 }
 
 static void invoke(void *argument) {
-  invocation *call = argument;
-  pt_workbench *w = &call->w;
+  pt_workbench *w = argument;
   w->outcome->status = PT_EXIT_USAGE;
-  const pt_command *command = parse(call);
+  const pt_command *command = parse(w);
   w->outcome->status = PT_EXIT_DONE;
   if (!command)
     return;
@@ -140,30 +128,19 @@ static void print_json(pt_outcome *outcome) {
   cJSON_free(text);
 }
 
-int main(int count, char **arguments) {
-  if (count < 2) {
-    print_overview(stderr);
-    return PT_EXIT_USAGE;
-  }
-  /* Children must stay to be waited for, and a file past the size limit is an error like others. */
-  signal(SIGCHLD, SIG_DFL);
-  signal(SIGXFSZ, SIG_IGN);
-
+static pt_exit_status run_command_line(pt_text_list words) {
   pt_context ctx;
   pt_outcome outcome = {.json = cJSON_CreateObject(), .errors = cJSON_CreateArray()};
   pt_context_init(&ctx, pt_print_diagnostic, &outcome);
-  invocation call = {
-      .w = {.ctx = &ctx,
-            .targets = pt_all_targets(),
-            .options = pt_default_options(),
-            .settings = pt_default_settings(),
-            .outcome = &outcome},
-      .words = (const char *const *)arguments + 1,
-      .word_count = count - 1,
-  };
-  if (!pt_attempt(&ctx, invoke, &call) && outcome.status == PT_EXIT_DONE)
+  pt_workbench w = {.ctx = &ctx,
+                    .targets = pt_all_targets(),
+                    .words = words,
+                    .options = pt_default_options(),
+                    .settings = pt_default_settings(),
+                    .outcome = &outcome};
+  if (!pt_attempt(&ctx, invoke, &w) && outcome.status == PT_EXIT_DONE)
     outcome.status = PT_EXIT_FAILED;
-  if (call.w.settings.json)
+  if (w.settings.json)
     print_json(&outcome);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     perror("pantile: error: cannot write to standard output");
@@ -172,5 +149,41 @@ int main(int count, char **arguments) {
   pt_context_release(&ctx);
   cJSON_Delete(outcome.json);
   cJSON_Delete(outcome.errors);
-  return (int)outcome.status;
+  return outcome.status;
+}
+
+typedef struct {
+  pt_text_list words;
+  sigset_t blocked_signals; /* as the program was started */
+  pt_exit_status status;
+} invocation;
+
+static void take_over(pt_caller *caller, void *argument) {
+  (void)caller;
+  invocation *call = argument;
+  pthread_sigmask(SIG_SETMASK, &call->blocked_signals, NULL);
+  call->status = run_command_line(call->words);
+}
+
+int main(int count, char **arguments) {
+  if (count < 2) {
+    print_overview(stderr);
+    return PT_EXIT_USAGE;
+  }
+  /* Children must stay to be waited for, and a file past the size limit is an error like others. */
+  signal(SIGCHLD, SIG_DFL);
+  signal(SIGXFSZ, SIG_IGN);
+  /* Only one thread ever works, so a second heap would only cost time and address space. */
+  mallopt(M_ARENA_MAX, 1);
+
+  /* Signals must go to that thread, which holds them back while it has files to clean up. */
+  invocation call = {.words = {.items = (const char **)arguments + 1, .count = count - 1}};
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &call.blocked_signals);
+  int error = pt_on_large_stack(take_over, &call);
+  if (!error)
+    return (int)call.status;
+  fprintf(stderr, "pantile: error: cannot start a thread: %s\n", strerror(error));
+  return PT_EXIT_FAILED;
 }

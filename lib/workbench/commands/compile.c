@@ -1,4 +1,5 @@
 #include "support/stream.h"
+#include "workbench/idle_flags.h"
 #include "workbench/outputs.h"
 #include "workbench/report/report.h"
 #include "workbench/self_test.h"
@@ -33,12 +34,41 @@ static const char *choose_path(pt_workbench *w, const pt_compilation *c) {
   return NULL;
 }
 
-/* Code comes with its header and, if weights lie in external flash, their image. */
-static void add_companions(pt_workbench *w, pt_compilation *c, pt_output_files *files,
-                           const char *path) {
-  pt_add_output(w, files, with_extension(w->ctx, path, ".h"), pt_compile_header(c));
-  if (c->plan->l3_flash_bytes > 0)
-    pt_add_output(w, files, with_extension(w->ctx, path, ".flash.bin"), pt_plan_image(c->plan));
+/* NULL for each that is not written. */
+typedef struct {
+  const char *main, *header, *image, *report, *rule;
+} output_paths;
+
+/* Code comes with its header and, if weights lie in external flash, their image. Nothing is put
+ * beside a device or a pipe. */
+static output_paths choose_paths(pt_workbench *w, const pt_compilation *c) {
+  const pt_settings *settings = &w->settings;
+  output_paths paths = {
+      .main = choose_path(w, c), .report = settings->report, .rule = settings->dependency_file};
+  if (!paths.main && (paths.rule || settings->write_dependencies))
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "%s needs a file for its rule to name; give -o FILE",
+                 paths.rule ? "-MF" : "-MD");
+  if (!paths.main || pt_is_special_file(paths.main)) {
+    if (!paths.rule)
+      pt_warn_of_idle_flag(w, "-MD", "unless -o names a regular file; -MF says where to write");
+    return paths;
+  }
+  if (settings->emit != PT_EMIT_GRAPH && settings->emit != PT_EMIT_PLAN) {
+    paths.header = with_extension(w->ctx, paths.main, ".h");
+    paths.image = with_extension(w->ctx, paths.main, ".flash.bin");
+  }
+  if (!paths.rule && settings->write_dependencies)
+    paths.rule = with_extension(w->ctx, paths.main, ".d");
+  return paths;
+}
+
+/* Before the long work. Only the plan tells whether there is an image. */
+static void check_paths(pt_workbench *w, output_paths paths) {
+  const char *certain[] = {paths.main, paths.header, paths.report, paths.rule};
+  pt_output_files files = {0};
+  for (int i = 0; i < PT_COUNT(certain); i++)
+    if (certain[i])
+      pt_add_output(w, &files, certain[i], (pt_bytes){0});
 }
 
 /* As Make and Ninja read a file's name. */
@@ -66,25 +96,21 @@ static pt_bytes dependency_rule(pt_context *ctx, const char *path) {
   return pt_stream_bytes(stream);
 }
 
-/* Nothing is put beside a device or a pipe. */
-static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, const char *path,
+static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, output_paths paths,
                                     pt_bytes content) {
-  const pt_settings *settings = &w->settings;
-  bool is_file = path && !pt_is_special_file(path);
   pt_output_files files = {0};
-  if (path)
-    pt_add_output(w, &files, path, content);
-  if (is_file && settings->emit != PT_EMIT_GRAPH && settings->emit != PT_EMIT_PLAN)
-    add_companions(w, c, &files, path);
-  if (settings->report) {
+  if (paths.main)
+    pt_add_output(w, &files, paths.main, content);
+  if (paths.header)
+    pt_add_output(w, &files, paths.header, pt_compile_header(c));
+  if (paths.image && c->plan->l3_flash_bytes > 0)
+    pt_add_output(w, &files, paths.image, pt_plan_image(c->plan));
+  if (paths.report) {
     pt_compile_plan(c);
-    pt_add_output(w, &files, settings->report, pt_report_page((pt_report){.compilation = c}));
+    pt_add_output(w, &files, paths.report, pt_report_page((pt_report){.compilation = c}));
   }
-  const char *rule_path = settings->dependency_file;
-  if (!rule_path && is_file && settings->write_dependencies)
-    rule_path = with_extension(w->ctx, path, ".d");
-  if (path && rule_path)
-    pt_add_output(w, &files, rule_path, dependency_rule(w->ctx, path));
+  if (paths.rule)
+    pt_add_output(w, &files, paths.rule, dependency_rule(w->ctx, paths.main));
   return files;
 }
 
@@ -114,18 +140,22 @@ static void compile(pt_workbench *w) {
   if (w->settings.inputs.count > 0 && !w->settings.self_test)
     PT_FAIL_WITH(w, PT_EXIT_USAGE,
                  "`compile` takes --input only with --self-test; --const binds an input");
+  if (!w->settings.self_test)
+    pt_warn_of_idle_flag(w, "--seed", "on `compile` without --self-test");
   pt_data_files inputs = pt_read_inputs(w);
   pt_compilation *c = pt_workbench_open(w, w->operands.items[0], inputs);
-  const char *path = choose_path(w, c);
+  output_paths paths = choose_paths(w, c);
+  pt_compile_import(c); /* which reads the external data */
+  check_paths(w, paths);
   if (w->settings.self_test)
     pt_add_self_test(w, c, inputs);
   pt_progress(w->outcome, "compiling");
   pt_bytes content = pt_compile_emit(c, w->settings.emit);
   pt_progress(w->outcome, NULL);
 
-  pt_output_files files = gather_files(w, c, path, content);
+  pt_output_files files = gather_files(w, c, paths, content);
   pt_write_outputs(w->ctx, NULL, files);
-  if (path)
+  if (paths.main)
     summarize(w, c, files);
   else
     fwrite(content.data, 1, content.size, stdout);

@@ -1,5 +1,6 @@
 #include "workbench/quantize/quantize.h"
 
+#include "workbench/idle_flags.h"
 #include "workbench/outputs.h"
 #include "workbench/summary.h"
 
@@ -91,12 +92,25 @@ static candidate best_candidate(pt_quantizer *q) {
   return best;
 }
 
+/* Samples that were made for such an interface would calibrate the model wrongly. */
+static void refuse_other_interface(pt_workbench *w) {
+  const char *flag = w->options.input_types.count > 0    ? "--input-type"
+                     : w->options.output_types.count > 0 ? "--output-type"
+                     : w->options.channels_last_io       ? "--io-layout"
+                                                         : NULL;
+  if (flag)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE,
+                 "the quantized file keeps the model's inputs and outputs; give %s when you "
+                 "compile it, and calibrate with samples as the float model takes them",
+                 flag);
+}
+
 /* The file is the same for every target, and the default one runs it fastest. */
 static void keep_import_options(pt_workbench *w) {
+  static const char *const heeded[] = {"--shape", "--dim", "--outputs", "--io-layout", NULL};
+  refuse_other_interface(w);
+  pt_warn_of_idle_options(w, heeded, "on `quantize`; give it when you compile the quantized file");
   pt_options given = w->options;
-  if (given.input_types.count > 0 || given.output_types.count > 0 || given.channels_last_io)
-    pt_warning(w->ctx, "the quantized file keeps the model's inputs and outputs; give "
-                       "--input-type, --output-type and --io-layout when you compile it");
   w->options = pt_default_options();
   w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
   w->options.import = given.import;
@@ -112,13 +126,16 @@ static void quantize(pt_workbench *w) {
   q.graph = pt_compile_import(q.original);
   pt_prepare_layers(&q);
   pt_read_samples(&q);
+  pt_output_files files = {0};
+  pt_add_output(w, &files, settings->output, (pt_bytes){0});
   pt_calibrate(&q);
   if (!settings->no_equalization && pt_equalize_channels(&q))
     pt_calibrate(&q);
   pt_choose_precisions(&q);
 
   candidate best = best_candidate(&q);
-  pt_write_only_output(w, settings->output, best.file);
+  files.items[0].content = best.file;
+  pt_write_outputs(w->ctx, NULL, files);
   pt_json_number(w->outcome->json, "samples", q.samples.count);
   pt_json_text(w->ctx, w->outcome->json, "ranges", method_names[best.method]);
   pt_json_number(w->outcome->json, "sqnr_db", best.sqnr_db);

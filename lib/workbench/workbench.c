@@ -21,6 +21,10 @@ static const pt_flag input_flags[] = {
     {"--input", "[NAME=]FILE...", pt_add_text, PT_SETTING(inputs),
      ".npy, .pb or raw .bin, by name or position; random if none"},
     {"--seed", "N", pt_set_whole, PT_SETTING(seed), "for random inputs"},
+    {"--data-layout", "auto|model|nhwc", pt_set_choice, PT_SETTING(data_layout),
+     "with --io-layout nhwc: the layout of the data; auto refuses what fits both"},
+    {"--float-data", "auto|stored|real", pt_set_choice, PT_SETTING(float_data),
+     "what floats for a quantized input are; auto refuses what could be both"},
 };
 
 static const pt_flag execution_flags[] = {

@@ -21,6 +21,10 @@ typedef enum {
   PT_RANGES_MSE
 } pt_range_method;
 
+/* How to read data that could be read in two ways. */
+typedef enum { PT_DATA_LAYOUT_AUTO, PT_DATA_LAYOUT_MODEL, PT_DATA_LAYOUT_NHWC } pt_data_layout;
+typedef enum { PT_FLOATS_AUTO, PT_FLOATS_STORED, PT_FLOATS_REAL } pt_float_data;
+
 /* A tolerance that no flag has set. */
 enum { PT_UNSET = -1 };
 
@@ -38,6 +42,8 @@ typedef struct {
 
   pt_text_list inputs;
   int64_t seed;
+  pt_data_layout data_layout;
+  pt_float_data float_data;
   const char *output_folder;
 
   const char *simulator, *keep_folder;

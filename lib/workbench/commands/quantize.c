@@ -94,20 +94,19 @@ static candidate best_candidate(pt_quantizer *q) {
 
 /* Samples that were made for such an interface would calibrate the model wrongly. */
 static void refuse_other_interface(pt_workbench *w) {
-  const char *flag = w->options.input_types.count > 0    ? "--input-type"
-                     : w->options.output_types.count > 0 ? "--output-type"
-                     : w->options.channels_last_io       ? "--io-layout"
-                                                         : NULL;
-  if (flag)
-    PT_FAIL_WITH(w, PT_EXIT_USAGE,
-                 "the quantized file keeps the model's inputs and outputs; give %s when you "
-                 "compile it, and calibrate with samples as the float model takes them",
-                 flag);
+  static const char *const flags[] = {"--input-type", "--output-type", "--io-layout",
+                                      "--model-layout"};
+  for (int i = 0; i < PT_COUNT(flags); i++)
+    if (pt_has_flag(w, flags[i]))
+      PT_FAIL_WITH(w, PT_EXIT_USAGE,
+                   "the quantized file keeps the model's inputs and outputs; give %s when you "
+                   "compile it, and calibrate with samples as the float model takes them",
+                   flags[i]);
 }
 
 /* The file is the same for every target, and the default one runs it fastest. */
 static void keep_import_options(pt_workbench *w) {
-  static const char *const heeded[] = {"--shape", "--dim", "--outputs", "--io-layout", NULL};
+  static const char *const heeded[] = {"--shape", "--dim", "--outputs", NULL};
   refuse_other_interface(w);
   pt_warn_of_idle_options(w, heeded, "on `quantize`; give it when you compile the quantized file");
   pt_options given = w->options;

@@ -1,24 +1,8 @@
 #include "import/import.h"
 
+#include "import/foreign.h"
 #include "import/onnx/onnx.h"
 #include "import/tflite/tflite.h"
-
-#include <string.h>
-
-static bool starts_with(pt_bytes bytes, const char *prefix) {
-  return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
-}
-
-/* Files that get mistaken for a model. */
-static const struct {
-  const char *signature, *message;
-} foreign_formats[] = {
-    {"version https://git-lfs", "this is a Git LFS pointer, not the model; run 'git lfs pull'"},
-    {"PK\3\4", "this is a zip archive, such as a PyTorch or Keras checkpoint; export the model to "
-               "ONNX or TFLite"},
-    {"\x89HDF", "this is an HDF5 file, such as Keras saves; export the model to ONNX or TFLite"},
-    {"\x1F\x8B", "this file is compressed; unpack it with gunzip"},
-};
 
 void pt_allow_for_file(pt_context *ctx, pt_bytes file) {
   if (ctx->allowed_bytes)
@@ -34,9 +18,7 @@ static pt_graph *import_by_content(pt_context *ctx, pt_model_file file,
     pt_fail(ctx, "the file is empty");
   if (pt_is_tflite(file.bytes))
     return pt_import_tflite(ctx, file, options);
-  for (int i = 0; i < PT_COUNT(foreign_formats); i++)
-    if (starts_with(file.bytes, foreign_formats[i].signature))
-      pt_fail(ctx, "%s", foreign_formats[i].message);
+  pt_refuse_foreign_file(ctx, file.bytes);
   return pt_import_onnx(ctx, file, options);
 }
 

@@ -100,7 +100,7 @@ def hostile():
     save("deep", parse(text))
 
     save("empty", b"")
-    save("foreign", b"<!DOCTYPE html><title>Not found</title>")
+    save("foreign", b"\xff" * 64)
     save("pointer", b"version https://git-lfs.github.com/spec/v1\n")
 
 

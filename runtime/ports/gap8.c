@@ -6,26 +6,49 @@
 
 #include <stddef.h>
 
-/* Sizes and strides of DMA commands stay below this. */
-enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256 };
+/* The DMA does not report a command that breaks one of its rules; it hangs, or copies too little.
+ *
+ * - Sizes and strides stay below DMA_LIMIT.
+ * - A 2-D command is the last on its counter, since the next would overwrite its count of rows.
+ * - A 2-D command must find room in the queue, since one that waits outside is counted wrongly.
+ *
+ * So a batch starts with one counter, and takes another after each 2-D command. */
+enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256, DMA_QUEUE_DEPTH = 8 };
 
-/* A batch is one of the DMA's counters, which counts every command that follows. */
-uint32_t pantile_port_batch_open(void *port) {
-  (void)port;
-  return 1U << read_register(DMA_COMMAND);
+/* The counter, as a bit of the status, counts every command that follows. */
+static inline uint32_t take_counter(void) { return 1U << read_register(DMA_COMMAND); }
+
+static inline uint32_t begin_commands(void) {
+  uint32_t counter = take_counter();
+  MAILBOX->dma_counters = counter;
+  MAILBOX->dma_commands = 0;
+  return counter;
 }
 
 /* Polling ends sooner than a sleep would, and needs neither L1 nor the event mask. */
-static inline void await_counter(uint32_t batch) {
-  while (read_register(DMA_STATUS) & batch) {
+static inline void finish_commands(void) {
+  uint32_t counters = MAILBOX->dma_counters;
+  while (read_register(DMA_STATUS) & counters) {
   }
+  write_register(DMA_STATUS, counters);
+  order_memory();
+}
+
+/* Only one batch is open at a time, and the mailbox describes it. */
+uint32_t pantile_port_batch_open(void *port) {
+  (void)port;
+  return begin_commands();
 }
 
 void pantile_port_batch_wait(void *port, uint32_t batch) {
   (void)port;
-  await_counter(batch);
-  write_register(DMA_STATUS, batch);
-  order_memory();
+  (void)batch;
+  finish_commands();
+}
+
+static inline void empty_queue(void) {
+  finish_commands();
+  begin_commands();
 }
 
 static inline void push_command(uint32_t command, uintptr_t l1, uintptr_t l2) {
@@ -33,18 +56,46 @@ static inline void push_command(uint32_t command, uintptr_t l1, uintptr_t l2) {
   write_register(DMA_COMMAND, command);
   write_register(DMA_COMMAND, l1);
   write_register(DMA_COMMAND, l2);
+  MAILBOX->dma_commands++;
 }
 
-/* What one command cannot express goes row by row, and a long row piece by piece. */
-static __attribute__((noinline)) void split_copy(uint32_t direction, uintptr_t l1, uintptr_t l2,
-                                                 uint32_t row_bytes, uint32_t rows,
-                                                 uint32_t l2_stride) {
+/* Emptying the queue also keeps a batch to 9 of the 16 counters, so taking one never stalls. */
+static inline void push_2d_command(uint32_t direction, uintptr_t l1, uintptr_t l2,
+                                   uint32_t row_bytes, uint32_t rows, uint32_t l2_stride) {
+  if (__builtin_expect(MAILBOX->dma_commands >= DMA_QUEUE_DEPTH, 0))
+    empty_queue();
+  push_command(direction | DMA_2D | row_bytes * rows, l1, l2);
+  write_register(DMA_COMMAND, l2_stride << 16 | row_bytes);
+  MAILBOX->dma_counters |= take_counter();
+}
+
+/* What no 2-D command can express goes row by row, and a long row piece by piece. */
+static __attribute__((noinline)) void copy_by_rows(uint32_t direction, uintptr_t l1, uintptr_t l2,
+                                                   uint32_t row_bytes, uint32_t rows,
+                                                   uint32_t l2_stride) {
   for (; rows; rows--, l1 += row_bytes, l2 += l2_stride) {
     for (uint32_t done = 0; done < row_bytes; done += DMA_PIECE_BYTES) {
       uint32_t left = row_bytes - done;
       push_command(direction | (left < DMA_PIECE_BYTES ? left : DMA_PIECE_BYTES), l1 + done,
                    l2 + done);
     }
+  }
+}
+
+/* Too many rows for one command go in bands. Each waits for the one before, so that a model built
+ * with `--dma blocking` never queues 2-D commands. The short band is first, to keep that brief. */
+static __attribute__((noinline)) void copy_by_bands(uint32_t direction, uintptr_t l1, uintptr_t l2,
+                                                    uint32_t row_bytes, uint32_t rows,
+                                                    uint32_t l2_stride) {
+  uint32_t most_rows = (DMA_LIMIT - 1) / row_bytes;
+  for (uint32_t band_rows = (rows - 1) % most_rows + 1;; band_rows = most_rows) {
+    push_2d_command(direction, l1, l2, row_bytes, band_rows, l2_stride);
+    rows -= band_rows;
+    if (!rows)
+      return;
+    l1 += band_rows * row_bytes;
+    l2 += band_rows * l2_stride;
+    empty_queue();
   }
 }
 
@@ -55,12 +106,13 @@ static inline void copy(uint32_t direction, uintptr_t l1, uintptr_t l2, uint32_t
     if (__builtin_expect(size_bytes < DMA_LIMIT, 1))
       push_command(direction | size_bytes, l1, l2);
     else
-      split_copy(direction, l1, l2, size_bytes, 1, 0);
-  } else if (__builtin_expect((row_bytes | l2_stride | size_bytes >> 1) < DMA_LIMIT, 1)) {
-    push_command(direction | DMA_2D | size_bytes, l1, l2);
-    write_register(DMA_COMMAND, l2_stride << 16 | row_bytes);
+      copy_by_rows(direction, l1, l2, size_bytes, 1, 0);
+  } else if (__builtin_expect((size_bytes | l2_stride) < DMA_LIMIT, 1)) {
+    push_2d_command(direction, l1, l2, row_bytes, rows, l2_stride);
+  } else if ((row_bytes | l2_stride) < DMA_LIMIT) {
+    copy_by_bands(direction, l1, l2, row_bytes, rows, l2_stride);
   } else {
-    split_copy(direction, l1, l2, row_bytes, rows, l2_stride);
+    copy_by_rows(direction, l1, l2, row_bytes, rows, l2_stride);
   }
 }
 
@@ -182,7 +234,7 @@ __asm__(".pushsection .text.pt_gap8_vectors, \"ax\"\n"
         "1:csrr a0, mhartid\n"
         "  li t0, 0x10000000\n" /* the mailbox */
         "  lw sp, 0(t0)\n"
-        "  lw t1, 4(t0)\n"
+        "  lhu t1, 4(t0)\n"
         "  mul t1, t1, a0\n"
         "  add sp, sp, t1\n"
         "  tail pt_gap8_cluster_main\n"

@@ -1,5 +1,5 @@
-/* What the controller and the cluster tell each other. It lies at the start of L1, where the
- * cluster reaches it without waiting behind the DMA. */
+/* What the controller and the cluster tell each other, and the port's own state. It lies at the
+ * start of L1, where the cluster reaches it without waiting behind the DMA. */
 #ifndef PT_GAP8_MAILBOX_H
 #define PT_GAP8_MAILBOX_H
 
@@ -17,7 +17,10 @@ typedef struct {
 } pt_gap8_request;
 
 typedef struct {
-  uint32_t main_stack_top, worker_stack_bytes;           /* first, for the entry code */
+  uint32_t main_stack_top; /* these two first, for the entry code */
+  uint16_t worker_stack_bytes;
+  uint16_t dma_counters; /* those that the open batch holds */
+  uint32_t dma_commands; /* how many it has started and not awaited */
   pantile_status (*run)(const pantile_context *context); /* null while the cluster is idle */
   const pantile_context *context;
   pantile_status status;
@@ -26,6 +29,7 @@ typedef struct {
 } pt_gap8_mailbox;
 
 #define MAILBOX ((volatile pt_gap8_mailbox *)L1_BASE)
-enum { STACKS_BASE = L1_BASE + (sizeof(pt_gap8_mailbox) + 15) / 16 * 16 };
+enum { STACKS_BASE = L1_BASE + 128 };
+_Static_assert(sizeof(pt_gap8_mailbox) <= STACKS_BASE - L1_BASE, "the mailbox outgrows its room");
 
 #endif

@@ -38,7 +38,7 @@ typedef struct {
 } pt_sim_symbol;
 
 typedef struct {
-  const char *program, *flash, *report, *profile;
+  const char *program, *flash, *report, *profile, *dma_trace;
   uint64_t max_cycles;
   bool profiles_addresses, is_lenient, forbids_queued_2d;
 } pt_sim_options;
@@ -78,7 +78,7 @@ typedef struct {
   uint64_t retired_before_timer;
   pt_sim_symbol *symbols; /* sorted by address */
   size_t symbol_count;
-  FILE *files[OPEN_FILES], *report;
+  FILE *files[OPEN_FILES], *report, *dma_trace;
   pt_sim_options options;
   pt_sim_cache cluster_cache, controller_cache;
   pt_sim_instruction code[CODE_SLOTS]; /* one slot for each half-word of L2 */

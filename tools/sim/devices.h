@@ -45,11 +45,17 @@ typedef struct {
   uint64_t port_free_at[2];
 } pt_sim_dma_direction;
 
+/* A counter's commands whose end the program has not yet seen. */
+typedef struct {
+  uint32_t commands_1d, commands_2d, last_rows;
+} pt_sim_dma_unseen;
+
 typedef struct {
   pt_sim_dma_direction outward, inward;
+  pt_sim_dma_unseen unseen[DMA_COUNTERS];
   uint32_t bytes_pending[DMA_COUNTERS];
-  uint32_t allocated, busy, busy_with_2d; /* sets of counters */
-  uint32_t scheduled;                     /* a set of actors */
+  uint32_t allocated, busy; /* sets of counters */
+  uint32_t scheduled;       /* a set of actors */
 } pt_sim_dma;
 
 typedef struct {

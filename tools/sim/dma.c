@@ -1,24 +1,17 @@
 /* The cluster's DMA. A command is cut into bursts, one a cycle, and each direction has two ports
  * that move a burst to or from L1 a word at a time, competing with the cores for the banks. */
-#include "chip.h"
+#include "dma_command.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { COMMAND_REGISTER = 0, STATUS_REGISTER = 4 };
-enum {
-  TO_L1 = 1 << 16,
-  INCREMENT = 1 << 17,
-  IS_2D = 1 << 18,
-  RAISES_EVENT = 1 << 19,
-  SIGNALS_ALL = 1 << 21,
-};
 enum {
   BURST_BYTES = 256,
   INWARD_BURSTS = 8,
   OUTWARD_BURSTS = 1,
   WAITING_PER_CORE = 2,
   WAITING_PER_DIRECTION = 8,
-  FIELD_LIMIT = 1 << 15,
 };
 
 static uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
@@ -39,7 +32,6 @@ static void finish_burst(pt_sim_chip *chip, const pt_sim_dma_job *burst) {
   if (dma->bytes_pending[burst->counter])
     return;
   dma->busy &= ~(1U << burst->counter);
-  dma->busy_with_2d &= dma->busy;
   pt_sim_raise(chip, EVENT_DMA, burst->cores_to_signal);
 }
 
@@ -138,27 +130,16 @@ void pt_sim_step_dma(pt_sim_chip *chip, unsigned actor) {
   schedule_stages(chip);
 }
 
-static void check_command(const pt_sim_chip *chip, const pt_sim_core *core) {
-  uint32_t command = core->dma_words[0], size_bytes = bits(command, 0, 16);
-  uint32_t row_bytes = bits(core->dma_words[3], 0, 16), stride = core->dma_words[3] >> 16;
-  if (!bits(chip->dma.allocated, core->dma_counter, 1))
-    pt_sim_fault(chip, core, "a DMA command has no counter allocated");
-  if (!size_bytes || (command & IS_2D && !(row_bytes % FIELD_LIMIT)))
-    pt_sim_fault(chip, core, "a DMA command or its rows have 0 bytes");
-  if (core->dma_words[1] - L1_BASE + (uint64_t)size_bytes > L1_BYTES)
-    pt_sim_fault(chip, core, "stray DMA transfer: %u bytes at 0x%08x are not in L1", size_bytes,
-                 core->dma_words[1]);
-  PT_SIM_REQUIRE(chip, core, command & INCREMENT, "a DMA command does not set the increment bit");
-  if (command & IS_2D)
-    PT_SIM_REQUIRE(chip, core, row_bytes < FIELD_LIMIT && stride < FIELD_LIMIT,
-                   "a 2-D DMA command has rows of %u bytes and a stride of %u; each has 15 bits",
-                   row_bytes, stride);
-  else
-    PT_SIM_REQUIRE(chip, core, size_bytes < FIELD_LIMIT,
-                   "a 1-D DMA command copies %u bytes; split it below %d", size_bytes, FIELD_LIMIT);
-  bool queues_2d = chip->dma.busy_with_2d || (command & IS_2D && chip->dma.busy);
-  if (chip->options.forbids_queued_2d && queues_2d)
-    pt_sim_fault(chip, core, "a 2-D DMA command shares the queue with another command");
+static pt_sim_dma_command decode_command(const pt_sim_core *core) {
+  const uint32_t *words = core->dma_words;
+  bool is_2d = words[0] & DMA_2D;
+  return (pt_sim_dma_command){.flags = words[0],
+                              .l1_address = words[1],
+                              .far_address = words[2],
+                              .size_bytes = bits(words[0], 0, 16),
+                              .row_bytes = bits(words[is_2d ? 3 : 0], 0, 16),
+                              .stride = is_2d ? bits(words[3], 16, 16) : 0,
+                              .counter = core->dma_counter};
 }
 
 static void copy(pt_sim_chip *chip, const pt_sim_span *far, uint32_t local, bool to_l1) {
@@ -172,30 +153,32 @@ static void copy(pt_sim_chip *chip, const pt_sim_span *far, uint32_t local, bool
 }
 
 static void submit(pt_sim_chip *chip, pt_sim_core *core) {
-  check_command(chip, core);
+  pt_sim_dma_command command = decode_command(core);
+  if (chip->dma_trace)
+    fprintf(chip->dma_trace, "%" PRIu64 " copy %u %u %u\n", chip->now, command.counter,
+            command.size_bytes, rows_of(&command));
+  pt_sim_admit_dma_command(chip, core, &command);
   pt_sim_dma *dma = &chip->dma;
-  const uint32_t *words = core->dma_words;
-  uint32_t size_bytes = bits(words[0], 0, 16), owner = 1U << core->dma_counter;
-  bool to_l1 = words[0] & TO_L1;
-  pt_sim_span near = {words[1], size_bytes, size_bytes, 0}, far = near;
-  far.address = words[2];
-  if (words[0] & IS_2D) {
-    far.row_bytes = bits(words[3], 0, 15);
-    far.stride = bits(words[3], 16, 15);
-    dma->busy_with_2d |= owner;
+  uint32_t size_bytes = command.size_bytes, owner = 1U << command.counter;
+  bool to_l1 = command.flags & DMA_TO_L1;
+  pt_sim_span near = {command.l1_address, size_bytes, size_bytes, 0}, far = near;
+  far.address = command.far_address;
+  if (command.flags & DMA_2D) {
+    far.row_bytes = bits(command.row_bytes, 0, 15);
+    far.stride = bits(command.stride, 0, 15);
   }
   pt_sim_begin_transfer(chip, core,
                         (pt_sim_transfer){to_l1 ? far : near, to_l1 ? near : far, owner});
   copy(chip, &far, near.address, to_l1);
 
-  uint8_t listeners = words[0] & SIGNALS_ALL ? 0xFF : 1U << core->id;
+  uint8_t listeners = command.flags & DMA_SIGNALS_ALL ? 0xFF : 1U << core->id;
   push(to_l1 ? &dma->inward.waiting : &dma->outward.waiting,
        (pt_sim_dma_job){.local = near.address,
                         .bytes_left = size_bytes,
                         .row_bytes = far.row_bytes,
                         .row_bytes_left = far.row_bytes,
                         .counter = core->dma_counter,
-                        .cores_to_signal = words[0] & RAISES_EVENT ? listeners : 0,
+                        .cores_to_signal = command.flags & DMA_RAISES_EVENT ? listeners : 0,
                         .core = core->id,
                         .uses_l2 = far.address >= L2_BASE});
   core->dma_commands_waiting++;
@@ -206,7 +189,7 @@ static void submit(pt_sim_chip *chip, pt_sim_core *core) {
 
 static void accept_word(pt_sim_chip *chip, pt_sim_core *core, uint32_t word) {
   core->dma_words[core->dma_word_count++] = word;
-  if (core->dma_word_count == (core->dma_words[0] & IS_2D ? 4 : 3)) {
+  if (core->dma_word_count == (core->dma_words[0] & DMA_2D ? 4 : 3)) {
     core->dma_word_count = 0;
     submit(chip, core);
   }
@@ -236,6 +219,8 @@ static void free_counters(pt_sim_chip *chip, const pt_sim_core *core, uint32_t c
   if (counters & chip->dma.busy)
     pt_sim_fault(chip, core, "DMA counters 0x%x are freed before their transfers end", counters);
   chip->dma.allocated &= ~counters;
+  for (; chip->dma_trace && counters; counters &= counters - 1)
+    fprintf(chip->dma_trace, "%" PRIu64 " free %d\n", chip->now, __builtin_ctz(counters));
   for (pt_sim_core *waiter = chip->cores; waiter < chip->cores + CLUSTER_CORES; waiter++)
     if (waiter->state == CORE_AWAITS_COUNTER &&
         allocate_counter(&chip->dma, waiter, &waiter->x[waiter->sleeps_at->rd]))
@@ -253,7 +238,9 @@ bool pt_sim_access_dma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,
     free_counters(chip, core, access->value);
   } else if (offset == STATUS_REGISTER) {
     access->value = chip->dma.allocated << 16 | chip->dma.busy;
-    pt_sim_end_transfers(chip, bits(~chip->dma.busy, 0, DMA_COUNTERS));
+    uint32_t ended = bits(chip->transfer_owners & ~chip->dma.busy, 0, DMA_COUNTERS);
+    pt_sim_forget_dma_commands(&chip->dma, ended);
+    pt_sim_end_transfers(chip, ended);
   }
   return offset <= STATUS_REGISTER;
 }

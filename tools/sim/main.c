@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define DEFAULT_MAX_CYCLES 20000000000ULL
 
@@ -19,6 +20,7 @@ static const char usage[] =
     "  --report FILE        write cycles and instructions each time the cluster's timer stops\n"
     "  --profile FILE       write cycles and stalls by function, for the timer's last run\n"
     "  --profile-addresses  add a line for each instruction to the profile\n"
+    "  --trace-dma FILE     write a line for each command and each freed counter of the DMA\n"
     "  --no-queued-2d       refuse a 2-D DMA command that shares the queue with another\n"
     "  --lenient            like GVSoC, do not enforce the rules for silicon\n";
 
@@ -45,6 +47,7 @@ static pt_sim_options parse_options(int count, char **arguments) {
       {"report", required_argument, NULL, 'r'},
       {"profile", required_argument, NULL, 'p'},
       {"profile-addresses", no_argument, NULL, 'a'},
+      {"trace-dma", required_argument, NULL, 't'},
       {"no-queued-2d", no_argument, NULL, 'q'},
       {"lenient", no_argument, NULL, 'l'},
       {"help", no_argument, NULL, 'h'},
@@ -68,6 +71,9 @@ static pt_sim_options parse_options(int count, char **arguments) {
     case 'a':
       options.profiles_addresses = true;
       break;
+    case 't':
+      options.dma_trace = optarg;
+      break;
     case 'q':
       options.forbids_queued_2d = true;
       break;
@@ -89,19 +95,39 @@ static pt_sim_options parse_options(int count, char **arguments) {
   return options;
 }
 
+static bool is_same_file(const char *first, const char *second) {
+  struct stat a, b;
+  return first && second && !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
+static void require_inputs_spared(const pt_sim_options *options, const char *flag,
+                                  const char *path) {
+  if (is_same_file(path, options->program) || is_same_file(path, options->flash))
+    pt_sim_fail("%s would replace %s, which this run reads; name another file", flag, path);
+}
+
+/* Null if there is no path. */
+static FILE *create_output(const char *path) {
+  FILE *file = path ? fopen(path, "w") : NULL;
+  if (path && !file)
+    pt_sim_fail("cannot write %s: %s", path, strerror(errno));
+  return file;
+}
+
 int main(int count, char **arguments) {
   pt_sim_options options = parse_options(count, arguments);
+  require_inputs_spared(&options, "--report", options.report);
+  require_inputs_spared(&options, "--profile", options.profile);
+  require_inputs_spared(&options, "--trace-dma", options.dma_trace);
   pt_sim_chip *chip = pt_sim_create(&options);
   size_t size_bytes;
   const uint8_t *program = pt_sim_map_file(options.program, &size_bytes);
   uint32_t entry = pt_sim_load_program(chip, program, size_bytes);
   if (options.flash)
     pt_sim_load_flash(&chip->udma, options.flash);
-  if (options.report) {
-    chip->report = fopen(options.report, "w");
-    if (!chip->report)
-      pt_sim_fail("cannot write %s: %s", options.report, strerror(errno));
-  }
+  chip->report = create_output(options.report);
+  chip->dma_trace = create_output(options.dma_trace);
   pt_sim_start_core(chip, &chip->cores[CONTROLLER], entry);
   pt_sim_run(chip);
 }

@@ -61,11 +61,16 @@ void pt_sim_stuck(const pt_sim_chip *chip, const char *reason) {
   exit(EXIT_FAILURE);
 }
 
+static void close_output(FILE *file, const char *path) {
+  if (file && (ferror(file) || fclose(file)))
+    pt_sim_fail("cannot write %s: %s", path, strerror(errno));
+}
+
 void pt_sim_exit(pt_sim_chip *chip, int status) {
   if (chip->options.profile)
     pt_sim_write_profile(chip);
-  if (chip->report && fclose(chip->report))
-    pt_sim_fail("cannot write %s: %s", chip->options.report, strerror(errno));
+  close_output(chip->report, chip->options.report);
+  close_output(chip->dma_trace, chip->options.dma_trace);
   if (fflush(stdout) || ferror(stdout))
     pt_sim_fail("cannot write the program's output: %s", strerror(errno));
   exit(status);

@@ -18,12 +18,34 @@ extern const fault first_fault[] __asm__("__start_faults"), last_fault[] __asm__
 
 enum { L1 = 0x10004000, L2 = 0x1C040000 };
 
-static uint32_t command(uint32_t word, uint32_t l1, uint32_t l2) {
-  uint32_t batch = pantile_port_batch_open(NULL);
+static uint32_t take_counter(void) { return 1U << read_register(DMA_COMMAND); }
+
+static void push(uint32_t word, uint32_t l1, uint32_t l2) {
   write_register(DMA_COMMAND, word);
   write_register(DMA_COMMAND, l1);
   write_register(DMA_COMMAND, l2);
-  return batch;
+}
+
+static void push_rows(uint32_t size_bytes, uint32_t row_bytes, uint32_t l1) {
+  push(DMA_TO_L1 | DMA_2D | size_bytes, l1, L2);
+  write_register(DMA_COMMAND, 2 * row_bytes << 16 | row_bytes);
+}
+
+/* On a counter of its own, which it returns. */
+static uint32_t command(uint32_t word, uint32_t l1, uint32_t l2) {
+  uint32_t counter = take_counter();
+  push(word, l1, l2);
+  return counter;
+}
+
+static void await(uint32_t counters) {
+  while (read_register(DMA_STATUS) & counters) {
+  }
+}
+
+static void finish(uint32_t counters) {
+  await(counters);
+  write_register(DMA_STATUS, counters);
 }
 
 static void delay(void) {
@@ -31,7 +53,7 @@ static void delay(void) {
   }
 }
 
-FAULT(none) { pantile_port_batch_wait(NULL, command(DMA_TO_L1 | 64, L1, L2)); }
+FAULT(none) { finish(command(DMA_TO_L1 | 64, L1, L2)); }
 FAULT(core_v_instruction) { ASSEMBLE(".4byte 0xA8C5957B"); }
 FAULT(trap) { __builtin_trap(); }
 FAULT(null_read) { ASSEMBLE("lw t0, 8(zero)"); }
@@ -97,6 +119,55 @@ FAULT(long_stride) {
   write_register(DMA_COMMAND, 32776U << 16 | 4);
 }
 
+FAULT(long_2d) {
+  uint32_t counter = take_counter();
+  push_rows(32769, 3, L1);
+  finish(counter);
+}
+
+FAULT(short_last_row) {
+  uint32_t counter = take_counter();
+  push_rows(20, 8, L1);
+  finish(counter);
+}
+
+/* The first command is long over here, but nothing has told the program so. */
+FAULT(shared_counter) {
+  uint32_t counter = take_counter();
+  push_rows(64, 8, L1);
+  delay();
+  push(DMA_TO_L1 | 64, L1 + 64, L2);
+  finish(counter);
+}
+
+static void rows_behind(uint32_t commands) {
+  uint32_t counter = take_counter();
+  for (uint32_t i = 0; i < commands; i++)
+    push(DMA_TO_L1 | 64, L1 + 64 * (i + 1), L2);
+  delay();
+  push_rows(64, 8, L1);
+  finish(counter);
+}
+
+FAULT(full_queue) { rows_behind(9); }
+
+/* Each of those rules, just kept. */
+FAULT(lawful_2d) {
+  uint32_t counters = take_counter();
+  push_rows(32768, 128, L1);
+  await(counters);
+  push_rows(8, 8, L1);
+  push(DMA_TO_L1 | 64, L1 + 64, L2);
+  finish(counters);
+  rows_behind(8);
+  counters = 0;
+  for (uint32_t i = 0; i < 16; i++) {
+    counters |= take_counter();
+    push_rows(64, 8, L1 + 64 * i);
+  }
+  finish(counters);
+}
+
 FAULT(queued_2d) {
   uint32_t batch = pantile_port_batch_open(NULL);
   pantile_port_copy_in(NULL, batch, (void *)L1, (void *)L2, 8, 500, 16);
@@ -106,7 +177,7 @@ FAULT(queued_2d) {
 
 FAULT(leaked_counters) {
   for (int i = 0; i < 17; i++)
-    pantile_port_batch_open(NULL);
+    take_counter();
 }
 
 FAULT(foreign_file) { pt_board_semihost(1, (const uintptr_t[]){(uintptr_t)"../x", 1, 4}); }

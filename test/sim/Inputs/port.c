@@ -1,4 +1,5 @@
-/* Checks the port's copies and forks against plain loops. Prints how many cases were wrong. */
+/* Checks the port's copies, batches and forks against plain loops. Prints how many cases were
+ * wrong. */
 #include "guest.h"
 
 typedef struct {
@@ -6,10 +7,10 @@ typedef struct {
 } copy_case;
 
 static const copy_case copies[] = {
-    {1, 1, 0, 3, 1},     {7, 5, 7, 1, 2},        {13, 9, 31, 2, 3},     {32767, 1, 0, 0, 0},
-    {32768, 1, 0, 1, 0}, {50001, 1, 0, 0, 3},    {100, 500, 100, 0, 0}, {101, 480, 333, 3, 1},
-    {5, 7, 32767, 0, 1}, {5, 7, 32776, 1, 0},    {3, 4, 70000, 0, 0},   {20000, 2, 40001, 0, 0},
-    {1, 40, 9000, 2, 0}, {33000, 1, 70000, 0, 0}};
+    {1, 1, 0, 3, 1},     {7, 5, 7, 1, 2},         {13, 9, 31, 2, 3},     {32767, 1, 0, 0, 0},
+    {32768, 1, 0, 1, 0}, {50001, 1, 0, 0, 3},     {100, 500, 100, 0, 0}, {101, 480, 333, 3, 1},
+    {5, 7, 32767, 0, 1}, {5, 7, 32776, 1, 0},     {3, 4, 70000, 0, 0},   {20000, 2, 40001, 0, 0},
+    {1, 40, 9000, 2, 0}, {33000, 1, 70000, 0, 0}, {128, 256, 130, 0, 0}, {17000, 3, 17001, 1, 2}};
 
 static bool copy_is_right(const copy_case *test, bool inward, uint32_t *seed) {
   uint8_t *l1 = (uint8_t *)pt_board_l1().base + 4 + test->l1_offset;
@@ -31,6 +32,38 @@ static bool copy_is_right(const copy_case *test, bool inward, uint32_t *seed) {
     if (l1[i] != l2[i / test->row_bytes * test->stride + i % test->row_bytes])
       return false;
   return l1[-1] == 0xA5 && l1[size_bytes] == 0xA5 && l2[-1] == 0xA5 && *l2_end == 0xA5;
+}
+
+/* One batch of many more copies than the DMA has counters or room in its queue. Every `period`th is
+ * 2-D, and the directions are mixed. */
+static bool batch_is_right(uint32_t period, uint32_t *seed) {
+  enum { COPIES = 50, ROW_BYTES = 6, ROWS = 20, COPY_BYTES = ROW_BYTES * ROWS };
+  uint8_t(*l1)[ROWS][ROW_BYTES] = pt_board_l1().base;
+  uint8_t(*l2)[2 * COPY_BYTES] = pt_board_ram().base;
+  uint8_t strides[COPIES];
+  uint32_t batch = pantile_port_batch_open(NULL);
+  for (uint32_t copy = 0; copy < COPIES; copy++) {
+    strides[copy] = (copy + 1) % period ? ROW_BYTES : 2 * ROW_BYTES;
+    for (uint32_t row = 0; row < ROWS; row++) {
+      for (uint32_t i = 0; i < ROW_BYTES; i++) {
+        l1[copy][row][i] = next_random(seed);
+        l2[copy][row * strides[copy] + i] = ~l1[copy][row][i];
+      }
+    }
+  }
+  for (uint32_t copy = 0; copy < COPIES; copy++) {
+    if (next_random(seed) % 3)
+      pantile_port_copy_in(NULL, batch, l1[copy], l2[copy], ROW_BYTES, ROWS, strides[copy]);
+    else
+      pantile_port_copy_out(NULL, batch, l1[copy], l2[copy], ROW_BYTES, ROWS, strides[copy]);
+  }
+  pantile_port_batch_wait(NULL, batch);
+  for (uint32_t copy = 0; copy < COPIES; copy++)
+    for (uint32_t row = 0; row < ROWS; row++)
+      for (uint32_t i = 0; i < ROW_BYTES; i++)
+        if (l1[copy][row][i] != l2[copy][row * strides[copy] + i])
+          return false;
+  return read_register(DMA_STATUS) == 0;
 }
 
 typedef struct {
@@ -65,6 +98,10 @@ int pt_harness_main(const pantile_model *model) {
   for (size_t i = 0; i < 2 * COUNT_OF(copies); i++)
     wrong += !copy_is_right(&copies[i / 2], i % 2, &seed);
   print_result("wrong copies", wrong);
+  wrong = 0;
+  for (uint32_t period = 1; period <= 13; period++)
+    wrong += !batch_is_right(period, &seed);
+  print_result("wrong batches", wrong);
   wrong = 0;
   for (int round = 0; round < 60; round++)
     wrong += !fork_is_right(round < 20 ? 2 : 1 + next_random(&seed) % CLUSTER_CORES);

@@ -209,9 +209,20 @@ static _Noreturn void serve_controller(void) {
   }
 }
 
+/* Turns on the core's own check of its stack pointer, which makes an overflow an exception. */
+static void guard_stack(uint32_t core) {
+  uintptr_t end = MAILBOX->main_stack_top + core * MAILBOX->worker_stack_bytes;
+  uintptr_t start = core ? end - MAILBOX->worker_stack_bytes : STACKS_BASE;
+  __asm__ volatile("csrw 0x7D1, %0\n"
+                   "csrw 0x7D2, %1\n"
+                   "csrwi 0x7D0, 1" ::"r"(start),
+                   "r"(end));
+}
+
 static _Noreturn void cluster_main(uint32_t core) __asm__("pt_gap8_cluster_main")
     __attribute__((used));
 static void cluster_main(uint32_t core) {
+  guard_stack(core);
   if (core)
     serve_forks(core);
   serve_controller();

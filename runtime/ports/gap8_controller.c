@@ -7,6 +7,9 @@
 
 extern const char pt_gap8_vectors[];
 
+/* The mailbox cannot say this, since it has no power before. */
+static bool cluster_is_on;
+
 static void await_soc_event(uint32_t event) {
   write_register(EVENT_MASK, EVENT_SOC);
   for (uint32_t entry; (entry = read_register(SOC_EVENT_FIFO)) != (1U << 31 | event);)
@@ -14,22 +17,35 @@ static void await_soc_event(uint32_t event) {
       sleep_on_register(EVENT_WAIT_AND_CLEAR);
 }
 
-static void change_register(uintptr_t address, uint32_t set, uint32_t cleared) {
-  write_register(address, (read_register(address) | set) & ~cleared);
+/* The cluster's FLL comes out of reset running free. These are the vendor's settings, which lock it
+ * at 50 MHz and hold the clock back until then. */
+static void lock_cluster_clock(void) {
+  enum { GAIN = 7, UNLOCK_CYCLES = 16, LOCK_CYCLES = 16, TOLERANCE = 256, FIRST_GUESS = 332 };
+  enum { MULTIPLIER = 50000000 / 32768, UNDIVIDED = 1 << 26, AWAITS_LOCK = 1 << 30 };
+  const uint32_t dithers = 1U << 31, closed_loop = 1U << 31;
+  write_register(CLUSTER_CLOCK_LOOP,
+                 dithers | TOLERANCE << 16 | LOCK_CYCLES << 10 | UNLOCK_CYCLES << 4 | GAIN);
+  write_register(CLUSTER_CLOCK_INTEGRATOR, FIRST_GUESS << 16);
+  write_register(CLUSTER_CLOCK, closed_loop | AWAITS_LOCK | UNDIVIDED | MULTIPLIER);
 }
 
 static void power_cluster(void) {
   change_register(SOC_LOW_EVENT_MASK, 0, 1U << SOC_EVENT_POWER);
   change_register(SOC_HIGH_EVENT_MASK, 0, 1U << (SOC_EVENT_CLOCK - 32));
   change_register(CLUSTER_POWER, POWER_BY_SOFTWARE, 0);
-  change_register(CLUSTER_POWER, POWER_CLOCK_GATED, 0);
-  await_soc_event(SOC_EVENT_CLOCK);
+  /* Only a change raises the event, and whoever last switched the cluster off left it gated. */
+  if (!(read_register(CLUSTER_POWER) & POWER_CLOCK_GATED)) {
+    change_register(CLUSTER_POWER, POWER_CLOCK_GATED, 0);
+    await_soc_event(SOC_EVENT_CLOCK);
+  }
   change_register(CLUSTER_POWER, POWER_ON, 0);
   await_soc_event(SOC_EVENT_POWER);
   write_register(CLUSTER_ISOLATION, 0);
   change_register(CLUSTER_POWER, 0, POWER_RESET);
   change_register(CLUSTER_POWER, 0, POWER_CLOCK_GATED);
   await_soc_event(SOC_EVENT_CLOCK);
+  lock_cluster_clock();
+  change_register(CLUSTER_POWER, POWER_KNOWN_TO_DEBUGGER, 0);
 }
 
 static uint32_t aligned(uint32_t size_bytes) {
@@ -42,6 +58,7 @@ pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stac
           L1_BASE + L1_BYTES)
     return (pantile_region){0};
   power_cluster();
+  cluster_is_on = true;
   MAILBOX->run = 0;
   MAILBOX->main_stack_top = STACKS_BASE + aligned(main_stack_bytes);
   MAILBOX->worker_stack_bytes = aligned(worker_stack_bytes);
@@ -54,16 +71,18 @@ pantile_region pantile_gap8_open(uint32_t main_stack_bytes, uint32_t worker_stac
 }
 
 /* Pads 28, 29 and 32 to 42 get their function 3. The RAM is device 0 and the flash device 1, each
- * with a latency of 7. */
+ * with a latency of 7. Other fields, such as the delay of RWDS, stay as the boot code set them. */
 static void open_hyperbus(void) {
+  enum { LATENCY = 7 << 8 };
   change_register(PAD_FUNCTIONS + 4, 0xFU << 24, 0);
   change_register(PAD_FUNCTIONS + 8, (1U << 22) - 1, 0);
   change_register(UDMA_CLOCKS, UDMA_HYPERBUS_CLOCK, 0);
-  change_register(SOC_LOW_EVENT_MASK, 0, 1U << SOC_EVENT_READ | 1U << SOC_EVENT_WRITTEN);
-  write_register(HYPERBUS + 0x28, 7 << 8);
-  write_register(HYPERBUS + 0x34, 4);
-  write_register(HYPERBUS + 0x38, 7 << 8 | FLASH_BASE >> 24);
-  write_register(HYPERBUS + 0x44, 0);
+  change_register(HYPERBUS_RAM_ACCESS, LATENCY, ACCESS_LATENCY | ACCESS_BASE);
+  change_register(HYPERBUS_RAM_MODE, MODE_IS_RAM, MODE_REACHES_REGISTERS);
+  change_register(HYPERBUS_FLASH_ACCESS, LATENCY | FLASH_BASE >> 24, ACCESS_LATENCY | ACCESS_BASE);
+  change_register(HYPERBUS_FLASH_MODE, 0, MODE_IS_RAM | MODE_REACHES_REGISTERS);
+  /* The boot code's own copies, or the firmware's, have left these raised. */
+  write_register(EVENT_CLEAR, EVENT_HYPERBUS_READ | EVENT_HYPERBUS_WRITTEN);
 }
 
 /* `external` is even; `l2` and the size are multiples of 4. */
@@ -74,8 +93,8 @@ static void transfer(bool is_write, const uint8_t *l2, uint32_t external, uint32
   write_register(channel, (uintptr_t)l2);
   write_register(channel + 4, size_bytes);
   write_register(channel + 8, UDMA_START);
-  await_soc_event(is_write ? SOC_EVENT_WRITTEN : SOC_EVENT_READ);
-  order_memory();
+  write_register(EVENT_MASK, is_write ? EVENT_HYPERBUS_WRITTEN : EVENT_HYPERBUS_READ);
+  sleep_on_register(EVENT_WAIT_AND_CLEAR);
 }
 
 static uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
@@ -127,6 +146,8 @@ static void serve(const volatile pt_gap8_request *request) {
 
 void pantile_gap8_start(pantile_status (*run)(const pantile_context *context),
                         const pantile_context *context) {
+  if (!cluster_is_on)
+    return;
   order_memory();
   MAILBOX->requested = MAILBOX->served = 0;
   MAILBOX->context = context;
@@ -135,6 +156,8 @@ void pantile_gap8_start(pantile_status (*run)(const pantile_context *context),
 }
 
 pantile_status pantile_gap8_wait(void) {
+  if (!cluster_is_on)
+    return PANTILE_ERROR_SHORT;
   write_register(EVENT_MASK, EVENT_SOFTWARE);
   while (MAILBOX->run && !MAILBOX->requested)
     sleep_on_register(EVENT_WAIT_AND_CLEAR);

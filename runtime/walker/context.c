@@ -4,12 +4,17 @@
 #include <pantile/port.h>
 #include <stddef.h>
 
+/* The context may lie on the stack of GAP8's controller, which the cluster cannot read by bytes.
+ * Only a volatile load is sure to stay a whole word when just its low bits are used. */
+static inline uintptr_t whole_address(void *const volatile *field) { return (uintptr_t)*field; }
+
 static inline pantile_status check_region(const pantile_region *region, uint32_t bytes) {
   if (bytes == 0)
     return PANTILE_OK;
-  if (!region->base || region->bytes < bytes)
+  uintptr_t base = whole_address(&region->base);
+  if (!base || region->bytes < bytes)
     return PANTILE_ERROR_SHORT;
-  return (uintptr_t)region->base % PANTILE_ALIGNMENT ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
+  return base % PANTILE_ALIGNMENT ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
 }
 
 static inline pantile_status check_external(const pantile_external_region *region, uint32_t bytes) {
@@ -17,7 +22,8 @@ static inline pantile_status check_external(const pantile_external_region *regio
     return PANTILE_OK;
   if (region->bytes < bytes)
     return PANTILE_ERROR_SHORT;
-  return region->address % sizeof(uint32_t) ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
+  uintptr_t address = *(const volatile uintptr_t *)&region->address;
+  return address % sizeof(uint32_t) ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
 }
 
 PT_SPECIALISED pantile_status pt_walker_check(const pantile_context *context,
@@ -57,9 +63,10 @@ pantile_status pt_walker_check_output(const pantile_context *context, uint32_t i
   if (!context->outputs || context->outputs[index].row_stride != 0)
     return PANTILE_ERROR_CONTEXT;
   const pantile_buffer *output = &context->outputs[index];
-  if (bytes != 0 && (!output->base || output->bytes < bytes))
+  uintptr_t base = whole_address(&output->base);
+  if (bytes != 0 && (!base || output->bytes < bytes))
     return PANTILE_ERROR_SHORT;
-  return (uintptr_t)output->base % sizeof(uint32_t) ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
+  return base % sizeof(uint32_t) ? PANTILE_ERROR_MISALIGNED : PANTILE_OK;
 }
 
 /* The stamp is read into the arena, since a stack may be out of the bus's reach. */

@@ -7,8 +7,6 @@
 /* Not the builtin, which on ARM becomes __aeabi_memcpy: firmware without a C library lacks that. */
 void *memcpy(void *to, const void *from, size_t bytes);
 
-typedef uint32_t __attribute__((may_alias)) word;
-
 static inline uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
 PT_SPECIALISED uint32_t pt_walker_open_batch(pt_team *team) {
@@ -68,9 +66,9 @@ PT_SHARED void pt_walker_gather(const pt_team *team, uint32_t index, uint32_t ro
 }
 
 /* The two may overlap, if `to` is the lower. */
-static inline void move_words(word *to, const word *from, uint32_t count) {
+static inline void move_words(pt_word *to, const pt_word *from, uint32_t count) {
   for (; count >= 4; count -= 4, to += 4, from += 4) {
-    word a = from[0], b = from[1], c = from[2], d = from[3];
+    pt_word a = from[0], b = from[1], c = from[2], d = from[3];
     to[0] = a, to[1] = b, to[2] = c, to[3] = d;
   }
   while (count--)
@@ -86,18 +84,18 @@ PT_SPECIALISED uint32_t pt_walker_window(const pt_team *team, uint32_t window) {
 PT_SHARED void pt_walker_slide(pt_team *team, uint32_t window, uint8_t *buffer, uint32_t start,
                                uint32_t filled, uint32_t cores) {
   /* Before its first strip, a buffer has no start. */
-  uint32_t distance = filled > start ? (start - team->windows[window]) / sizeof(word) : 0;
+  uint32_t distance = filled > start ? (start - team->windows[window]) / sizeof(pt_word) : 0;
   team->windows[window] = start;
   if (distance == 0)
     return;
-  uint32_t count = (filled - start + sizeof(word) - 1) / sizeof(word);
+  uint32_t count = (filled - start + sizeof(pt_word) - 1) / sizeof(pt_word);
   if (cores == 1) {
-    move_words((word *)buffer, (word *)buffer + distance, count);
+    move_words((pt_word *)buffer, (pt_word *)buffer + distance, count);
     return;
   }
   uint32_t share = (smaller(distance, count) + cores - 1) / cores;
   uint32_t first = team->core * share, last = smaller(first + share, distance);
   for (; first < smaller(last, count); first += distance, last += distance)
-    move_words((word *)buffer + first, (word *)buffer + first + distance,
+    move_words((pt_word *)buffer + first, (pt_word *)buffer + first + distance,
                smaller(last, count) - first);
 }

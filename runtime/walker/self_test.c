@@ -42,6 +42,13 @@ static bool write_input(const pantile_context *context, const pantile_model *mod
   return true;
 }
 
+/* An assignment may call a memcpy that goes by bytes, and GAP8's cluster cannot read the
+ * controller's stack that way. */
+static void copy_context(pantile_context *to, const pantile_context *from) {
+  for (uint32_t i = 0; i < sizeof *to / sizeof(pt_word); i++)
+    ((pt_word *)to)[i] = ((const volatile pt_word *)from)[i];
+}
+
 int32_t pt_walker_self_test(const pantile_context *given, const pantile_model *model,
                             const uint8_t *inputs, const uint32_t *checksums) {
   if (model->reset(given) != PANTILE_OK)
@@ -51,7 +58,8 @@ int32_t pt_walker_self_test(const pantile_context *given, const pantile_model *m
       return PANTILE_SELF_TEST_NOT_RUN;
 
   comparison c = {checksums, PANTILE_SELF_TEST_PASSED};
-  pantile_context context = *given;
+  pantile_context context;
+  copy_context(&context, given);
   context.observer = compare;
   context.observer_user = &c;
   return model->run(&context) == PANTILE_OK ? c.result : PANTILE_SELF_TEST_NOT_RUN;

@@ -22,6 +22,8 @@ enum {
   PT_BASE_COUNT
 };
 
+typedef uint32_t __attribute__((may_alias)) pt_word;
+
 typedef struct pt_team pt_team;
 
 /* One core's view of a run. It lives on that core's stack, which is near memory. */

@@ -16,6 +16,7 @@ pt_sim_chip *pt_sim_create(const pt_sim_options *options) {
   chip->options = *options;
   for (unsigned slot = 0; slot < WHEEL_CYCLES; slot++)
     chip->agenda.first[slot] = NO_ACTOR;
+  pt_sim_boot_soc(&chip->soc);
   chip->l1 = create_memory(L1_BASE, L1_BYTES);
   chip->l2 = create_memory(L2_BASE, L2_BYTES);
   chip->controller_memory = create_memory(CONTROLLER_MEMORY_BASE, CONTROLLER_MEMORY_BYTES);

@@ -236,9 +236,12 @@ void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency);
 /* dma.c, udma.c: one turn of each engine. */
 void pt_sim_step_dma(pt_sim_chip *chip, unsigned actor);
 void pt_sim_step_udma(pt_sim_chip *chip);
+/* The program looks at something that would tell it of a HyperBus copy's end. */
+void pt_sim_notice_udma(pt_sim_chip *chip);
 void pt_sim_load_flash(pt_sim_udma *udma, const char *path);
 
 /* soc.c */
+void pt_sim_boot_soc(pt_sim_soc *soc);
 void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event);
 void pt_sim_require_cluster(const pt_sim_chip *chip, const pt_sim_core *core);
 

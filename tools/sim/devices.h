@@ -8,7 +8,9 @@
 
 enum { SOFTWARE_EVENT_COUNT = 8 };
 enum { EVENT_DMA = 8, EVENT_BARRIER = 16, EVENT_MUTEX = 17, EVENT_DISPATCH = 18, EVENT_SOC = 27 };
+/* The end of a HyperBus copy is both a SoC event and a line of the controller's own. */
 enum { UDMA_READ_EVENT = 6, UDMA_WRITE_EVENT = 7 };
+enum { EVENT_HYPERBUS_WRITTEN = 29, EVENT_HYPERBUS_READ = 30 };
 
 enum { BARRIER_COUNT = 8, DISPATCH_DEPTH = 8 };
 typedef struct {
@@ -68,12 +70,18 @@ typedef struct {
   size_t flash_bytes;
 } pt_sim_udma;
 
+/* A clock generator. */
+typedef struct {
+  uint32_t setting, loop, integrator;
+} pt_sim_fll;
+
 enum { SOC_FIFO_DEPTH = 8 };
 typedef struct {
   uint64_t enabled_events;
   uint8_t fifo[SOC_FIFO_DEPTH];
   unsigned fifo_count;
   uint32_t power, pad_functions[4];
+  pt_sim_fll soc_fll, cluster_fll;
   unsigned awaited_event; /* of the power-up's last step; 0 once the program has seen it */
   bool isolation_is_lifted;
 } pt_sim_soc;

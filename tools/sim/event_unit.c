@@ -45,6 +45,11 @@ static void clear_events(pt_sim_chip *chip, pt_sim_core *core, uint32_t events) 
     core->events |= 1U << EVENT_SOC;
 }
 
+static void show_events(pt_sim_chip *chip, uint32_t events) {
+  if (events & (1U << EVENT_HYPERBUS_READ | 1U << EVENT_HYPERBUS_WRITTEN))
+    pt_sim_notice_udma(chip);
+}
+
 /* Whether a wait is over; if so, clears the events that it consumes. */
 static bool consume_events(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_state wait) {
   uint32_t signalled = core->events & core->event_mask;
@@ -54,6 +59,7 @@ static bool consume_events(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_sta
   if (wait != CORE_AWAITS_EVENT && !(signalled & core->wanted_event))
     pt_sim_fault(chip, core, "events 0x%x end a wait for something else; mask them first",
                  signalled);
+  show_events(chip, signalled);
   clear_events(chip, core, core->events_to_clear);
   return true;
 }
@@ -171,6 +177,8 @@ static bool read_own(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset, pt_s
     access->value = offset == MASK ? core->event_mask : core->events;
   else
     return false;
+  if (offset == PENDING)
+    show_events(chip, core->events);
   return true;
 }
 

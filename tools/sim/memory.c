@@ -92,6 +92,13 @@ static unsigned time_word(pt_sim_chip *chip, const pt_sim_core *core, const pt_s
 
 static void access_memory(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
   uint8_t *bytes = pt_sim_bytes(chip, core, access->address, access->size_bytes, access->is_write);
+  /* The vendor's link scripts warn of this, as a fault of the chip. */
+  PT_SIM_REQUIRE(chip, core,
+                 access->size_bytes > 1 || core->id == CONTROLLER ||
+                     access->address - CONTROLLER_MEMORY_BASE >= CONTROLLER_MEMORY_BYTES,
+                 "%s the byte at 0x%08x, in the controller's own memory, where the cluster cannot "
+                 "reach single bytes; keep that data in L2",
+                 access->is_write ? "write to" : "read of", access->address);
   if (access->is_write)
     memcpy(bytes, &access->value, access->size_bytes);
   else

@@ -4,8 +4,8 @@
 #include <string.h>
 
 enum {
-  SOC_CLOCK = 0x1A100004,
-  CLUSTER_CLOCK = 0x1A100014,
+  SOC_FLL = 0x1A100000,
+  CLUSTER_FLL = 0x1A100010,
   ISOLATION = 0x1A10400C,
   POWER = 0x1A104070,
   EXIT_STATUS = 0x1A1040A0,
@@ -24,7 +24,36 @@ enum {
   RESET = 1 << 13
 };
 enum { POWER_EVENT = 31, CLOCK_EVENT = 35 };
+enum { FLL_SETTING = 4, FLL_LOOP = 8, FLL_INTEGRATOR = 12, FLL_BYTES = 16 };
+#define CLOSED_LOOP 0x80000000U
 #define CLOCK_AFTER_BOOT 0xC54C05F5U
+/* The mode, the divider and the multiplier. The other fields only matter until the loop locks. */
+#define FREQUENCY_FIELDS 0xBC00FFFFU
+
+/* The boot code locks only the SoC's clock. */
+void pt_sim_boot_soc(pt_sim_soc *soc) {
+  soc->soc_fll.setting = CLOCK_AFTER_BOOT;
+  soc->cluster_fll.setting = CLOCK_AFTER_BOOT & ~CLOSED_LOOP;
+}
+
+/* The loop locks at once. */
+static bool access_fll(const pt_sim_chip *chip, const pt_sim_core *core, pt_sim_fll *fll,
+                       pt_sim_access *access) {
+  switch (access->address % FLL_BYTES) {
+  case FLL_SETTING:
+    if (access->is_write && (access->value ^ CLOCK_AFTER_BOOT) & FREQUENCY_FIELDS)
+      pt_sim_fault(chip, core, "only the frequency of the clock setting 0x%08x is modelled",
+                   CLOCK_AFTER_BOOT);
+    return access_plain(&fll->setting, access);
+  case FLL_LOOP:
+    return access_plain(&fll->loop, access);
+  case FLL_INTEGRATOR:
+    return access_plain(&fll->integrator, access);
+  default: /* the multiplier that it has reached */
+    access->value = bits(fll->setting, 0, 16);
+    return !access->is_write;
+  }
+}
 
 void pt_sim_raise_soc_event(pt_sim_chip *chip, unsigned event) {
   pt_sim_soc *soc = &chip->soc;
@@ -42,8 +71,8 @@ static uint32_t pop_event(pt_sim_chip *chip) {
   memmove(soc->fifo, soc->fifo + 1, --soc->fifo_count);
   if (event == soc->awaited_event)
     soc->awaited_event = 0;
-  if ((event == UDMA_READ_EVENT || event == UDMA_WRITE_EVENT) && !chip->udma.is_busy)
-    pt_sim_end_transfers(chip, OWNER_UDMA);
+  if (event == UDMA_READ_EVENT || event == UDMA_WRITE_EVENT)
+    pt_sim_notice_udma(chip);
   return 1U << 31 | event;
 }
 
@@ -86,9 +115,6 @@ static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
     putchar((uint8_t)value);
   } else if (address - CONTROLLER_EVENTS < SOFTWARE_EVENT_COUNT * 4) {
     pt_sim_raise(chip, (address - CONTROLLER_EVENTS) / 4, 1U << CONTROLLER);
-  } else if (address == SOC_CLOCK || address == CLUSTER_CLOCK) {
-    if (value != CLOCK_AFTER_BOOT)
-      pt_sim_fault(chip, core, "only the clock setting 0x%08x is modelled", CLOCK_AFTER_BOOT);
   } else if (address == ISOLATION) {
     require_settled(chip, core);
     PT_SIM_REQUIRE(chip, core, value || (chip->soc.power & POWER_ON),
@@ -110,13 +136,13 @@ static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
 bool pt_sim_access_soc(pt_sim_chip *chip, pt_sim_core *core, pt_sim_access *access) {
   if (access->address - PAD_FUNCTIONS < sizeof chip->soc.pad_functions)
     return access_plain(&chip->soc.pad_functions[(access->address - PAD_FUNCTIONS) / 4], access);
+  if (access->address - SOC_FLL < FLL_BYTES)
+    return access_fll(chip, core, &chip->soc.soc_fll, access);
+  if (access->address - CLUSTER_FLL < FLL_BYTES)
+    return access_fll(chip, core, &chip->soc.cluster_fll, access);
   if (access->is_write)
     return write_register(chip, core, access->address, access->value);
   switch (access->address) {
-  case SOC_CLOCK:
-  case CLUSTER_CLOCK:
-    access->value = CLOCK_AFTER_BOOT;
-    return true;
   case POWER:
     access->value = chip->soc.power;
     return true;

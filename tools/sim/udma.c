@@ -25,7 +25,9 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
   pt_sim_udma *udma = &chip->udma;
   if (chip->now >= udma->ends_at) {
     udma->is_busy = false;
-    pt_sim_raise_soc_event(chip, UDMA_READ_EVENT + (udma->channel == WRITE_CHANNEL));
+    bool wrote = udma->channel == WRITE_CHANNEL;
+    pt_sim_raise_soc_event(chip, wrote ? UDMA_WRITE_EVENT : UDMA_READ_EVENT);
+    pt_sim_raise(chip, wrote ? EVENT_HYPERBUS_WRITTEN : EVENT_HYPERBUS_READ, 1U << CONTROLLER);
     return;
   }
   uint64_t backlog = later(chip->l2_free_at, chip->now) - chip->now;
@@ -36,6 +38,11 @@ void pt_sim_step_udma(pt_sim_chip *chip) {
   uint64_t left = udma->ends_at - chip->now;
   udma->ends_at += stall;
   schedule(chip, ACTOR_UDMA, stall + (left < STEP_CYCLES ? left : STEP_CYCLES));
+}
+
+void pt_sim_notice_udma(pt_sim_chip *chip) {
+  if (!chip->udma.is_busy)
+    pt_sim_end_transfers(chip, OWNER_UDMA);
 }
 
 void pt_sim_load_flash(pt_sim_udma *udma, const char *path) {
@@ -108,8 +115,7 @@ static void access_control(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
     return;
   }
   access->value = chip->udma.is_busy && chip->udma.channel == channel ? START : 0;
-  if (!chip->udma.is_busy)
-    pt_sim_end_transfers(chip, OWNER_UDMA);
+  pt_sim_notice_udma(chip);
 }
 
 bool pt_sim_access_udma(pt_sim_chip *chip, pt_sim_core *core, uint32_t offset,

@@ -2,9 +2,7 @@
  * harness runs on cluster core 0. */
 #include "board/board.h"
 #include "ports/gap8.h"
-#include "ports/gap8_mailbox.h"
-
-#include <pantile/port.h>
+#include "ports/gap8_registers.h"
 
 #include <stddef.h>
 
@@ -12,8 +10,6 @@ enum {
   CLUSTER_TIMER = 0x10200400,
   CLUSTER_TIMER_VALUE = 0x10200408,
   CLUSTER_CACHE_FLUSH = 0x10201404,
-  SOC_CLOCK = 0x1A100004,
-  CLUSTER_CLOCK = 0x1A100014,
   EXIT_STATUS = 0x1A1040A0,
   CONTROLLER_CACHE_ENABLE = 0x1B201400,
 };
@@ -90,20 +86,8 @@ void pantile_gap8_exception(void) {
   leave(1);
 }
 
-/* Turns on the core's own check of its stack pointer. */
-static void guard_stack(void *unused, uint32_t core) {
-  (void)unused;
-  uintptr_t end = STACKS_BASE + MAIN_STACK_BYTES + core * WORKER_STACK_BYTES;
-  uintptr_t start = core ? end - WORKER_STACK_BYTES : STACKS_BASE;
-  __asm__ volatile("csrw 0x7D1, %0\n"
-                   "csrw 0x7D2, %1\n"
-                   "csrwi 0x7D0, 1" ::"r"(start),
-                   "r"(end));
-}
-
 static pantile_status run_harness(const pantile_context *unused) {
   (void)unused;
-  pantile_port_fork(NULL, CLUSTER_CORES, guard_stack, NULL);
   return pt_harness_main(&pt_board_model);
 }
 
@@ -112,6 +96,10 @@ _Noreturn void pt_board_main(void) {
   for (volatile uint32_t *word = pt_board_bss_start; word < pt_board_bss_end; word++)
     *word = 0;
   free_l1 = pantile_gap8_open(MAIN_STACK_BYTES, WORKER_STACK_BYTES);
+  if (!free_l1.base) {
+    semihost(PT_SEMIHOST_PRINT, (uintptr_t)"error: the cores' stacks do not fit in L1\n");
+    leave(1);
+  }
   /* With equal clocks, the cost of L2 in cluster cycles does not depend on the boot settings. */
   write_register(CLUSTER_CLOCK, read_register(SOC_CLOCK));
   leave((uint32_t)pantile_gap8_run(run_harness, NULL));

@@ -59,6 +59,8 @@ FAULT(trap) { __builtin_trap(); }
 FAULT(null_read) { ASSEMBLE("lw t0, 8(zero)"); }
 FAULT(past_l1) { write_register(L1_BASE + L1_BYTES - 2, 0); }
 FAULT(past_l2) { read_register(0x1C080000); }
+FAULT(controller_byte) { ASSEMBLE("li t0, 0x1B000100\nlw t1, 0(t0)\nlbu t1, 4(t0)"); }
+FAULT(other_clock) { write_register(CLUSTER_CLOCK, read_register(CLUSTER_CLOCK) + 1); }
 FAULT(wild_jump) { ASSEMBLE("li t0, 0x10000000\njr t0"); }
 FAULT(code_write) { write_register((uintptr_t)pt_harness_main, 0); }
 FAULT(stack_overflow) { ASSEMBLE("li t0, 60000\nsub sp, sp, t0\nadd sp, sp, t0"); }

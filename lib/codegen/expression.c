@@ -2,6 +2,7 @@
 
 #include "graph/operation.h"
 #include "ops/elementary.h"
+#include "target/cost.h"
 
 enum { MAX_LANES = 64 };
 
@@ -28,6 +29,13 @@ void pt_leave(pt_translator *t) {
 
 pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule) {
   return pt_expand_elementary(rule, (uint64_t)b->machine->target.has_f32 << PT_OP_SQRT);
+}
+
+int pt_best_lanes(const pt_translator *t, pt_expr *rule, int slot) {
+  const pt_node *node = t->frame->kernel->node;
+  if (node->rule_keeps_subnormals || node->sum_keeps_subnormals)
+    return 1;
+  return pt_rule_lanes(t->b->machine, rule, slot);
 }
 
 uint32_t pt_lane_variables(const pt_translator *t) {
@@ -143,7 +151,30 @@ void pt_hoist(pt_translator *t, pt_expr *e, uint32_t unbound) {
   pt_map_clear(t->b->ctx, &seen);
 }
 
+static LLVMValueRef emit_lane_by_lane(const pt_frame *frame, pt_expr *rule, const pt_point *point) {
+  pt_builder *b = frame->b;
+  LLVMValueRef sums = point->variables[PT_SLOT_SUM];
+  LLVMValueRef result = LLVMGetPoison(pt_llvm_type(b, rule->type, point->lanes));
+  for (int lane = 0; lane < point->lanes; lane++) {
+    pt_point one = *point;
+    one.lanes = 1;
+    one.variables[one.lane_slot] = pt_build_affine(b, one.variables[one.lane_slot], 1, lane);
+    if (sums && LLVMGetTypeKind(LLVMTypeOf(sums)) == LLVMVectorTypeKind) {
+      LLVMValueRef sum = LLVMBuildExtractElement(b->ir, sums, pt_i32(b, lane), "");
+      /* Without a fence, LLVM may move operations back into the vector. */
+      if (LLVMTypeOf(sum) == b->f32)
+        sum = pt_build_intrinsic(b, "llvm.arithmetic.fence", &b->f32, 1, &sum, 1);
+      one.variables[PT_SLOT_SUM] = sum;
+    }
+    result =
+        LLVMBuildInsertElement(b->ir, result, pt_emit_rule(frame, rule, &one), pt_i32(b, lane), "");
+  }
+  return result;
+}
+
 LLVMValueRef pt_emit_rule(const pt_frame *frame, pt_expr *rule, const pt_point *point) {
+  if (point->lanes > 1 && frame->kernel->node->rule_keeps_subnormals)
+    return emit_lane_by_lane(frame, rule, point);
   pt_scope scope = {.point = *point};
   pt_translator t = {frame, frame->b, &scope};
   LLVMValueRef value = pt_translate(&t, pt_lower_rule(frame->b, rule));

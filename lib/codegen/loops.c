@@ -7,7 +7,6 @@
 #include "graph/segments.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
-#include "target/cost.h"
 
 enum {
   MAX_COPIES = 256, /* of a rule's code: past these, inner loops are not cut at their borders */
@@ -162,7 +161,7 @@ static void emit_innermost(nest *n, pt_expr *rule, level l) {
   pt_innermost_loop loop = {n->output, n->position, rule, l.axis, l.begin, l.end, l.extent, l.unit};
   if (has_own_loops(b) && b->machine->target.codegen->innermost_loop(&n->t, &loop))
     return;
-  int lanes = n->output->packed_bits ? 1 : pt_rule_lanes(b->machine, rule, l.axis);
+  int lanes = n->output->packed_bits ? 1 : pt_best_lanes(&n->t, rule, l.axis);
   while (lanes > l.extent)
     lanes /= 2;
   if (lanes < 4 && lanes * pt_type_bytes(rule->type) < b->machine->target.vector_bytes)

@@ -3,7 +3,6 @@
 #include "codegen/translator.h"
 
 #include "graph/operation.h"
-#include "target/cost.h"
 
 enum {
   UNROLLED_TRIPS = 4,
@@ -142,7 +141,7 @@ LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e) {
   pt_hoist(t, e->operands[1], counter->variables);
   reduction r = {t, e, 1, pt_lanes_of(t, e)};
   bool has_lanes = t->scope->point.lanes > 1;
-  int lanes = has_lanes ? 1 : pt_rule_lanes(t->b->machine, e->operands[1], counter->slot);
+  int lanes = has_lanes ? 1 : pt_best_lanes(t, e->operands[1], counter->slot);
   if (lanes == 1 || end - begin < 2 * lanes)
     return reduce_between(&r, begin, end);
 

@@ -36,6 +36,9 @@ void pt_leave(pt_translator *t);
 /* A rule without the operations that the machine lacks. */
 pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule);
 
+/* As pt_rule_lanes, unless the node at hand must do without vectors. */
+int pt_best_lanes(const pt_translator *t, pt_expr *rule, int slot);
+
 /* A bit for each variable that differs from lane to lane. */
 uint32_t pt_lane_variables(const pt_translator *t);
 /* 1 unless the value does. */

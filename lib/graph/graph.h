@@ -112,6 +112,8 @@ struct pt_node {
   pt_role role;
   /* Layouts and fusion leave it as it is, and move no work into it or out of it. */
   bool stays_whole;
+  /* A convolution's sum, or the rule, must not use vectors that flush subnormal numbers. */
+  bool sum_keeps_subnormals, rule_keeps_subnormals;
   pt_tensor_list reads; /* every other tensor that the fields above name, once each */
 };
 
@@ -147,6 +149,8 @@ struct pt_graph {
   /* Its format prescribes every rounding, as TFLite's does, so floats may not be approximated. */
   bool has_fixed_arithmetic;
   bool has_quantizers; /* as imported */
+  /* As in NEMO, QuantLab and Deeploy, whole numbers in floats never round, however large. */
+  bool has_exact_floats;
   int tensor_count;
   /* What pt_data has spent, and the size of the constants that were given to it. */
   double folding_steps, given_bytes;

@@ -17,6 +17,10 @@ pt_expr *pt_without_lossless_casts(pt_expr *e);
 /* Whether an integer operation gives the true result: one that may wrap has its type's range. */
 bool pt_never_wraps(const pt_expr *e);
 
+/* Whether `e` chooses by the sign of a float between functions of it that are both zero at zero, as
+ * PRelu and Elu do. A wrong choice next to zero then makes no jump. */
+bool pt_is_rectifier(const pt_expr *e);
+
 /* Whether the `varying` variables move this index only by way of data, as in a table. */
 bool pt_is_lookup(pt_index index, uint32_t varying);
 

@@ -86,7 +86,10 @@ static pt_expr *below_maximum(pt_tensor *x, uint32_t axes) {
 pt_tensor *pt_softmax(pt_tensor *x, int axis) {
   pt_expr *shifted = pt_cast(x->type, below_maximum(x, 1U << axis));
   pt_expr *power = pt_cast(x->type, pt_unary(PT_OP_EXP, shifted));
-  pt_tensor *total = pt_reduced(PT_OP_REDUCE_SUM, power, x->shape, 1U << axis);
+  pt_expr *sum = pt_reduce_axes(PT_OP_REDUCE_SUM, power, x->shape, 1U << axis);
+  /* The largest element alone gives 1. Saying so shows that the division magnifies no error. */
+  pt_tensor *total =
+      pt_compute(sum->type, pt_reduced_shape(x->shape, 1U << axis), pt_with(PT_OP_MAX, sum, 1));
   return with_role(pt_div(power, spread_over(x, total)),
                    (pt_role){.kind = PT_ROLE_SOFTMAX, .input = x, .axes = 1U << axis});
 }

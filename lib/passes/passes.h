@@ -4,6 +4,9 @@
 
 #include "target/target.h"
 
+/* Sets has_exact_floats, in a graph whose inputs still have their declared types. */
+void pt_recognize_exact_floats(pt_graph *graph);
+
 /* Float arithmetic between quantized tensors becomes integer arithmetic. */
 void pt_make_integer(pt_graph *graph);
 
@@ -37,6 +40,10 @@ void pt_absorb_input_offsets(pt_graph *graph);
 
 /* Notes what a quantized model still computes in floats, or refuses any model that does. */
 void pt_report_floats(const pt_graph *graph, bool as_errors);
+
+/* For a machine whose vectors flush subnormal numbers: marks the nodes that must not use them. No
+ * pass that changes rules may follow it. */
+void pt_keep_subnormals(pt_graph *graph);
 
 /* Sets the packed_bits of activations. No pass may follow it. */
 void pt_pack_activations(pt_graph *graph);

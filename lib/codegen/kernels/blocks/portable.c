@@ -96,12 +96,14 @@ static pt_register_block fit_block(pt_register_block block, const pt_filters *fi
   return block;
 }
 
-/* -mfpu and its kin may take away the registers that the traits count on. */
+/* -mfpu and its kin may take away the registers that the traits count on, and vectors may
+ * flush the subnormal numbers that a sum needs. */
 static const pt_block_traits *with_float_unit(const pt_block_traits *traits,
-                                              const pt_target *target, pt_context *ctx) {
-  if (target->has_f32 && (target->has_vector_f32 || traits->floats.lanes == 1))
+                                              const pt_target *target, const pt_node *node) {
+  bool has_vectors = target->has_vector_f32 && !node->sum_keeps_subnormals;
+  if (target->has_f32 && (has_vectors || traits->floats.lanes == 1))
     return traits;
-  pt_block_traits *scalar = pt_copy(ctx, traits, sizeof *traits);
+  pt_block_traits *scalar = pt_copy(node->output->graph->ctx, traits, sizeof *traits);
   scalar->fuses &= target->has_f32;
   scalar->floats =
       (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
@@ -110,7 +112,7 @@ static const pt_block_traits *with_float_unit(const pt_block_traits *traits,
 
 pt_kernel *pt_portable_kernel(const pt_machine *machine, const pt_filters *filters,
                               const pt_block_traits *traits) {
-  traits = with_float_unit(traits, &machine->target, filters->node->output->graph->ctx);
+  traits = with_float_unit(traits, &machine->target, filters->node);
   pt_kernel *depthwise = pt_portable_depthwise(machine, filters, traits);
   if (depthwise)
     return depthwise;

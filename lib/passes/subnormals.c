@@ -1,0 +1,357 @@
+/* Helium's vectors take a subnormal f32 for zero, and give zero for one: an error below 2^-126.
+ * This finds the nodes in which that could be magnified, so that they use the scalar FPU.
+ *
+ * Forwards, each value gets bounds, which say whether it can be subnormal at all. Backwards, each
+ * gets a tolerance: the absolute error that its readers can bear. A factor of 1000 divides that by
+ * 1000, and a logarithm, or a comparison with zero, bears none. An error that is below the rounding
+ * of a value is harmless whatever follows, so a bias or an epsilon restores the tolerance.
+ *
+ * docs/numerics.md says what this leaves. */
+#include "passes/passes.h"
+
+#include "graph/interval.h"
+#include "graph/match.h"
+#include "graph/operation.h"
+#include "graph/traverse.h"
+
+#include <float.h>
+
+static const double output_tolerance = 0x1p-100;
+static const double rounding = 0x1p-25; /* relative to a value: less than half its last place */
+static const double largest_swish_factor = 104; /* below -104, sigmoid(x) is zero in any f32 */
+
+typedef struct {
+  double strict;
+  /* For sums of products, which would be several times slower without vectors: as if no run-time
+   * factor were above 1, and no two run-time values were compared. */
+  double lenient;
+} tolerance;
+
+typedef struct {
+  pt_interval bounds;
+  double least;   /* of its absolute values */
+  double nonzero; /* the least of those, zero apart */
+  tolerance bears;
+} facts;
+
+typedef struct {
+  pt_context *ctx;
+  facts **tensors; /* by id */
+  pt_map parts;    /* of the node at hand */
+} analysis;
+
+static const tolerance any_error = {INFINITY, INFINITY}, no_error = {0, 0};
+
+static double largest(const facts *f) { return pt_interval_sizes(f->bounds).high; }
+
+static facts within(pt_interval bounds, double nonzero) {
+  double least = pt_interval_sizes(bounds).low;
+  return (facts){bounds, least, fmax(least, nonzero), any_error};
+}
+
+static facts within_range(pt_range range) {
+  return within((pt_interval){(double)range.low, (double)range.high}, range.integral);
+}
+
+static facts constant_facts(const pt_tensor *tensor) {
+  facts f = {{INFINITY, -INFINITY}, INFINITY, INFINITY, any_error};
+  for (int64_t i = pt_tensor_count(tensor) - 1; i >= 0; i--) {
+    double value = pt_scalar_read(tensor->type, tensor->data, i).f;
+    f.bounds = pt_interval_hull(f.bounds, pt_interval_at(value));
+    f.least = fmin(f.least, fabs(value));
+    f.nonzero = value == 0 ? f.nonzero : fmin(f.nonzero, fabs(value));
+  }
+  return f.bounds.low <= f.bounds.high ? f : within(PT_WHOLE_LINE, 0);
+}
+
+static facts *of_tensor(analysis *a, const pt_tensor *tensor) {
+  if (!a->tensors[tensor->id]) {
+    facts f = tensor->data && pt_type_is_float(tensor->type) ? constant_facts(tensor)
+                                                             : within_range(tensor->range);
+    a->tensors[tensor->id] = pt_copy(a->ctx, &f, sizeof f);
+  }
+  return a->tensors[tensor->id];
+}
+
+static facts *of_part(const analysis *a, const pt_expr *e) { return pt_map_get(&a->parts, e); }
+
+/* The least nonzero result. A sum is a multiple of the last place of its smaller term, and terms
+ * cancel only where they are of one size. */
+static double least_result(const pt_expr *e, const facts *x, const facts *y) {
+  switch (e->op) {
+  case PT_OP_NEG:
+  case PT_OP_ABS:
+  case PT_OP_MIN:
+  case PT_OP_MAX:
+    return fmin(x->nonzero, y->nonzero);
+  case PT_OP_ADD:
+  case PT_OP_SUB:
+    return fmax(fmax(x->least, y->least), fmin(x->nonzero, y->nonzero)) * rounding;
+  case PT_OP_MUL:
+    return x->nonzero * y->nonzero;
+  case PT_OP_DIV:
+    return x->nonzero / largest(y);
+  case PT_OP_FLOOR:
+  case PT_OP_ROUND:
+    return 1;
+  case PT_OP_SQRT:
+    return sqrt(fmax(x->nonzero, FLT_TRUE_MIN));
+  case PT_OP_LOG:
+    return rounding;
+  case PT_OP_EXPM1:
+  case PT_OP_LOG1P:
+  case PT_OP_ATAN:
+  case PT_OP_TANH:
+  case PT_OP_ERF:
+    return fmin(x->nonzero, 1) / 2;
+  default:
+    return 0;
+  }
+}
+
+static facts facts_of(analysis *a, const pt_expr *e) {
+  if (!pt_type_is_float(e->type) || e->op == PT_OP_VARIABLE || e->op == PT_OP_BITCAST ||
+      e->op == PT_OP_REDUCE_PRODUCT)
+    return within_range(e->range);
+  if (e->op == PT_OP_CONSTANT)
+    return within(pt_interval_at(e->constant.f), e->constant.f == 0 ? INFINITY : 0);
+  if (e->op == PT_OP_LOAD)
+    return *of_tensor(a, e->tensor);
+  const facts *x = of_part(a, e->operands[e->op == PT_OP_SELECT]);
+  const facts *y = of_part(a, e->operands[e->operand_count - 1]);
+  if (e->op == PT_OP_SELECT)
+    return within(pt_interval_hull(x->bounds, y->bounds), fmin(x->nonzero, y->nonzero));
+  if (e->op == PT_OP_REDUCE_SUM) {
+    pt_interval trips = pt_interval_at((double)pt_trips(e->operands[0]));
+    return within(pt_interval_apply(PT_OP_MUL, y->bounds, trips), y->nonzero * rounding * rounding);
+  }
+  if (e->op == PT_OP_CAST || pt_is_reduction(e))
+    return *y;
+  bool is_square = e->op == PT_OP_MUL && x == y;
+  return within(is_square ? pt_interval_square(x->bounds)
+                          : pt_interval_apply(e->op, x->bounds, y->bounds),
+                least_result(e, x, y));
+}
+
+/* The parts of the rule, each with its facts. */
+static pt_expr_list describe(analysis *a, pt_expr *rule) {
+  pt_expr_list parts = pt_expr_parts(rule);
+  for (int i = 0; i < parts.count; i++) {
+    facts f = facts_of(a, parts.items[i]);
+    f.bears = any_error;
+    if (parts.items[i]->type == PT_F16)
+      f.nonzero = fmax(f.nonzero, 0x1p-24);
+    pt_map_put(a->ctx, &a->parts, parts.items[i], pt_copy(a->ctx, &f, sizeof f));
+  }
+  return parts;
+}
+
+static void forget(analysis *a, pt_expr_list parts) {
+  for (int i = 0; i < parts.count; i++)
+    pt_free(a->ctx, of_part(a, parts.items[i]));
+  pt_map_clear(a->ctx, &a->parts);
+  pt_free(a->ctx, parts.items);
+}
+
+static bool demand(facts *f, tolerance t) {
+  tolerance before = f->bears;
+  f->bears = (tolerance){fmin(before.strict, t.strict), fmin(before.lenient, t.lenient)};
+  return f->bears.strict < before.strict || f->bears.lenient < before.lenient;
+}
+
+/* An error below the rounding of a number of this size is always borne. */
+static tolerance beside(tolerance t, double size) {
+  return (tolerance){fmax(t.strict, size * rounding), fmax(t.lenient, size * rounding)};
+}
+
+static tolerance under_gain(tolerance t, double gain) {
+  return (tolerance){t.strict / fmax(gain, 1), t.lenient / fmax(gain, 1)};
+}
+
+static tolerance under_factor(tolerance t, double factor) {
+  return isfinite(factor) ? under_gain(t, factor) : (tolerance){0, t.lenient};
+}
+
+static bool is_sigmoid_of(const pt_expr *e, const pt_expr *x) {
+  if (e->op != PT_OP_DIV || !pt_is_number(e->operands[0], 1) ||
+      !pt_has_constant(e->operands[1], PT_OP_ADD))
+    return false;
+  const pt_expr *power = e->operands[1]->operands[0];
+  return power->op == PT_OP_EXP && power->operands[0]->op == PT_OP_NEG &&
+         power->operands[0]->operands[0] == x;
+}
+
+/* What operand `which` of `e` bears, if `e` bears `t`. */
+static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int which, tolerance t) {
+  const pt_expr *own = e->operands[which], *partner = e->operands[e->operand_count - 1 - which];
+  const facts *other = of_part(a, partner);
+  switch (e->op) {
+  case PT_OP_ADD:
+  case PT_OP_SUB:
+    return beside(t, other->least);
+  case PT_OP_MUL:
+    if (own == partner)
+      return (tolerance){sqrt(t.strict * rounding) / 2, sqrt(t.lenient * rounding) / 2};
+    return under_factor(t, is_sigmoid_of(own, partner) ? largest_swish_factor : largest(other));
+  case PT_OP_DIV:
+    return which == 0 ? under_factor(t, 1 / other->least) : no_error;
+  case PT_OP_REDUCE_PRODUCT:
+    return largest(of_part(a, own)) <= 1 ? t : no_error;
+  case PT_OP_EQ:
+  case PT_OP_LT:
+  case PT_OP_LE:
+    if (partner->op == PT_OP_CONSTANT || (partner->tensor && partner->tensor->is_constant))
+      return beside(no_error, other->least);
+    return beside((tolerance){0, output_tolerance}, other->least);
+  case PT_OP_CAST:
+    if (e->type == PT_BOOL)
+      return no_error;
+    return pt_type_is_float(e->type) ? t : beside(no_error, 1);
+  case PT_OP_EXP:
+  case PT_OP_COS:
+  case PT_OP_ROUND:
+    return beside(no_error, 0.5);
+  case PT_OP_SQRT:
+    return (tolerance){t.strict * t.strict, t.lenient * t.lenient};
+  case PT_OP_POW:
+    if (which == 1)
+      return other->least > 0 ? beside(no_error, 0x1p-7) : no_error;
+    return other->bounds.low >= 1 ? under_factor(t, other->bounds.high) : no_error;
+  case PT_OP_BITCAST:
+    return (tolerance){0, output_tolerance};
+  case PT_OP_LOG:
+  case PT_OP_FLOOR:
+  case PT_OP_REM:
+    return no_error;
+  default:
+    return t;
+  }
+}
+
+/* The others work on the bits, or have no vector instruction. */
+static bool flushes(const pt_expr *e) {
+  switch (e->op) {
+  case PT_OP_CAST:
+    return e->type == PT_BOOL;
+  case PT_OP_DIV:
+    return e->operands[1]->op == PT_OP_CONSTANT; /* which may become a product */
+  case PT_OP_FLOOR:
+  case PT_OP_ROUND:
+  case PT_OP_SQRT:
+  case PT_OP_LOG:
+    return false;
+  default:
+    return e->op >= PT_OP_ADD;
+  }
+}
+
+static bool is_at_risk(pt_type type, const facts *f, double borne) {
+  return type == PT_F32 && f->nonzero < FLT_MIN && borne < FLT_MIN;
+}
+
+static bool is_sum_of_products(const pt_expr *e) {
+  const pt_expr *body = e->operands[1];
+  return e->op == PT_OP_REDUCE_SUM && body->op == PT_OP_MUL &&
+         body->operands[0] != body->operands[1];
+}
+
+/* Hands the tolerance of `e` to its operands. Returns whether a flush in `e` would exceed it. */
+static bool pass_back(analysis *a, const pt_expr *e, bool is_summed) {
+  facts *f = of_part(a, e);
+  tolerance t = beside(f->bears, f->least);
+  if (e->op == PT_OP_LOAD && pt_type_is_float(e->type))
+    demand(of_tensor(a, e->tensor), t);
+  /* Nothing is asked of a comparison that only a rectifier reads. */
+  if (e->op <= PT_OP_LOAD || (e->type == PT_BOOL && isinf(t.strict)))
+    return false;
+  is_summed |= is_sum_of_products(e);
+  if (is_summed)
+    t.strict = t.lenient;
+  bool at_risk = is_at_risk(e->type, f, t.strict);
+  for (int i = pt_is_rectifier(e); i < e->operand_count; i++) {
+    facts *operand = of_part(a, e->operands[i]);
+    if (!pt_type_is_float(e->operands[i]->type)) {
+      demand(operand, no_error);
+      continue;
+    }
+    tolerance borne = operand_tolerance(a, e, i, t);
+    if (is_summed)
+      borne.strict = borne.lenient;
+    demand(operand, borne);
+    at_risk |= is_at_risk(e->operands[i]->type, operand, borne.strict);
+  }
+  return at_risk && flushes(e);
+}
+
+static bool mark_sum(analysis *a, const pt_node *node, double borne) {
+  facts *input = of_tensor(a, node->input), *weights = of_tensor(a, node->conv.weights);
+  double of_input = under_factor((tolerance){borne, borne}, largest(weights)).lenient;
+  double of_weights = under_factor((tolerance){borne, borne}, largest(input)).lenient;
+  demand(input, (tolerance){of_input, of_input});
+  demand(weights, (tolerance){of_weights, of_weights});
+  facts sums = within(PT_WHOLE_LINE, input->nonzero * weights->nonzero * rounding * rounding);
+  pt_type type = node->conv.sum->type;
+  return is_at_risk(type, &sums, borne) || is_at_risk(type, input, of_input) ||
+         is_at_risk(type, weights, of_weights);
+}
+
+static void mark_rule(analysis *a, pt_node *node, pt_expr *rule, tolerance t) {
+  pt_expr_list parts = describe(a, rule);
+  demand(of_part(a, rule), pt_type_is_float(rule->type) ? t : no_error);
+  for (int i = parts.count - 1; i >= 0; i--) {
+    const pt_expr *e = parts.items[i];
+    const pt_expr *user = e->op == PT_OP_MUL && rule->reduces ? pt_sole_user(parts, e) : NULL;
+    node->rule_keeps_subnormals |= pass_back(a, e, user && is_sum_of_products(user));
+    for (int k = 0; e->op == PT_OP_LOAD && k < e->operand_count; k++)
+      demand(of_part(a, e->operands[k]), no_error);
+    if (e == node->conv.sum && pt_type_is_float(e->type))
+      node->sum_keeps_subnormals = mark_sum(a, node, of_part(a, e)->bears.lenient);
+  }
+  forget(a, parts);
+}
+
+static void mark_node(analysis *a, pt_node *node) {
+  const facts *output = of_tensor(a, node->output);
+  if (node->kind == PT_NODE_UPDATE) {
+    mark_rule(a, node, node->update.condition, no_error);
+    for (int i = 0; i < node->update.target.rank; i++)
+      mark_rule(a, node, node->update.target.at[i], no_error);
+  }
+  if (node->value)
+    mark_rule(a, node, node->value, output->bears);
+  if (node->kind == PT_NODE_VIEW || node->kind == PT_NODE_UPDATE)
+    demand(of_tensor(a, node->input), output->bears);
+}
+
+static void bound_output(analysis *a, const pt_node *node) {
+  if (!pt_type_is_float(node->output->type) || node->kind == PT_NODE_UPDATE)
+    return;
+  if (node->kind == PT_NODE_VIEW) {
+    *of_tensor(a, node->output) = *of_tensor(a, node->input);
+    return;
+  }
+  pt_expr_list parts = describe(a, node->value);
+  *of_tensor(a, node->output) = *of_part(a, node->value);
+  forget(a, parts);
+}
+
+void pt_keep_subnormals(pt_graph *graph) {
+  analysis a = {.ctx = graph->ctx,
+                .tensors = PT_NEW_ARRAY(graph->ctx, facts *, graph->tensor_count)};
+  for (int i = 0; i < graph->nodes.count; i++)
+    bound_output(&a, graph->nodes.items[i]);
+  tolerance at_output = {output_tolerance, output_tolerance};
+  for (int i = 0; i < graph->outputs.count; i++)
+    demand(of_tensor(&a, graph->outputs.items[i].tensor), at_output);
+  /* A state is read by the next run, and may reach an output only by way of all the others. */
+  bool again = true;
+  for (int run = 0; again && run <= graph->states.count; run++) {
+    for (int i = graph->nodes.count - 1; i >= 0; i--)
+      mark_node(&a, graph->nodes.items[i]);
+    again = false;
+    for (int i = 0; i < graph->states.count; i++) {
+      const pt_state *state = &graph->states.items[i];
+      again |= demand(of_tensor(&a, state->next), of_tensor(&a, state->current)->bears);
+    }
+  }
+}

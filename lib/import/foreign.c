@@ -55,7 +55,7 @@ static const char *leading_text(pt_context *ctx, pt_bytes bytes) {
     if (is_wide && bytes.data[i + high_byte] != 0)
       continue;
     uint8_t letter = bytes.data[is_wide ? i + 1 - high_byte : i];
-    if (letter < ' ' && !isspace(letter))
+    if ((letter < ' ' && !isspace(letter)) || letter == 0xFF)
       return NULL;
     text[length++] = (char)letter;
   }

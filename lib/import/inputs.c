@@ -62,6 +62,10 @@ static void take_symbols(binder *b, pt_declared_input *in) {
 }
 
 static void impose_shape(binder *b, pt_declared_input *in, pt_shape shape, const char *option) {
+  if (in->is_imposed && !pt_shape_equal(in->shape, shape))
+    pt_fail(b->ctx, "%s gives input '%s' two shapes, %s and %s; keep one", option, in->name,
+            pt_shape_text(b->ctx, in->shape), pt_shape_text(b->ctx, shape));
+  in->is_imposed = true;
   take_symbols(b, in);
   take_dimensions(b, in, shape);
   if (in->is_resizable)
@@ -73,36 +77,45 @@ static void impose_shape(binder *b, pt_declared_input *in, pt_shape shape, const
 }
 
 static void apply_dim(binder *b, pt_dim_binding dim) {
-  bool exists = false, is_resizable = false;
+  bind_symbol(b, dim.name, dim.size);
+  const int64_t *bound = pt_map_get_text(&b->symbols, dim.name);
+  if (*bound != dim.size)
+    pt_fail(b->ctx, "--dim gives '%s' two sizes, %" PRId64 " and %" PRId64 "; keep one", dim.name,
+            *bound, dim.size);
+}
+
+static bool has_symbol(const pt_declared_input *in, int axis, const char *symbol) {
+  return in->symbols[axis] && strcmp(in->symbols[axis], symbol) == 0;
+}
+
+/* A TFLite file fixes some first dimensions, and --shape overrides others. A --dim must still take
+ * effect somewhere. */
+static void check_dim(const binder *b, pt_dim_binding dim) {
+  const pt_declared_input *other = NULL;
   for (int i = 0; i < b->inputs.count; i++) {
     const pt_declared_input *in = &b->inputs.items[i];
     for (int axis = 0; axis < PT_MAX_RANK; axis++) {
-      if (!in->symbols[axis] || strcmp(in->symbols[axis], dim.name) != 0)
+      if (!has_symbol(in, axis, dim.name))
         continue;
-      exists = true;
-      is_resizable = in->is_resizable;
       int64_t size = axis < in->shape.rank ? in->shape.dims[axis] : PT_DYNAMIC;
-      if (size != PT_DYNAMIC && size != dim.size)
-        pt_warning(b->ctx, "--dim leaves '%s' at %" PRId64 " in input '%s'; --shape changes it",
-                   dim.name, size, in->name);
+      if (size == PT_DYNAMIC || size == dim.size)
+        return;
+      other = other ? other : in;
     }
   }
-  if (!exists)
+  if (!other)
     pt_fail(b->ctx, "--dim names '%s', but no input has such a dimension; --shape needs no names",
             dim.name);
-  bind_symbol(b, dim.name, dim.size);
-  int64_t *bound = pt_map_get_text(&b->symbols, dim.name);
-  if (*bound == dim.size)
-    return;
-  /* Scripts may rely on it: the last counts for TFLite, and the first for ONNX. */
-  *bound = is_resizable ? dim.size : *bound;
-  pt_warning(b->ctx, "--dim gives '%s' two sizes; taking %" PRId64, dim.name, *bound);
+  pt_fail(b->ctx,
+          "--dim gives '%s' the size %" PRId64 ", but %s input '%s' as %s; use --shape alone",
+          dim.name, dim.size, other->is_imposed ? "another option gives" : "the file declares",
+          other->name, pt_shape_text(b->ctx, other->shape));
 }
 
 static void apply_constant(binder *b, pt_graph *graph, const pt_array *array) {
   pt_declared_input *in = input_named(b, "--const", array->name);
   if (in->tensor)
-    return;
+    pt_fail(b->ctx, "--const is given twice for input '%s'; keep one", in->name);
   impose_shape(b, in, array->shape, "--const");
   pt_tensor *constant = pt_constant(graph, array->type, array->shape, array->data);
   if (!pt_type_is_float(in->type) && pt_tensor_count(constant) > 0 &&
@@ -135,6 +148,7 @@ static void apply_sample(binder *b, int position) {
     sample = owner && !owner->is_unused && !owner->tensor ? NULL : &samples.items[position];
   }
   take_symbols(b, in);
+  in->sample = sample;
   if (sample)
     take_dimensions(b, in, sample->shape);
 }
@@ -184,6 +198,8 @@ bool pt_bind_inputs(pt_graph *graph, pt_declared_inputs inputs, const pt_import_
     apply_constant(&b, graph, &options->constants.items[i]);
   for (int i = 0; i < options->shapes.count; i++)
     apply_shape(&b, i);
+  for (int i = 0; i < options->dims.count; i++)
+    check_dim(&b, options->dims.items[i]);
   for (int i = 0; i < b.fed.count; i++)
     apply_sample(&b, i);
   for (int i = 0; i < b.fed.count; i++) {

@@ -13,10 +13,6 @@ static pt_bytes read_model(pt_onnx_model *model, pt_bytes bytes) {
     pt_fail(ctx, "the file is neither an ONNX nor a TFLite model");
   if (model->proto->n_opsets == 0 && model->proto->ir_version >= 3)
     pt_fail(ctx, "the model declares no opset; the file may be truncated");
-  int64_t opset = pt_onnx_find_opset(model->proto->opsets, model->proto->n_opsets, "", 0);
-  if (opset > PT_ONNX_NEWEST_OPSET)
-    pt_warning(ctx, "opset %" PRId64 " is newer than Pantile; reading it as opset %d", opset,
-               PT_ONNX_NEWEST_OPSET);
   return graphs.items[0];
 }
 
@@ -66,6 +62,7 @@ pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_op
   pt_onnx_run_main(&scope);
   if (ctx->error_count > earlier_errors)
     pt_abandon(ctx);
+  pt_onnx_settle_opset(&model);
 
   for (int i = 0; i < scope.body->outputs.count; i++)
     add_output(&scope, scope.body->outputs.items[i]);

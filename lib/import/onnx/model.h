@@ -44,6 +44,13 @@ typedef struct pt_onnx_body {
   bool prepared;
 } pt_onnx_body;
 
+/* That the declared opset is wrong in one direction. Each origin is the first such node, if any. */
+typedef struct {
+  pt_origin witness;   /* shows it */
+  pt_origin dependent; /* would then mean something else */
+  int changes_at;      /* the opset in which the latter's meaning changed */
+} pt_onnx_doubt;
+
 typedef struct {
   pt_context *ctx;
   pt_graph *graph;
@@ -55,6 +62,7 @@ typedef struct {
   pt_map bounds;    /* by tensor; see bounded.h */
   pt_map followed;  /* the nodes that the bounds have been taken through */
   pt_map warnings;  /* those already given */
+  pt_onnx_doubt too_low, too_high;
   int64_t steps_run;
 } pt_onnx_model;
 
@@ -72,6 +80,14 @@ typedef struct pt_onnx_scope {
 pt_onnx_body *pt_onnx_prepare(pt_onnx_model *model, pt_bytes graph, pt_onnx_names outputs);
 int64_t pt_onnx_find_opset(Onnx__Opset *const *opsets, size_t count, const char *domain,
                            int64_t absent);
+
+/* opset.c. The opset of an operator's node; fails if it is missing or too new. */
+int64_t pt_onnx_opset_of(const pt_onnx_model *model, const pt_onnx_step *step);
+/* Records a node that the declared opset does not have: in this form, or at all. */
+void pt_onnx_doubt_opset(const pt_onnx_node *node, bool is_too_low);
+void pt_onnx_check_arrival(const pt_onnx_node *node);
+/* After the last node: fails if some node's meaning rests on an opset that is in doubt. */
+void pt_onnx_settle_opset(const pt_onnx_model *model);
 
 /* table.c */
 extern const pt_onnx_family *const pt_onnx_families[]; /* ends with NULL */

@@ -126,12 +126,14 @@ pt_tensor *pt_onnx_moved(const pt_onnx_node *node, const char *name, int index, 
   pt_tensor *input = pt_onnx_optional(node, index), *attribute = pt_onnx_tensor(node, name);
   if (input && attribute)
     pt_fail(node->ctx, "'%s' is given both as an attribute and as input %d", name, index);
-  if (node->opset < since ? input != NULL : attribute != NULL)
+  if (node->opset < since ? input != NULL : attribute != NULL) {
+    pt_onnx_doubt_opset(node, input != NULL);
     pt_onnx_warn_once(node, pt_format(node->ctx,
                                       "'%s' is an %s, as %s opset %d, but the file declares opset "
                                       "%" PRId64 "; reading it as it is written",
                                       name, input ? "input" : "attribute",
                                       input ? "from" : "before", since, node->opset));
+  }
   return input ? input : attribute;
 }
 

@@ -80,6 +80,10 @@ typedef struct {
 pt_onnx_list pt_onnx_ints(const pt_onnx_node *node, const char *name);
 pt_onnx_list pt_onnx_constant_ints(const pt_onnx_node *node,
                                    int index); /* the input may be absent */
+/* Whether the node is older than an opset that changed its meaning. Ask only where the two meanings
+ * differ for this node: the model is refused if its opset turns out to be false. */
+bool pt_onnx_is_before(const pt_onnx_node *node, int opset);
+
 /* An attribute that became input `index` in opset `since`. Takes whichever form the node has, and
  * warns once if the file declares an opset with the other. */
 pt_tensor *pt_onnx_moved(const pt_onnx_node *node, const char *name, int index, int since);

@@ -60,6 +60,7 @@ static void call_operator(pt_onnx_node *node, const pt_onnx_operator *row) {
             row->max_inputs);
   int first_new = node->graph->nodes.count;
   node->variant = row->variant;
+  pt_onnx_check_arrival(node);
   row->import(node);
   pt_onnx_follow_bounds(node, first_new);
 }
@@ -81,7 +82,7 @@ static void run_step(pt_onnx_scope *scope, const pt_onnx_step *step) {
   count_step(scope->model);
   pt_onnx_node node = {.ctx = ctx,
                        .graph = scope->model->graph,
-                       .opset = step->opset < 1 ? 1 : step->opset,
+                       .opset = step->row ? pt_onnx_opset_of(scope->model, step) : 1,
                        .input_count = count_named(proto->inputs, proto->n_inputs),
                        .output_count = count_named(proto->outputs, proto->n_outputs),
                        .proto = proto,
@@ -90,8 +91,6 @@ static void run_step(pt_onnx_scope *scope, const pt_onnx_step *step) {
   node.outputs = PT_NEW_ARRAY(ctx, pt_onnx_value *, node.output_count);
   for (int i = 0; i < node.input_count; i++)
     node.inputs[i] = proto->inputs[i][0] ? require(scope, proto->inputs[i]) : NULL;
-  if (step->opset < 1 && scope->model->proto->ir_version >= 3 && !proto->domain[0] && step->row)
-    pt_onnx_warn_once(&node, "the file declares no opset of ai.onnx; reading it as opset 1");
   if (step->function)
     call_function(&node, step->function);
   else

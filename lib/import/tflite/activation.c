@@ -82,6 +82,8 @@ static pt_expr *tabulated(pt_expr *x, const void *user) {
 
 static pt_expr *by_table(const pt_tflite_op *op, pt_expr *stored, pt_scaled in, pt_scaled out) {
   if (in.type == PT_I16) {
+    if (out.zero != 0)
+      pt_fail(op->ctx, "on 16 bits the output's zero point must be 0, but is %d", out.zero);
     pt_curve curve = {PT_F32, in.scale, out.scale, in.zero, out.zero, tabulated, op};
     return pt_interpolate(&curve, pt_cast(PT_I32, stored));
   }

@@ -1,10 +1,12 @@
 /* Element-wise operators of several inputs, which broadcast. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/rescale.h"
 #include "ops/activation.h"
+#include "ops/quantized.h"
 
 #include <math.h>
 
 enum { OPTION_FUSED, OPTION_POWER_OF_TWO };
+enum { FINE_BITS = 22 };
 enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 }; /* beside a comparison's opcode */
 
 typedef struct {
@@ -79,7 +81,10 @@ static pt_expr *divide_scaled(const pt_tflite_op *op, operands x) {
   pt_expr *room = pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, pt_unary(PT_OP_ABS, top)), 1);
   pt_expr *quotient = pt_fixed_product(pt_binary(PT_OP_SHL, top, room), inverse.fraction, 32);
   scale.exponent = pt_with(PT_OP_MAX, pt_sub(pt_add(scale.exponent, inverse.exponent), room), -40);
-  return pt_rescale(quotient, scale);
+  /* Over 0, the quotient is infinite and so saturates. 0 / 0 is taken as 0. */
+  return pt_select(pt_with(PT_OP_EQ, bottom, 0),
+                   pt_with(PT_OP_MUL, pt_clamp_real(top, -1, 1), 1 << 16),
+                   pt_rescale(quotient, scale));
 }
 
 static void translate_arithmetic(const pt_tflite_op *op) {
@@ -124,19 +129,54 @@ static void translate_prelu(const pt_tflite_op *op) {
   pt_tflite_compute(op, x.shape, pt_stored(steps, out, PT_FUSED_NONE));
 }
 
-/* On the stored values, whatever their scales. */
-static void translate_plain(const pt_tflite_op *op) {
-  operands x = read_operands(op);
-  pt_tflite_compute(op, x.shape, pt_binary((pt_opcode)op->kind->variant, x.a, x.b));
+/* The reference has no quantized form of these operators. Stored values will do only where they are
+ * the numbers themselves. */
+static void expect_plain_numbers(const pt_tflite_op *op) {
+  const pt_tflite_tensor *tensors[] = {pt_tflite_operand(op, 0), pt_tflite_operand(op, 1),
+                                       pt_tflite_result(op, 0)};
+  for (int i = 0; i < PT_COUNT(tensors); i++)
+    if (pt_is_scaled(tensors[i]) &&
+        !pt_scales_agree(pt_scaled_of(op, tensors[i]), (pt_scaled){tensors[i]->type, 1, 0}))
+      pt_tflite_refuse_type(op, tensors[i]);
 }
 
+static void translate_plain(const pt_tflite_op *op) {
+  operands x = read_operands(op);
+  pt_opcode code = (pt_opcode)op->kind->variant;
+  if (code != PT_OP_MAX && code != PT_OP_MIN)
+    expect_plain_numbers(op);
+  pt_tflite_compute(op, x.shape, pt_binary(code, x.a, x.b));
+}
+
+/* The centred value in units of `unit`, with FINE_BITS after the point. */
+static pt_expr *in_units(pt_expr *stored, pt_scaled scaled, float unit) {
+  int64_t weight = llround(ldexp((double)scaled.scale / unit, FINE_BITS));
+  return pt_exact(PT_OP_MUL, pt_centred(stored, scaled), pt_integer(stored->graph, PT_I64, weight));
+}
+
+/* As the reference compares 8-bit values. */
 static pt_expr *comparable(pt_expr *stored, pt_scaled scaled) {
   return pt_rescale_by(pt_with(PT_OP_SHL, pt_centred(stored, scaled), 8), scaled.scale);
 }
 
+/* The reference compares 16-bit values as they are stored. Scales are floats, so with a power of
+ * two as the unit these products are exact. */
+static void align_exactly(const pt_tflite_op *op, operands *x) {
+  pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
+  if (a.scale == b.scale && a.zero == b.zero)
+    return;
+  int exponent;
+  frexpf(fmaxf(a.scale, b.scale), &exponent);
+  float unit = ldexpf(1, exponent - FINE_BITS);
+  x->a = pt_cast(PT_I64, in_units(x->a, a, unit));
+  x->b = pt_cast(PT_I64, in_units(x->b, b, unit));
+}
+
 static void translate_comparison(const pt_tflite_op *op) {
   operands x = read_operands(op);
-  if (x.is_scaled && x.a->type != PT_I16) {
+  if (x.is_scaled && x.a->type == PT_I16) {
+    align_exactly(op, &x);
+  } else if (x.is_scaled) {
     x.a = comparable(x.a, pt_scaled_input(op, 0));
     x.b = comparable(x.b, pt_scaled_input(op, 1));
   }
@@ -148,6 +188,7 @@ static void translate_comparison(const pt_tflite_op *op) {
 
 static void translate_floor_division(const pt_tflite_op *op) {
   operands x = read_operands(op);
+  expect_plain_numbers(op);
   pt_expr *rest = pt_rem(x.a, x.b);
   pt_expr *signs_differ =
       pt_binary(PT_OP_XOR, pt_with(PT_OP_LT, rest, 0), pt_with(PT_OP_LT, x.b, 0));
@@ -176,22 +217,32 @@ static void translate_select(const pt_tflite_op *op) {
                               pt_load_broadcast(then, at), pt_load_broadcast(otherwise, at)));
 }
 
-/* Only TFLite Micro adds many int8 tensors, and its sum starts from a stored 0. */
+static pt_expr *add_all_scaled(const pt_tflite_op *op) {
+  float unit = 0;
+  for (int i = 0; i < op->input_count; i++)
+    unit = fmaxf(unit, pt_scaled_input(op, i).scale);
+  pt_expr *sum = pt_integer(op->graph, PT_I32, 0);
+  for (int i = 0; i < op->input_count; i++)
+    sum = pt_exact(PT_OP_ADD, sum,
+                   in_units(pt_element(pt_tflite_input(op, i)), pt_scaled_input(op, i), unit));
+  pt_scaled out = pt_scaled_output(op);
+  return pt_stored(pt_nearest_product(sum, ldexp((double)unit / out.scale, -FINE_BITS)), out,
+                   PT_FUSED_NONE);
+}
+
+/* Only TFLite Micro adds many quantized tensors, and it adds a stored 0 to them. Here the result is
+ * the rounded sum of the real numbers. */
 static void translate_add_n(const pt_tflite_op *op) {
   pt_tensor *first = pt_tflite_input(op, 0);
-  bool is_scaled = pt_is_scaled(op->inputs[0]);
-  pt_expr *sum = pt_like(pt_element(first), 0);
-  if (is_scaled)
-    sum = pt_centred(sum, pt_scaled_input(op, 0));
-  for (int i = 0; i < op->input_count; i++) {
+  pt_expr *sum = pt_element(first);
+  for (int i = 1; i < op->input_count; i++) {
     pt_tensor *x = pt_tflite_input(op, i);
     if (!pt_shape_equal(x->shape, first->shape))
       pt_fail(op->ctx, "the inputs must have one shape, but have %s and %s",
               pt_shape_text(op->ctx, first->shape), pt_shape_text(op->ctx, x->shape));
-    sum =
-        pt_add(sum, is_scaled ? pt_centred(pt_element(x), pt_scaled_input(op, 0)) : pt_element(x));
+    sum = pt_add(sum, pt_element(x));
   }
-  pt_tflite_compute(op, first->shape, is_scaled ? pt_stored_total(op, sum) : sum);
+  pt_tflite_compute(op, first->shape, pt_is_scaled(op->inputs[0]) ? add_all_scaled(op) : sum);
 }
 
 static const pt_tflite_operator operators[] = {

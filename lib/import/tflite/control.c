@@ -1,6 +1,7 @@
 /* Subgraphs and resource variables. Loops are unrolled, and a branch that is decided at run time
  * computes both sides. */
 #include "import/tflite/model.h"
+#include "import/tflite/rescale.h"
 #include "ops/evaluate.h"
 
 enum { OPTION_THEN, OPTION_OTHERWISE };
@@ -15,6 +16,11 @@ static pt_tflite_tensor_list operands_from(const pt_tflite_op *op, int first) {
   return list;
 }
 
+static pt_tensor *as_output(const pt_tflite_op *op, pt_tflite_tensor_list results, int index) {
+  const pt_tflite_tensor *result = results.items[index];
+  return pt_tflite_carry(pt_tflite_value(op->ctx, result), result, op->outputs[index]);
+}
+
 static void give_all(const pt_tflite_op *op, pt_tflite_tensor_list results) {
   if (results.count != op->output_count)
     pt_fail(op->ctx, "the subgraph has %d outputs, but the operator %d", results.count,
@@ -23,7 +29,7 @@ static void give_all(const pt_tflite_op *op, pt_tflite_tensor_list results) {
     if (op->outputs[i]->is_resource && results.items[i]->is_resource)
       op->outputs[i]->variable = results.items[i]->variable;
     else
-      op->outputs[i]->value = pt_tflite_value(op->ctx, results.items[i]);
+      op->outputs[i]->value = as_output(op, results, i);
 }
 
 static pt_expr *truth(pt_tensor *condition) {
@@ -51,8 +57,7 @@ static void translate_if(const pt_tflite_op *op) {
   pt_tflite_tensor_list then = call_if(op, OPTION_THEN, condition);
   pt_tflite_tensor_list otherwise = call_if(op, OPTION_OTHERWISE, pt_not(condition));
   for (int i = 0; i < op->output_count; i++) {
-    pt_tensor *a = pt_tflite_value(op->ctx, then.items[i]),
-              *b = pt_tflite_value(op->ctx, otherwise.items[i]);
+    pt_tensor *a = as_output(op, then, i), *b = as_output(op, otherwise, i);
     if (!pt_shape_equal(a->shape, b->shape))
       pt_fail(op->ctx, "output %d has shape %s in one branch and %s in the other", i,
               pt_shape_text(op->ctx, a->shape), pt_shape_text(op->ctx, b->shape));
@@ -111,15 +116,40 @@ static pt_tflite_variable *resource(const pt_tflite_op *op, const pt_tflite_tens
   return handle->variable;
 }
 
+typedef struct {
+  const pt_tflite_tensor *like; /* the tensor whose scale the values have */
+  bool is_settled;
+} resource_contents;
+
+/* A variable keeps the scale of its first use outside CALL_ONCE. Until then it has that of its
+ * first value, which may be too fine for any later one. */
+static const pt_tflite_tensor *contents_of(const pt_tflite_op *op, pt_tflite_variable *variable,
+                                           const pt_tflite_tensor *user) {
+  resource_contents *contents = pt_map_get(&op->model->contents, variable);
+  if (!contents) {
+    contents = PT_NEW(op->ctx, resource_contents);
+    contents->like = user;
+    pt_map_put(op->ctx, &op->model->contents, variable, contents);
+  }
+  if (!contents->is_settled) {
+    variable->initial = pt_tflite_carry(variable->initial, contents->like, user);
+    *contents = (resource_contents){.like = user, .is_settled = !op->model->initializing};
+  }
+  return contents->like;
+}
+
 static void translate_read(const pt_tflite_op *op) {
   pt_tflite_tensor *result = pt_tflite_result(op, 0);
   pt_tflite_variable *variable = resource(op, result, result->shape);
-  result->value = op->model->initializing ? variable->initial : variable->next;
+  const pt_tflite_tensor *contents = contents_of(op, variable, result);
+  result->value = pt_tflite_carry(op->model->initializing ? variable->initial : variable->next,
+                                  contents, result);
 }
 
 static void translate_assign(const pt_tflite_op *op) {
   pt_tensor *value = pt_tflite_input(op, 1);
   pt_tflite_variable *variable = resource(op, op->inputs[1], value->shape);
+  value = pt_tflite_carry(value, op->inputs[1], contents_of(op, variable, op->inputs[1]));
   if (!op->model->initializing)
     pt_tflite_assign(op->model, variable, value);
   else if (value->is_constant && value->type == variable->current->type)

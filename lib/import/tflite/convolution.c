@@ -1,4 +1,5 @@
 /* Convolutions, fully connected layers and matrix products. */
+#include "import/tflite/model.h"
 #include "import/tflite/product.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
@@ -125,8 +126,23 @@ static void translate_convolution(const pt_tflite_op *op) {
   pt_tflite_give(op, convolve(op, x, &window));
 }
 
+/* Files that hold a single layer have the output's shape as an input of the model, and declare it
+ * too. Without padding, another shape would only cut or extend the result, so each element of the
+ * declared one is right whatever that input holds. No operator may read such a result. */
+static pt_shape transposed_shape(const pt_tflite_op *op) {
+  const pt_tflite_tensor *sizes = pt_tflite_operand(op, 0);
+  pt_tflite_tensor *result = pt_tflite_result(op, 0);
+  pt_tensor *value = pt_tflite_input(op, 0);
+  if (value->is_constant || sizes->producer || op->model->nesting > 0 || result->is_dynamic ||
+      result->shape.rank != 4 || pt_tensor_count(value) != 4 ||
+      pt_tflite_small_option(op, OPTION_PADDING) != PADDING_VALID || !op->model->is_as_declared)
+    return pt_tflite_shape_input(op, 0);
+  result->shape_source = sizes;
+  return result->shape;
+}
+
 static void translate_transposed(const pt_tflite_op *op) {
-  pt_shape shape = pt_tflite_output_shape(op, 0);
+  pt_shape shape = transposed_shape(op);
   if (shape.rank != 4)
     pt_fail(op->ctx, "the output must have rank 4, but its shape is %s",
             pt_shape_text(op->ctx, shape));

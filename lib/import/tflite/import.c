@@ -36,7 +36,7 @@ static pt_declared_input declare(const pt_tflite_tensor *input, pt_flat_vector s
                           .type = input->type,
                           .shape = input->shape,
                           .has_rank = true,
-                          .symbols = {"batch"},
+                          .symbols = {input->shape.rank > 0 && !input->variable ? "batch" : NULL},
                           .is_resizable = true,
                           /* Old converters list the recurrent state among the inputs. */
                           .is_unused = input->variable};
@@ -84,6 +84,7 @@ static bool bind_inputs(pt_tflite_frame *frame, const pt_import_options *options
       pt_fail(graph->ctx, "input '%s' has %" PRId64 " scales, which do not suit the shape %s",
               input->name, quantization.count, pt_shape_text(graph->ctx, tensor->shape));
     pt_tensor_name(tensor, input->name);
+    input->sample = inputs.items[i].sample;
     PT_PUSH(graph->ctx, *fed, pt_flat_item(indices, i).i);
   }
   return is_as_declared;
@@ -103,6 +104,38 @@ static index_list choose_outputs(pt_context *ctx, const pt_tflite_subgraph *main
   return outputs;
 }
 
+/* Says what the input behind an output's shape must hold, and checks its data if there is any. */
+static void check_shape_source(pt_context *ctx, const pt_tflite_tensor *output) {
+  const pt_tflite_tensor *source = output->shape_source;
+  const pt_array *sample = source->sample;
+  const char *shape = pt_shape_text(ctx, output->shape);
+  bool is_comparable = sample && sample->data && !pt_type_is_float(sample->type) &&
+                       pt_shape_count(sample->shape) == output->shape.rank;
+  for (int i = 0; is_comparable && i < output->shape.rank; i++)
+    if (pt_scalar_read(sample->type, sample->data, i).i != output->shape.dims[i])
+      pt_fail(ctx,
+              "input '%s' asks for another shape than %s, which the file declares for output '%s'; "
+              "bind it with --const NAME=FILE",
+              source->name, shape, output->name);
+  pt_note(ctx,
+          "output '%s' has its declared shape, so input '%s' must hold %s (--const sets another)",
+          output->name, source->name, shape);
+}
+
+/* A CIRCULAR_BUFFER ends some runs early. The outputs behind it then keep their last values. */
+static void hold_between_turns(pt_tflite_model *model, pt_tflite_tensor *output) {
+  if (!output->is_fresh || pt_is_number(output->is_fresh, true))
+    return;
+  pt_tensor *value = pt_tflite_value(model->ctx, output);
+  pt_tflite_variable *held =
+      pt_tflite_create_variable(model, pt_tflite_zeros(model->graph, output, value->shape));
+  model->running = output->is_fresh;
+  pt_tflite_assign(model, held, value);
+  output->value = held->next;
+  output->value->quantization = output->quantization;
+  output->is_fresh = NULL;
+}
+
 pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_options *options) {
   pt_graph *graph = pt_graph_create(ctx, file.name);
   graph->has_fixed_arithmetic = true;
@@ -110,7 +143,7 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
   pt_tflite_frame frame = {.model = model, .subgraph = pt_tflite_subgraph_at(model, 0)};
   index_list outputs = choose_outputs(ctx, frame.subgraph, options);
   index_list inputs = {0};
-  bool is_as_declared = bind_inputs(&frame, options, &inputs);
+  model->is_as_declared = bind_inputs(&frame, options, &inputs);
   for (int i = 0; i < inputs.count; i++)
     PT_PUSH(ctx, graph->inputs, terminal_of(ctx, pt_tflite_frame_tensor(&frame, inputs.items[i])));
 
@@ -124,9 +157,12 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
     if (wanted[inputs.items[i]] || options->outputs.count == 0)
       graph->inputs.items[graph->inputs.count++] = graph->inputs.items[i];
   for (int i = 0; i < outputs.count; i++) {
-    const pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
+    pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
+    if (output->shape_source)
+      check_shape_source(ctx, output);
+    hold_between_turns(model, output);
     PT_PUSH(ctx, graph->outputs, terminal_of(ctx, output));
-    if (is_as_declared && output->shape.rank > 0 && !output->is_dynamic)
+    if (model->is_as_declared && output->shape.rank > 0 && !output->is_dynamic)
       pt_check_declared_shape(&graph->outputs.items[i], output->shape);
   }
   for (int i = 0; i < model->variables.count; i++)

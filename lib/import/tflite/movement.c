@@ -19,28 +19,6 @@ static void translate_transpose(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_transpose(x, order));
 }
 
-/* Only the parts of a uint8 concatenation may have scales of their own. */
-static pt_tensor *at_output_scale(const pt_tflite_op *op, int index) {
-  pt_tensor *x = pt_tflite_input(op, index);
-  if (!pt_is_scaled(op->inputs[index]) ||
-      (x->type != PT_U8 && !pt_is_scaled(pt_tflite_result(op, 0))))
-    return x;
-  pt_scaled in = pt_scaled_input(op, index), out = pt_scaled_output(op);
-  if (in.scale == out.scale && in.zero == out.zero)
-    return x;
-  if (x->type != PT_U8) {
-    pt_warning(op->ctx, "'%s' is copied as it is, though its scale differs from the output's",
-               op->inputs[index]->name);
-    return x;
-  }
-  float ratio = in.scale * (1 / out.scale);
-  pt_expr *stored = pt_cast(PT_F32, pt_table_argument(op->graph, PT_U8));
-  pt_expr *steps = pt_nearest_integer(
-      pt_add(pt_mul(stored, pt_like(stored, ratio)), pt_like(stored, (float)-in.zero * ratio)));
-  return pt_compute(PT_U8, x->shape,
-                    pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), PT_U8, pt_element(x)));
-}
-
 static void translate_concatenation(const pt_tflite_op *op) {
   int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, CONCAT_AXIS),
                              pt_tflite_input(op, 0)->shape.rank);
@@ -48,7 +26,7 @@ static void translate_concatenation(const pt_tflite_op *op) {
     pt_fail(op->ctx, "a concatenation cannot have a fused activation");
   pt_tensor **parts = PT_NEW_ARRAY(op->ctx, pt_tensor *, op->input_count);
   for (int i = 0; i < op->input_count; i++)
-    parts[i] = at_output_scale(op, i);
+    parts[i] = pt_tflite_input(op, i);
   pt_tflite_give(op, pt_concat(parts, op->input_count, axis));
 }
 
@@ -117,13 +95,8 @@ static void translate_slice(const pt_tflite_op *op) {
   const int64_t *start =
       pt_tflite_input(op, 1)->is_constant ? pt_tflite_constant(op, 1, x->shape.rank).at : NULL;
   pt_shape shape = x->shape;
-  for (int i = 0; i < shape.rank; i++) {
-    if (!start && sizes[i] == -1)
-      pt_warning(op->ctx,
-                 "a size of -1 takes all of axis %d, whatever '%s' holds there at run time", i,
-                 op->inputs[1]->name);
-    shape.dims[i] = sizes[i] != -1 ? sizes[i] : shape.dims[i] - (start ? start[i] : 0);
-  }
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = sizes[i] != -1 ? sizes[i] : shape.dims[i] - pt_tflite_entry(op, 1, i);
   pt_tflite_give(op, start ? pt_slice(x, start, NULL, shape)
                            : pt_reindex(x, shape, moved_box(op, x, shape, 1)));
 }
@@ -143,21 +116,32 @@ static bool is_masked(const pt_tflite_op *op, int mask, int entry) {
 /* Returns the number of elements that one entry of the three vectors takes. */
 static int64_t slice_entry(const pt_tflite_op *op, int entry, int count, int64_t extent,
                            int64_t *start, int64_t *step) {
-  int64_t begin = pt_tflite_constant(op, 1, count).at[entry],
-          end = pt_tflite_constant(op, 2, count).at[entry];
   *step = pt_tflite_constant(op, 3, count).at[entry];
   if (*step == 0)
     pt_fail(op->ctx, "stride %d is 0", entry);
-  if (is_masked(op, MASK_BEGIN, entry))
-    begin = *step > 0 ? 0 : extent;
+  int64_t begin = *step > 0 ? 0 : extent;
+  if (!is_masked(op, MASK_BEGIN, entry))
+    begin = pt_tflite_entry(op, 1, entry);
   *start = pt_slice_bound(begin, extent, *step);
   if (is_masked(op, MASK_SHRINK, entry))
     return 1;
-  if (is_masked(op, MASK_END, entry))
-    end = *step > 0 ? extent : -extent - 1;
-  else if (pt_tflite_small_option(op, SLICE_END_IS_OFFSET))
-    end += *start;
+  int64_t end = *step > 0 ? extent : -extent - 1;
+  if (!is_masked(op, MASK_END, entry))
+    end = pt_tflite_entry(op, 2, entry) +
+          (pt_tflite_small_option(op, SLICE_END_IS_OFFSET) ? *start : 0);
   return pt_slice_length(*start, pt_slice_bound(end, extent, *step), *step);
+}
+
+/* As in x[:, i], where i comes at run time. It decides no shape, since the axis is dropped. */
+static bool picks_at_run_time(const pt_tflite_op *op, int entry) {
+  int64_t begin;
+  return is_masked(op, MASK_SHRINK, entry) && !is_masked(op, MASK_BEGIN, entry) &&
+         !pt_tflite_known_entry(op, 1, entry, &begin);
+}
+
+static pt_tensor *pick(const pt_tflite_op *op, pt_tensor *x, int axis, int entry) {
+  pt_tensor *begins = pt_tflite_input_of_rank(op, 1, 1);
+  return pt_gather(x, pt_slice_axis(begins, 0, entry, 1), axis, 0);
 }
 
 static void translate_strided_slice(const pt_tflite_op *op) {
@@ -177,6 +161,10 @@ static void translate_strided_slice(const pt_tflite_op *op) {
       }
     } else if (is_masked(op, MASK_NEW_AXIS, i)) {
       pt_shape_append(op->ctx, &shape, 1);
+    } else if (picks_at_run_time(op, i)) {
+      x = pick(op, x, axis, i);
+      cut.dims[axis] = step[axis] = 1;
+      axis++;
     } else {
       cut.dims[axis] = slice_entry(op, i, count, cut.dims[axis], &start[axis], &step[axis]);
       if (!is_masked(op, MASK_SHRINK, i))

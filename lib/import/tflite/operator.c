@@ -1,3 +1,4 @@
+#include "graph/traverse.h"
 #include "import/tflite/model.h"
 #include "ops/evaluate.h"
 
@@ -7,6 +8,8 @@ enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 
 pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index) {
   pt_tflite_tensor *tensor = index < op->input_count ? op->inputs[index] : NULL;
+  if (tensor && tensor->shape_source)
+    pt_tflite_refuse_run_time(op->ctx, tensor->shape_source);
   if (tensor && !tensor->is_resource)
     pt_tflite_value(op->ctx, tensor);
   return tensor;
@@ -37,15 +40,19 @@ pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank) 
   return x;
 }
 
+void pt_tflite_refuse_run_time(pt_context *ctx, const pt_tflite_tensor *deciding) {
+  pt_fail(ctx,
+          "'%s' decides a shape, so it must be known at compile time; an input can be bound with "
+          "--const NAME=FILE",
+          deciding->name);
+}
+
 pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count) {
   pt_tensor *x = pt_tflite_input(op, index);
   const char *name = op->inputs[index]->name;
   int64_t found = pt_tensor_count(x);
   if (!x->is_constant)
-    pt_fail(op->ctx,
-            "'%s' decides a shape, so it must be known at compile time; an input can be bound with "
-            "--const",
-            name);
+    pt_tflite_refuse_run_time(op->ctx, op->inputs[index]);
   if (pt_type_is_float(x->type) && found > 0)
     pt_fail(op->ctx, "'%s' must hold integers, not %s", name, pt_type_name(x->type));
   if (count >= 0 ? found != count : found > PT_MAX_RANK)
@@ -68,14 +75,48 @@ pt_shape pt_tflite_shape_input(const pt_tflite_op *op, int index) {
   return shape;
 }
 
-pt_shape pt_tflite_output_shape(const pt_tflite_op *op, int index) {
-  pt_tensor *dims = pt_tflite_input(op, index);
-  pt_shape declared = pt_tflite_result(op, 0)->shape;
-  if (dims->is_constant || pt_tensor_count(dims) != declared.rank || op->outputs[0]->is_dynamic)
-    return pt_tflite_shape_input(op, index);
-  pt_warning(op->ctx, "the output has its declared shape, %s, whatever '%s' holds at run time",
-             pt_shape_text(op->ctx, declared), op->inputs[index]->name);
-  return declared;
+/* Follows an element back through the nodes that only move it. NULL unless it is a constant. */
+static pt_expr *known_element(pt_expr *e, int depth) {
+  for (; depth < PT_MAX_NESTING && e->op != PT_OP_CONSTANT; depth++) {
+    if (e->op == PT_OP_CAST) {
+      pt_expr *source = known_element(e->operands[0], depth + 1);
+      return source ? pt_cast(e->type, source) : NULL;
+    }
+    if (e->op != PT_OP_LOAD)
+      return NULL;
+    const pt_node *producer = e->tensor->producer;
+    if (e->tensor->is_constant) {
+      pt_data(e->tensor);
+      e = pt_load(e->tensor, pt_load_index(e));
+    } else if (producer && (producer->kind == PT_NODE_COMPUTE || producer->kind == PT_NODE_VIEW)) {
+      e = pt_at(pt_node_rule(producer), pt_load_index(e));
+    }
+  }
+  return e->op == PT_OP_CONSTANT ? e : NULL;
+}
+
+bool pt_tflite_known_entry(const pt_tflite_op *op, int index, int entry, int64_t *value) {
+  pt_tensor *x = pt_tflite_input(op, index);
+  const char *name = op->inputs[index]->name;
+  int64_t count = pt_tensor_count(x);
+  if (pt_type_is_float(x->type) || entry >= count)
+    pt_fail(op->ctx, "'%s' is %s%s, but must hold at least %d integers", name,
+            pt_type_name(x->type), pt_shape_text(op->ctx, x->shape), entry + 1);
+  const pt_expr *known =
+      known_element(pt_load(x, pt_unflatten_index(x->shape, pt_position(op->graph, entry))), 0);
+  if (!known)
+    return false;
+  *value = known->constant.i;
+  if (*value < INT32_MIN || *value > INT32_MAX)
+    pt_fail(op->ctx, "'%s' holds %" PRId64 ", which does not fit 32 bits", name, *value);
+  return true;
+}
+
+int64_t pt_tflite_entry(const pt_tflite_op *op, int index, int entry) {
+  int64_t value;
+  if (!pt_tflite_known_entry(op, index, entry, &value))
+    pt_tflite_refuse_run_time(op->ctx, op->inputs[index]);
+  return value;
 }
 
 int64_t pt_tflite_option(const pt_tflite_op *op, int field) {

@@ -2,7 +2,7 @@
 #ifndef PT_IMPORT_TFLITE_OPERATOR_H
 #define PT_IMPORT_TFLITE_OPERATOR_H
 
-#include "graph/graph.h"
+#include "import/import.h"
 #include "import/tflite/flatbuffer.h"
 #include "ops/arranging.h"
 
@@ -14,7 +14,7 @@ typedef pt_state pt_tflite_variable;
 
 /* A tensor as the file declares it, and its value in the present run of its subgraph. Several may
  * share a value, so the quantization that counts is the one declared here. */
-typedef struct {
+typedef struct pt_tflite_tensor {
   const char *name;
   pt_type type;
   pt_shape shape; /* for the file's own input shapes; results get theirs from the operands */
@@ -24,6 +24,10 @@ typedef struct {
   pt_tflite_variable *variable; /* of a variable tensor, or that a resource stands for */
   pt_tensor *value;
   const pt_tflite_op *producer;
+  const pt_array *sample; /* of an input of the model: the data that it is about to get, or NULL */
+  pt_expr *is_fresh;      /* whether the producer runs at all; NULL without one */
+  /* Where the shape is the declared one: the input of the model that must repeat it at run time. */
+  const struct pt_tflite_tensor *shape_source;
 } pt_tflite_tensor;
 
 typedef struct {
@@ -59,6 +63,7 @@ pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index); /* or N
 pt_tflite_tensor *pt_tflite_result(const pt_tflite_op *op, int index);
 pt_tensor *pt_tflite_input(const pt_tflite_op *op, int index);
 pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank);
+_Noreturn void pt_tflite_refuse_run_time(pt_context *ctx, const pt_tflite_tensor *deciding);
 /* The integers of a constant input: `count` of them, or with -1 as many as a shape may have. */
 typedef struct {
   int count;
@@ -66,9 +71,11 @@ typedef struct {
 } pt_tflite_integers;
 pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count);
 pt_shape pt_tflite_shape_input(const pt_tflite_op *op, int index);
-/* The same for the output's own shape. If it comes at run time, the declared one stands for it,
- * with a warning, as in TFLite Micro. */
-pt_shape pt_tflite_output_shape(const pt_tflite_op *op, int index);
+/* One entry of a vector of integers. Converters pack constants and run-time values together, so
+ * some entries may be known at compile time while others are not. pt_tflite_entry fails for those.
+ */
+bool pt_tflite_known_entry(const pt_tflite_op *op, int index, int entry, int64_t *value);
+int64_t pt_tflite_entry(const pt_tflite_op *op, int index, int entry);
 
 /* Options, by their field's position in the schema. Those of custom operators go by name, and are
  * required if `absent` is NaN. */

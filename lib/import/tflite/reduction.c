@@ -1,6 +1,7 @@
 /* Pools, reductions over whole axes, and running sums. */
 #include "ops/reduction.h"
 #include "import/tflite/product.h"
+#include "import/tflite/rescale.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
@@ -26,7 +27,34 @@ static pt_expr *average(pt_expr *sum, pt_expr *count) {
   return pt_div(pt_add(sum, pt_select(pt_with(PT_OP_LT, sum, 0), pt_neg(half), half)), count);
 }
 
-/* Pools work on the stored values: the output has the input's scale. */
+/* The reference averages the stored values, as if the output had the input's scale. */
+static pt_expr *average_scaled(const pt_tflite_op *op, pt_expr *sum, pt_expr *count) {
+  enum { FINE_BITS = 16 };
+  pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
+  if (pt_scales_agree(in, out))
+    return average(sum, count);
+  count = pt_cast(PT_I64, count);
+  sum = pt_sub(pt_cast(PT_I64, sum), pt_with(PT_OP_MUL, count, in.zero));
+  pt_expr *mean = pt_div(pt_with(PT_OP_MUL, sum, 1 << FINE_BITS), count);
+  /* The clamp changes nothing, but tells the product the range. */
+  mean = pt_clamp_real(mean, -0x1p32F, 0x1p32F);
+  return pt_stored(pt_nearest_product(mean, ldexp((double)in.scale / out.scale, -FINE_BITS)), out,
+                   PT_FUSED_NONE);
+}
+
+static pt_expr *pooled(const pt_tflite_op *op, pt_tensor *x, const pt_window *window) {
+  if (op->kind->variant == MAXIMUM)
+    return pt_pool_rule(x, window, PT_OP_REDUCE_MAX, NULL, NULL);
+  if (op->kind->variant == ROOT_MEAN_SQUARE && !pt_type_is_float(x->type))
+    pt_tflite_refuse_type(op, op->inputs[0]);
+  pt_expr *sum = pt_pool_rule(x, window, PT_OP_REDUCE_SUM, summand, (void *)op);
+  pt_expr *count = pt_pool_count(x, window, false);
+  if (pt_is_scaled(op->inputs[0]) && pt_is_scaled(pt_tflite_result(op, 0)))
+    return average_scaled(op, sum, count);
+  pt_expr *mean = average(sum, count);
+  return op->kind->variant == ROOT_MEAN_SQUARE ? pt_unary(PT_OP_SQRT, mean) : mean;
+}
+
 static void translate_pool(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input_of_rank(op, 0, 4);
   pt_window window = {.rank = 2};
@@ -34,12 +62,7 @@ static void translate_pool(const pt_tflite_op *op) {
     window.axes[i] =
         pt_tflite_window_axis(op, x->shape.dims[i + 1], pt_tflite_option(op, POOL_HEIGHT - i),
                               pt_tflite_option(op, POOL_STRIDE_HEIGHT - i), 1);
-  pt_expr *value = op->kind->variant == MAXIMUM
-                       ? pt_pool_rule(x, &window, PT_OP_REDUCE_MAX, NULL, NULL)
-                       : average(pt_pool_rule(x, &window, PT_OP_REDUCE_SUM, summand, (void *)op),
-                                 pt_pool_count(x, &window, false));
-  if (op->kind->variant == ROOT_MEAN_SQUARE)
-    value = pt_unary(PT_OP_SQRT, value);
+  pt_expr *value = pooled(op, x, &window);
   int fused = pt_tflite_small_option(op, POOL_FUSED);
   if (pt_is_scaled(op->inputs[0]) && fused != PT_FUSED_NONE)
     value = pt_stored(pt_centred(value, pt_scaled_output(op)), pt_scaled_output(op), fused);
@@ -96,7 +119,8 @@ static void translate_arg_extreme(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_view(found, pt_squeezed_shape(x->shape, 1U << axis)));
 }
 
-/* Only TFLite Micro has an int8 form, and its sum starts from a stored 0. */
+/* Only TFLite Micro has a quantized form, whose sum starts from a stored 0 instead of a real one.
+ */
 static void translate_cumulative_sum(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
   int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
@@ -108,20 +132,26 @@ static void translate_cumulative_sum(const pt_tflite_op *op) {
     here.at[axis] = pt_affine(here.at[axis], -1, x->shape.dims[axis] - 1);
   before.at[axis] = pt_with(PT_OP_ADD, here.at[axis], reverse ? 1 : -1);
   bool exclusive = pt_tflite_small_option(op, OPTION_EXCLUSIVE);
-  pt_expr *term = pt_load(x, exclusive ? before : here), *start = pt_like(term, 0);
-  if (is_scaled) {
+  pt_expr *term = pt_load(x, exclusive ? before : here);
+  if (is_scaled)
     term = pt_centred(term, pt_scaled_input(op, 0));
-    start = pt_centred(start, pt_scaled_input(op, 0));
-  }
+  if (is_scaled && x->shape.dims[axis] > INT32_MAX >> pt_type_bits(x->type))
+    pt_fail(op->ctx, "a sum of %" PRId64 " values may not fit 32 bits; dequantize them first",
+            x->shape.dims[axis]);
+  pt_expr *start = pt_like(term, 0);
   pt_tensor *sums = pt_tensor_create(op->graph, term->type, x->shape);
   pt_expr *sum = pt_select(is_first, exclusive ? start : pt_add(start, term),
                            pt_add(pt_load(sums, before), term));
   pt_update_tensor(sums, pt_compute(term->type, x->shape, start),
                    (pt_update){.domain = x->shape, .target = here}, sum);
-  if (is_scaled)
-    pt_tflite_compute(op, x->shape, pt_stored_total(op, pt_element(sums)));
-  else
+  if (!is_scaled) {
     pt_tflite_give(op, sums);
+    return;
+  }
+  pt_scaled out = pt_scaled_output(op);
+  pt_expr *steps =
+      pt_nearest_product(pt_element(sums), (double)pt_scaled_input(op, 0).scale / out.scale);
+  pt_tflite_compute(op, x->shape, pt_stored(steps, out, PT_FUSED_NONE));
 }
 
 static const pt_tflite_operator operators[] = {

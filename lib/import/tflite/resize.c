@@ -1,5 +1,6 @@
 /* Operators that change an image's height and width. */
 #include "import/tflite/product.h"
+#include "import/tflite/rescale.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "support/arithmetic.h"
@@ -93,6 +94,25 @@ static neighbours neighbours_of(const pt_tflite_op *op, int axis, bool fixed_poi
                       is_coarse};
 }
 
+/* The reference blends the stored values, as if the output had the input's scale. */
+static bool changes_scale(const pt_tflite_op *op) {
+  return pt_is_scaled(op->inputs[0]) && pt_is_scaled(pt_tflite_result(op, 0)) &&
+         !pt_scales_agree(pt_scaled_input(op, 0), pt_scaled_output(op));
+}
+
+/* `blend` is a float, or has twice WEIGHT_BITS after the point. */
+static pt_expr *rescale_blend(const pt_tflite_op *op, pt_expr *blend) {
+  enum { ONE_SQUARED = ONE * ONE };
+  pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
+  if (pt_type_is_float(blend->type))
+    blend = pt_nearest_integer(pt_with(PT_OP_MUL, blend, ONE_SQUARED));
+  blend = pt_with(PT_OP_SUB, pt_cast(PT_I64, blend), (int64_t)in.zero * ONE_SQUARED);
+  /* The clamp changes nothing, but tells the product the range. */
+  blend = pt_clamp_real(blend, -0x1p36F, 0x1p36F);
+  return pt_stored(pt_nearest_product(blend, (double)in.scale / out.scale / ONE_SQUARED), out,
+                   PT_FUSED_NONE);
+}
+
 /* int8 and int16 are blended in fixed point, but uint8 in floats. */
 static void translate_bilinear(const pt_tflite_op *op) {
   pt_shape shape = resized_shape(op);
@@ -116,7 +136,9 @@ static void translate_bilinear(const pt_tflite_op *op) {
     }
     sum = pt_add(sum, term);
   }
-  if (fixed_point)
+  if (changes_scale(op))
+    sum = rescale_blend(op, sum);
+  else if (fixed_point)
     sum = pt_rounding_shift(sum, pt_integer(op->graph, PT_I32, 2 * WEIGHT_BITS));
   else if (x->type == PT_U8)
     sum = pt_add(sum, pt_like(sum, 0.5));

@@ -123,12 +123,3 @@ pt_expr *pt_interpolate(const pt_curve *curve, pt_expr *stored) {
       pt_mul(pt_cast(PT_I32, pt_cast(PT_I16, pt_sub(next, base))), pt_with(PT_OP_AND, stored, 127));
   return pt_cast(PT_I16, pt_add(base, pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, rise, 64), 7)));
 }
-
-pt_expr *pt_stored_total(const pt_tflite_op *op, pt_expr *sum) {
-  enum { HEADROOM = 19 };
-  pt_scaled out = pt_scaled_output(op);
-  if (out.type != PT_I8)
-    pt_tflite_refuse_type(op, op->outputs[0]);
-  double scale = pt_scaled_input(op, 0).scale / ldexp(out.scale, HEADROOM);
-  return pt_stored(pt_rescale_by(pt_with(PT_OP_SHL, sum, HEADROOM), scale), out, PT_FUSED_NONE);
-}

@@ -31,8 +31,6 @@ pt_expr *pt_centred(pt_expr *stored, pt_scaled scaled);
 /* steps + zero, clamped to the type and to real bounds or a fused activation. */
 pt_expr *pt_stored_between(pt_expr *steps, pt_scaled scaled, float low, float high);
 pt_expr *pt_stored(pt_expr *steps, pt_scaled scaled, int fused);
-/* A sum of centred values of the first input, as ADD_N and CUMSUM store it. */
-pt_expr *pt_stored_total(const pt_tflite_op *op, pt_expr *sum);
 /* A fused activation on floats or plain integers. */
 pt_expr *pt_activate(pt_expr *x, int fused);
 pt_expr *pt_clamp_real(pt_expr *x, float low, float high); /* skips infinite bounds */

@@ -8,10 +8,28 @@
 
 enum { OPTION_NEW_SHAPE = 0, OPTION_SQUEEZED = 0, OPTION_AXIS = 0 };
 
+/* A single size that comes at run time can only be what the others leave. */
+static pt_shape listed_shape(const pt_tflite_op *op) {
+  pt_tensor *sizes = pt_tflite_input(op, 1);
+  if (sizes->is_constant)
+    return pt_tflite_shape_input(op, 1);
+  pt_shape shape = {0};
+  int open = 0;
+  for (int i = 0; i < pt_tensor_count(sizes); i++) {
+    int64_t size = -1;
+    pt_tflite_known_entry(op, 1, i, &size);
+    pt_shape_append(op->ctx, &shape, size);
+    open += size <= 0;
+  }
+  if (open > 1)
+    pt_tflite_refuse_run_time(op->ctx, op->inputs[1]);
+  return shape;
+}
+
 /* Old files have the shape as an option, and write that of a scalar as [0]. */
 static pt_shape requested_shape(const pt_tflite_op *op) {
   if (pt_tflite_optional(op, 1) && pt_tflite_input(op, 1)->shape.rank == 1)
-    return pt_tflite_output_shape(op, 1);
+    return listed_shape(op);
   pt_flat_vector dims = pt_flat_array(op->options, OPTION_NEW_SHAPE, PT_I32);
   if (!dims.data)
     return pt_tflite_result(op, 0)->shape;
@@ -76,7 +94,7 @@ static void translate_fill(const pt_tflite_op *op) {
 
 static void translate_zeros_like(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  pt_tflite_compute(op, x->shape, pt_integer(op->graph, x->type, 0));
+  pt_tflite_give(op, pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), x->shape));
 }
 
 static void translate_range(const pt_tflite_op *op) {

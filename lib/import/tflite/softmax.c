@@ -1,5 +1,5 @@
 /* Operators that normalise along the last axis. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/rescale.h"
 #include "ops/evaluate.h"
 #include "ops/reduction.h"
 
@@ -61,13 +61,38 @@ static pt_expr *shift_rounding(pt_expr *x, pt_expr *count) {
   return pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, halves, 1), 1);
 }
 
-static pt_expr *sum_of_powers(const pt_tensor *x, pt_expr *power) {
-  return over_row(x, PT_OP_REDUCE_SUM, shift_rounding(power, pt_like(power, SUM_WHOLE_BITS)));
+/* value * 2^excess, with SUM_WHOLE_BITS before the point. */
+typedef struct {
+  pt_expr *value, *excess;
+} row_sum;
+
+/* A long row of like values would overflow the reference's sum. Only there is the excess not 0. */
+static row_sum sum_of_powers(const pt_tensor *x, pt_expr *power) {
+  pt_expr *term = shift_rounding(power, pt_like(power, SUM_WHOLE_BITS));
+  if (pt_tensor_channels(x) < 1 << SUM_WHOLE_BITS)
+    return (row_sum){over_row(x, PT_OP_REDUCE_SUM, term), pt_like(term, 0)};
+  pt_expr *sum = over_row(x, PT_OP_REDUCE_SUM, pt_cast(PT_I64, term));
+  pt_expr *overflow = pt_cast(PT_I32, pt_with(PT_OP_SHR, sum, 31));
+  pt_expr *excess = pt_sub(pt_like(term, 32), pt_unary(PT_OP_CLZ, overflow));
+  return (row_sum){per_row(x, pt_cast(PT_I32, pt_binary(PT_OP_SHR, sum, pt_cast(PT_I64, excess)))),
+                   excess};
+}
+
+/* These kernels have one scale for their results, whatever the output declares. */
+static void give_in_steps_of(const pt_tflite_op *op, pt_expr *stored, float scale,
+                             long double zero) {
+  pt_tflite_compute(op, pt_tflite_input(op, 0)->shape, stored);
+  pt_tflite_tensor *result = op->outputs[0];
+  if (pt_is_scaled(result))
+    result->value = pt_rescaled(result->value, (pt_scaled){result->type, scale, (int32_t)zero},
+                                pt_scaled_output(op));
 }
 
 static pt_expr *softmax_8(const pt_tflite_op *op, pt_tensor *x, float beta) {
   pt_expr *power = pt_load(distance_scale_of(op, beta).powers, PT_AT(pt_neg(from_maximum(x))));
-  pt_multiplier inverse = pt_fixed_reciprocal(sum_of_powers(x, power), SUM_WHOLE_BITS);
+  row_sum sum = sum_of_powers(x, power);
+  pt_multiplier inverse = pt_fixed_reciprocal(sum.value, SUM_WHOLE_BITS);
+  inverse.exponent = pt_sub(inverse.exponent, sum.excess);
   pt_type type = pt_scaled_output(op).type;
   pt_expr *count = per_row(x, pt_sub(pt_like(power, 31 - pt_type_bits(type)), inverse.exponent));
   pt_expr *share = shift_rounding(pt_fixed_product(power, per_row(x, inverse.fraction), 32), count);
@@ -94,7 +119,11 @@ static pt_expr *softmax_16(const pt_tflite_op *op, pt_tensor *x, float beta) {
   pt_expr *argument = pt_saturate(pt_with(PT_OP_ADD, distance, INT16_MAX), PT_I16);
   pt_expr *power =
       pt_cast(PT_I32, pt_element(pt_compute(PT_I16, x->shape, pt_interpolate(&powers, argument))));
-  pt_expr *sum = over_row(x, PT_OP_REDUCE_SUM, power), *zeros = pt_unary(PT_OP_CLZ, sum);
+  /* Where the sum saturates, no share is above half a step. */
+  pt_expr *sum = pt_tensor_channels(x) <= UINT16_MAX
+                     ? over_row(x, PT_OP_REDUCE_SUM, power)
+                     : pt_saturate(over_row(x, PT_OP_REDUCE_SUM, pt_cast(PT_I64, power)), PT_I32);
+  pt_expr *zeros = pt_unary(PT_OP_CLZ, sum);
   pt_expr *leading =
       shift_rounding(pt_binary(PT_OP_SHL, sum, pt_with(PT_OP_SUB, zeros, 1)), pt_like(sum, 14));
   pt_expr *inverse = per_row(
@@ -109,8 +138,12 @@ static void translate_softmax(const pt_tflite_op *op) {
   int axis = last_axis(op);
   float beta = pt_flat_float(op->options, OPTION_BETA);
   if (pt_is_scaled(op->inputs[0])) {
-    pt_tflite_compute(op, x->shape,
-                      x->type == PT_I16 ? softmax_16(op, x, beta) : softmax_8(op, x, beta));
+    pt_type type = pt_tflite_result(op, 0)->type;
+    if (x->type == PT_I16)
+      give_in_steps_of(op, softmax_16(op, x, beta), 0x1p-15F, 0);
+    else
+      give_in_steps_of(op, softmax_8(op, x, beta), ldexpf(1, -pt_type_bits(type)),
+                       pt_type_range(type).low);
     return;
   }
   pt_expr *element = pt_element(x);
@@ -129,9 +162,11 @@ static void translate_log_softmax(const pt_tflite_op *op) {
   if (pt_type_bits(x->type) != 8)
     pt_tflite_refuse_type(op, op->inputs[0]);
   distance_scale scale = distance_scale_of(op, 1);
-  pt_expr *distance = from_maximum(x),
-          *sum = sum_of_powers(x, pt_load(scale.powers, PT_AT(pt_neg(distance))));
-  pt_expr *logarithm = per_row(x, pt_fixed_log(sum, SUM_WHOLE_BITS, DISTANCE_WHOLE_BITS));
+  pt_expr *distance = from_maximum(x);
+  row_sum sum = sum_of_powers(x, pt_load(scale.powers, PT_AT(pt_neg(distance))));
+  pt_expr *logarithm = per_row(
+      x, pt_add(pt_fixed_log(sum.value, SUM_WHOLE_BITS, DISTANCE_WHOLE_BITS),
+                pt_with(PT_OP_MUL, sum.excess, llround(ldexp(M_LN2, 31 - DISTANCE_WHOLE_BITS)))));
   /* Below this distance, taking the logarithm away would overflow. */
   double back = ldexp(1, 31 - (int)scale.multiplier.exponent->constant.i) /
                 (double)scale.multiplier.fraction->constant.i;
@@ -141,9 +176,9 @@ static void translate_log_softmax(const pt_tflite_op *op) {
   pt_expr *steps = pt_fixed_scale(pt_sub(pt_rescale(distance, scale.multiplier), logarithm),
                                   DISTANCE_WHOLE_BITS + LOG_WHOLE_BITS - 31, 32);
   steps = pt_select(pt_lt(limit, distance), steps, pt_like(steps, -UINT8_MAX));
-  pt_tflite_compute(
-      op, x->shape,
-      pt_saturate(pt_with(PT_OP_ADD, steps, (int64_t)pt_type_range(x->type).high), x->type));
+  long double zero = pt_type_range(x->type).high;
+  give_in_steps_of(op, pt_saturate(pt_with(PT_OP_ADD, steps, (int64_t)zero), x->type),
+                   ldexpf(1, -LOG_WHOLE_BITS), zero);
 }
 
 static void translate_l2_normalization(const pt_tflite_op *op) {
@@ -169,8 +204,11 @@ static void translate_l2_normalization(const pt_tflite_op *op) {
     element = pt_with(PT_OP_MUL, element, 128);
   else
     inverse.exponent = pt_with(PT_OP_ADD, inverse.exponent, 7);
-  pt_tflite_compute(op, x->shape,
-                    pt_stored(pt_rescale(element, inverse), pt_scaled_output(op), fused));
+  pt_scaled out = pt_scaled_output(op);
+  pt_expr *steps = pt_rescale(element, inverse);
+  if (!pt_scales_agree((pt_scaled){out.type, 1.0F / 128, out.zero}, out))
+    steps = pt_nearest_product(steps, 1.0 / 128 / out.scale);
+  pt_tflite_compute(op, x->shape, pt_stored(steps, out, fused));
 }
 
 static const pt_tflite_operator operators[] = {

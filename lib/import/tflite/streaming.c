@@ -4,8 +4,6 @@
 #include "ops/movement.h"
 #include "ops/quantized.h"
 
-#include <math.h>
-
 enum { SVDF_INPUT, SVDF_FEATURE_WEIGHTS, SVDF_TIME_WEIGHTS, SVDF_BIAS, SVDF_STATE };
 enum { OPTION_RANK, OPTION_FUSED, OPTION_ASYMMETRIC };
 
@@ -30,9 +28,9 @@ static pt_tensor *svdf_features(const pt_tflite_op *op) {
   pt_scaled in = pt_scaled_input(op, SVDF_INPUT), state = pt_scaled_input(op, SVDF_STATE);
   pt_tensor *sums = pt_tflite_integer_sums(product, in.zero);
   float scale = in.scale * pt_scaled_input(op, SVDF_FEATURE_WEIGHTS).scale / state.scale;
-  /* The reference saturates before it adds the zero point, so an 8-bit state may wrap. */
-  pt_expr *steps = pt_saturate(pt_rescale_by(pt_element(sums), scale), state.type);
-  return pt_compute(state.type, sums->shape, pt_with(PT_OP_ADD, steps, state.zero));
+  /* TFLite Micro saturates before it adds the zero point, so that its 8-bit state may wrap. */
+  return pt_compute(state.type, sums->shape,
+                    pt_stored(pt_rescale_by(pt_element(sums), scale), state, PT_FUSED_NONE));
 }
 
 /* The quantized kernel applies no activation: the output's range stands for it. */
@@ -78,6 +76,8 @@ static void translate_svdf(const pt_tflite_op *op) {
 
 /* On all but every `period`-th pass, TFLite Micro ends the run here: later states stand still. */
 static void let_through_every(const pt_tflite_op *op, int64_t period) {
+  if (op->model->nesting > 0)
+    pt_fail(op->ctx, "inside a subgraph, the option 'cycles_max' must be 1");
   pt_shape scalar = {0};
   pt_tflite_variable *counter = pt_tflite_create_variable(
       op->model, pt_compute(PT_I32, scalar, pt_integer(op->graph, PT_I32, 0)));
@@ -98,9 +98,10 @@ static void translate_circular_buffer(const pt_tflite_op *op) {
           ? result->variable
           : pt_tflite_create_variable(op->model, pt_tflite_zeros(op->graph, result, result->shape));
   result->value = push(op, buffer, result->shape, 1, pt_tflite_input_of_rank(op, 0, 4));
-  int64_t period = pt_tflite_custom_count(op, "cycles_max", NAN);
+  int64_t period = pt_tflite_custom_count(op, "cycles_max", 0);
   if (period == 0)
-    pt_fail(op->ctx, "the option 'cycles_max' must be 1 or more");
+    pt_fail(op->ctx, "the option 'cycles_max' is missing or 0; set it to the stride of the layer "
+                     "that reads the buffer");
   if (period > 1)
     let_through_every(op, period);
 }

@@ -1,5 +1,6 @@
 /* Translates a subgraph's operators in order. */
 #include "import/tflite/model.h"
+#include "import/tflite/rescale.h"
 #include "support/arithmetic.h"
 
 #include <string.h>
@@ -128,10 +129,14 @@ static void translate(void *argument) {
     pt_abandon(op->ctx);
   op->inputs = resolve(s, OPERATOR_INPUTS, &op->input_count);
   op->intermediates = resolve(s, OPERATOR_INTERMEDIATES, &op->intermediate_count);
-  for (int i = 0; i < op->output_count; i++)
+  for (int i = 0; i < op->output_count; i++) {
     if (op->outputs[i]->producer)
       pt_fail(op->ctx, "tensor '%s' is computed twice", op->outputs[i]->name);
+    op->outputs[i]->is_fresh = model->running;
+  }
+  pt_tflite_match_operands(op);
   op->kind->translate(op);
+  pt_tflite_match_results(op);
   for (int i = 0; i < op->output_count; i++)
     accept_result(op, op->outputs[i]);
 }
@@ -152,7 +157,8 @@ pt_tflite_tensor_list pt_tflite_call(pt_tflite_model *model, int64_t subgraph,
     if (given->type != taken->type || given->is_resource != taken->is_resource)
       pt_fail(ctx, "'%s' and '%s', which takes its value, differ in type", given->name,
               taken->name);
-    taken->value = given->is_resource ? NULL : pt_tflite_value(ctx, given);
+    taken->value =
+        given->is_resource ? NULL : pt_tflite_carry(pt_tflite_value(ctx, given), given, taken);
     taken->variable = given->variable;
   }
   pt_origin caller = ctx->origin;

@@ -147,7 +147,8 @@ static void import_clip(pt_onnx_node *node) {
 static void import_prelu(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0), *slope = pt_onnx_input(node, 1);
   /* Before opset 7 a vector of slopes has one for each channel. */
-  if (node->opset < 7 && slope->shape.rank == 1)
+  if (slope->shape.rank == 1 && slope->shape.dims[0] > 1 && x->shape.rank > 2 &&
+      pt_onnx_is_before(node, 7))
     slope = align(node, slope, 1, x->shape.rank);
   pt_onnx_expect_broadcast(slope, x->shape, "the slope");
   pt_index at = pt_axes(node->graph, x->shape);

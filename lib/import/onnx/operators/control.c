@@ -111,16 +111,15 @@ static void iterate(const pt_onnx_node *node, loop *l, int64_t iteration) {
   l->count = pt_add(l->count, pt_cast(PT_I32, l->running));
   if (l->count->op != PT_OP_CONSTANT)
     l->count = pt_element(scalar(PT_I32, l->count)->tensor);
-  /* Without a first condition, the body's is only passed on. */
-  if (pt_onnx_optional(node, 1)) {
-    l->running = settled(node, pt_and(l->running, truth_of(node, results[0])));
-    return;
-  }
-  l->arguments[1] = results[0];
-  if (results[0]->tensor && !pt_is_number(truth_of(node, results[0]), 1))
-    pt_onnx_warn_once(node,
-                      "without the input 'cond' the body's condition is ignored, as ONNX "
-                      "specifies, though ONNX Runtime obeys it; give 'cond' to have it count");
+  /* ONNX ignores the body's condition in a loop with a trip count but no first condition. ONNX
+   * Runtime obeys it, so there it must not be what ends the loop. */
+  pt_expr *goes_on = truth_of(node, results[0]);
+  if (!pt_onnx_optional(node, 1) && pt_onnx_optional(node, 0) && !pt_is_number(goes_on, 1) &&
+      iteration + 1 < pt_onnx_constant_int(node, 0))
+    pt_fail(node->ctx,
+            "the body may end the loop early, but without the input 'cond' ONNX ignores that and "
+            "ONNX Runtime obeys it; give 'cond' as true to obey it, or have the body return true");
+  l->running = settled(node, pt_and(l->running, goes_on));
 }
 
 static void import_loop(pt_onnx_node *node) {

@@ -55,7 +55,14 @@ static void output_running(pt_onnx_node *node, int index, pt_tensor *running, pt
                  pt_view(pt_compute(given->type, running->shape, value), given->shape));
 }
 
-/* 'is_test' is not heeded: exporters leave it at 0 in models for inference. */
+/* Before opset 14 it is the further outputs that ask for training. 'is_test' alone says nothing:
+ * exporters leave it at 0 in models for inference. */
+static bool is_training(const pt_onnx_node *node) {
+  if (pt_onnx_has(node, "training_mode"))
+    return pt_onnx_int(node, "training_mode", 0);
+  return node->output_count > 1 && !pt_onnx_int(node, "is_test", 0) && pt_onnx_is_before(node, 14);
+}
+
 static void import_batch(pt_onnx_node *node) {
   pt_tensor *x = widened_input(node, 1), *given[5];
   for (int i = 1; i < 5; i++)
@@ -64,7 +71,7 @@ static void import_batch(pt_onnx_node *node) {
   for (int i = 2; i < 5; i++)
     pt_onnx_expect_shape(given[i], shape, "a parameter");
   pt_moments moments = {given[3], given[4]};
-  if (pt_onnx_int(node, "training_mode", 0)) {
+  if (is_training(node)) {
     moments = pt_moments_of(x, ~2U);
     moments = (pt_moments){pt_view(moments.mean, shape), pt_view(moments.variance, shape)};
     output_running(node, 1, given[3], moments.mean);
@@ -191,15 +198,19 @@ static pt_tensor *hardmax(pt_tensor *x, int axis) {
 
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 
-/* Before opset 13 these run over all the axes from `axis` on, as one. */
+/* Before opset 13 these run over all the axes from `axis` on, as one, and it is 1 by default. */
 static void import_softmax(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 1, PT_MAX_RANK);
   pt_shape shape = x->shape, merged = shape;
-  bool flattens = node->opset < 13;
-  int axis = pt_resolve_axis(
-      node->ctx, pt_onnx_int(node, "axis", flattens && shape.rank > 1 ? 1 : -1), shape.rank);
-  while (flattens && merged.rank > axis + 1)
-    merged.dims[axis] *= merged.dims[--merged.rank];
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), shape.rank);
+  int first = pt_onnx_has(node, "axis") || shape.rank == 1 ? axis : 1;
+  while (merged.rank > first + 1)
+    merged.dims[first] *= merged.dims[--merged.rank];
+  bool agree = merged.dims[first] == shape.dims[axis];
+  if (agree ? node->opset < 13 : pt_onnx_is_before(node, 13))
+    axis = first;
+  else
+    merged = shape;
   x = pt_view(x, merged);
   x = node->variant == SOFTMAX       ? pt_softmax(x, axis)
       : node->variant == LOG_SOFTMAX ? pt_log_softmax(x, axis)

@@ -104,7 +104,8 @@ static pt_tensor *interpolate_axis(const resize *r, pt_tensor *x, int axis, pt_s
       row[k] /= total;
   }
 
-  pt_type type = x->type == PT_F64 ? PT_F64 : PT_F32;
+  bool is_wide = pt_type_bits(x->type) > (pt_type_is_float(x->type) ? 32 : 16);
+  pt_type type = is_wide ? PT_F64 : PT_F32;
   pt_tensor *table = pt_convert(pt_constant(x->graph, PT_F64, PT_SHAPE(s.to, taps), weights), type);
   pt_index from = pt_axes(x->graph, shape);
   pt_expr *output = from.at[axis], *start = pt_resized_position(s.from, s.to, first, output),

@@ -130,7 +130,7 @@ static bin_samples samples_along(const pt_onnx_node *node, pt_shape shape, int a
   bool centres =
       pt_onnx_has(node, "coordinate_transformation_mode")
           ? !pt_onnx_choice(node, "coordinate_transformation_mode", "half_pixel output_half_pixel")
-          : node->opset >= 16;
+          : !pt_onnx_is_before(node, 16);
   pt_expr *ends[2];
   for (int i = 0; i < 2; i++) {
     pt_expr *corner =

@@ -65,9 +65,9 @@ static void import_dft(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK);
   pt_onnx_list given = pt_onnx_moved_ints(node, "axis", 2, 20);
   int axis = pt_resolve_axis(node->ctx,
-                             given.count        ? given.items[0]
-                             : node->opset < 20 ? 1
-                                                : -2,
+                             given.count                                         ? given.items[0]
+                             : x->shape.rank != 3 && pt_onnx_is_before(node, 20) ? 1
+                                                                                 : -2,
                              x->shape.rank);
   bool inverse = pt_onnx_int(node, "inverse", 0), one_sided = pt_onnx_int(node, "onesided", 0);
   int64_t length = inverse && one_sided ? 2 * (x->shape.dims[axis] - 1) : x->shape.dims[axis];
@@ -106,7 +106,7 @@ enum { HANN, HAMMING, BLACKMAN };
 
 static void import_window(pt_onnx_node *node) {
   static const double series[][3] = {{0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
-  const double *usual = node->variant == HAMMING && node->opset >= 29
+  const double *usual = node->variant == HAMMING && !pt_onnx_is_before(node, 29)
                             ? (const double[]){0.54, 0.46, 0}
                             : series[node->variant];
   pt_shape shape = PT_SHAPE(pt_onnx_constant_int(node, 0));

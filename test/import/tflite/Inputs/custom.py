@@ -18,6 +18,10 @@ def run_detectors(content, data_sets):
 @case(FLOAT, UINT8, reference=run_detectors)
 def detection(m):
     boxes, scores = m.feed((1, 61, 4)), m.feed((1, 61, 4), 1)
+    if m.type == UINT8:
+        # LiteRT dequantizes scores in eights as x * scale - zero * scale, and the last few as
+        # (x - zero) * scale. Equal scores stay equal there only if these products are exact.
+        scores.scale = float(np.float16(scores.scale))
     anchors = m.fixed((61, 4), 0.5, zero=0, values=(0.2, 1) if m.type == FLOAT else (50, 255))
     top = 4 if m.type == FLOAT else (255 - scores.zero) * scores.scale
     for regular, each, threshold in (

@@ -140,7 +140,7 @@ def conversions(m):
 
 @case(INT8, reference=run_micro)
 def micro_only(m):
-    x = m.feed((3, 5, 7))
+    x = m.feed((3, 5, 7), zero=0)  # TFLite Micro's sums are right only so
     m.check("ADD_N", [x, m.fixed(x.shape, scale=x.scale, zero=x.zero), x], m.tensor(x.shape, 12))
     for exclusive in (False, True):
         m.check(

@@ -97,6 +97,39 @@ model.output(
     model.op("RESHAPE", [x, model.input((2,), "int32", name="dims")], Tensor((3, 4), name="y"))
 )
 write("reshape", model)
+np.save(folder / "dims.npy", np.int32([4, 3]))
+
+for name, operands, options in (
+    ("SLICE", [[-1]], None),
+    ("STRIDED_SLICE", [[6], [1]], "StridedSlice"),
+):
+    model = Model()
+    x, start = model.input((6,)), model.input((1,), "int32", name="start")
+    model.output(model.op(name, [x, start, *operands], Tensor((6,), name="y"), options))
+    write(name.lower(), model)
+
+for name, padding in (("unpadded", 1), ("padded", 0), ("consumed", 1)):
+    model = Model()
+    sizes, x = model.input((4,), "int32", name="sizes"), model.input((1, 1, 2, 1))
+    y = model.op(
+        "TRANSPOSE_CONV",
+        [sizes, np.ones((1, 1, 3, 1)), x],
+        Tensor((1, 1, 5 if padding else 4, 1), name="y"),
+        "TransposeConv",
+        padding=padding,
+        stride_h=1,
+        stride_w=2,
+    )
+    model.output(model.op("MEAN", [y, [2]], Tensor(), "Reducer") if name == "consumed" else y)
+    write(name, model)
+np.save(folder / "pair.npy", np.float32([[[[1], [2]]]]))
+np.save(folder / "five.npy", np.int32([1, 1, 5, 1]))
+np.save(folder / "six.npy", np.int32([1, 1, 6, 1]))
+
+model = Model()
+x = model.input((2,), "int8", scale=0.1, name="x")
+model.output(model.op("FLOOR_DIV", [x, x], like(x)))
+write("floored", model)
 
 model = Model()
 x = model.input((2,))

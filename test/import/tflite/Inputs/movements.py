@@ -57,6 +57,31 @@ def cuts_and_joins(m):
         m.check("DYNAMIC_UPDATE_SLICE", [x, beside(m, x, (1, 2, 3, 2)), corner], like(x))
 
 
+@case(FLOAT, INT8, data_sets=4)
+def partly_known(m):
+    """Vectors that pack constants with a value that comes at run time."""
+    x, vector = m.feed((3, 5, 4)), Tensor((3,), INT32)
+
+    def packed(*entries):
+        return m.op("PACK", entries, like(vector), "Pack", values_count=3)
+
+    row = m.feed((), type=INT32, values=(0, 3))
+    m.check("SLICE", [x, packed(1, row, 0), [-1, 2, -1]], like(x, shape=(2, 2, 4)))
+    either = m.feed((), type=INT32, values=(-5, 4))
+    after = m.op("ADD", [either, 1], like(either), "Add")
+    m.check(
+        "STRIDED_SLICE",
+        [x, packed(row, either, 1), packed(row, after, 3), [1, 1, 1]],
+        like(x, shape=(3, 2)),
+        "StridedSlice",
+        begin_mask=1,
+        end_mask=1,
+        shrink_axis_mask=2,
+    )
+    rest = m.feed((), type=INT32, values=(10, 10))
+    m.check("RESHAPE", [x, packed(2, rest, 3)], like(x, shape=()))
+
+
 @case(FLOAT, INT8)
 def shapes(m):
     x, whole = m.feed((3, 1, 4, 5)), Tensor(type=INT32)

@@ -96,7 +96,8 @@ def wide_lstm(m):
 def svdf(m, weights, state_type):
     x, features = m.feed((2, 7)), m.weights((6, 7), weights)
     times = m.weights((6, 4), weights if m.type == FLOAT else state_type)
-    state = m.tensor((2, 24), 8, state_type, is_variable=True)
+    # TFLite Micro's 8-bit state wraps where it should saturate, so it gets room enough.
+    state = m.tensor((2, 24), 60 if state_type == INT8 else 8, state_type, is_variable=True)
     m.check(
         "SVDF",
         [x, features, times, m.bias(state, times, 3, INT32), state],
@@ -119,6 +120,23 @@ def micro_streaming(m):
     svdf(m, INT8, INT8)
     x = m.feed((1, 1, 2, 3), zero=0)
     m.check("CIRCULAR_BUFFER", [x], like(x, shape=(1, 4, 2, 3), is_variable=True), cycles_max=1)
+
+
+def every_third_run(content, data_sets):
+    """The window in every run; and behind it, what it held at the end of the last third one."""
+    window = held = np.full((1, 4, 1, 3), 5, INT8)
+    for run, (x,) in enumerate(data_sets, 1):
+        window = np.concatenate([window[:, 1:], x], 1)
+        held = held if run % 3 else window
+        yield [window, held[..., ::-1]]
+
+
+@case(INT8, data_sets=8, reference=every_third_run)
+def strided_streaming(m):
+    x = m.feed((1, 1, 1, 3), zero=5)
+    window = like(x, shape=(1, 4, 1, 3), is_variable=True)
+    m.check("CIRCULAR_BUFFER", [x], window, cycles_max=3)
+    m.check("REVERSE_V2", [window, [3]], like(window))
 
 
 def handle(graph):

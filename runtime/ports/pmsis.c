@@ -1,5 +1,4 @@
-/* The PMSIS port. It uses only the documented interface, which both SDKs and both of the GAP SDK's
- * operating systems share. */
+/* The PMSIS port, for the PULP SDK and both of the GAP SDK's operating systems. */
 #include "pantile_pmsis.h"
 
 #include <pantile/port.h>
@@ -7,11 +6,11 @@
 #include "bsp/fs.h"
 #include "bsp/ram.h"
 
-#include <string.h>
-
-/* The drivers truncate sizes and strides, or fall back on interrupts, from DMA_LIMIT on. */
+/* The DMA's sizes and strides have 15 bits, though the drivers pass on a larger 2D size. */
 enum { DMA_LIMIT = 1 << 15, DMA_PIECE_BYTES = DMA_LIMIT - 256 };
-enum { DMA_SLOTS = 8, EXTERNAL_SLOTS = 3, PORT_STACK_BYTES = 1024 };
+/* A 2D command hangs the DMA if it finds the queue full, which holds 8. */
+enum { DMA_SLOTS = 8 };
+enum { EXTERNAL_SLOTS = 3, PORT_STACK_BYTES = 1024 };
 
 typedef struct {
   enum { FREE, USES_RAM, USES_FILE } use;
@@ -25,8 +24,9 @@ typedef struct {
 typedef struct {
   struct pi_device *ram;
   pi_fs_file_t *image;
+  uint32_t image_end;
+  enum { IMAGE_UNREAD, IMAGE_SOUND, IMAGE_FAILED } image_state;
   uint32_t dma_started, dma_finished, external_copies;
-  int image_has_failed;
   pi_cl_dma_cmd_t dma[DMA_SLOTS];
   external_slot external[EXTERNAL_SLOTS];
 } port_state;
@@ -50,6 +50,8 @@ void pantile_port_batch_wait(void *port, uint32_t batch) {
     finish_oldest(state);
 }
 
+/* Each of these gets a counter of its own, and must: a command that follows a 2D one on the same
+ * counter hangs the DMA, which rules out the drivers' `merge`. */
 static pi_cl_dma_cmd_t *next_command(port_state *state) {
   if (state->dma_started - state->dma_finished == DMA_SLOTS)
     finish_oldest(state);
@@ -62,7 +64,16 @@ static void copy(port_state *state, pi_cl_dma_dir_e direction, uint32_t l1, uint
     row_bytes *= rows;
     rows = 1;
   }
-  if (rows > 1 && (row_bytes | l2_stride | row_bytes * rows >> 1) < DMA_LIMIT) {
+  if (rows > 1 && (row_bytes | l2_stride) < DMA_LIMIT) {
+    /* Pieces are awaited in turn, so that --dma blocking never queues one behind another. The short
+     * one goes first, which leaves the most to overlap. */
+    while (row_bytes * rows >= DMA_LIMIT) {
+      uint32_t piece = 1 + (rows - 1) % ((DMA_LIMIT - 1) / row_bytes);
+      pi_cl_dma_cmd_2d(l2, l1, row_bytes * piece, l2_stride, row_bytes, direction,
+                       next_command(state));
+      pantile_port_batch_wait(state, 0);
+      rows -= piece, l1 += row_bytes * piece, l2 += l2_stride * piece;
+    }
     pi_cl_dma_cmd_2d(l2, l1, row_bytes * rows, l2_stride, row_bytes, direction,
                      next_command(state));
     return;
@@ -88,11 +99,12 @@ void pantile_port_copy_out(void *port, uint32_t batch, const void *l1, void *l2,
   copy(port, PI_CL_DMA_DIR_LOC2EXT, (uintptr_t)l1, (uintptr_t)l2, row_bytes, rows, l2_stride);
 }
 
+/* A file's result is a plain char, which has no sign on RISC-V: a failure's -1 arrives as 255. */
 static void finish_external(port_state *state, external_slot *slot) {
   if (slot->use == USES_RAM)
     pi_cl_ram_copy_wait(&slot->request.ram);
-  else if (slot->use == USES_FILE && pi_cl_fs_wait(&slot->request.file) < 0)
-    state->image_has_failed = 1;
+  else if (slot->use == USES_FILE && pi_cl_fs_wait(&slot->request.file) != 0)
+    state->image_state = IMAGE_FAILED;
   slot->use = FREE;
 }
 
@@ -102,33 +114,70 @@ void pantile_port_external_wait(void *port) {
     finish_external(state, &state->external[i]);
 }
 
-static void copy_external(port_state *state, uint32_t memory, int reads, void *l2, uint32_t address,
-                          uint32_t row_bytes, uint32_t rows, uint32_t stride) {
+static external_slot *next_slot(port_state *state) {
   external_slot *slot = &state->external[state->external_copies++ % EXTERNAL_SLOTS];
   finish_external(state, slot);
-  slot->use = memory == PANTILE_EXTERNAL_RAM ? USES_RAM : USES_FILE;
-  uint32_t size_bytes = row_bytes * rows;
-  int is_dense = rows == 1 || stride == row_bytes;
-  if (slot->use == USES_RAM && is_dense)
-    pi_cl_ram_copy(state->ram, address, l2, size_bytes, reads, &slot->request.ram);
-  else if (slot->use == USES_RAM)
-    pi_cl_ram_copy_2d(state->ram, address, l2, size_bytes, stride, row_bytes, reads,
-                      &slot->request.ram);
-  else if (is_dense)
-    pi_cl_fs_copy(state->image, address, l2, size_bytes, reads, &slot->request.file);
+  return slot;
+}
+
+static void copy_ram(port_state *state, int reads, void *l2, uint32_t address, uint32_t row_bytes,
+                     uint32_t rows, uint32_t stride) {
+  external_slot *slot = next_slot(state);
+  slot->use = USES_RAM;
+  if (rows == 1 || stride == row_bytes)
+    pi_cl_ram_copy(state->ram, address, l2, row_bytes * rows, reads, &slot->request.ram);
   else
-    pi_cl_fs_copy_2d(state->image, address, l2, size_bytes, stride, row_bytes, reads,
+    pi_cl_ram_copy_2d(state->ram, address, l2, row_bytes * rows, stride, row_bytes, reads,
+                      &slot->request.ram);
+}
+
+static int is_on_host(const pi_fs_file_t *file) { return file->api == &__pi_host_fs_api; }
+
+/* The host's file system answers a 1D read with the low byte of its count, which can hide a short
+ * one. It checks a 2D read's rows itself. */
+static void read_file(port_state *state, void *l2, uint32_t address, uint32_t row_bytes,
+                      uint32_t rows, uint32_t stride) {
+  external_slot *slot = next_slot(state);
+  slot->use = USES_FILE;
+  if ((rows == 1 || stride == row_bytes) && !is_on_host(state->image))
+    pi_cl_fs_copy(state->image, address, l2, row_bytes * rows, 1, &slot->request.file);
+  else
+    pi_cl_fs_copy_2d(state->image, address, l2, row_bytes * rows, stride, row_bytes, 1,
                      &slot->request.file);
+}
+
+/* The file systems in flash read past a file's end and report success. The host's records no size.
+ */
+static void check_image_length(port_state *state, void *l2_byte) {
+  state->image_state = IMAGE_SOUND;
+  if (is_on_host(state->image)) {
+    read_file(state, l2_byte, state->image_end - 1, 1, 1, 0);
+    pantile_port_external_wait(state);
+  } else if (state->image->size < state->image_end) {
+    state->image_state = IMAGE_FAILED;
+  }
 }
 
 void pantile_port_external_read(void *port, uint32_t memory, void *l2, uintptr_t address,
                                 uint32_t row_bytes, uint32_t rows, uint32_t stride) {
-  copy_external(port, memory, 1, l2, address, row_bytes, rows, stride);
+  port_state *state = port;
+  if (memory == PANTILE_EXTERNAL_RAM) {
+    copy_ram(state, 1, l2, address, row_bytes, rows, stride);
+    return;
+  }
+  /* A model first reads its image's stamp, and stops there unless that arrives. */
+  if (state->image_state == IMAGE_UNREAD) {
+    check_image_length(state, l2);
+    *(uint8_t *)l2 = 0;
+    if (state->image_state == IMAGE_FAILED)
+      return;
+  }
+  read_file(state, l2, address, row_bytes, rows, stride);
 }
 
 void pantile_port_external_write(void *port, const void *l2, uintptr_t address, uint32_t row_bytes,
                                  uint32_t rows, uint32_t stride) {
-  copy_external(port, PANTILE_EXTERNAL_RAM, 0, (void *)l2, address, row_bytes, rows, stride);
+  copy_ram(port, 0, (void *)l2, address, row_bytes, rows, stride);
 }
 
 typedef struct {
@@ -153,16 +202,26 @@ void pantile_port_barrier(void *port) {
   pi_cl_team_barrier();
 }
 
+/* The SDK's link scripts warn that the cluster cannot read the controller's stack by bytes, as
+ * memcpy may. The caller's context may be of another release; whether it is enough is for the model
+ * to say. */
+static void copy_context(pantile_context *to, const pantile_context *from) {
+  typedef uint32_t __attribute__((may_alias)) word;
+  const volatile word *words = (const volatile word *)from;
+  uint32_t bytes = from->struct_bytes < sizeof *to ? from->struct_bytes : sizeof *to;
+  for (uint32_t i = 0; i < sizeof *to / sizeof(word); i++)
+    ((word *)to)[i] = i < bytes / sizeof(word) ? words[i] : 0;
+  to->struct_bytes = bytes;
+}
+
 pantile_status pantile_pmsis_run_in_cluster(pantile_pmsis_job *job) {
   if (!job->context)
     return job->status = PANTILE_ERROR_CONTEXT;
-  port_state state = {.ram = job->ram, .image = job->image};
-  /* The caller's may be of another release. Whether that is enough is for the model to say. */
-  pantile_context context = {0};
-  uint32_t given_bytes = job->context->struct_bytes;
-  given_bytes = given_bytes < sizeof context ? given_bytes : sizeof context;
-  memcpy(&context, job->context, given_bytes);
-  context.struct_bytes = given_bytes;
+  pantile_context context;
+  copy_context(&context, job->context);
+  port_state state = {.ram = job->ram,
+                      .image = job->image,
+                      .image_end = context.image.address + context.image.bytes};
   context.port = &state;
   /* A region without its device is missing, which the model reports if it needs it. */
   if (!job->ram)
@@ -170,7 +229,7 @@ pantile_status pantile_pmsis_run_in_cluster(pantile_pmsis_job *job) {
   if (!job->image)
     context.image.bytes = 0;
   pantile_status status = job->run(&context);
-  job->status = state.image_has_failed ? PANTILE_ERROR_IMAGE : status;
+  job->status = state.image_state == IMAGE_FAILED ? PANTILE_ERROR_IMAGE : status;
   return job->status;
 }
 
@@ -179,8 +238,14 @@ static void run_task(void *job) { pantile_pmsis_run_in_cluster(job); }
 static struct pi_cluster_task *task_of(pantile_pmsis_job *job) {
   job->task = (struct pi_cluster_task){0};
   pi_cluster_task(&job->task, run_task, job);
+#ifdef __GAP9__
+  /* A task starts on a ninth core, whose stack is set when the cluster is opened. The model's core
+   * 0 is then one of the workers. */
+  job->task.slave_stack_size = job->main_stack_bytes;
+#else
   job->task.stack_size = job->main_stack_bytes + PORT_STACK_BYTES;
   job->task.slave_stack_size = job->worker_stack_bytes;
+#endif
   return &job->task;
 }
 
@@ -189,6 +254,18 @@ pantile_status pantile_pmsis_run(pantile_pmsis_job *job) {
 }
 
 pantile_status pantile_pmsis_start(pantile_pmsis_job *job, pi_task_t *done) {
-  return pi_cluster_send_task_to_cl_async(job->cluster, task_of(job), done) ? PANTILE_ERROR_SHORT
-                                                                            : PANTILE_OK;
+  struct pi_cluster_task *task = task_of(job);
+#if defined(__FREERTOS__) && !defined(__GAP9__)
+  /* This driver would try for ever to allocate the stacks. The others refuse, and keep their stacks
+   * between tasks, so a trial would mislead there. */
+  enum { DRIVER_STACK_BYTES = 1024 };
+  uint32_t worker_bytes = task->slave_stack_size ? task->slave_stack_size : DRIVER_STACK_BYTES;
+  uint32_t bytes = task->stack_size + (pi_cl_cluster_nb_cores() - 1) * worker_bytes;
+  void *stacks = pi_cl_l1_malloc(job->cluster, bytes);
+  if (!stacks)
+    return PANTILE_ERROR_SHORT;
+  pi_cl_l1_free(job->cluster, stacks, (int)bytes);
+#endif
+  return pi_cluster_send_task_to_cl_async(job->cluster, task, done) ? PANTILE_ERROR_SHORT
+                                                                    : PANTILE_OK;
 }

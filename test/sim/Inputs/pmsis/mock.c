@@ -1,17 +1,24 @@
-/* A PMSIS that holds the drivers' limits and delays every copy until its wait. Addresses have 32
- * bits, so the program must be linked without PIE. */
+/* A PMSIS that stops where the drivers or the hardware would hang or go wrong, and delays every
+ * copy until its wait. Addresses have 32 bits, so the program must be linked without PIE. */
 #include "bsp/fs.h"
 #include "bsp/ram.h"
 
 #include <assert.h>
 #include <string.h>
 
-static uint32_t current_core, open_commands;
+enum { DMA_LIMIT = 1 << 15, DMA_QUEUE = 8, L1_HEAP_BYTES = 65504 };
+
+uint32_t mock_open_commands;
+uintptr_t mock_controller_stack_start, mock_controller_stack_end;
+pi_fs_api_t __pi_read_fs_api, __pi_host_fs_api;
+static uint32_t current_core, free_l1_bytes = L1_HEAP_BYTES;
+static int is_in_cluster;
+static const pi_cl_dma_cmd_t *open_2d_command; /* on the counter that was allocated last */
 
 static void begin(pi_cl_dma_cmd_t *copy, void *dense, void *strided, uint32_t size, uint32_t stride,
                   uint32_t length, int to_dense) {
   assert(!copy->is_open && size && length);
-  *copy = (pi_cl_dma_cmd_t){dense, strided, size, stride, length, to_dense, 1};
+  *copy = (pi_cl_dma_cmd_t){dense, strided, size, stride, length, to_dense, 1, 0};
 }
 
 static void finish(pi_cl_dma_cmd_t *copy) {
@@ -24,20 +31,42 @@ static void finish(pi_cl_dma_cmd_t *copy) {
   }
 }
 
+/* A `length` of 0 makes it 1D. */
+static void push_command(uint32_t ext, uint32_t loc, uint32_t size, uint32_t stride,
+                         uint32_t length, pi_cl_dma_dir_e dir, int merge, pi_cl_dma_cmd_t *cmd) {
+  assert(!(merge && open_2d_command) && "a command follows a 2D one on its counter");
+  assert(size < DMA_LIMIT && stride < DMA_LIMIT && "a command has more than 15 bits");
+  assert((!length || size % length == 0) && "a 2D command ends within a row");
+  assert(mock_open_commands < DMA_QUEUE && "the queue may be full");
+  mock_open_commands++;
+  open_2d_command = length ? cmd : NULL;
+  begin(cmd, (void *)(uintptr_t)loc, (void *)(uintptr_t)ext, size, stride, length ? length : size,
+        dir);
+}
+
 void pi_cl_dma_cmd_2d(uint32_t ext, uint32_t loc, uint32_t size, uint32_t stride, uint32_t length,
                       pi_cl_dma_dir_e dir, pi_cl_dma_cmd_t *cmd) {
-  open_commands++;
-  assert(size < 1 << 16 && stride < 1 << 15 && length < 1 << 15 && open_commands <= 16);
-  begin(cmd, (void *)(uintptr_t)loc, (void *)(uintptr_t)ext, size, stride, length, dir);
+  push_command(ext, loc, size, stride, length, dir, 0, cmd);
 }
 
 void pi_cl_dma_cmd(uint32_t ext, uint32_t loc, uint32_t size, pi_cl_dma_dir_e dir,
                    pi_cl_dma_cmd_t *cmd) {
-  pi_cl_dma_cmd_2d(ext, loc, size, 0, size, dir, cmd);
+  push_command(ext, loc, size, 0, 0, dir, 0, cmd);
+}
+
+void pi_cl_dma_memcpy_2d(pi_cl_dma_copy_2d_t *copy) {
+  push_command(copy->ext, copy->loc, copy->size, copy->stride, copy->length, copy->dir, copy->merge,
+               &copy->command);
+}
+
+void pi_cl_dma_memcpy(pi_cl_dma_copy_t *copy) {
+  push_command(copy->ext, copy->loc, copy->size, 0, 0, copy->dir, copy->merge, &copy->command);
 }
 
 void pi_cl_dma_cmd_wait(pi_cl_dma_cmd_t *cmd) {
-  open_commands--;
+  mock_open_commands--;
+  if (cmd == open_2d_command)
+    open_2d_command = NULL;
   finish(cmd);
 }
 
@@ -53,20 +82,35 @@ void pi_cl_ram_copy(struct pi_device *device, uint32_t address, void *l2, uint32
 
 void pi_cl_ram_copy_wait(pi_cl_ram_req_t *request) { finish(request); }
 
+/* The read-only file system checks no bounds. */
 void pi_cl_fs_copy_2d(pi_fs_file_t *file, uint32_t index, void *l2, uint32_t size, uint32_t stride,
                       uint32_t length, int reads, pi_cl_fs_req_t *request) {
   assert(reads);
   begin(request, l2, file->bytes + index, size, stride, length, reads);
+  uint32_t end = index + (size / length - 1) * stride + length;
+  if (++file->reads == file->failing_read ||
+      (file->api == &__pi_host_fs_api && end > file->true_size)) {
+    request->size_bytes = 0;
+    request->result = (uint8_t)-1;
+  }
 }
 
+/* The host's file system answers with the bytes that it got. */
 void pi_cl_fs_copy(pi_fs_file_t *file, uint32_t index, void *l2, uint32_t size, int reads,
                    pi_cl_fs_req_t *request) {
+  int counts = file->api == &__pi_host_fs_api;
+  uint32_t left = index < file->true_size ? file->true_size - index : 0;
   pi_cl_fs_copy_2d(file, index, l2, size, 0, size, reads, request);
+  if (counts && file->reads != file->failing_read) {
+    request->size_bytes = request->row_bytes = size < left ? size : left;
+    request->result = request->size_bytes;
+  }
 }
 
+/* The SDK's is a plain char, which has no sign on RISC-V. */
 int32_t pi_cl_fs_wait(pi_cl_fs_req_t *request) {
   finish(request);
-  return 0;
+  return request->result;
 }
 
 /* The cores run one after the other, so there can be no barrier. */
@@ -78,6 +122,42 @@ void pi_cl_team_fork(int cores, void (*entry)(void *), void *arg) {
 
 void pi_cl_team_barrier(void) { assert(0); }
 uint32_t pi_core_id(void) { return current_core; }
+int pi_cl_cluster_nb_cores(void) { return 8; }
+
+/* Only the amount is kept. */
+void *pi_cl_l1_malloc(struct pi_device *device, uint32_t size) {
+  (void)device;
+  if (size > free_l1_bytes)
+    return NULL;
+  free_l1_bytes -= size;
+  return &free_l1_bytes;
+}
+
+void pi_cl_l1_free(struct pi_device *device, void *chunk, int size) {
+  (void)device, (void)chunk;
+  free_l1_bytes += size;
+}
+
+static void check_narrow_load(const void *address) {
+  uintptr_t at = (uintptr_t)address;
+  assert(!(is_in_cluster && at >= mock_controller_stack_start && at < mock_controller_stack_end) &&
+         "the cluster reads the controller's stack by bytes");
+}
+
+/* The port is compiled to call these before its loads, and mock_memcpy for FreeRTOS's bytewise one.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage): the compiler's names */
+void __sanitizer_cov_load1(const void *address) { check_narrow_load(address); }
+void __sanitizer_cov_load2(const void *address) { check_narrow_load(address); }
+void __sanitizer_cov_load4(const void *address) { (void)address; }
+void __sanitizer_cov_load8(const void *address) { (void)address; }
+void __sanitizer_cov_load16(const void *address) { (void)address; }
+
+void *mock_memcpy(void *to, const void *from, size_t bytes) {
+  check_narrow_load(from);
+  return memcpy(to, from, bytes);
+}
+/* NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage) */
 
 struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *),
                                         void *arg) {
@@ -85,17 +165,34 @@ struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*ent
   return task;
 }
 
+/* FreeRTOS frees the stacks after each task. PulpOS keeps them until the next. */
 int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task *task) {
-  (void)device;
-  if (task->stack_size + 7 * task->slave_stack_size > 1 << 16)
+  static uint32_t kept_bytes;
+#ifdef __GAP9__
+  uint32_t bytes = 8 * task->slave_stack_size;
+#else
+  uint32_t bytes = task->stack_size + 7 * task->slave_stack_size;
+#endif
+  free_l1_bytes += kept_bytes;
+  kept_bytes = 0;
+  if (bytes > free_l1_bytes)
     return -1;
+#ifndef __FREERTOS__
+  pi_cl_l1_malloc(device, kept_bytes = bytes);
+#endif
+  (void)device;
+  is_in_cluster = 1;
   task->entry(task->arg);
+  is_in_cluster = 0;
   return 0;
 }
 
 int pi_cluster_send_task_to_cl_async(struct pi_device *device, struct pi_cluster_task *task,
                                      pi_task_t *done) {
   int status = pi_cluster_send_task_to_cl(device, task);
+#if defined(__FREERTOS__) && !defined(__GAP9__)
+  assert(!status && "FreeRTOS would try for ever");
+#endif
   done->is_done = !status;
   return status;
 }

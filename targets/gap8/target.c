@@ -1,5 +1,5 @@
-/* GreenWaves' GAP8. The L1 budget leaves room for the cores' stacks and the port. On the
- * HyperBus, the flash starts at 16 MiB, where the RAM must end. */
+/* GreenWaves' GAP8. The default budgets are what a small application of the GAP SDK leaves, which
+ * docs/gap8.md adds up. On the HyperBus, the flash starts at 16 MiB, where the RAM must end. */
 #include "gap8/simulators.h"
 #include "pulp/pulp.h"
 
@@ -7,7 +7,7 @@ const pt_target pt_target_gap8 = {
     .name = "gap8",
     .summary = "GreenWaves GAP8: 8 RISC-V cores with packed SIMD, L1 by DMA",
     PT_PULP_CLUSTER,
-    .budgets = {.l1 = 56192, .l2 = 500 << 10, .l3_ram = 8 << 20, .l3_flash = 63 << 20},
+    .budgets = {.l1 = 56192, .l2 = 462 << 10, .l3_ram = 8 << 20, .l3_flash = 63 << 20},
     .sizes = {.l1 = 64 << 10, .l2 = 512 << 10, .l3_ram = 16 << 20},
     .board = &pt_board_gap8,
 };

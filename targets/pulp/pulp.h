@@ -12,7 +12,7 @@ extern const pt_codegen_hooks pt_pulp_hooks;
   .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c,+unaligned-scalar-mem",      \
                 "ilp32"},                                                                          \
   .fpu = "none", .float_abi = "soft", .cores = 8, .max_cores = 8, .main_stack_bytes = 2048,        \
-  .worker_stack_bytes = 1024,                                                                      \
+  .worker_stack_bytes = 880,                                                                       \
   .l1_copy = {.start_cycles = 60,                                                                  \
               .row_cycles = 1,                                                                     \
               .bytes_per_cycle = 8,                                                                \

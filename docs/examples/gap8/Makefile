@@ -5,9 +5,7 @@ APP = digits
 APP_SRCS = main.c
 APP_CFLAGS = -O2
 
-# The operating system keeps some of L1 and L2 for itself.
 PANTILE_MODELS = BUILD/digits.onnx
-PANTILE_FLAGS = --l1 40K --l2 300K
 include $(PANTILE_ROOT)/share/pantile/pantile.mk
 include $(RULES_DIR)/pmsis_rules.mk
 

@@ -1,11 +1,11 @@
-/* The layouts of a model's inputs and outputs, and how to put nodes in front of an input. */
+/* Moves at a model's inputs and outputs, and how to put nodes in front of an input. */
 #ifndef PT_COMPILE_EDGES_H
 #define PT_COMPILE_EDGES_H
 
 #include "graph/graph.h"
 
-/* Where the file does not state a layout, the convolutions show which axis holds the channels. */
-void pt_find_layouts(pt_graph *graph);
+/* The tensor whose elements this one holds, but for reshapes, transposes, slices and pads. */
+const pt_tensor *pt_before_moves(const pt_tensor *tensor);
 
 /* Axis i of a channels-last tensor is axis order[i] of the channels-first one. */
 void pt_channels_last_order(int rank, int *order);

@@ -1,30 +1,12 @@
 #include "compile/interface.h"
 
 #include "compile/edges.h"
+#include "compile/layouts.h"
+#include "compile/whole.h"
 #include "graph/rewrite.h"
-#include "graph/traverse.h"
 #include "ops/quantized.h"
 
-#include <math.h>
 #include <string.h>
-
-/* The tensor whose elements the node only moves, or NULL. */
-static pt_tensor *moved_from(const pt_node *node) {
-  if (node->kind == PT_NODE_VIEW)
-    return node->input;
-  if (node->kind != PT_NODE_COMPUTE)
-    return NULL;
-  const pt_expr *value = node->value;
-  while (value->op == PT_OP_SELECT && value->operands[2]->op == PT_OP_CONSTANT)
-    value = value->operands[1];
-  return value->tensor;
-}
-
-static const pt_tensor *before_moves(const pt_tensor *tensor) {
-  while (tensor->producer && moved_from(tensor->producer))
-    tensor = moved_from(tensor->producer);
-  return tensor;
-}
 
 /* How the model quantizes a float input, or what it takes an integer input to mean. */
 static pt_quantization input_quantization(const pt_terminal *input, pt_type *type) {
@@ -34,7 +16,7 @@ static pt_quantization input_quantization(const pt_terminal *input, pt_type *typ
     return input->quantization;
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_role *role = &graph->nodes.items[i]->role;
-    if (role->quantization.count == 0 || before_moves(role->input) != input->tensor ||
+    if (role->quantization.count == 0 || pt_before_moves(role->input) != input->tensor ||
         (role->quantization.count > 1 && role->input != input->tensor))
       continue;
     if (role->kind == PT_ROLE_QUANTIZE)
@@ -45,7 +27,7 @@ static pt_quantization input_quantization(const pt_terminal *input, pt_type *typ
 }
 
 static pt_quantization output_quantization(const pt_terminal *output, pt_type *type) {
-  const pt_tensor *source = before_moves(output->tensor);
+  const pt_tensor *source = pt_before_moves(output->tensor);
   *type = output->tensor->type;
   if (output->quantization.count || !source->producer)
     return output->quantization;
@@ -56,7 +38,7 @@ static pt_quantization output_quantization(const pt_terminal *output, pt_type *t
   return applies ? role->quantization : (pt_quantization){0};
 }
 
-static const pt_type_option *option_for(pt_type_option_list options, const pt_terminal *terminal) {
+const pt_type_option *pt_option_for(pt_type_option_list options, const pt_terminal *terminal) {
   const pt_type_option *found = NULL;
   for (int i = 0; i < options.count; i++) {
     const pt_type_option *option = &options.items[i];
@@ -151,84 +133,6 @@ static void give_input_type(pt_terminal *input, const pt_type_option *option) {
     retype_input(input, option->type, given, own);
 }
 
-/* Whether the model rounds down anywhere, as NEMO and QuantLab do, and has no quantizer. */
-static bool holds_integers_in_floats(const pt_graph *graph) {
-  bool rounds = false;
-  for (int i = 0; i < graph->nodes.count; i++) {
-    const pt_node *node = graph->nodes.items[i];
-    if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE)
-      return false;
-    if (node->kind != PT_NODE_COMPUTE || node->output->is_constant)
-      continue;
-    pt_expr_list parts = pt_expr_parts(node->value);
-    for (int k = 0; k < parts.count; k++) {
-      const pt_expr *e = parts.items[k];
-      rounds |=
-          e->loads && (e->op == PT_OP_FLOOR || (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&
-                                                pt_type_is_float(e->operands[0]->type)));
-    }
-    pt_free(graph->ctx, parts.items);
-  }
-  for (int i = 0; i < graph->nodes.count && rounds; i++) {
-    pt_tensor *weights = graph->nodes.items[i]->conv.weights;
-    if (!weights || !weights->is_constant)
-      continue;
-    /* The weights as the file has them are the smaller thing to look at, being there already. */
-    const pt_tensor *stored = before_moves(weights);
-    if (!stored->data || !stored->range.integral)
-      return false;
-  }
-  return rounds;
-}
-
-static bool feeds_convolution(const pt_tensor *input) {
-  for (int i = 0; i < input->graph->nodes.count; i++) {
-    const pt_node *node = input->graph->nodes.items[i];
-    if (node->kind == PT_NODE_CONV && before_moves(node->input) == input)
-      return true;
-  }
-  return false;
-}
-
-/* Of all the data given for an input: unnamed arrays come in the inputs' order, set after set. */
-static bool range_of_samples(const pt_graph *graph, int input, pt_array_list samples,
-                             pt_range *range) {
-  *range = (pt_range){0, 0, true};
-  bool found = false;
-  for (int i = 0; i < samples.count; i++) {
-    const pt_array *sample = &samples.items[i];
-    bool is_named = false;
-    for (int k = 0; sample->name && k < graph->inputs.count; k++)
-      is_named |= strcmp(sample->name, graph->inputs.items[k].name) == 0;
-    if (is_named ? strcmp(sample->name, graph->inputs.items[input].name) != 0
-                 : i % graph->inputs.count != input)
-      continue;
-    found = true;
-    for (int64_t k = pt_shape_count(sample->shape) - 1; k >= 0; k--) {
-      long double value =
-          pt_scalar_number(sample->type, pt_scalar_read(sample->type, sample->data, k));
-      *range = (pt_range){fminl(range->low, value), fmaxl(range->high, value),
-                          range->integral && value == floorl(value)};
-    }
-  }
-  return found;
-}
-
-static void give_integer_input(pt_graph *graph, int index, pt_type type, pt_array_list samples) {
-  pt_terminal *input = &graph->inputs.items[index];
-  pt_range range;
-  if (!range_of_samples(graph, index, samples, &range))
-    pt_note(graph->ctx,
-            "input '%s' is declared as a float, but the model computes on integers: it is compiled "
-            "as %s; --input-type changes that",
-            input->name, pt_type_name(type));
-  else if (!range.integral || !pt_range_fits(range, PT_I32))
-    return;
-  else if (!pt_range_fits(range, type))
-    type = pt_type_holding(range);
-  retype_input(input, type, (pt_quantization){0}, (pt_quantization){0});
-}
-
 static void give_output_type(pt_terminal *output, const pt_type_option *option,
                              bool holds_integers) {
   pt_context *ctx = output->tensor->graph->ctx;
@@ -249,38 +153,100 @@ static void give_output_type(pt_terminal *output, const pt_type_option *option,
 }
 
 static void adapt_output(pt_terminal *output, const pt_options *options, bool holds_integers) {
-  const pt_type_option *option = option_for(options->output_types, output);
-  pt_type type;
-  if (!pt_type_is_float(output->tensor->type))
-    output->quantization = output_quantization(output, &type);
+  const pt_type_option *option = pt_option_for(options->output_types, output);
   if (option)
     give_output_type(output, option, holds_integers);
   if (options->channels_last_io)
     pt_give_channels_last(output);
 }
 
-static void adapt_input(pt_graph *graph, int index, const pt_options *options,
-                        bool holds_integers) {
-  pt_terminal *input = &graph->inputs.items[index];
-  const pt_type_option *option = option_for(options->input_types, input);
-  bool is_real = pt_type_is_float(input->tensor->type);
-  pt_type type;
-  if (!is_real)
-    input->quantization = input_quantization(input, &type);
+static void give_annotated_type(pt_terminal *input) {
+  pt_type type = pt_type_holding(input->declared_values);
+  pt_note(input->tensor->graph->ctx,
+          "input '%s' is a float that the file annotates as an integer: it is compiled as %s; "
+          "--input-type changes that",
+          input->name, pt_type_spelling(type));
+  retype_input(input, type, (pt_quantization){0}, (pt_quantization){0});
+}
+
+bool pt_is_annotated(const pt_terminal *input) {
+  return pt_type_is_float(input->tensor->type) && input->declared_values.integral;
+}
+
+static void adapt_input(pt_terminal *input, const pt_options *options) {
+  const pt_type_option *option = pt_option_for(options->input_types, input);
   if (option)
     give_input_type(input, option);
-  else if (is_real && input->declared_values.integral)
-    give_integer_input(graph, index, pt_type_holding(input->declared_values),
-                       options->import.samples);
-  else if (is_real && holds_integers && feeds_convolution(input->tensor))
-    give_integer_input(graph, index, PT_U8, options->import.samples);
+  else if (pt_is_annotated(input))
+    give_annotated_type(input);
   if (options->channels_last_io)
     pt_take_channels_last(input);
 }
 
+/* Quoted for a shell, if need be. */
+static const char *as_word(pt_context *ctx, const char *text) {
+  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=-";
+  if (!text[strspn(text, plain)])
+    return text;
+  const char *word = "'";
+  for (size_t length; length = strcspn(text, "'"), text[length]; text += length + 1)
+    word = pt_format(ctx, "%s%.*s'\\''", word, (int)length, text);
+  return pt_format(ctx, "%s%s'", word, text);
+}
+
+const char *pt_input_type_value(const pt_graph *graph, int index, pt_type type) {
+  if (graph->inputs.count == 1)
+    return pt_type_spelling(type);
+  return pt_format(graph->ctx, "%s=%s", graph->inputs.items[index].name, pt_type_spelling(type));
+}
+
+const char *pt_input_type_flag(const pt_graph *graph, int index, pt_type type) {
+  return pt_format(graph->ctx, "--input-type %s",
+                   as_word(graph->ctx, pt_input_type_value(graph, index, type)));
+}
+
+const bool *pt_find_untyped_inputs(const pt_graph *graph, const pt_options *options) {
+  const bool *is_whole = pt_find_whole_inputs(graph);
+  bool *is_untyped = PT_NEW_ARRAY(graph->ctx, bool, graph->inputs.count);
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const pt_terminal *input = &graph->inputs.items[i];
+    is_untyped[i] =
+        is_whole[i] && !pt_is_annotated(input) && !pt_option_for(options->input_types, input);
+  }
+  return is_untyped;
+}
+
+static void refuse_untyped_inputs(const pt_graph *graph, const pt_options *options) {
+  const bool *is_untyped = pt_find_untyped_inputs(graph, options);
+  bool is_refused = false;
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const pt_terminal *input = &graph->inputs.items[i];
+    if (!is_untyped[i])
+      continue;
+    is_refused = true;
+    pt_error(graph->ctx,
+             "input '%s' holds integers in floats, and the file does not say of which type; give "
+             "%s (0 to 255), int8 (-128 to 127), uint16, int16 or int32, or %s to keep it as "
+             "declared",
+             input->name, pt_input_type_flag(graph, i, PT_U8),
+             pt_type_spelling(input->tensor->type));
+  }
+  if (!is_refused)
+    return;
+  pt_note(graph->ctx, "`run`, `verify` and `profile` find the type from a .npy or .pb file, but "
+                      "not from raw bytes or random inputs");
+  pt_abandon(graph->ctx);
+}
+
 void pt_describe_terminals(pt_graph *graph, const pt_options *options) {
-  (void)options;
-  pt_find_layouts(graph);
+  pt_type type;
+  for (int i = 0; i < graph->inputs.count; i++)
+    if (!pt_type_is_float(graph->inputs.items[i].tensor->type))
+      graph->inputs.items[i].quantization = input_quantization(&graph->inputs.items[i], &type);
+  for (int i = 0; i < graph->outputs.count; i++)
+    if (!pt_type_is_float(graph->outputs.items[i].tensor->type))
+      graph->outputs.items[i].quantization = output_quantization(&graph->outputs.items[i], &type);
+  pt_find_layouts(graph, options);
 }
 
 void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
@@ -288,7 +254,8 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   check_options(ctx, options->input_types, graph->inputs, "input");
   check_options(ctx, options->output_types, graph->outputs, "output");
   pt_sweep(graph);
-  bool holds_integers = holds_integers_in_floats(graph);
+  refuse_untyped_inputs(graph, options);
+  bool holds_integers = options->output_types.count > 0 && pt_rounds_whole_sums(graph);
   pt_origin origin = ctx->origin;
   for (int i = 0; i < graph->outputs.count; i++) {
     ctx->origin = (pt_origin){"output", graph->outputs.items[i].name};
@@ -296,7 +263,7 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   }
   for (int i = 0; i < graph->inputs.count; i++) {
     ctx->origin = (pt_origin){"input", graph->inputs.items[i].name};
-    adapt_input(graph, i, options, holds_integers);
+    adapt_input(&graph->inputs.items[i], options);
   }
   ctx->origin = origin;
 }

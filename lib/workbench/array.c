@@ -2,37 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
-
-pt_data_file pt_read_data_file(pt_context *ctx, const char *path) {
-  const char *outer = ctx->file, *extension = strrchr(path, '.');
-  ctx->file = NULL;
-  pt_bytes bytes = pt_read_file(ctx, path);
-  pt_data_file file = {.path = ctx->file = path};
-  if (pt_is_npy(bytes) || (extension && strcasecmp(extension, ".npy") == 0)) {
-    file.array = pt_read_npy(ctx, bytes);
-  } else if (extension && strcasecmp(extension, ".pb") == 0) {
-    file.array = pt_read_tensor_proto(ctx, bytes);
-  } else if (extension && strcasecmp(extension, ".npz") == 0) {
-    pt_fail(ctx, "this is an archive of arrays; save each with numpy.save");
-  } else {
-    file.array = (pt_array){NULL, PT_U8, PT_SHAPE((int64_t)bytes.size), bytes.data};
-    file.is_raw = true;
-  }
-  ctx->file = outer;
-  return file;
-}
-
-/* Names and paths may both hold "=": the path is the longest ending that exists. */
-pt_data_file pt_read_data_argument(pt_context *ctx, const char *text) {
-  const char *path = text;
-  while (access(path, F_OK) != 0 && strchr(path, '='))
-    path = strchr(path, '=') + 1;
-  pt_data_file file = pt_read_data_file(ctx, path);
-  file.array.name = path == text ? NULL : pt_format(ctx, "%.*s", (int)(path - text - 1), text);
-  return file;
-}
 
 size_t pt_array_bytes(pt_array array) {
   return (size_t)(pt_shape_count(array.shape) * pt_type_bytes(array.type));

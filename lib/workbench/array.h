@@ -12,7 +12,8 @@ typedef struct {
 
 typedef PT_LIST(pt_data_file) pt_data_files;
 
-/* .npy by its content, .pb by its name, and anything else raw. */
+/* .npy by its content, .pb by its name, and anything else raw, unless it is plainly text, a
+ * picture, a recording or an archive. */
 pt_data_file pt_read_data_file(pt_context *ctx, const char *path);
 /* [NAME=]FILE. The array has that name or none, whatever the file says. */
 pt_data_file pt_read_data_argument(pt_context *ctx, const char *text);

@@ -8,11 +8,16 @@
 /* The files of --input. */
 pt_data_files pt_read_inputs(pt_workbench *w);
 
-/* An array for each input, exactly as the code reads it. Files go by their array's name, and
- * those without one by position. */
+/* A file for each input, in the inputs' order. Files go by their array's name, and those without
+ * one by position. */
+pt_data_files pt_files_by_input(pt_compilation *c, pt_data_files files);
+
+/* An array for each input, exactly as the code reads it, from files in the model's own types and
+ * shapes: a test case's, or calibration data. */
 pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files);
 
-/* The same from the files or, if there are none, from --seed. */
+/* The same from the user's files or, if there are none, from --seed. The files also settle input
+ * types that are open, so this comes before pt_compile_graph. */
 pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files);
 
 /* One of those, in the shape that the model declares. */

@@ -1,8 +1,28 @@
+#include "workbench/idle_flags.h"
+#include "workbench/input_types.h"
 #include "workbench/summary.h"
 
-static void optimize(void *compilation) { pt_compile_graph(compilation); }
+static void optimize(void *compilation) {
+  pt_compilation *c = compilation;
+  const bool *was_open = pt_keep_declared_types(c);
+  for (int i = 0; i < c->graph->inputs.count; i++)
+    if (was_open[i])
+      pt_note(c->ctx,
+              "input '%s' holds integers in floats, and is shown as declared; `compile` needs its "
+              "type, such as --input-type uint8 or int8",
+              c->graph->inputs.items[i].name);
+  pt_compile_graph(c);
+}
+
+/* Given a budget, success must not pass for a model that fits it. */
+static void warn_of_budgets(const pt_workbench *w) {
+  static const char *const budgets[] = {"--ram", "--l1", "--l2", "--l3-ram", "--l3-flash"};
+  for (int i = 0; i < PT_COUNT(budgets); i++)
+    pt_warn_of_idle_flag(w, budgets[i], "on `inspect`; `compile` tells whether the model fits");
+}
 
 static void inspect(pt_workbench *w) {
+  warn_of_budgets(w);
   pt_context *ctx = w->ctx;
   cJSON *json = w->outcome->json;
   pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_data_files){0});

@@ -1,16 +1,32 @@
+#include "workbench/fit.h"
 #include "workbench/outputs.h"
 #include "workbench/summary.h"
 #include "workbench/terminals.h"
 
 enum { PRINTED_VALUES = 12, JSON_VALUES = 4096 };
 
-static void write_outputs(pt_context *ctx, const char *folder, pt_array_list outputs) {
+static void write_outputs(pt_workbench *w, const char *folder, pt_array_list outputs) {
   pt_output_files files = {0};
   for (int i = 0; i < outputs.count; i++)
-    PT_PUSH(ctx, files,
-            (pt_output_file){pt_format(ctx, "%s/output_%d.npy", folder, i),
-                             pt_write_npy(ctx, outputs.items[i])});
-  pt_write_outputs(ctx, folder, files);
+    pt_add_output(w, &files, pt_format(w->ctx, "%s/output_%d.npy", folder, i),
+                  pt_write_npy(w->ctx, outputs.items[i]));
+  pt_write_outputs(w->ctx, folder, files);
+}
+
+/* Puts the outputs that --io-layout has reordered in the layout of --data-layout, which is the
+ * model's by default. Returns that layout's name for each of them, and NULL for the others. */
+static const char **lay_out(const pt_workbench *w, const pt_compilation *c, pt_array_list outputs) {
+  const char **layouts = PT_NEW_ARRAY(w->ctx, const char *, outputs.count);
+  bool is_last = w->settings.data_layout == PT_DATA_LAYOUT_NHWC;
+  for (int i = 0; i < outputs.count; i++) {
+    int order[PT_MAX_RANK];
+    if (!pt_is_reordered(&c->graph->outputs.items[i], &c->declared_outputs.items[i], order))
+      continue;
+    layouts[i] = is_last ? "channels last" : "channels first";
+    if (is_last)
+      outputs.items[i] = pt_array_transpose(w->ctx, outputs.items[i], order);
+  }
+  return layouts;
 }
 
 static int64_t largest_at(pt_array array) {
@@ -21,9 +37,11 @@ static int64_t largest_at(pt_array array) {
   return best;
 }
 
-static void print_output(pt_context *ctx, pt_array output) {
+static void print_output(pt_context *ctx, pt_array output, const char *layout) {
   int64_t count = pt_shape_count(output.shape);
   printf("%s: %s", pt_printable(ctx, output.name), pt_signature(ctx, output.type, output.shape));
+  if (layout)
+    printf(", %s", layout);
   if (count > 1)
     printf(", largest at %s", pt_position_text(ctx, output.shape, largest_at(output)));
   printf("\n ");
@@ -32,10 +50,12 @@ static void print_output(pt_context *ctx, pt_array output) {
   puts(count > PRINTED_VALUES ? " ..." : "");
 }
 
-static void json_output(pt_context *ctx, cJSON *outputs, pt_array output) {
+static void json_output(pt_context *ctx, cJSON *outputs, pt_array output, const char *layout) {
   cJSON *item = pt_json_item(outputs);
   int64_t count = pt_shape_count(output.shape);
   pt_json_tensor(ctx, item, output.name, output.type, output.shape);
+  if (layout)
+    pt_json_text(ctx, item, "layout", layout);
   if (count > JSON_VALUES)
     return;
   cJSON *values = cJSON_AddArrayToObject(item, "values");
@@ -49,25 +69,27 @@ static void run_model(pt_workbench *w) {
   pt_run run = {.inputs = pt_choose_inputs(w, c, files)};
   pt_execute(w, (pt_batch){.compilation = c, .runs = &run, .run_count = 1});
   pt_array_list outputs = pt_declared_outputs(c, run.outputs);
+  const char **layouts = lay_out(w, c, outputs);
   if (w->settings.output_folder)
-    write_outputs(w->ctx, w->settings.output_folder, outputs);
+    write_outputs(w, w->settings.output_folder, outputs);
 
   if (w->settings.json) {
     pt_json_sizes(w->outcome->json, c);
     pt_json_time(w->outcome->json, c, &run);
     cJSON *items = cJSON_AddArrayToObject(w->outcome->json, "outputs");
     for (int i = 0; i < outputs.count; i++)
-      json_output(w->ctx, items, outputs.items[i]);
+      json_output(w->ctx, items, outputs.items[i], layouts[i]);
     return;
   }
   for (int i = 0; i < outputs.count; i++)
-    print_output(w->ctx, outputs.items[i]);
+    print_output(w->ctx, outputs.items[i], layouts[i]);
   pt_print_sizes(c);
   pt_print_time(c, &run);
 }
 
 static const pt_flag flags[] = {
-    {"--output-dir", "FOLDER", pt_set_text, PT_SETTING(output_folder), "write output_K.npy there"},
+    {"--output-dir", "FOLDER", pt_set_text, PT_SETTING(output_folder),
+     "write output_K.npy there, in the model's layout or that of --data-layout"},
 };
 
 const pt_command pt_run_command = {

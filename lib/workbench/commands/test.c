@@ -1,4 +1,6 @@
 #include "workbench/case.h"
+#include "workbench/fit.h"
+#include "workbench/input_types.h"
 #include "workbench/summary.h"
 #include "workbench/terminals.h"
 
@@ -61,19 +63,33 @@ static int expected_index(const trial *t, const pt_data_set *set, int output, co
   pt_fail(t->w.ctx, "%s has no expected output named '%s'", set->name, name);
 }
 
+/* Undoes --output-type, unless the expected output has that type too. */
+static pt_array in_terms_of(const pt_compilation *c, int output, pt_array got, pt_type wanted) {
+  const pt_terminal *compiled = &c->graph->outputs.items[output];
+  const pt_terminal *declared = &c->declared_outputs.items[output];
+  pt_quantization quantization = compiled->quantization;
+  bool is_stored = wanted == declared->tensor->type && declared->quantization.count > 0;
+  if (got.type == wanted || !(is_stored || pt_type_is_float(wanted)))
+    return got;
+  int order[PT_MAX_RANK];
+  if (pt_is_reordered(compiled, declared, order))
+    quantization.axis = order[quantization.axis];
+  if (quantization.count > 0)
+    got = pt_array_dequantize(c->ctx, got, quantization);
+  return is_stored ? pt_array_quantize(c->ctx, got, declared->quantization, wanted) : got;
+}
+
 static bool check_output(trial *t, const pt_compilation *c, const pt_data_set *set, int output,
                          pt_array got) {
   pt_context *ctx = t->w.ctx;
   int index = expected_index(t, set, output, got.name);
   pt_array wanted = set->outputs.items[index].array;
-  pt_quantization quantization = c->graph->outputs.items[output].quantization;
   if (!pt_shape_equal(got.shape, wanted.shape)) {
     pt_error(ctx, "%s: output '%s' is %s, but %s is expected", set->name, got.name,
              pt_signature(ctx, got.type, got.shape), pt_signature(ctx, wanted.type, wanted.shape));
     return false;
   }
-  if (quantization.count > 0 && !pt_type_is_float(got.type) && pt_type_is_float(wanted.type))
-    got = pt_array_dequantize(ctx, got, quantization);
+  got = in_terms_of(c, output, got, wanted.type);
   pt_tolerance tolerance = tolerance_for(t, index, wanted.type);
   pt_difference difference = pt_compare(got, wanted, tolerance);
   t->max_abs_error = fmax(t->max_abs_error, difference.max_abs_error);
@@ -104,6 +120,11 @@ static pt_compilation *compile_for(trial *t, int first, int count) {
   }
   pt_compilation *c = pt_workbench_open(&t->w, t->test_case.model_path, inputs);
   t->stage = COMPILING;
+  /* Data that does not suit the model is no refusal of the model, and is reported later. */
+  if (inputs.count == count * pt_compile_import(c)->inputs.count)
+    pt_take_input_types(c, inputs, t->json);
+  else
+    pt_keep_declared_types(c);
   pt_compile_object(c);
   t->stage = RUNNING;
   return c;

@@ -2,6 +2,7 @@
 #include "workbench/quantize/quantize.h"
 
 #include "workbench/case.h"
+#include "workbench/input_types.h"
 #include "workbench/system.h"
 #include "workbench/terminals.h"
 
@@ -86,6 +87,7 @@ void pt_read_samples(pt_quantizer *q) {
     PT_FAIL_WITH(q->w, PT_EXIT_USAGE,
                  "expected --calibration once for each of %d inputs, but found it %d times", count,
                  q->w->settings.calibration.count);
+  pt_keep_declared_types(q->original);
   const char **paths = assign_paths(q);
   pt_data_files *by_input = PT_NEW_ARRAY(ctx, pt_data_files, count);
   for (int k = 0; k < count; k++) {

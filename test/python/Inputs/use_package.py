@@ -40,6 +40,17 @@ np.testing.assert_array_equal(run.output("digit"), digit, strict=True)
 assert run.report["cycles"] > 0
 assert backend.prepare(onnx.load(float_model), options=["-O0"]).run([picture])[1] == digit
 
+# Whole floats for a quantized input: the backend knows that they are real numbers.
+ink, as_bytes = (picture > 0.5).astype(np.float32), ["-O0", "--input-type", "uint8:1/16"]
+with raises(pantile.Refused, "--float-data real"):
+    pantile.run(float_model, ink, options=as_bytes)
+np.testing.assert_allclose(
+    backend.prepare(onnx.load(float_model), options=as_bytes).run([ink])[0],
+    onnxruntime.InferenceSession(float_model).run(None, {"picture": ink})[0],
+    rtol=1e-3,
+    atol=1e-4,
+)
+
 report = pantile.quantize(float_model, [picture, picture[..., ::-1], 1 - picture], "q.onnx")
 assert report["samples"] == 3
 assert "QuantizeLinear" in {node.op_type for node in onnx.load("q.onnx").graph.node}

@@ -17,12 +17,16 @@ CASES = {
     "seeds": """autoencoder_logistic_int8io autoencoder_tanh_int8io autoencoder_tanh_nobn_int8io
         autoencoder_wide_filter dqn_nemo_small""",
 }
+# These hold integers in floats, and random inputs do not tell of which type.
+UNTYPED = {*CASES["dory"].split(), *CASES["deeploy"].split(), "dqn_nemo_small"} - {"autoencoder_1d"}
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     for folder, names in CASES.items():
         for name in names.split():
+            model = bench.model(f"{folder}/{name}")
+            flags = ["--input-type", "uint8"] if name in UNTYPED else []
             for target in ("cortex-m4", "cortex-m55"):
-                result = bench.pantile("run", bench.model(f"{folder}/{name}"), "--target", target)
+                result = bench.pantile("run", model, "--target", target, *flags)
                 rate = result.json["instructions"] / result.json["macs"]
                 yield Figure(f"{name}, {target}", rate, "instr./MAC")

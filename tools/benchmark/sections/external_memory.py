@@ -24,7 +24,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("MobileNetV1-128", run["cycles"], "cycles", 23_300_000, 14_000_000)
 
     # The bus moves a byte a cycle.
-    profile = bench.pantile("profile", bench.model("seeds/dqn_nemo"), "--target", "gap8")
+    profile = bench.pantile(
+        "profile", bench.model("seeds/dqn_nemo"), "--target", "gap8", "--input-type", "uint8"
+    )
     streamed = [layer for layer in profile.json["layers"] if layer["external_bytes"] > 1 << 18]
     ratio = sum(layer["cycles"] for layer in streamed) / sum(layer["macs"] for layer in streamed)
     yield Figure("DQN's large dense layers", ratio, "cycles/weight", goal=1.1)

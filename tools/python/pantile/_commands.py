@@ -28,7 +28,7 @@ Inputs: TypeAlias = "NDArray[Any] | File | Sequence[Data] | Mapping[str, Data]"
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The outputs are in the model's order and shapes."""
+    """The outputs are in the model's order, and in its shapes unless `--data-layout` says."""
 
     outputs: tuple[NDArray[Any], ...]
     report: Report

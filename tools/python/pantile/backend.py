@@ -13,8 +13,10 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from pantile._driver import Refused as Refused
-from pantile._driver import call, scratch
+from pantile._driver import Refused, call, scratch
+
+# A backend's data is in the model's own types and shapes, whatever the options make of the object.
+DECLARED_READINGS = {"--data-layout": "model", "--float-data": "real"}
 
 
 class PantileRep(BackendRep):
@@ -34,6 +36,13 @@ class PantileRep(BackendRep):
         names = [port.name for port in graph.input if port.name not in given]
         return dict(zip(names, [inputs] if isinstance(inputs, np.ndarray) else inputs, strict=True))
 
+    def _narrow_inputs(self) -> set[str]:
+        """Those that may be quantized, so that a float could be a stored or a real value."""
+        kinds = onnx.TensorProto
+        narrow = kinds.INT4, kinds.UINT4, kinds.INT8, kinds.UINT8, kinds.INT16, kinds.UINT16
+        ports = self.model.graph.input
+        return {port.name for port in ports if port.type.tensor_type.elem_type in narrow}
+
     def _execute(self, folder: Path, files: Mapping[str, Path]) -> None:
         words = ["run", str(folder / "model.onnx"), "--output-dir", str(folder), *self.options]
         for name, path in files.items():
@@ -42,9 +51,15 @@ class PantileRep(BackendRep):
             call(words, folder)
         except Refused as refusal:
             wanted = {name for name in files if f"--const {name}=FILE" in str(refusal)}
-            if wanted <= self.constants:
+            readings = [
+                f"{flag}={value}"
+                for flag, value in DECLARED_READINGS.items()
+                if f"say which with {flag}" in str(refusal)
+            ]
+            if wanted <= self.constants and set(readings) <= set(self.options):
                 raise
             self.constants |= wanted
+            self.options += readings
             self._execute(folder, files)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -54,6 +69,8 @@ class PantileRep(BackendRep):
             for position, (port, value) in enumerate(self._by_name(inputs).items()):
                 if not isinstance(value, np.ndarray | np.generic):
                     raise Refused(f"input '{port}' is not a tensor")
+                if value.dtype.kind == "f" and port in self._narrow_inputs():
+                    raise Refused(f"input '{port}' takes integers, not {value.dtype}")
                 files[port] = folder / f"input_{position}.pb"
                 onnx.save_tensor(numpy_helper.from_array(np.asarray(value), port), files[port])
             self._execute(folder, files)

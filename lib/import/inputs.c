@@ -213,6 +213,34 @@ bool pt_bind_inputs(pt_graph *graph, pt_declared_inputs inputs, const pt_import_
   return as_declared;
 }
 
+/* The options that would bind every input from which the tensor is computed. */
+static const char *binding_options(pt_tensor *tensor) {
+  pt_graph *graph = tensor->graph;
+  pt_map reached = {0};
+  pt_map_put(graph->ctx, &reached, tensor, tensor);
+  for (int i = graph->nodes.count - 1; i >= 0; i--) {
+    const pt_node *node = graph->nodes.items[i];
+    if (pt_map_get(&reached, node->output))
+      for (int k = 0; k < node->reads.count; k++)
+        pt_map_put(graph->ctx, &reached, node->reads.items[k], tensor);
+  }
+  const char *options = "";
+  for (int i = 0, listed = 0; i < graph->inputs.count && listed < MAX_LISTED_INPUTS; i++)
+    if (pt_map_get(&reached, graph->inputs.items[i].tensor)) {
+      options = pt_format(graph->ctx, "%s --const %s=FILE", options, graph->inputs.items[i].name);
+      listed++;
+    }
+  return options;
+}
+
+pt_tensor *pt_require_constant(pt_tensor *tensor, const char *what) {
+  if (tensor->is_constant)
+    return tensor;
+  const char *options = binding_options(tensor);
+  pt_fail(tensor->graph->ctx, "%s must be known at compile time%s%s", what,
+          options[0] ? "; bind it with" : ", but depends on the model's state", options);
+}
+
 void pt_check_declared_shape(const pt_terminal *output, pt_shape declared) {
   pt_context *ctx = output->tensor->graph->ctx;
   pt_shape shape = output->tensor->shape;

@@ -30,6 +30,9 @@ bool pt_bind_inputs(pt_graph *graph, pt_declared_inputs inputs, const pt_import_
 /* The data that --const gives for this name, or NULL. */
 const pt_array *pt_bound_array(const pt_import_options *options, const char *name);
 
+/* Fails, naming the inputs to bind, unless `tensor` is constant. */
+pt_tensor *pt_require_constant(pt_tensor *tensor, const char *what);
+
 /* Warns where an output has not the shape that the file declares, which may hold PT_DYNAMIC. */
 void pt_check_declared_shape(const pt_terminal *output, pt_shape declared);
 

@@ -109,6 +109,24 @@ static void check_nothing_lost(const pt_onnx_node *node) {
   }
 }
 
+/* Against a fixed axis, a count of 1 would stretch, and the result would not have that count. */
+static void check_broadcast(const pt_onnx_node *node) {
+  static const char broadcasting[] =
+      "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less "
+      "LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor";
+  const pt_onnx_model *model = node->scope->model;
+  if (node->output_count == 0 || pt_onnx_find_word(broadcasting, node->proto->op) < 0)
+    return;
+  const pt_tensor *output = node->outputs[0]->tensor;
+  const pt_onnx_bound *bound = pt_onnx_bound_of(model, output);
+  for (int i = 0; bound && i < node->input_count; i++) {
+    const pt_tensor *input = pt_onnx_input(node, i);
+    int axis = bound->axis - (output->shape.rank - input->shape.rank);
+    if (!pt_onnx_bound_of(model, input) && axis >= 0 && input->shape.dims[axis] != 1)
+      refuse(model->ctx);
+  }
+}
+
 void pt_onnx_follow_bounds(const pt_onnx_node *node, int first_new) {
   pt_onnx_model *model = node->scope->model;
   if (model->bounds.count == 0)
@@ -120,6 +138,8 @@ void pt_onnx_follow_bounds(const pt_onnx_node *node, int first_new) {
       follow_node(model, made);
     pt_map_put(model->ctx, &model->followed, made, made);
   }
-  if (!node->handles_bounds)
-    check_nothing_lost(node);
+  if (node->handles_bounds)
+    return;
+  check_nothing_lost(node);
+  check_broadcast(node);
 }

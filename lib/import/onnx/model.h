@@ -111,8 +111,6 @@ pt_onnx_value **pt_onnx_call(const pt_onnx_node *node, const pt_onnx_body *body,
 /* node.c */
 pt_onnx_value *pt_onnx_input_value(const pt_onnx_node *node, int index);
 void pt_onnx_output_value(pt_onnx_node *node, int index, pt_onnx_value *value);
-/* Fails, naming the inputs to bind, unless `tensor` is constant. */
-pt_tensor *pt_onnx_require_constant(pt_tensor *tensor, const char *what);
 void pt_onnx_warn_once(const pt_onnx_node *node, const char *message);
 
 /* attribute.c. Inside a function, a reference leads to the caller's attribute. */

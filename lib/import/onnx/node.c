@@ -1,6 +1,7 @@
 /* A node's inputs and outputs, and the checks that many operators share. */
 #include "import/onnx/model.h"
 
+#include "import/inputs.h"
 #include "ops/evaluate.h"
 #include "ops/movement.h"
 
@@ -37,38 +38,11 @@ pt_tensor *pt_onnx_input_of_rank(const pt_onnx_node *node, int index, int lowest
   return tensor;
 }
 
-/* The options that would bind every input from which the tensor is computed. */
-static const char *binding_options(pt_tensor *tensor) {
-  pt_graph *graph = tensor->graph;
-  pt_map reached = {0};
-  pt_map_put(graph->ctx, &reached, tensor, tensor);
-  for (int i = graph->nodes.count - 1; i >= 0; i--) {
-    const pt_node *node = graph->nodes.items[i];
-    if (pt_map_get(&reached, node->output))
-      for (int k = 0; k < node->reads.count; k++)
-        pt_map_put(graph->ctx, &reached, node->reads.items[k], tensor);
-  }
-  const char *options = "";
-  for (int i = 0, listed = 0; i < graph->inputs.count && listed < 16; i++)
-    if (pt_map_get(&reached, graph->inputs.items[i].tensor)) {
-      options = pt_format(graph->ctx, "%s --const %s=FILE", options, graph->inputs.items[i].name);
-      listed++;
-    }
-  return options;
-}
-
-pt_tensor *pt_onnx_require_constant(pt_tensor *tensor, const char *what) {
-  if (!tensor->is_constant)
-    pt_fail(tensor->graph->ctx, "%s must be known at compile time; bind it with%s", what,
-            binding_options(tensor));
-  return tensor;
-}
-
 pt_tensor *pt_onnx_constant(const pt_onnx_node *node, int index) {
   pt_tensor *tensor = pt_onnx_input(node, index);
   if (tensor->is_constant)
     return tensor;
-  return pt_onnx_require_constant(
+  return pt_require_constant(
       tensor, pt_format(node->ctx, "input %d, '%s',", index, node->proto->inputs[index]));
 }
 

@@ -1,4 +1,5 @@
 #include "graph/traverse.h"
+#include "import/inputs.h"
 #include "import/tflite/model.h"
 #include "ops/evaluate.h"
 
@@ -6,10 +7,15 @@
 
 enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 
+static void require_constant(pt_context *ctx, const pt_tflite_tensor *deciding) {
+  pt_require_constant(pt_tflite_value(ctx, deciding),
+                      pt_format(ctx, "'%s' decides a shape, so it", deciding->name));
+}
+
 pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index) {
   pt_tflite_tensor *tensor = index < op->input_count ? op->inputs[index] : NULL;
   if (tensor && tensor->shape_source)
-    pt_tflite_refuse_run_time(op->ctx, tensor->shape_source);
+    require_constant(op->ctx, tensor->shape_source);
   if (tensor && !tensor->is_resource)
     pt_tflite_value(op->ctx, tensor);
   return tensor;
@@ -40,19 +46,11 @@ pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank) 
   return x;
 }
 
-void pt_tflite_refuse_run_time(pt_context *ctx, const pt_tflite_tensor *deciding) {
-  pt_fail(ctx,
-          "'%s' decides a shape, so it must be known at compile time; an input can be bound with "
-          "--const NAME=FILE",
-          deciding->name);
-}
-
 pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count) {
   pt_tensor *x = pt_tflite_input(op, index);
   const char *name = op->inputs[index]->name;
   int64_t found = pt_tensor_count(x);
-  if (!x->is_constant)
-    pt_tflite_refuse_run_time(op->ctx, op->inputs[index]);
+  require_constant(op->ctx, op->inputs[index]);
   if (pt_type_is_float(x->type) && found > 0)
     pt_fail(op->ctx, "'%s' must hold integers, not %s", name, pt_type_name(x->type));
   if (count >= 0 ? found != count : found > PT_MAX_RANK)
@@ -113,9 +111,9 @@ bool pt_tflite_known_entry(const pt_tflite_op *op, int index, int entry, int64_t
 }
 
 int64_t pt_tflite_entry(const pt_tflite_op *op, int index, int entry) {
-  int64_t value;
+  int64_t value = 0;
   if (!pt_tflite_known_entry(op, index, entry, &value))
-    pt_tflite_refuse_run_time(op->ctx, op->inputs[index]);
+    require_constant(op->ctx, op->inputs[index]);
   return value;
 }
 

@@ -63,7 +63,6 @@ pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index); /* or N
 pt_tflite_tensor *pt_tflite_result(const pt_tflite_op *op, int index);
 pt_tensor *pt_tflite_input(const pt_tflite_op *op, int index);
 pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank);
-_Noreturn void pt_tflite_refuse_run_time(pt_context *ctx, const pt_tflite_tensor *deciding);
 /* The integers of a constant input: `count` of them, or with -1 as many as a shape may have. */
 typedef struct {
   int count;

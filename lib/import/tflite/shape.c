@@ -1,4 +1,5 @@
 /* Operators that read or change shapes, or make a tensor from one. */
+#include "import/inputs.h"
 #include "import/tflite/operator.h"
 #include "ops/evaluate.h"
 #include "ops/movement.h"
@@ -11,19 +12,15 @@ enum { OPTION_NEW_SHAPE = 0, OPTION_SQUEEZED = 0, OPTION_AXIS = 0 };
 /* A single size that comes at run time can only be what the others leave. */
 static pt_shape listed_shape(const pt_tflite_op *op) {
   pt_tensor *sizes = pt_tflite_input(op, 1);
-  if (sizes->is_constant)
-    return pt_tflite_shape_input(op, 1);
   pt_shape shape = {0};
   int open = 0;
-  for (int i = 0; i < pt_tensor_count(sizes); i++) {
+  for (int i = 0; !sizes->is_constant && i < pt_tensor_count(sizes); i++) {
     int64_t size = -1;
     pt_tflite_known_entry(op, 1, i, &size);
     pt_shape_append(op->ctx, &shape, size);
     open += size <= 0;
   }
-  if (open > 1)
-    pt_tflite_refuse_run_time(op->ctx, op->inputs[1]);
-  return shape;
+  return sizes->is_constant || open > 1 ? pt_tflite_shape_input(op, 1) : shape;
 }
 
 /* Old files have the shape as an option, and write that of a scalar as [0]. */
@@ -101,9 +98,7 @@ static void translate_range(const pt_tflite_op *op) {
   double bounds[3];
   for (int i = 0; i < 3; i++) {
     pt_tensor *x = pt_view(pt_tflite_input(op, i), (pt_shape){0});
-    if (!x->is_constant)
-      pt_fail(op->ctx, "the start, limit and step must be known at compile time");
-    bounds[i] = pt_data_real(x, 0);
+    bounds[i] = pt_data_real(pt_require_constant(x, "each of the start, limit and step"), 0);
   }
   double count = (bounds[1] - bounds[0]) / bounds[2];
   pt_expr *start = scalar_input(op, 0);

@@ -2,6 +2,7 @@
  * and the condition then selects: no operation can fault, so that is safe. */
 #include "import/onnx/bounded.h"
 
+#include "import/inputs.h"
 #include "ops/evaluate.h"
 #include "ops/movement.h"
 
@@ -32,7 +33,7 @@ static pt_onnx_value *choose(const pt_onnx_node *node, pt_expr *condition, pt_on
   pt_tensor *a = then->tensor, *b = otherwise->tensor;
   if (!a || !b || !pt_shape_equal(a->shape, b->shape)) {
     const char *what = "the condition, on which a result's shape depends,";
-    pt_onnx_require_constant(scalar(PT_BOOL, condition)->tensor, what);
+    pt_require_constant(scalar(PT_BOOL, condition)->tensor, what);
     pt_fail(node->ctx, "%s is not supported", what);
   }
   const pt_onnx_model *model = node->scope->model;

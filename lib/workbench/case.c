@@ -126,8 +126,8 @@ static int64_t edit_distance(const char *word, const char *key) {
 }
 
 static void check_key(pt_context *ctx, const char *key) {
-  enum { MAX_SLIPS = 3 };
-  static const char *const keys[] = {"atol", "rtol", "outliers", "expect", "format", "note"};
+  static const char *const keys[] = {"atol",   "rtol", "outliers", "expect",
+                                     "format", "note", "top1"};
   const char *nearest = keys[0], *all = "";
   for (int i = 0; i < PT_COUNT(keys); i++) {
     if (strcmp(key, keys[i]) == 0)
@@ -136,18 +136,18 @@ static void check_key(pt_context *ctx, const char *key) {
       nearest = keys[i];
     all = pt_format(ctx, "%s%s%s", all, i ? ", " : "", keys[i]);
   }
-  if (edit_distance(key, nearest) <= MAX_SLIPS)
+  if (edit_distance(key, nearest) <= (int64_t)strlen(nearest) / 2)
     pt_fail(ctx, "unknown key \"%s\"; did you mean \"%s\"? The keys are %s", key, nearest, all);
   pt_fail(ctx, "unknown key \"%s\"; the keys are %s", key, all);
 }
 
-/* "format" and "note" are for people. */
+/* "format", "note" and "top1", a recorded accuracy, are for people. */
 static void check_keys(pt_context *ctx, const cJSON *settings) {
   for (const cJSON *item = settings->child; item; item = item->next) {
     check_key(ctx, item->string);
     if (cJSON_GetObjectItemCaseSensitive(settings, item->string) != item)
       pt_fail(ctx, "\"%s\" is given twice", item->string);
-    if (pt_find_choice("format|note", item->string) >= 0 && !cJSON_IsString(item))
+    if (pt_find_choice("format|note|top1", item->string) >= 0 && !cJSON_IsString(item))
       pt_fail(ctx, "\"%s\" must be a string", item->string);
   }
 }

@@ -201,8 +201,7 @@ static pt_array fit_raw(const pt_compilation *c, int index, pt_array bytes, pt_r
 static bool needs_requantizing(const pt_terminal *input, const pt_terminal *declared,
                                pt_array array) {
   return array.type == declared->tensor->type && array.type != input->tensor->type &&
-         !pt_type_is_float(array.type) && pt_shapes_agree(array.shape, declared->tensor->shape) &&
-         (declared->quantization.count > 0 || pt_type_is_float(input->tensor->type));
+         !pt_type_is_float(array.type) && pt_shapes_agree(array.shape, declared->tensor->shape);
 }
 
 pt_array pt_fit_input(const pt_compilation *c, int index, const pt_data_file *file,

@@ -19,6 +19,10 @@ pt_plan *pt_draft_plan(pt_graph *graph, const pt_machine *machine, pt_plan_optio
 /* A copy that can be changed. */
 pt_plan *pt_copy_draft(const pt_plan *draft);
 
+/* Moves inputs and outputs from the arena to external RAM, the largest first, until that many bytes
+ * or all of them have gone. Returns how many did. */
+int64_t pt_spill_terminals(pt_plan *draft, int64_t wanted_bytes);
+
 pt_storage *pt_add_storage(pt_plan *plan, pt_space space, int64_t bytes, int first, int last);
 
 /* For the files of this stage. */

@@ -2,7 +2,9 @@
  *
  * It gives up speed in steps: layers one by one; then depth-first chains; then weights in external
  * flash; then tensors in external RAM. The last resort is the smallest plan of all, which does not
- * depend on the budgets, so the size that a refusal names is a budget that works. */
+ * depend on the budgets, so the size that a refusal names is a budget that works. Where even that
+ * is more than the chip can give, inputs and outputs go to external RAM too, and the search
+ * restarts. */
 #include "plan/arrange.h"
 #include "plan/draft.h"
 #include "plan/refusal.h"
@@ -18,6 +20,7 @@ typedef struct {
   const pt_machine *machine;
   pt_plan_options options;
   pt_map kernels;
+  int64_t spilled_terminal_bytes;
   pt_variant variants[2]; /* as the graph is; with streamed reductions */
   pt_plan *smallest[2];   /* in internal memory; with all that is allowed */
 } search;
@@ -25,8 +28,11 @@ typedef struct {
 /* NULL if the second is no different from the first. */
 static pt_variant *variant(search *s, int which) {
   pt_variant *v = &s->variants[which];
-  if (!v->draft)
-    v->draft = pt_draft_plan(s->graph, s->machine, s->options, &s->kernels, which);
+  if (!v->draft) {
+    pt_plan *draft = pt_draft_plan(s->graph, s->machine, s->options, &s->kernels, which);
+    pt_spill_terminals(draft, s->spilled_terminal_bytes);
+    v->draft = draft;
+  }
   return which && v->draft->layers.count == s->variants[0].draft->layers.count ? NULL : v;
 }
 
@@ -192,16 +198,20 @@ typedef struct {
   int64_t code_bytes; /* of the last plan measured */
 } scale;
 
-static bool fits_when_built(scale *scale, const pt_plan *plan) {
-  if (!fits(plan, 0))
-    return false;
-  pt_check_plan(plan);
-  if (plan->machine->budgets.l2 && scale->last != plan) {
+static int64_t code_bytes_of(scale *scale, const pt_plan *plan) {
+  if (scale->last != plan) {
     scale->last = plan;
     scale->code_bytes = scale->measure ? scale->measure(plan, scale->user) - plan->const_bytes
                                        : guess_code_bytes(plan) / 2;
   }
-  return fits(plan, scale->code_bytes);
+  return scale->code_bytes;
+}
+
+static bool fits_when_built(scale *scale, const pt_plan *plan) {
+  if (!fits(plan, 0))
+    return false;
+  pt_check_plan(plan);
+  return fits(plan, plan->machine->budgets.l2 ? code_bytes_of(scale, plan) : 0);
 }
 
 /* The guess at the code may have left room that the plan could have used. */
@@ -220,12 +230,30 @@ static pt_plan *reclaim_room(search *s, scale *scale, const pt_plan *preferred, 
   return plan;
 }
 
+/* Where the caller finds inputs and outputs is part of the interface, so they move only if the
+ * target's whole default L2 would not do either. Prepares the search to start again. */
+static bool spill_terminals(search *s, int64_t least_l2_bytes) {
+  const pt_budgets *budgets = &s->machine->budgets;
+  int64_t usual_l2 = s->machine->target.budgets.l2;
+  int64_t excess = least_l2_bytes - pt_max64(budgets->l2, usual_l2);
+  if (!usual_l2 || !budgets->l3_ram || excess <= 0)
+    return false;
+  int64_t moved_bytes = pt_spill_terminals(pt_copy_draft(variant(s, 0)->draft), excess);
+  if (moved_bytes < excess || s->spilled_terminal_bytes + moved_bytes > budgets->l3_ram)
+    return false;
+  *s = (search){.graph = s->graph,
+                .machine = s->machine,
+                .options = s->options,
+                .kernels = s->kernels,
+                .spilled_terminal_bytes = s->spilled_terminal_bytes + moved_bytes};
+  return true;
+}
+
 static pt_plan *search_plan(search *s, scale *scale) {
   const pt_budgets *budgets = &s->machine->budgets;
   pt_require_l1(variant(s, 0)->draft);
   pt_plan *preferred = s->machine->least_ram ? smallest_internal_plan(s) : fastest_plan(s);
   pt_require_addressable(preferred);
-  pt_note_external_terminals(preferred);
   if (fits_when_built(scale, preferred))
     return preferred;
   int64_t preferred_total = scale->last ? data_bytes(preferred) + scale->code_bytes : INT64_MAX;
@@ -248,11 +276,13 @@ static pt_plan *search_plan(search *s, scale *scale) {
   }
 
   const pt_plan *smallest = smallest_plan(s);
-  if (!budgets->l2 || smallest->arena_bytes > or_unlimited(budgets->ram))
+  if (!budgets->l2)
     pt_refuse_arena(smallest);
-  code_bytes = scale->last == smallest ? scale->code_bytes
-               : scale->measure ? scale->measure(smallest, scale->user) - smallest->const_bytes
-                                : guess_code_bytes(smallest) / 2;
+  code_bytes = code_bytes_of(scale, smallest);
+  if (spill_terminals(s, data_bytes(smallest) + code_bytes))
+    return search_plan(s, scale);
+  if (smallest->arena_bytes > or_unlimited(budgets->ram))
+    pt_refuse_arena(smallest);
   if (preferred_total < data_bytes(smallest) + code_bytes)
     pt_refuse_l2(preferred, preferred_total - data_bytes(preferred));
   pt_refuse_l2(smallest, code_bytes);
@@ -261,5 +291,7 @@ static pt_plan *search_plan(search *s, scale *scale) {
 pt_plan *pt_plan_graph(pt_graph *graph, const pt_machine *machine, pt_plan_options options,
                        pt_plan_measure *measure, void *user) {
   search s = {.graph = graph, .machine = machine, .options = options};
-  return search_plan(&s, &(scale){.measure = measure, .user = user});
+  pt_plan *plan = search_plan(&s, &(scale){.measure = measure, .user = user});
+  pt_note_external_terminals(plan);
+  return plan;
 }

@@ -1,6 +1,5 @@
 #include "plan/refusal.h"
 
-#include "plan/draft.h"
 #include "plan/tiling.h"
 #include "support/arithmetic.h"
 
@@ -16,18 +15,6 @@ static int64_t least_l1_bytes(const pt_plan *draft, const pt_kernel **largest) {
   return need;
 }
 
-/* With more L1, a target may choose kernels that need more. */
-static int64_t working_l1_bytes(pt_graph *graph, const pt_plan *draft, int64_t need) {
-  pt_machine machine = *draft->machine;
-  while (need > machine.budgets.l1) {
-    const pt_kernel *largest;
-    machine.budgets.l1 = need;
-    need = least_l1_bytes(pt_draft_plan(graph, &machine, draft->options, &(pt_map){0}, false),
-                          &largest);
-  }
-  return machine.budgets.l1;
-}
-
 void pt_require_l1(const pt_plan *draft) {
   pt_context *ctx = draft->graph->ctx;
   const pt_machine *machine = draft->machine;
@@ -35,16 +22,14 @@ void pt_require_l1(const pt_plan *draft) {
   int64_t need = machine->budgets.l1 ? least_l1_bytes(draft, &largest) : 0;
   if (!largest || need <= machine->budgets.l1)
     return;
-  int64_t enough = working_l1_bytes(largest->node->output->graph, draft, need),
-          size = machine->target.sizes.l1;
+  bool chip_has_room = !machine->target.sizes.l1 || need <= machine->target.sizes.l1;
   ctx->origin = largest->node->origin;
   pt_error(ctx, "the smallest tile needs %" PRId64 " bytes of L1; %" PRId64 " are available", need,
            machine->budgets.l1);
-  pt_note(ctx, "use %s%s-O0, whose loops can work outside L1",
-          size && enough > size ? "" : pt_format(ctx, "--l1 %" PRId64 ", ", enough),
-          largest->scratch_bytes && machine->cores > 1 ? "fewer --cores, or "
-          : size && enough > size                      ? ""
-                                                       : "or ");
+  const char *more_l1 = chip_has_room ? pt_format(ctx, "--l1 %" PRId64 ", ", need) : "";
+  const char *fewer_cores = largest->scratch_bytes && machine->cores > 1 ? "fewer --cores, " : "";
+  pt_note(ctx, "use %s%s%s-O0, whose loops can work outside L1", more_l1, fewer_cores,
+          *more_l1 || *fewer_cores ? "or " : "");
   pt_abandon(ctx);
 }
 

@@ -155,25 +155,46 @@ static bool shares_earlier_storage(const pt_place *places, int index) {
   return false;
 }
 
+/* Of the places that lie in the arena: their bytes, and the largest storage, if *largest is no
+ * larger. */
+static int64_t arena_bytes_of(const pt_place *places, int count, pt_storage **largest) {
+  int64_t bytes = 0;
+  for (int i = 0; i < count; i++) {
+    pt_storage *storage = places[i].storage;
+    if (storage->space != PT_SPACE_ARENA || shares_earlier_storage(places, i))
+      continue;
+    bytes += pt_tensor_bytes(storage->tensor);
+    if (!*largest || storage->bytes > (*largest)->bytes)
+      *largest = storage;
+  }
+  return bytes;
+}
+
 /* Inputs, or outputs, that together leave no room in the chip's L2 for anything else go to external
  * RAM. This changes the interface, so it depends on the chip and not on a budget. */
 static void move_oversized(const pt_plan *plan, const pt_place *places, int count) {
   const pt_machine *machine = plan->machine;
   while (machine->target.sizes.l2 && machine->budgets.l3_ram) {
     pt_storage *largest = NULL;
-    int64_t bytes = 0;
-    for (int i = 0; i < count; i++) {
-      pt_storage *storage = places[i].storage;
-      if (storage->space != PT_SPACE_ARENA || shares_earlier_storage(places, i))
-        continue;
-      bytes += pt_tensor_bytes(storage->tensor);
-      if (!largest || storage->bytes > largest->bytes)
-        largest = storage;
-    }
+    int64_t bytes = arena_bytes_of(places, count, &largest);
     if (!largest || bytes <= machine->target.sizes.l2 / 8 * 7)
       return;
     largest->space = PT_SPACE_EXTERNAL_RAM;
   }
+}
+
+int64_t pt_spill_terminals(pt_plan *draft, int64_t wanted_bytes) {
+  int64_t moved_bytes = 0;
+  while (moved_bytes < wanted_bytes) {
+    pt_storage *largest = NULL;
+    arena_bytes_of(draft->inputs, draft->graph->inputs.count, &largest);
+    arena_bytes_of(draft->outputs, draft->graph->outputs.count, &largest);
+    if (!largest)
+      break;
+    largest->space = PT_SPACE_EXTERNAL_RAM;
+    moved_bytes += largest->bytes;
+  }
+  return moved_bytes;
 }
 
 void pt_draft_outputs(pt_drafter *d) {

@@ -1,21 +1,16 @@
 # ruff: noqa: F821 - lit supplies `config` and `lit_config`.
 import os
+import sys
 from pathlib import Path
-
-import lit.formats
 
 source = Path(config.source_root)
 build = Path(config.build_root)
 
+sys.path.append(str(source / "test" / "Inputs"))
+from strict_shell import StrictShell  # noqa: E402
+
 config.name = "Pantile"
-config.test_format = lit.formats.ShTest()
-# For folders whose tests need loops and command substitution. Bash's trace gets a descriptor of its
-# own, so that it stays out of what a test redirects.
-config.bash_format = lit.formats.ShTest(
-    execute_external=True,
-    force_execute_external=True,
-    preamble_commands=["exec {BASH_XTRACEFD}>&2"],
-)
+config.test_format = StrictShell()
 config.suffixes = [".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(source / "test")

@@ -28,6 +28,7 @@ if shared.is_dir():
     config.available_features.add("shared")
 for feature, variable in [
     ("gvsoc", "GAP_SDK_HOME"),
+    ("gap-toolchain", "GAP_RISCV_GCC_TOOLCHAIN"),
     ("pulp-sdk", "PULP_SDK_SOURCE"),
     ("resnet18", "PANTILE_RESNET18"),
 ]:

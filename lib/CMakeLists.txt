@@ -8,8 +8,11 @@ endfunction()
 find_library(PANTILE_LLVM_LIBRARY LLVM-${PANTILE_LLVM_VERSION} PATHS ${llvm_libdir} REQUIRED)
 
 pantile_glob(sources support graph ops import target passes plan codegen compile)
-add_library(pantile_compiler STATIC ${sources})
-set_target_properties(pantile_compiler PROPERTIES C_VISIBILITY_PRESET hidden)
+add_library(pantile_compiler STATIC ${sources} codegen/subtarget.cpp)
+set_target_properties(pantile_compiler PROPERTIES
+  CXX_STANDARD 17 C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
+target_compile_options(pantile_compiler PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti -fno-exceptions -O1 -g0>)
 target_include_directories(pantile_compiler PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(pantile_compiler SYSTEM PUBLIC ${llvm_includedir})
 target_link_libraries(pantile_compiler PUBLIC ${PANTILE_LLVM_LIBRARY} m)

@@ -27,7 +27,8 @@
     context.state.bytes = name##_state_bytes;                                                      \
     return context;                                                                                \
   }                                                                                                \
-  PANTILE_REQUEST_(name, __LINE__, pantile_plugin_compile, PANTILE_TWO_(__VA_ARGS__, "", ""))
+  PANTILE_REQUEST_(name, __LINE__, pantile_plugin_compile,                                         \
+                   PANTILE_TWO_(__VA_ARGS__, "", "") PANTILE_ROPI_ PANTILE_RWPI_)
 
 /* What other files may use. Inputs and outputs past the eighth are found through NAME_model. */
 #define PANTILE_DECLARE_MODEL(name)                                                                \
@@ -49,6 +50,18 @@
 #define PANTILE_EXTERN_ extern "C"
 #else
 #define PANTILE_EXTERN_ extern
+#endif
+
+/* These two leave no trace in the module, so they are added to the options. */
+#ifdef __ARM_ROPI
+#define PANTILE_ROPI_ " -fropi"
+#else
+#define PANTILE_ROPI_
+#endif
+#ifdef __ARM_RWPI
+#define PANTILE_RWPI_ " -frwpi"
+#else
+#define PANTILE_RWPI_
 #endif
 
 #define PANTILE_TWO_(first, second, ...) first, second

@@ -1,6 +1,7 @@
 #include "codegen/elf.h"
 
 #include <elf.h>
+#include <stdlib.h>
 #include <string.h>
 
 static uint64_t read_field(const uint8_t *field, size_t size_bytes) {
@@ -47,15 +48,70 @@ void pt_elf_drop_section(pt_bytes elf, const char *name) {
       memset((void *)section_at(elf, i), 0, HEADER(elf, e_shentsize));
 }
 
+static uint64_t section_of_type(pt_bytes elf, uint64_t type) {
+  uint64_t index = 1;
+  while (SECTION(elf, index, sh_type) != type)
+    index++;
+  return index;
+}
+
+static const uint8_t *section_data(pt_bytes elf, uint64_t index) {
+  return elf.data + SECTION(elf, index, sh_offset);
+}
+
 uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
-  uint64_t table = 1;
-  while (SECTION(elf, table, sh_type) != SHT_SYMTAB)
-    table++;
-  const char *names =
-      (const char *)elf.data + SECTION(elf, SECTION(elf, table, sh_link), sh_offset);
+  uint64_t table = section_of_type(elf, SHT_SYMTAB);
+  const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
   const uint8_t *symbol = elf.data + SECTION(elf, table, sh_offset);
   while (strcmp(names + FIELD(elf, Sym, symbol, st_name), name) != 0)
     symbol += SECTION(elf, table, sh_entsize);
   return (uint8_t *)elf.data + SECTION(elf, FIELD(elf, Sym, symbol, st_shndx), sh_offset) +
          FIELD(elf, Sym, symbol, st_value);
+}
+
+/* Where code or data starts, or a section of code ends. */
+typedef struct {
+  const uint8_t *at;
+  bool starts_code;
+} mark;
+
+typedef PT_LIST(mark) mark_list;
+
+static int compare_marks(const void *first, const void *second) {
+  const mark *a = first, *b = second;
+  return a->at != b->at ? (a->at < b->at ? -1 : 1) : a->starts_code - b->starts_code;
+}
+
+static void add_mapping_symbols(pt_context *ctx, pt_bytes elf, mark_list *marks) {
+  uint64_t table = section_of_type(elf, SHT_SYMTAB), entry_bytes = SECTION(elf, table, sh_entsize);
+  const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
+  for (uint64_t i = 0; i < SECTION(elf, table, sh_size) / entry_bytes; i++) {
+    const uint8_t *symbol = section_data(elf, table) + i * entry_bytes;
+    const char *name = names + FIELD(elf, Sym, symbol, st_name);
+    if (*name != '$')
+      continue;
+    uint64_t section = FIELD(elf, Sym, symbol, st_shndx);
+    if (section == SHN_XINDEX)
+      section = read_field(section_data(elf, section_of_type(elf, SHT_SYMTAB_SHNDX)) + 4 * i, 4);
+    PT_PUSH(ctx, *marks,
+            (mark){section_data(elf, section) + FIELD(elf, Sym, symbol, st_value), name[1] != 'd'});
+  }
+}
+
+pt_code_stretches pt_elf_code(pt_context *ctx, pt_bytes elf) {
+  mark_list marks = {0};
+  add_mapping_symbols(ctx, elf, &marks);
+  for (uint64_t i = 1; i < section_count(elf); i++)
+    if (SECTION(elf, i, sh_flags) & SHF_EXECINSTR)
+      PT_PUSH(ctx, marks, (mark){section_data(elf, i) + SECTION(elf, i, sh_size), false});
+  if (marks.count > 0)
+    qsort(marks.items, (size_t)marks.count, sizeof(mark), compare_marks);
+  pt_code_stretches code = {0};
+  for (int i = 0; i + 1 < marks.count; i++) {
+    const mark *start = &marks.items[i];
+    if (start->starts_code)
+      PT_PUSH(ctx, code, (pt_bytes){start->at, (size_t)(start[1].at - start->at)});
+  }
+  pt_free(ctx, marks.items);
+  return code;
 }

@@ -55,8 +55,8 @@ static LLVMTargetRef find_back_end(const char *triple) {
 
 bool pt_has_back_end(const char *triple) { return find_back_end(triple) != NULL; }
 
-static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *processor,
-                                           bool position_independent) {
+LLVMTargetMachineRef pt_create_target_machine(pt_context *ctx, const pt_processor *processor,
+                                              bool position_independent) {
   LLVMTargetRef back_end = find_back_end(processor->triple);
   if (!back_end)
     pt_fail(ctx, "this LLVM has no back end for %s; `pantile targets` lists what it can serve",
@@ -77,7 +77,7 @@ static LLVMTargetMachineRef create_machine(pt_context *ctx, const pt_processor *
 pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
                               bool position_independent) {
   LLVMTargetMachineRef target_machine =
-      create_machine(ctx, &machine->target.processor, position_independent);
+      pt_create_target_machine(ctx, &machine->target.processor, position_independent);
   LLVMContextRef llvm = LLVMContextCreate();
   pt_defer(ctx, dispose_llvm, llvm);
   pt_backend *backend = PT_NEW(ctx, pt_backend);

@@ -19,6 +19,10 @@ typedef struct {
 /* An LLVM may be built without some of them. */
 bool pt_has_back_end(const char *triple);
 
+/* It ends with the context. */
+LLVMTargetMachineRef pt_create_target_machine(pt_context *ctx, const pt_processor *processor,
+                                              bool position_independent);
+
 pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const char *name,
                               bool position_independent);
 

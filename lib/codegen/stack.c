@@ -3,20 +3,22 @@
 #include "support/arithmetic.h"
 
 #include <llvm-c/Core.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The port's frames under a forked function, and the port's or libgcc's over the last call. */
-enum { FOREIGN_BYTES = 160 };
-
 typedef struct {
-  int64_t own_bytes, callee_bytes;
-  bool is_visited;
+  int64_t
+      own_bytes; /* 0 unless the back end has told of it, which it does not for an empty frame */
+  int64_t depth_bytes;
+  enum { UNVISITED, ON_THE_CHAIN, MEASURED } state;
 } frame;
 
 struct pt_frames {
+  pt_context *ctx;
   LLVMModuleRef module;
   pt_map by_name;
+  char unread[200]; /* a warning of a frame that made no sense */
 };
 
 static frame *frame_of(const pt_frames *frames, LLVMValueRef function) {
@@ -27,7 +29,7 @@ static frame *frame_of(const pt_frames *frames, LLVMValueRef function) {
 
 pt_frames *pt_watch_frames(pt_context *ctx, LLVMModuleRef module) {
   pt_frames *frames = PT_NEW(ctx, pt_frames);
-  frames->module = module;
+  *frames = (pt_frames){.ctx = ctx, .module = module};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
     if (LLVMIsDeclaration(f))
       continue;
@@ -47,27 +49,66 @@ void pt_note_frame(pt_frames *frames, const char *warning) {
     size = at += strlen(marker);
   const char *name = size ? strchr(size, '\'') : NULL;
   frame *noted = name ? pt_map_get_bytes(&frames->by_name, name + 1, strlen(name) - 2) : NULL;
-  if (noted)
-    noted->own_bytes = strtoll(size, NULL, 10);
+  int64_t bytes = noted ? strtoll(size, NULL, 10) : 0;
+  if (bytes > 0)
+    noted->own_bytes = bytes;
+  else if (size || strstr(warning, " in function '"))
+    snprintf(frames->unread, sizeof frames->unread, "%s", warning);
+}
+
+static _Noreturn void fail_on(const pt_frames *frames, LLVMValueRef function, const char *reason) {
+  size_t length;
+  pt_fail(frames->ctx, "cannot tell how much stack %s takes: %s",
+          LLVMGetValueName2(function, &length), reason);
+}
+
+static bool is_real_call(LLVMValueRef instruction) {
+  return LLVMIsACallInst(instruction) && !LLVMIsAIntrinsicInst(instruction) &&
+         !LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));
+}
+
+/* A function to which a call returns has had to save an address, so its frame is not empty. */
+static void check_frame(const pt_frames *frames, LLVMValueRef function, LLVMBasicBlockRef block) {
+  int calls = 0;
+  for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
+    if (LLVMIsAAllocaInst(i) && !LLVMIsConstant(LLVMGetOperand(i, 0)))
+      fail_on(frames, function, "its frame has no fixed size");
+    if (is_real_call(i) && (++calls > 1 || !LLVMIsTailCall(i)) &&
+        frame_of(frames, function)->own_bytes == 0)
+      fail_on(frames, function, "LLVM did not report its frame");
+  }
 }
 
 /* A function that is passed, as to the port's fork, counts as called. The walker is specialised
  * for each layer, so the only call through a pointer is that of the user's observer. */
-static int64_t depth_bytes(const pt_frames *frames, LLVMValueRef function) {
-  frame *own = LLVMIsAFunction(function) ? frame_of(frames, function) : NULL;
-  if (!own)
-    return 0;
-  LLVMBasicBlockRef block = own->is_visited ? NULL : LLVMGetFirstBasicBlock(function);
-  for (own->is_visited = true; block; block = LLVMGetNextBasicBlock(block))
+static int64_t depth_bytes(const pt_frames *frames, const pt_target *target, LLVMValueRef value) {
+  if (LLVMIsAGlobalAlias(value))
+    value = LLVMAliasGetAliasee(value);
+  frame *own = LLVMIsAFunction(value) ? frame_of(frames, value) : NULL;
+  if (!own || own->state == MEASURED)
+    return own ? own->depth_bytes : 0;
+  if (own->state == ON_THE_CHAIN)
+    fail_on(frames, value, "it calls itself");
+  own->state = ON_THE_CHAIN;
+  int64_t callee_bytes = 0;
+  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(value); block;
+       block = LLVMGetNextBasicBlock(block)) {
+    check_frame(frames, value, block);
     for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i))
       for (int k = 0; LLVMIsACallInst(i) && k < LLVMGetNumOperands(i); k++)
-        own->callee_bytes = pt_max64(own->callee_bytes, depth_bytes(frames, LLVMGetOperand(i, k)));
-  return own->own_bytes + own->callee_bytes;
+        callee_bytes = pt_max64(callee_bytes, depth_bytes(frames, target, LLVMGetOperand(i, k)));
+  }
+  own->state = MEASURED;
+  own->depth_bytes = target->call_stack_bytes + own->own_bytes + callee_bytes;
+  return own->depth_bytes;
 }
 
-int64_t pt_stack_bytes(pt_frames *frames) {
+int64_t pt_stack_bytes(pt_frames *frames, const pt_target *target) {
+  if (*frames->unread)
+    pt_fail(frames->ctx, "cannot tell how much stack the code takes from LLVM's report \"%s\"",
+            frames->unread);
   int64_t most = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(frames->module); f; f = LLVMGetNextFunction(f))
-    most = pt_max64(most, depth_bytes(frames, f));
-  return most + FOREIGN_BYTES;
+    most = pt_max64(most, depth_bytes(frames, target, f));
+  return most + target->foreign_stack_bytes;
 }

@@ -3,6 +3,7 @@
 #define PT_CODEGEN_STACK_H
 
 #include "support/map.h"
+#include "target/target.h"
 
 #include <llvm-c/Types.h>
 
@@ -13,7 +14,7 @@ typedef struct pt_frames pt_frames;
 pt_frames *pt_watch_frames(pt_context *ctx, LLVMModuleRef module);
 void pt_note_frame(pt_frames *frames, const char *warning);
 
-/* Of the deepest chain of calls, with room for the port and libgcc. */
-int64_t pt_stack_bytes(pt_frames *frames);
+/* Of the deepest chain of calls, with room for the port and libgcc. Fails where that is unknown. */
+int64_t pt_stack_bytes(pt_frames *frames, const pt_target *target);
 
 #endif

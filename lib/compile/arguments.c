@@ -17,12 +17,17 @@ static bool takes_several(const pt_flag *flag) {
   return length > 3 && strcmp(flag->value + length - 3, "...") == 0 && !strchr(flag->value, ',');
 }
 
+/* The start of a family of flags, whose value follows at once: -ffixed-r9, -mlong-calls. */
+static bool is_prefix(const pt_flag *flag) { return flag->value && *flag->value == '<'; }
+
 /* Sets the argument's text if the word holds one: --l1=64K, or -oFILE for a flag of one letter. */
 static bool matches(const pt_flag *flag, const char *word, pt_argument *argument) {
   size_t length = strlen(flag->name);
   if (strncmp(word, flag->name, length) != 0)
     return false;
-  if (word[length] == '=')
+  if (is_prefix(flag))
+    argument->text = word + length;
+  else if (word[length] == '=')
     argument->text = word + length + 1;
   else if (word[length] != '\0' && length == 2 && flag->value)
     argument->text = word + length;
@@ -99,7 +104,8 @@ pt_text_list pt_parse_arguments(pt_context *ctx, const pt_flag_group *groups, in
 void pt_print_flags(const pt_flag_table *table, FILE *out) {
   fprintf(out, "\n%s:\n", table->title);
   for (const pt_flag *flag = table->flags; flag < table->flags + table->count; flag++) {
-    int width = fprintf(out, "  %s %s", flag->name, flag->value ? flag->value : "");
+    int width = fprintf(out, "  %s%s%s", flag->name, is_prefix(flag) ? "" : " ",
+                        flag->value ? flag->value : "");
     if (width >= HELP_COLUMN) {
       fputc('\n', out);
       width = 0;

@@ -20,7 +20,8 @@ typedef struct {
 struct pt_flag {
   const char *name;
   /* What the help calls its value, or NULL. A trailing "..." takes several words, and for
-   * pt_set_choice it is the choices, as in "arena|external". */
+   * pt_set_choice it is the choices, as in "arena|external". One in angle brackets is the rest of
+   * the flag's own word. */
   const char *value;
   void (*set)(const pt_argument *argument);
   size_t offset; /* of the field */

@@ -92,6 +92,7 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
   pt_compile_graph(c);
   pt_compilation *variant = pt_copy(c->ctx, c, sizeof *c);
   variant->options.plan = options;
+  variant->is_variant = true;
   variant->plan = NULL;
   variant->object = (pt_object){0};
   return variant;
@@ -100,7 +101,7 @@ pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options option
 static pt_backend *build_module(pt_compilation *c, const pt_plan *plan, pt_code_form form,
                                 pt_bulk_constants *bulk) {
   pt_linkage linkage = c->options.linkage;
-  linkage.position_independent |= c->machine->target.position_independent;
+  linkage.position_independent = c->machine->target.position_independent;
   pt_backend *backend =
       pt_backend_create(c->ctx, c->machine, c->program.name, linkage.position_independent);
   pt_builder *b = pt_builder_create(c->ctx, c->machine, backend->module);
@@ -127,9 +128,28 @@ static int64_t build_object(const pt_plan *plan, void *compilation) {
   pt_backend *backend = build_module(c, plan, PT_FORM_OBJECT, &bulk);
   backend->frames = pt_watch_frames(c->ctx, backend->module);
   pt_bytes elf = pt_backend_emit(backend, PT_FORM_OBJECT, bulk);
-  c->object = (pt_object){elf, pt_elf_loaded_bytes(elf, true), pt_elf_loaded_bytes(elf, false),
-                          pt_stack_bytes(backend->frames)};
+  c->object = (pt_object){.bytes = elf,
+                          .code_bytes = pt_elf_loaded_bytes(elf, true),
+                          .const_bytes = pt_elf_loaded_bytes(elf, false),
+                          .frames = backend->frames};
   return c->object.code_bytes + c->object.const_bytes;
+}
+
+/* The planner builds several objects, and only that of its last plan is examined. */
+static void complete_object(pt_compilation *c) {
+  if (!c->object.bytes.data)
+    build_object(c->plan, c);
+  pt_demands *demands = &c->object.demands;
+  if (demands->stack_bytes)
+    return;
+  const pt_target *target = &c->machine->target;
+  demands->stack_bytes = pt_stack_bytes(c->object.frames, target);
+  if (!target->instruction_set->needs)
+    return;
+  pt_code_stretches code = pt_elf_code(c->ctx, c->object.bytes);
+  assert(code.count > 0);
+  for (int i = 0; i < code.count; i++)
+    demands->needs |= target->instruction_set->needs(target, code.items[i]);
 }
 
 /* Where the header promises stacks and the code needs more, they grow, at the cost of the L1 that
@@ -139,18 +159,18 @@ static bool grow_stacks(pt_compilation *c) {
   const pt_target *usual = &c->machine->target;
   if (!usual->worker_stack_bytes)
     return false;
-  if (!c->object.bytes.data)
-    build_object(c->plan, c);
-  if (c->object.stack_bytes <= usual->worker_stack_bytes)
+  complete_object(c);
+  int64_t stack_bytes = c->object.demands.stack_bytes;
+  if (stack_bytes <= usual->worker_stack_bytes)
     return false;
-  int more = (int)pt_round_up64(c->object.stack_bytes - usual->worker_stack_bytes, STEP_BYTES);
+  int more = (int)pt_round_up64(stack_bytes - usual->worker_stack_bytes, STEP_BYTES);
   pt_machine *machine = pt_copy(c->ctx, c->machine, sizeof *machine);
   machine->target.main_stack_bytes += more;
   machine->target.worker_stack_bytes += more;
   int64_t left = machine->target.budgets.l1 -= (int64_t)more * usual->max_cores;
   if (left <= 0)
     pt_fail(c->ctx, "each core would need a stack of %" PRId64 " bytes; --all-nodes fuses less",
-            c->object.stack_bytes);
+            stack_bytes);
   if (machine->budgets.l1 == usual->budgets.l1)
     machine->budgets.l1 = left;
   c->machine = machine;
@@ -165,16 +185,15 @@ pt_plan *pt_compile_plan(pt_compilation *c) {
     c->object = (pt_object){0};
     c->plan = pt_plan_graph(pt_compile_graph(c), c->machine, c->options.plan, build_object, c);
   } while (grow_stacks(c));
-  if (c->machine != given)
+  if (c->machine != given && !c->is_variant)
     pt_note(c->ctx, "this model needs larger stacks than most: %d bytes for core 0, %d for others",
             c->machine->target.main_stack_bytes, c->machine->target.worker_stack_bytes);
   return c->plan;
 }
 
 const pt_object *pt_compile_object(pt_compilation *c) {
-  const pt_plan *plan = pt_compile_plan(c);
-  if (!c->object.bytes.data)
-    build_object(plan, c);
+  pt_compile_plan(c);
+  complete_object(c);
   return &c->object;
 }
 
@@ -196,7 +215,8 @@ pt_bytes pt_compile_emit(pt_compilation *c, pt_emit emit) {
 
 pt_bytes pt_compile_header(pt_compilation *c) {
   pt_stream *stream = pt_stream_create(c->ctx);
-  pt_write_header(pt_compile_plan(c), &c->program, stream->file);
+  const pt_object *object = pt_compile_object(c);
+  pt_write_header(c->plan, &c->program, object->demands, stream->file);
   return pt_stream_bytes(stream);
 }
 
@@ -207,6 +227,14 @@ pt_figure_list pt_compile_figures(const pt_compilation *c) {
     PT_PUSH(c->ctx, figures, (pt_figure){"code_bytes", c->object.code_bytes});
     PT_PUSH(c->ctx, figures, (pt_figure){"const_bytes", c->object.const_bytes});
   }
+  pt_demands demands = c->object.demands;
+  if (demands.stack_bytes) {
+    PT_PUSH(c->ctx, figures, (pt_figure){"stack_bytes", demands.stack_bytes});
+    PT_PUSH(c->ctx, figures, (pt_figure){"needs_fpu", !!(demands.needs & PT_NEEDS_FPU)});
+    PT_PUSH(c->ctx, figures, (pt_figure){"needs_helium", !!(demands.needs & PT_NEEDS_HELIUM)});
+    PT_PUSH(c->ctx, figures,
+            (pt_figure){"needs_unaligned_access", !!(demands.needs & PT_NEEDS_UNALIGNED_ACCESS)});
+  }
   if (c->plan) {
     PT_PUSH(c->ctx, figures, (pt_figure){"arena_bytes", c->plan->arena_bytes});
     PT_PUSH(c->ctx, figures, (pt_figure){"l1_bytes", c->plan->l1_bytes});
@@ -215,4 +243,8 @@ pt_figure_list pt_compile_figures(const pt_compilation *c) {
     PT_PUSH(c->ctx, figures, (pt_figure){"l3_flash_bytes", c->plan->l3_flash_bytes});
   }
   return figures;
+}
+
+bool pt_is_object_figure(const char *key) {
+  return pt_is_among(key, "code_bytes const_bytes stack_bytes") || pt_starts_with(key, "needs_");
 }

@@ -20,7 +20,8 @@ typedef enum {
 typedef struct {
   pt_bytes bytes;
   int64_t code_bytes, const_bytes; /* what it adds to a program */
-  int64_t stack_bytes;
+  pt_frames *frames;
+  pt_demands demands; /* only pt_compile_object sets these */
 } pt_object;
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
   pt_terminal_list declared_inputs, declared_outputs;
   int64_t macs;
   bool is_optimized;
+  bool is_variant;
 
   pt_plan *plan;
   pt_object object;
@@ -66,5 +68,7 @@ typedef PT_LIST(pt_figure) pt_figure_list;
 
 /* MACs and sizes, as far as the compilation has come. */
 pt_figure_list pt_compile_figures(const pt_compilation *c);
+/* Whether that figure comes only with pt_compile_object. */
+bool pt_is_object_figure(const char *key);
 
 #endif

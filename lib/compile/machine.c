@@ -1,6 +1,7 @@
 /* From the options to the machine that they describe. */
 #include "compile/options.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const pt_target *find_target(pt_context *ctx, pt_target_list targets, const char *name) {
@@ -13,6 +14,32 @@ static const pt_target *find_target(pt_context *ctx, pt_target_list targets, con
   pt_fail(ctx, "unknown target '%s'; the targets are %s", name, known);
 }
 
+static void check_triple(pt_context *ctx, const pt_processor_flags *flags) {
+  if (flags->features && !flags->triple)
+    pt_fail(ctx, "-mattr needs -mtriple; without one, give extensions as in -mcpu=cortex-m55+nomve "
+                 "or -march=rv32imc_zbb");
+  if (!flags->triple)
+    return;
+  if (fnmatch("@(@(arm|thumb)*eb|@(aarch64|arm64)_be|riscv*be)*",
+              pt_format(ctx, "%.*s", (int)strcspn(flags->triple, "-"), flags->triple),
+              FNM_EXTMATCH) == 0)
+    pt_fail(ctx, "%s is big-endian, and a model's code and weights are little-endian",
+            flags->triple);
+  if (fnmatch("*@(apple|darwin|macos|macho|ios|windows|win32|mingw|cygwin|uefi|coff)*",
+              flags->triple, FNM_EXTMATCH) == 0)
+    pt_fail(ctx, "%s does not use ELF, which is the only format of a model's object",
+            flags->triple);
+  if (fnmatch("*@(64_32|x32|ilp32)*", flags->triple, FNM_EXTMATCH) == 0)
+    pt_fail(ctx, "%s has 32-bit pointers on a 64-bit processor, which no target has",
+            flags->triple);
+  const char *other = flags->arch        ? "-march"
+                      : flags->fpu       ? "-mfpu"
+                      : flags->float_abi ? "-mfloat-abi"
+                                         : NULL;
+  if (flags->features && other)
+    pt_fail(ctx, "-mtriple with -mattr stands in place of %s; give one or the other", other);
+}
+
 /* Without --target, the flags for the processor say which it is. */
 static const pt_target *choose_target(pt_context *ctx, pt_target_list targets,
                                       const pt_options *options) {
@@ -21,8 +48,8 @@ static const pt_target *choose_target(pt_context *ctx, pt_target_list targets,
   if (options->target || !named || strcmp(named, "native") == 0)
     return find_target(ctx, targets, options->target);
   for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)
-    if ((*set)->target_for(flags))
-      return (*set)->target_for(flags);
+    if ((*set)->target_for(ctx, flags))
+      return (*set)->target_for(ctx, flags);
   pt_fail(ctx, "no target suits '%s'; `pantile targets` lists them", named);
 }
 
@@ -35,6 +62,7 @@ static int64_t choose_budget(pt_context *ctx, const pt_target *target, const cha
 }
 
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options) {
+  check_triple(ctx, &options->processor);
   const pt_target *target = choose_target(ctx, targets, options);
   if (options->cores > target->max_cores)
     pt_fail(ctx, "--cores %d is more than the %d that %s has", options->cores, target->max_cores,
@@ -53,8 +81,14 @@ pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_
       .least_ram = options->least_ram,
       .blocking_dma = options->blocking_dma,
   };
-  for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)
-    if (pt_starts_with(target->processor.triple, (*set)->architecture))
-      (*set)->apply(ctx, &options->processor, &machine->target);
+  machine->target.position_independent |= options->linkage.position_independent;
+  const pt_instruction_set *const *set = targets.instruction_sets;
+  while (*set && !pt_starts_with(target->processor.triple, (*set)->architecture))
+    set++;
+  if (!*set)
+    pt_fail(ctx, "no instruction set describes %s; `pantile targets` lists other targets",
+            target->processor.triple);
+  machine->target.instruction_set = *set;
+  (*set)->apply(ctx, &options->processor, &machine->target);
   return machine;
 }

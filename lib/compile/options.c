@@ -171,18 +171,42 @@ static void set_section(const pt_argument *argument) {
 
 static void ignore(const pt_argument *argument) { (void)argument; }
 
+static void set_float_abi(const pt_argument *argument) {
+  *(const char **)argument->field = argument->flag->name[2] == 's' ? "soft" : "hard";
+}
+
+/* The target's instruction set follows it or refuses it. */
+static void add_switch(const pt_argument *argument) {
+  pt_processor_flags *flags = argument->field;
+  PT_PUSH(
+      argument->ctx, flags->switches,
+      pt_format(argument->ctx, "%s%s", argument->flag->name, argument->text ? argument->text : ""));
+}
+
 static const pt_flag toolchain_flags[] = {
     {"-mcpu", "CPU", pt_set_text, FIELD(processor.cpu),
      "as for clang; without --target, it picks one"},
     {"-march", "ARCH", pt_set_text, FIELD(processor.arch), "likewise"},
     {"-mfpu", "FPU", pt_set_text, FIELD(processor.fpu),
      "the floating-point unit, as for clang, or none"},
-    {"-mfloat-abi", "ABI", pt_set_text, FIELD(processor.float_abi), "soft, softfp or hard"},
+    {"-mfloat-abi", "ABI", pt_set_text, FIELD(processor.float_abi),
+     "soft, softfp or hard; with -mcpu or -march alone, soft"},
+    {"-msoft-float", NULL, set_float_abi, FIELD(processor.float_abi), "as -mfloat-abi=soft"},
+    {"-mhard-float", NULL, set_float_abi, FIELD(processor.float_abi), "as -mfloat-abi=hard"},
     {"-mabi", "ABI", pt_set_text, FIELD(processor.abi), "the calling convention, as for clang"},
-    {"-mthumb", NULL, ignore, 0, "has no effect; C compilers' flags often include it"},
-    {"-mtriple", "TRIPLE", pt_set_text, FIELD(processor.triple),
-     "in place of those: LLVM's own triple, with -mcpu"},
-    {"-mattr", "+A,-B", pt_set_text, FIELD(processor.features), "and LLVM's own features"},
+    {"-mtriple", "TRIPLE", pt_set_text, FIELD(processor.triple), "as clang's --target"},
+    {"-mattr", "+A,-B", pt_set_text, FIELD(processor.features),
+     "with -mtriple: LLVM's own features, in place of -march, -mfpu and -mfloat-abi"},
+    {"-mthumb", NULL, add_switch, FIELD(processor), "Cortex-M code is Thumb in any case"},
+    {"-mno-unaligned-access", NULL, add_switch, FIELD(processor),
+     "make no unaligned access; also -mstrict-align"},
+    {"-m", "<FLAG>", add_switch, FIELD(processor),
+     "a C compiler's other flags, such as -mpure-code: each is followed or refused"},
+    {"-ffixed-", "<REGISTER>", add_switch, FIELD(processor), "leave a register alone, such as r9"},
+    {"-frwpi", NULL, add_switch, FIELD(processor), "on Cortex-M, as -ffixed-r9"},
+    {"-fropi", NULL, add_switch, FIELD(processor), "is refused"},
+    {"-fshort-enums", NULL, ignore, 0, "has no effect: a model's interface has no enum"},
+    {"-fno-short-enums", NULL, ignore, 0, "likewise"},
     {"-fPIC", NULL, pt_set_true, FIELD(linkage.position_independent), "position-independent code"},
     {"-g", NULL, pt_set_true, FIELD(linkage.debug_info), "names and frames for a debugger"},
     {"--weights-section", "NAME", set_section, FIELD(weights_section),

@@ -36,6 +36,8 @@ typedef struct pt_target {
   pt_budgets budgets; /* the defaults */
   pt_budgets sizes;   /* what the chip has, which no budget may exceed */
   int main_stack_bytes, worker_stack_bytes;
+  /* Stack that the back end's frames leave out: of each call, and of the port and the libraries. */
+  int call_stack_bytes, foreign_stack_bytes;
   pt_copy_cost l1_copy, l3_copy;
 
   int vector_bytes;                      /* of the vectors that generic loops use; 0 for none */
@@ -50,8 +52,9 @@ typedef struct pt_target {
 
   /* A tuned kernel for the node, or NULL for the generic loops. */
   pt_kernel *(*choose_kernel)(const pt_machine *machine, const pt_node *node);
-  const struct pt_codegen_hooks *codegen; /* may be NULL */
-  const struct pt_board *board;           /* how `run` executes an object */
+  const struct pt_instruction_set *instruction_set; /* set in a machine's copy */
+  const struct pt_codegen_hooks *codegen;           /* may be NULL */
+  const struct pt_board *board;                     /* how `run` executes an object */
 } pt_target;
 
 typedef struct {

@@ -14,6 +14,17 @@ static void print_size(pt_context *ctx, const char *label, int64_t bytes, int64_
   putchar('\n');
 }
 
+static void print_needs(const pt_compilation *c) {
+  unsigned needs = c->object.demands.needs;
+  if (!needs)
+    return;
+  const char *unit = needs & PT_NEEDS_HELIUM ? "the FPU and Helium switched on"
+                     : needs & PT_NEEDS_FPU  ? "the FPU switched on"
+                                             : "no FPU";
+  printf("  %-15s %s; %s\n", "needs", unit,
+         needs & PT_NEEDS_UNALIGNED_ACCESS ? "unaligned access allowed" : "no unaligned access");
+}
+
 void pt_print_sizes(const pt_compilation *c) {
   pt_context *ctx = c->ctx;
   const pt_plan *plan = c->plan;
@@ -36,6 +47,10 @@ void pt_print_sizes(const pt_compilation *c) {
     print_size(ctx, "external RAM", plan->l3_ram_bytes, budgets->l3_ram);
   if (plan->l3_flash_bytes > 0)
     print_size(ctx, "external flash", plan->l3_flash_bytes, budgets->l3_flash);
+  if (c->object.demands.stack_bytes) {
+    print_size(ctx, "stack", c->object.demands.stack_bytes, 0);
+    print_needs(c);
+  }
 }
 
 static const char *const layout_names[] = {"", "channels first", "channels last"};

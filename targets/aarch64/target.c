@@ -49,6 +49,7 @@ const pt_target pt_target_aarch64 = {
     .float_abi = "hard",
     .cores = 1,
     .max_cores = 1,
+    .foreign_stack_bytes = 4096, /* as on the host */
     .l1_copy = {.start_cycles = 50, .row_cycles = 5, .bytes_per_cycle = 8},
     .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
     .vector_bytes = 16,

@@ -1,7 +1,9 @@
 /* -mcpu, -march, -mfpu and -mfloat-abi on Cortex-M. They come down to what the core can do, and
  * that picks the kernels. */
-#include "target/processor.h"
+#include "codegen/features.h"
+#include "cortex-m/switches.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 extern const pt_target pt_target_cortex_m0plus, pt_target_cortex_m4, pt_target_cortex_m7;
@@ -56,6 +58,7 @@ static const struct {
     {"nomve.fp", 0, HELIUM_FLOAT},
     {"pacbti", 0, 0},
     {"nopacbti", 0, 0},
+    {"cdecp[0-7]", 0, 0},
 };
 
 static const struct {
@@ -75,29 +78,66 @@ static const core *find_core(const char *name) {
   return NULL;
 }
 
-static const core *core_of(const pt_processor_flags *flags) {
-  const core *named = find_core(flags->cpu ? flags->cpu : flags->arch);
-  for (int i = PT_COUNT(cores) - 1; !named && flags->triple && i >= 0; i--)
-    if (pt_starts_with(flags->triple, cores[i].architecture))
-      named = &cores[i];
-  return named;
+/* "v7em" of thumbv7em-none-eabi and armv7em-none-eabi; "" of arm-none-eabi; NULL if not Arm. */
+static const char *version_in(pt_context *ctx, const char *triple) {
+  if (!pt_starts_with(triple, "arm") && !pt_starts_with(triple, "thumb"))
+    return NULL;
+  triple += strlen(*triple == 'a' ? "arm" : "thumb");
+  return pt_format(ctx, "%.*s", (int)strcspn(triple, "-"), triple);
 }
 
-static const pt_target *target_for(const pt_processor_flags *flags) {
-  const core *named = core_of(flags);
+static const char *version_of(const core *c) { return c->architecture + strlen("thumb"); }
+
+static const core *core_of(pt_context *ctx, const pt_processor_flags *flags) {
+  const char *version = version_in(ctx, flags->triple);
+  if (flags->triple && !version)
+    return NULL;
+  const core *named = find_core(flags->cpu ? flags->cpu : flags->arch);
+  /* With its features spelled out, the processor may be any that LLVM knows. */
+  if (named || !version || ((flags->cpu || flags->arch) && !flags->features))
+    return named;
+  for (int i = PT_COUNT(cores) - 1; i >= 0; i--)
+    if (strcmp(version, version_of(&cores[i])) == 0)
+      return &cores[i];
+  return NULL;
+}
+
+static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
+  const core *named = core_of(ctx, flags);
   return named ? named->target : NULL;
 }
 
 static int with_extensions(pt_context *ctx, int abilities, const char *text) {
   for (const char *item = text; item && (item = strchr(item, '+'));) {
+    item++;
+    const char *name = pt_format(ctx, "%.*s", (int)strcspn(item, "+"), item);
     int i = 0;
-    for (item++; i < PT_COUNT(extensions) && !pt_names_base(item, extensions[i].name);)
+    while (i < PT_COUNT(extensions) && fnmatch(extensions[i].name, name, 0) != 0)
       i++;
     if (i == PT_COUNT(extensions))
-      pt_fail(ctx, "'%s' has an unknown extension", text);
+      pt_fail(ctx, "'%s' has the unknown extension '%s'", text, name);
     abilities = (abilities | extensions[i].added) & ~extensions[i].removed;
   }
   return abilities;
+}
+
+/* Given both flags, clang takes the processor's units and GCC the architecture's. Start-up code
+ * switches on only what its compiler knows of, so a unit is used if both flags have it. */
+static int abilities_named(pt_context *ctx, const pt_processor_flags *flags, const core *c,
+                           bool is_hard) {
+  int of_cpu = with_extensions(ctx, c->abilities, flags->cpu ? flags->cpu : flags->arch);
+  if (!flags->cpu || !flags->arch)
+    return of_cpu;
+  const core *architecture = find_core(flags->arch);
+  int of_arch = architecture ? with_extensions(ctx, architecture->abilities, flags->arch) : 0;
+  if (!architecture || !pt_starts_with(flags->arch, "armv") ||
+      strcmp(architecture->architecture, c->architecture) != 0 ||
+      of_arch & ~with_extensions(ctx, c->abilities | DOUBLE, flags->cpu))
+    pt_fail(ctx, "-march=%s contradicts -mcpu=%s; give one of them", flags->arch, flags->cpu);
+  /* GCC refuses the hard ABI with a bare architecture and no -mfpu, so these are clang's flags. */
+  if (is_hard && !flags->fpu && !strchr(flags->arch, '+'))
+    return of_cpu;
+  return of_arch | (with_extensions(ctx, of_cpu, flags->arch) & DSP);
 }
 
 static int with_unit(pt_context *ctx, int abilities, const char *fpu) {
@@ -110,11 +150,11 @@ static int with_unit(pt_context *ctx, int abilities, const char *fpu) {
 }
 
 static int abilities_in(const char *features) {
-  int abilities = DSP * pt_has_feature(features, "dsp") | HELIUM * pt_has_feature(features, "mve");
+  int abilities = DSP * pt_has_feature(features, "dsp");
   if (pt_has_feature(features, "soft-float"))
-    return abilities & DSP;
-  return abilities | SINGLE * pt_has_feature(features, "vfp2sp") |
-         DOUBLE * pt_has_feature(features, "fp64") |
+    return abilities;
+  return abilities | HELIUM * pt_has_feature(features, "mve") |
+         SINGLE * pt_has_feature(features, "vfp2sp") | DOUBLE * pt_has_feature(features, "fp64") |
          HELIUM_FLOAT * pt_has_feature(features, "mve.fp");
 }
 
@@ -125,10 +165,8 @@ static const char *features_for(pt_context *ctx, const core *c, int abilities, c
                      : abilities & DOUBLE  ? ",+fp-armv8d16"
                      : is_fpv4             ? ",+vfp4d16sp"
                                            : ",+fp-armv8d16sp";
-  return pt_format(
-      ctx, "-fpregs,-pacbti,%cdsp%s%s%s%s", abilities & DSP ? '+' : '-', unit,
-      abilities & HELIUM ? ",+mve" : "", abilities & HELIUM_FLOAT ? ",+mve.fp" : "",
-      strstr(c->architecture, "v6") || strstr(c->architecture, "base") ? ",+strict-align" : "");
+  return pt_format(ctx, "-fpregs,-pacbti,%cdsp%s%s%s", abilities & DSP ? '+' : '-', unit,
+                   abilities & HELIUM ? ",+mve" : "", abilities & HELIUM_FLOAT ? ",+mve.fp" : "");
 }
 
 static void take_kernels(pt_target *target, int abilities) {
@@ -143,57 +181,117 @@ static void take_kernels(pt_target *target, int abilities) {
   target->has_f32 = abilities & SINGLE;
   target->has_f64 = abilities & DOUBLE;
   target->has_vector_f32 = abilities & HELIUM_FLOAT;
-  target->allows_unaligned = !pt_has_feature(target->processor.features, "strict-align");
-  /* The Armv6-M board traps unaligned accesses, which a Cortex-M3 allows. */
-  if (target->allows_unaligned && target->board == pt_target_cortex_m0plus.board)
-    target->board = pt_target_cortex_m4.board;
+}
+
+/* Without -mfloat-abi, GCC and clang use no FPU, and firmware that they build leaves it off. */
+static const char *choose_float_abi(pt_context *ctx, const pt_processor_flags *flags,
+                                    const core *c) {
+  const char *abi = flags->float_abi;
+  if (abi && !pt_is_among(abi, "soft softfp hard"))
+    pt_fail(ctx, "-mfloat-abi wants soft, softfp or hard, not '%s'", abi);
+  if (abi)
+    return abi;
+  if (flags->triple)
+    return fnmatch("*hf", flags->triple, 0) == 0 ? "hard" : "soft";
+  if (flags->cpu || flags->arch)
+    return "soft";
+  return with_unit(ctx, c->abilities, flags->fpu) & (SINGLE | HELIUM) ? "hard" : "soft";
+}
+
+static void tell_of_unused_units(pt_context *ctx, const pt_processor_flags *flags, int abilities) {
+  int asked = with_unit(ctx, with_extensions(ctx, with_extensions(ctx, 0, flags->arch), flags->cpu),
+                        flags->fpu);
+  if (abilities & HELIUM || asked & SINGLE)
+    pt_warning(ctx,
+               "%s is not used: without -mfloat-abi, floats are soft, as for GCC and clang; "
+               "give -mfloat-abi=hard or softfp if the firmware switches it on",
+               abilities & HELIUM ? "Helium" : "the FPU");
 }
 
 static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, const core *c,
                            pt_target *target) {
-  int abilities = with_extensions(ctx, with_extensions(ctx, c->abilities, flags->arch), flags->cpu);
+  const char *abi = choose_float_abi(ctx, flags, c);
+  bool is_hard = strcmp(abi, "hard") == 0;
+  int abilities = abilities_named(ctx, flags, c, is_hard);
+  /* A hard-float triple alone implies the least of the FPUs. */
+  if (is_hard && flags->triple && !flags->cpu && !flags->arch)
+    abilities |= SINGLE;
   abilities = with_unit(ctx, abilities, flags->fpu);
-  const char *abi = flags->float_abi                ? flags->float_abi
-                    : abilities & (SINGLE | HELIUM) ? "hard"
-                                                    : "soft";
-  if (strcmp(abi, "soft") == 0)
-    abilities &= DSP;
-  else if (strcmp(abi, "hard") != 0 && strcmp(abi, "softfp") != 0)
-    pt_fail(ctx, "-mfloat-abi wants soft, softfp or hard, not '%s'", abi);
-  if (c->target == &pt_target_cortex_m0plus && abilities)
+  if (c->target == &pt_target_cortex_m0plus && abilities & (strcmp(abi, "soft") == 0 ? DSP : ~0))
     pt_fail(ctx, "%s has no floating-point, DSP or vector extension", c->name);
   if (abilities & VECTORS && !pt_starts_with(c->architecture, "thumbv8.1m"))
     pt_fail(ctx, "%s has no vector extension", c->name);
-  if (strcmp(abi, "hard") == 0 && !(abilities & (SINGLE | HELIUM)))
+  if (is_hard && !(abilities & (SINGLE | HELIUM)))
     pt_fail(ctx, "-mfloat-abi=hard needs a floating-point unit, and %s has none here; give -mfpu",
             c->name);
+  if (strcmp(abi, "soft") == 0) {
+    if (!flags->float_abi)
+      tell_of_unused_units(ctx, flags, abilities);
+    abilities &= DSP;
+  }
   target->float_abi = abi;
   target->fpu = !(abilities & SINGLE) ? "none" : flags->fpu ? flags->fpu : target->fpu;
-  target->processor = (pt_processor){
-      pt_format(ctx, "%s-unknown-none-eabi%s", c->architecture, *abi == 'h' ? "hf" : ""),
-      pt_starts_with(c->name, "cortex") ? c->name : "generic",
-      features_for(ctx, c, abilities, flags->fpu), NULL};
+  target->processor =
+      (pt_processor){pt_format(ctx, "%s-unknown-none-eabi%s", c->architecture, is_hard ? "hf" : ""),
+                     pt_starts_with(c->name, "cortex") ? c->name : "generic",
+                     features_for(ctx, c, abilities, flags->fpu), NULL};
   take_kernels(target, abilities);
+}
+
+static void take_features(pt_context *ctx, const pt_processor_flags *flags, const core *c,
+                          pt_target *target) {
+  target->processor = (pt_processor){
+      pt_format(ctx, "%s%s", c->architecture, flags->triple + strcspn(flags->triple, "-")),
+      flags->cpu ? flags->cpu : "generic", flags->features, NULL};
+  const char *features = pt_enabled_features(ctx, &target->processor);
+  if (pt_has_feature(features, "aclass") || pt_has_feature(features, "rclass") ||
+      pt_has_feature(features, "neon") || !pt_has_feature(features, "thumb-mode"))
+    pt_fail(ctx, "-mcpu=%s with -mattr=%s is no Cortex-M", target->processor.cpu, flags->features);
+  take_kernels(target, abilities_in(features));
+}
+
+static void choose_core(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
+  bool is_named = flags->cpu || flags->arch || flags->triple;
+  const core *c = is_named ? core_of(ctx, flags) : find_core(target->name);
+  if (!c || strcmp(c->target->name, target->name) != 0)
+    pt_refuse_processor(ctx, target, flags);
+  const char *version = version_in(ctx, flags->triple);
+  if (version && *version && strcmp(version, version_of(c)) != 0)
+    pt_fail(ctx, "%s contradicts -mtriple=%s; its triples start with %s", c->name, flags->triple,
+            c->architecture);
+  if (flags->features)
+    take_features(ctx, flags, c, target);
+  else
+    describe_flags(ctx, flags, c, target);
 }
 
 static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
   /* No float crosses a model's interface, so it suits callers of either convention. */
   target->object_directives = ".eabi_attribute Tag_ABI_VFP_args, 3";
   target->omits_stack_note = true;
-  if (!pt_starts_with(flags->abi, "aapcs"))
+  if (flags->abi && !pt_is_among(flags->abi, "aapcs aapcs-linux"))
     pt_refuse_flag(ctx, target, "-mabi", flags->abi);
-  if (!(flags->cpu || flags->arch || flags->fpu || flags->float_abi || flags->triple))
-    return;
-  const core *c =
-      flags->cpu || flags->arch || flags->triple ? core_of(flags) : find_core(target->name);
-  if (!c || strcmp(c->target->name, target->name) != 0)
-    pt_refuse_processor(ctx, target, flags);
-  if (!flags->triple) {
-    describe_flags(ctx, flags, c, target);
-    return;
-  }
-  target->processor = (pt_processor){flags->triple, flags->cpu, flags->features, NULL};
-  take_kernels(target, abilities_in(flags->features));
+  if (flags->cpu || flags->arch || flags->fpu || flags->float_abi || flags->triple)
+    choose_core(ctx, flags, target);
+  pt_apply_thumb_switches(ctx, flags, target);
+  /* The Armv6-M board traps unaligned accesses, which a Cortex-M3 allows. */
+  if (target->allows_unaligned && target->board == pt_target_cortex_m0plus.board)
+    target->board = pt_target_cortex_m4.board;
 }
 
-const pt_instruction_set pt_instructions_thumb = {"thumb", target_for, apply};
+/* The FPU's and Helium's instructions are those of 32 bits that lie in the coprocessors' space.
+ * Helium has the rows that NEON has elsewhere, and the coprocessors 14 and 15. */
+static unsigned needs(const pt_target *target, pt_bytes code) {
+  unsigned found = target->allows_unaligned ? PT_NEEDS_UNALIGNED_ACCESS : 0;
+  for (size_t at = 0; at + 4 <= code.size; at += code.data[at + 1] >= 0xE8 ? 4 : 2) {
+    uint8_t row = code.data[at + 1], coprocessor = code.data[at + 3] & 15;
+    if ((row & 0xEC) != 0xEC)
+      continue;
+    found |= PT_NEEDS_FPU;
+    if ((row & 0xEF) == 0xEF || coprocessor >= 14)
+      found |= PT_NEEDS_HELIUM;
+  }
+  return found;
+}
+
+const pt_instruction_set pt_instructions_thumb = {"thumb", target_for, apply, needs};

@@ -1,23 +1,31 @@
 /* The DSP extension's inner product. One SMLAD adds two products of halfwords. Eight sums, two
  * pointers and four operands fill the registers: four pixels by two channels, two by four, or one
- * by eight.
+ * by eight. Where r9 is reserved there are six sums: three pixels or two by two channels, or one by
+ * six.
  *
- * Four pixels are widened and interleaved once, for all channels; fewer, as they are read. A word
- * of weights holds two elements of two channels. Where the sums allow, only its low bytes are
- * widened: the word itself serves as 256 * upper + lower, and the lower channel's sum is taken off
- * at the end. */
+ * Three or four pixels are widened and interleaved once, for all channels; fewer, as they are read.
+ * A word of weights holds two elements of two channels. Where the sums allow, only its low bytes
+ * are widened: the word itself serves as 256 * upper + lower, and the lower channel's sum is taken
+ * off at the end. */
 #include "cortex-m/smlad.h"
 
 #include "codegen/kernels/skeleton.h"
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
+#include "target/processor.h"
 
 enum { DEPTH = 4, MAX_SUMS = 8, MAX_OFFSET = 4095 };
 static const pt_thumb_register mask_register = {PT_THUMB_LR};
-enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6 };
+enum { WEIGHTS = 0, INPUT = 1, FIRST_OPERAND = 2, FIRST_SUM = 6, STATIC_BASE = 9 };
+
+static bool spares_r9(const pt_machine *machine) {
+  return pt_has_feature(machine->target.processor.features, "reserve-r9");
+}
 
 static pt_thumb_register operand(int which) { return PT_R(FIRST_OPERAND + which); }
-static pt_thumb_register sum_register(int sum) {
+static pt_thumb_register sum_register(const pt_machine *machine, int sum) {
+  if (spares_r9(machine) && FIRST_SUM + sum >= STATIC_BASE)
+    return PT_R(FIRST_SUM + sum + 1);
   return PT_R(sum == MAX_SUMS - 1 ? PT_THUMB_LR : FIRST_SUM + sum);
 }
 
@@ -60,12 +68,14 @@ static void prepare_quad(const pt_conv_call *call, const pt_inner_product *produ
     LLVMValueRef pairs[2][2];
     for (int i = 0; i < count; i++) {
       LLVMValueRef address = pt_build_offset(b, input, pt_i32(b, (first + i) * call->pixel_bytes));
-      LLVMValueRef word = pt_build_load(b, b->i32, address, 1);
+      LLVMValueRef word = pt_build_load(b, b->i32, address, product->input_alignment);
       for (int half = 0; half < 2; half++) {
         if (has_byte_input(product))
           pairs[half][i] = widen_pair(b, product->element, word, half);
         else
-          pairs[half][i] = half ? pt_build_load(b, b->i32, pt_build_past(b, address, 4), 1) : word;
+          pairs[half][i] = half ? pt_build_load(b, b->i32, pt_build_past(b, address, 4),
+                                                product->input_alignment)
+                                : word;
         if (product->input_offset)
           pairs[half][i] = LLVMBuildXor(b->ir, pairs[half][i], pt_i32(b, 0x80008000), "");
       }
@@ -117,7 +127,7 @@ static void load_next(stretch *t, int first, int count, int pointer) {
 
 static void accumulate(stretch *t, int pixel, int channel, int x, int weights) {
   int sum = pixel * t->s->product->channels + channel;
-  pt_thumb_register r = sum_register(sum);
+  pt_thumb_register r = sum_register(t->s->b->machine, sum);
   if (t->has_sum[sum])
     PT_THUMB(&t->code, "smlad", r, operand(x), operand(weights), r);
   else
@@ -223,7 +233,7 @@ static void multiply(pt_reduction_state *s, int steps) {
   pt_thumb_bind(&t.code, PT_R(INPUT), &s->input);
   for (int i = 0; i < s->sum_count; i++) {
     t.has_sum[i] = s->sums[i];
-    pt_thumb_bind(&t.code, sum_register(i), &s->sums[i]);
+    pt_thumb_bind(&t.code, sum_register(s->b->machine, i), &s->sums[i]);
   }
   if (has_mask(s->product))
     pt_thumb_constant(&t.code, "mov", mask_register,
@@ -293,8 +303,8 @@ static void schedule(const pt_machine *machine, pt_inner_product *product) {
   int quads = machine->optimization == PT_OPTIMIZE_SIZE ? 2 : product->pixels == 1 ? 4 : 8;
   product->unroll = (int)pt_max64(quads / fields, 1);
   product->step_cycles =
-      fields * (product->channels * pair_cycles + (product->pixels == 4 ? 4 : 4 * product->pixels));
-  if (product->pixels == 4) {
+      fields * (product->channels * pair_cycles + (product->pixels > 2 ? 4 : 4 * product->pixels));
+  if (product->pixels > 2) {
     product->prepare = prepare;
     product->prepared_bytes = fields * 2 * DEPTH;
     product->prepare_cycles = fields * 5;
@@ -304,22 +314,24 @@ static void schedule(const pt_machine *machine, pt_inner_product *product) {
 pt_inner_product pt_smlad_product(const pt_machine *machine, const pt_filters *filters) {
   const pt_node *node = filters->node;
   int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
+  int sums = spares_r9(machine) ? MAX_SUMS - 2 : MAX_SUMS;
   pt_inner_product product = {.name = "conv smlad",
                               .pixels = pixels <= 2                  ? (int)pixels
-                                        : prepares(machine, filters) ? 4
+                                        : prepares(machine, filters) ? sums / 2
                                                                      : 2,
                               .sum_lanes = 1,
                               .lanes = 1,
                               .sum_type = PT_I32,
                               .element = filters->input_type,
                               .input_offset = filters->input_type == PT_U16 ? 0x8000 : 0,
+                              .input_alignment = machine->target.allows_unaligned ? 1 : 4,
                               .depth = DEPTH,
                               .bits = pt_product_bits(filters, DEPTH),
                               .cell = cell_of,
                               .multiply = multiply,
                               .complete = complete};
   product.channels =
-      (int)pt_min64(pt_round_up64(pt_group_filters(filters), 2), MAX_SUMS / product.pixels);
+      (int)pt_min64(pt_round_up64(pt_group_filters(filters), 2), sums / product.pixels / 2 * 2);
   choose_weight_form(filters, &product);
   schedule(machine, &product);
   return product;

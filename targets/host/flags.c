@@ -1,4 +1,5 @@
-/* -march and -mcpu on x86-64, where the compiler itself usually runs. */
+/* A C compiler's flags on x86-64, where the compiler itself usually runs. */
+#include "codegen/features.h"
 #include "target/processor.h"
 
 #include <llvm-c/Core.h>
@@ -7,45 +8,60 @@
 
 extern const pt_target pt_target_host;
 
-static const char *const levels[] = {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
+static const char triple[] = "x86_64-unknown-linux-gnu";
 
-static int level_of(const pt_processor_flags *flags) {
-  for (int level = 0; level < PT_COUNT(levels); level++)
-    if (pt_names_base(flags->cpu ? flags->cpu : flags->arch, levels[level]))
-      return level;
-  return -1;
-}
+static const pt_switch switches[] = {{"-m64", .features = ""},
+                                     {"-mfpmath=sse", .features = ""},
+                                     {"-mcmodel=small", .features = ""},
+                                     {"-m32", .refusal = "it has no 32-bit code for x86"},
+                                     {0}};
 
 /* A level rather than the very processor, so that an object also runs on the machine next door. */
-static int native_level(void) {
+static const char *native_level(void) {
   char *features = LLVMGetHostCPUFeatures();
   bool is_v3 = pt_has_feature(features, "avx2") && pt_has_feature(features, "fma") &&
                pt_has_feature(features, "bmi2") && pt_has_feature(features, "movbe");
   LLVMDisposeMessage(features);
-  return is_v3 ? 2 : 0;
+  return is_v3 ? "x86-64-v3" : "x86-64";
 }
 
-static const pt_target *target_for(const pt_processor_flags *flags) {
-  bool suits = flags->triple ? pt_starts_with(flags->triple, "x86_64") : level_of(flags) >= 0;
+static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
+  bool suits = flags->triple ? pt_starts_with(flags->triple, "x86_64")
+                             : pt_is_known_cpu(ctx, triple, flags->cpu ? flags->cpu : flags->arch);
   return suits ? &pt_target_host : NULL;
+}
+
+/* -mavx2 and -mno-avx2 name LLVM's own features. */
+static const char *features_of(pt_context *ctx, const pt_target *target, const char *word) {
+  bool is_off = pt_starts_with(word, "-mno-");
+  const char *name = word + strlen(is_off ? "-mno-" : "-m");
+  if (pt_starts_with(word, "-m") && pt_is_known_feature(ctx, triple, name))
+    return pt_format(ctx, ",%c%s", is_off ? '-' : '+', name);
+  return pt_switch_features(ctx, target, switches, word);
 }
 
 static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
   pt_refuse_flag(ctx, target, "-mfpu", flags->fpu);
   pt_refuse_flag(ctx, target, "-mfloat-abi", flags->float_abi);
   pt_refuse_flag(ctx, target, "-mabi", flags->abi);
+  if (flags->cpu && flags->arch && strcmp(flags->cpu, flags->arch) != 0)
+    pt_fail(ctx, "-march=%s contradicts -mcpu=%s; give one of them", flags->arch, flags->cpu);
   const char *name = flags->cpu ? flags->cpu : flags->arch;
-  bool is_native = !flags->triple && (!name || strcmp(name, "native") == 0);
-  if (!is_native && !target_for(flags))
+  bool is_native = name ? strcmp(name, "native") == 0 : !flags->triple;
+  if ((flags->triple || !is_native) && !target_for(ctx, flags))
     pt_refuse_processor(ctx, target, flags);
-  if (flags->triple) {
-    target->processor = (pt_processor){flags->triple, flags->cpu, flags->features, NULL};
-  } else {
-    int level = is_native ? native_level() : level_of(flags);
-    target->processor.cpu = levels[level];
-    target->processor.features = level >= 2 ? "+avx2,+fma" : "";
-  }
-  target->vector_bytes = pt_has_feature(target->processor.features, "avx2") ? 32 : 16;
+  pt_processor *processor = &target->processor;
+  processor->triple = flags->triple ? flags->triple : processor->triple;
+  processor->cpu = is_native ? native_level() : name ? name : "x86-64";
+  processor->features = flags->features ? flags->features : "";
+  for (int i = 0; i < flags->switches.count; i++)
+    pt_add_features(ctx, target, features_of(ctx, target, flags->switches.items[i]));
+
+  const char *features = pt_enabled_features(ctx, processor);
+  if (!pt_has_feature(features, "64bit") || !pt_has_feature(features, "sse2") ||
+      pt_has_feature(features, "soft-float"))
+    pt_fail(ctx, "the target %s needs x86-64 with SSE2, which these flags take away", target->name);
+  target->vector_bytes = pt_has_feature(features, "avx2") ? 32 : 16;
 }
 
-const pt_instruction_set pt_instructions_x86_64 = {"x86_64", target_for, apply};
+const pt_instruction_set pt_instructions_x86_64 = {"x86_64", target_for, apply, NULL};

@@ -38,6 +38,10 @@ const pt_target pt_target_host = {
     .float_abi = "hard",
     .cores = 1,
     .max_cores = 8,
+    /* The return address, and realigning for vectors of up to 64 bytes. */
+    .call_stack_bytes = 8 + 56,
+    /* The red zone, and the dynamic linker, which saves every vector register at a first call. */
+    .foreign_stack_bytes = 4096,
     .l1_copy = {.start_cycles = 50, .row_cycles = 5, .bytes_per_cycle = 8},
     .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1},
     .vector_bytes = 16,

@@ -1,72 +1,209 @@
-/* -march and -mabi on 32-bit RISC-V, the PULP targets included. */
+/* A C compiler's flags on 32-bit RISC-V, the PULP targets included. */
+#include "codegen/features.h"
+#include "rv32imc/extensions.h"
 #include "target/processor.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 extern const pt_target pt_target_rv32imc, pt_target_gap8, pt_target_pulp_open;
 
-static const pt_target *target_for(const pt_processor_flags *flags) {
-  if (!pt_starts_with(flags->arch, "rv32"))
-    return pt_starts_with(flags->triple, "riscv32") ? &pt_target_rv32imc : NULL;
-  return strstr(flags->arch, "xgap8")   ? &pt_target_gap8
-         : strstr(flags->arch, "xpulp") ? &pt_target_pulp_open
-                                        : &pt_target_rv32imc;
+/* The port's frames under a forked function, and the port's or libgcc's over the last call. */
+enum { FOREIGN_STACK_BYTES = 160 };
+
+static const char triple[] = "riscv32-unknown-unknown-elf";
+
+/* Extensions that change the code, and those that have nothing for a network. */
+static const char used_extensions[] = "m a f d c zmmul zba zbb zbs zca zcb zcf zcd";
+static const char idle_extensions[] =
+    "zicsr zifencei zicntr zihpm zihintpause zihintntl zicbom zicbop zicboz zaamo zalrsc zawrs";
+
+static const pt_switch switches[] = {
+    {"-mstrict-align", .features = ",-unaligned-scalar-mem"},
+    {"-mno-unaligned-access", .features = ",-unaligned-scalar-mem"},
+    {"-mno-strict-align", .features = ",+unaligned-scalar-mem"},
+    {"-munaligned-access", .features = ",+unaligned-scalar-mem"},
+    /* No code touches these. */
+    {"-ffixed-x[34]", .features = ""},
+    {"-ffixed-[gt]p", .features = ""},
+    {"-ffixed-*", .refusal = "it can spare gp and tp, and off PULP also x18 to x31"},
+    /* With 32 bits, either model reaches every address. */
+    {"-mcmodel=medlow", .features = ""},
+    {"-mcmodel=medany", .features = ""},
+    {"-mrelax", .features = ""},
+    {"-mno-relax", .features = ""},
+    {"-msave-restore", .features = ""},
+    {"-mno-save-restore", .features = ""},
+    {"-msmall-data-limit=*", .features = ""},
+    {"-mexplicit-relocs", .features = ""},
+    {"-mdiv", .features = ""},
+    {"-mfdiv", .features = ""},
+    {0}};
+
+static bool is_plain(const pt_target *target) {
+  return strcmp(target->name, pt_target_rv32imc.name) == 0;
 }
 
-/* Single letters may stand apart, as in "i2p1_m2p0_zicsr_c". */
-static bool has_letter(const char *extensions, char letter) {
-  for (const char *at = extensions; *at; at += strspn(at, "_")) {
-    if (memchr(at, letter, strcspn(at, "_xzs")))
-      return true;
-    at += strcspn(at, "_");
+static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
+  if (flags->triple && !pt_starts_with(flags->triple, "riscv32"))
+    return NULL;
+  if (pt_starts_with(flags->arch, "rv32"))
+    return strcasestr(flags->arch, "xgap8")   ? &pt_target_gap8
+           : strcasestr(flags->arch, "xpulp") ? &pt_target_pulp_open
+                                              : &pt_target_rv32imc;
+  bool suits = !flags->arch && (flags->triple || pt_is_known_cpu(ctx, triple, flags->cpu));
+  return suits ? &pt_target_rv32imc : NULL;
+}
+
+/* GAP8's and GAP9's instructions include XpulpV2, which is all that PULP-Open's kernels use. */
+static void check_pulp_extension(pt_context *ctx, const pt_target *target, const char *arch,
+                                 const char *name) {
+  bool is_gap9 = strcmp(name, "xgap9") == 0;
+  if (is_gap9 && strcmp(target->name, pt_target_pulp_open.name) != 0)
+    pt_fail(ctx,
+            "no target has the extension xgap9 of -march=%s; --target pulp-open uses its "
+            "XpulpV2 part, and -march=rv32imc none of it",
+            arch);
+  if (is_plain(target))
+    pt_refuse_flag(ctx, target, "-march", arch);
+}
+
+static const char *features_of(pt_context *ctx, const pt_target *target, const char *arch) {
+  pt_extension_list names = pt_riscv_extensions(ctx, arch);
+  const char *features = "", *unused = "";
+  for (int i = 0; i < names.count; i++) {
+    const char *name = names.items[i];
+    if (pt_is_among(name, "xpulp xpulpv2 xpulpv3 xgap8 xgap9"))
+      check_pulp_extension(ctx, target, arch, name);
+    else if (pt_is_among(name, is_plain(target) ? used_extensions : "m a c zmmul zca"))
+      features = pt_format(ctx, "%s,+%s", features, name);
+    else if (pt_is_among(name, idle_extensions))
+      continue;
+    else if (pt_is_known_feature(ctx, triple, name))
+      unused = pt_format(ctx, "%s%s%s", unused, *unused ? ", " : "", name);
+    else
+      pt_fail(ctx, "-march=%s has the unknown extension '%s'; give -march without it", arch, name);
   }
-  return false;
-}
-
-/* Of the extensions with long names, only bit manipulation changes the code. */
-static const char *features_of(pt_context *ctx, const char *arch) {
-  const char *letters = arch + strlen("rv32"), *features = "";
-  if (*letters != 'i' && *letters != 'g')
-    pt_fail(ctx, "-march wants rv32i or rv32g and extensions, not '%s'", arch);
-  for (const char *letter = "mafdc"; *letter; letter++)
-    if (has_letter(letters, *letter) || (*letters == 'g' && *letter != 'c'))
-      features = pt_format(ctx, "%s,+%c", features, *letter);
-  static const char *const names[] = {"zba", "zbb", "zmmul"};
-  for (int i = 0; i < PT_COUNT(names); i++)
-    if (strstr(letters, names[i]))
-      features = pt_format(ctx, "%s,+%s", features, names[i]);
+  if (*unused)
+    pt_warning(ctx, "code for %s makes no use of %s in -march=%s", target->name, unused, arch);
   return features + (*features == ',');
 }
 
-static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
-  pt_processor *processor = &target->processor;
-  pt_refuse_flag(ctx, target, "-mfpu", flags->fpu);
-  pt_refuse_flag(ctx, target, "-mfloat-abi", flags->float_abi);
-  if (flags->triple || flags->arch ? !target_for(flags)
-                                   : flags->cpu && strcmp(flags->cpu, processor->cpu) != 0)
-    pt_refuse_processor(ctx, target, flags);
+static void check_cpu_has(pt_context *ctx, const pt_processor_flags *flags, const char *features) {
+  const char *own = pt_enabled_features(ctx, &(pt_processor){triple, flags->cpu, "", NULL});
+  for (const char *name = features; (name = strchr(name, '+'));) {
+    name++;
+    if (!pt_has_feature(own, pt_format(ctx, "%.*s", (int)strcspn(name, ","), name)))
+      pt_fail(ctx, "-march=%s contradicts -mcpu=%s; give one of them", flags->arch, flags->cpu);
+  }
+}
 
-  /* PULP's cores are one design: their description says more than the flags can. */
-  bool is_plain = strcmp(target->name, pt_target_rv32imc.name) == 0;
-  const char *features = flags->arch ? features_of(ctx, flags->arch) : flags->features;
-  if (features && !is_plain && !pt_has_feature(features, "m"))
-    pt_fail(ctx, "%s multiplies in hardware; give -march=rv32imc", target->name);
-  if (features && is_plain) {
-    processor->features = features;
+static pt_processor describe_flags(pt_context *ctx, const pt_processor_flags *flags,
+                                   const pt_target *target) {
+  pt_processor processor = target->processor;
+  processor.abi = NULL;
+  if (flags->triple)
+    processor.triple = flags->triple;
+  bool names_cpu = flags->cpu && strcmp(flags->cpu, processor.cpu) != 0;
+  if (names_cpu && !is_plain(target))
+    pt_refuse_flag(ctx, target, "-mcpu", flags->cpu);
+  if (flags->arch) {
+    /* Given both flags, GCC and clang take the instructions from -march. */
+    processor.features = features_of(ctx, target, flags->arch);
+    if (names_cpu)
+      check_cpu_has(ctx, flags, processor.features);
+  } else if (names_cpu || flags->features) {
+    processor.cpu = names_cpu ? flags->cpu : processor.cpu;
+    processor.features = flags->features ? flags->features : "";
+  }
+  return processor;
+}
+
+static void choose_processor(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
+  if (!target_for(ctx, flags))
+    pt_refuse_processor(ctx, target, flags);
+  pt_processor processor = describe_flags(ctx, flags, target);
+  const char *features = pt_enabled_features(ctx, &processor);
+  if (!pt_has_feature(features, "32bit") || pt_has_feature(features, "64bit") ||
+      pt_has_feature(features, "e"))
+    pt_fail(ctx, "the target %s needs RV32I, with all of its 32 registers", target->name);
+  target->processor.triple = processor.triple;
+  if (is_plain(target)) {
+    target->processor.cpu = processor.cpu;
+    target->processor.features = processor.features;
     target->has_f32 = pt_has_feature(features, "f");
     target->has_f64 = pt_has_feature(features, "d");
+    return;
   }
-  if (flags->triple) {
-    processor->triple = flags->triple;
-    processor->cpu = flags->cpu && is_plain ? flags->cpu : processor->cpu;
+  /* PULP's cores are one design: their description says more than the flags can. */
+  if (!pt_has_feature(features, "m") || !pt_has_feature(features, "c"))
+    pt_fail(ctx, "%s multiplies in hardware and compresses its code; give -march=rv32imc",
+            target->name);
+  if (strstr(features, "+reserve-x"))
+    pt_fail(ctx, "a model for %s cannot follow -ffixed: its kernels use every register",
+            target->name);
+}
+
+/* The number of x18 to x31, which are also s2 to s11 and t3 to t6; otherwise 0. */
+static int spare_register(pt_context *ctx, const char *word) {
+  for (int number = 18; number < 32; number++) {
+    const char *spellings = pt_format(ctx, "-ffixed-x%d -ffixed-%c%d", number,
+                                      number < 28 ? 's' : 't', number - (number < 28 ? 16 : 25));
+    if (pt_is_among(word, spellings))
+      return number;
   }
+  return 0;
+}
+
+static void apply_switch(pt_context *ctx, pt_target *target, const char *word) {
+  /* The SDKs tell their compiler how many cores there are. */
+  if (!is_plain(target) && fnmatch("-m@(PE|FC)=*", word, FNM_EXTMATCH) == 0)
+    return;
+  int number = is_plain(target) ? spare_register(ctx, word) : 0;
+  pt_add_features(ctx, target,
+                  number ? pt_format(ctx, ",+reserve-x%d", number)
+                         : pt_switch_features(ctx, target, switches, word));
+}
+
+static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
+  target->foreign_stack_bytes = FOREIGN_STACK_BYTES;
+  pt_refuse_flag(ctx, target, "-mfpu", flags->fpu);
+  pt_refuse_flag(ctx, target, "-mfloat-abi", flags->float_abi);
+  if (flags->cpu || flags->arch || flags->triple)
+    choose_processor(ctx, flags, target);
+  for (int i = 0; i < flags->switches.count; i++)
+    apply_switch(ctx, target, flags->switches.items[i]);
+  target->allows_unaligned = pt_has_feature(target->processor.features, "unaligned-scalar-mem");
+  if (!is_plain(target) && !target->allows_unaligned)
+    pt_fail(ctx,
+            "a model for %s cannot follow -mstrict-align: its kernels read unaligned words, "
+            "which PULP's cores always allow",
+            target->name);
   if (!flags->abi)
     return;
   if (strcmp(flags->abi, "ilp32") != 0 && !(target->has_f32 && strcmp(flags->abi, "ilp32f") == 0) &&
       !(target->has_f64 && strcmp(flags->abi, "ilp32d") == 0))
     pt_fail(ctx, "-mabi wants ilp32, or ilp32f or ilp32d where -march has them, not '%s'",
             flags->abi);
-  processor->abi = flags->abi;
+  target->processor.abi = flags->abi;
 }
 
-const pt_instruction_set pt_instructions_riscv32 = {"riscv32", target_for, apply};
+static bool is_float_instruction(const uint8_t *bytes) {
+  enum { LOAD = 0x07, STORE = 0x27, FUSED = 0x43, OPERATION = 0x53 };
+  int opcode = bytes[0] & 0x7F, quadrant = opcode & 3;
+  /* The compressed loads and stores of floats have the odd functions of quadrants 0 and 2. */
+  if (quadrant != 3)
+    return quadrant != 1 && bytes[1] & 0x20;
+  return opcode == LOAD || opcode == STORE || (opcode >= FUSED && opcode <= OPERATION);
+}
+
+static unsigned needs(const pt_target *target, pt_bytes code) {
+  unsigned found = is_plain(target) && target->allows_unaligned ? PT_NEEDS_UNALIGNED_ACCESS : 0;
+  for (size_t at = 0; target->has_f32 && at + 2 <= code.size;
+       at += (code.data[at] & 3) == 3 ? 4 : 2)
+    if (is_float_instruction(code.data + at))
+      found |= PT_NEEDS_FPU;
+  return found;
+}
+
+const pt_instruction_set pt_instructions_riscv32 = {"riscv32", target_for, apply, needs};

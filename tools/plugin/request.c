@@ -87,6 +87,13 @@ static LLVMValueRef module_flag(LLVMModuleRef module, const char *key) {
   return flag ? LLVMMetadataAsValue(LLVMGetModuleContext(module), flag) : NULL;
 }
 
+static bool is_set(LLVMModuleRef module, const char *key) {
+  LLVMValueRef flag = module_flag(module, key), value = NULL;
+  if (flag && LLVMGetMDNodeNumOperands(flag) == 1)
+    LLVMGetMDNodeOperands(flag, &value);
+  return value && number_of(value) != 0;
+}
+
 char **pt_request_words(const pt_request *request) {
   word_list words = {.items = calloc(MAX_WORDS + 1, sizeof(char *))};
   if (!words.items)
@@ -102,6 +109,10 @@ char **pt_request_words(const pt_request *request) {
     add_word(&words, "-mabi=", abi_name, length);
   if (module_flag(request->module, "PIC Level"))
     add_word(&words, "-fPIC", "", 0);
+  if (is_set(request->module, "branch-target-enforcement"))
+    add_word(&words, "-mbranch-protection=bti", "", 0);
+  if (is_set(request->module, "sign-return-address"))
+    add_word(&words, "-mbranch-protection=pac-ret", "", 0);
 
   const char *spaces = " \t\n";
   for (const char *word = request->options; *(word += strspn(word, spaces));

@@ -1,5 +1,6 @@
 /* The C header of a compiled model. */
 #include "codegen/program/emitter.h"
+#include "target/processor.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -100,6 +101,18 @@ static void write_figures(const pt_plan *plan, const char *name, FILE *out) {
     write_terminal(plan, name, "output", i, &graph->outputs.items[i], &plan->outputs[i], out);
 }
 
+static void write_demands(pt_demands demands, const char *prefix, FILE *out) {
+  fprintf(out,
+          "/* The stack that a call takes, with the port and libgcc but no observer. */\n"
+          "#define %s_STACK_BYTES %" PRId64 "\n\n",
+          prefix, demands.stack_bytes);
+  fputs("/* What must be switched on before a call. Helium is switched on with the FPU. */\n", out);
+  fprintf(out, "#define %s_NEEDS_FPU %d\n", prefix, !!(demands.needs & PT_NEEDS_FPU));
+  fprintf(out, "#define %s_NEEDS_HELIUM %d\n", prefix, !!(demands.needs & PT_NEEDS_HELIUM));
+  fprintf(out, "#define %s_NEEDS_UNALIGNED_ACCESS %d\n\n", prefix,
+          !!(demands.needs & PT_NEEDS_UNALIGNED_ACCESS));
+}
+
 static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out) {
   fprintf(out, "\n/* By the number that the observer is given. */\n#define %s_LAYER_NAMES {",
           prefix);
@@ -124,13 +137,17 @@ const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *optio
     pt_fail(ctx, "out of memory");
   write_figures(plan, options->name, out);
   pt_plan_print(plan, out);
+  /* The stack and the needs follow from these. */
+  const pt_processor *processor = &plan->machine->target.processor;
+  fprintf(out, "%s %s %s", processor->triple, processor->cpu, processor->features);
   fclose(out);
   uint64_t hash = pt_hash(plan->constants_hash, text, size_bytes);
   free(text);
   return pt_format(ctx, "%08" PRIx32, (uint32_t)(hash ^ hash >> 32));
 }
 
-void pt_write_header(const pt_plan *plan, const pt_program_options *options, FILE *out) {
+void pt_write_header(const pt_plan *plan, const pt_program_options *options, pt_demands demands,
+                     FILE *out) {
   const char *name = options->name, *prefix = upper_case(plan->graph->ctx, name);
   const char *build = pt_build_suffix(plan, options);
   fprintf(out, "/* The model %s, as Pantile compiled it for %s. Generated: do not edit. */\n", name,
@@ -139,6 +156,7 @@ void pt_write_header(const pt_plan *plan, const pt_program_options *options, FIL
           prefix);
   fwrite(pt_embedded_model, 1, pt_embedded_model_bytes, out);
   fputs("\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n", out);
+  write_demands(demands, prefix, out);
   write_figures(plan, name, out);
   if (plan->options.observed)
     write_layer_names(plan, prefix, out);

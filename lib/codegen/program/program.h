@@ -18,8 +18,15 @@ typedef struct {
  * NAME_input_K and NAME_output_K. Where the module declares one already, that is completed. */
 void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_options *options);
 
+/* What an object asks of the program that calls it, besides memory regions. */
+typedef struct {
+  int64_t stack_bytes;
+  unsigned needs; /* PT_NEEDS_FPU and its kin */
+} pt_demands;
+
 /* Self-contained, for C99 and C++. It links only with the program of the same plan. */
-void pt_write_header(const pt_plan *plan, const pt_program_options *options, FILE *out);
+void pt_write_header(const pt_plan *plan, const pt_program_options *options, pt_demands demands,
+                     FILE *out);
 
 /* The type's number in <pantile/model.h>, which is ONNX's. */
 int pt_public_type(pt_type type);

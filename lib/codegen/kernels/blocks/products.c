@@ -269,7 +269,7 @@ pt_kernel *pt_product_kernel(const pt_machine *machine, const pt_filters *filter
       .channels = product->channels,
       .element = product->element,
       .run_step = pt_product_step(product),
-      .alignment = pt_type_bytes(product->element),
+      .alignment = (int)pt_max64(product->input_alignment, pt_type_bytes(product->element)),
       .rule = d->epilogue->rule,
       .needs = needs,
       .pack = pack,

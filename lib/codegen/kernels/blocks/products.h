@@ -32,6 +32,7 @@ struct pt_inner_product {
   pt_type sum_type;     /* i32 sums are widened often enough where the node's are i64 */
   pt_type element;      /* of the input */
   int64_t input_offset; /* that it takes from each element */
+  int input_alignment;  /* that each run of the input needs, if more than an element's */
 
   /* A step reads `depth` cells of each channel: a weight of `bits`, or a byte of narrower ones.
    * Such a byte holds the weights for elements `depth` apart, the first in the low bits; one bit is

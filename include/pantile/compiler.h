@@ -1,5 +1,7 @@
 /* libpantile: the compiler as a C library. It keeps no global state, so threads may compile at the
- * same time, each with its own compilation. It does not depend on the caller's locale. */
+ * same time, each with its own compilation. It does not depend on the caller's locale.
+ * Each call works on a thread of its own, which ends before it returns, so the caller's stack may
+ * be small. */
 #ifndef PANTILE_COMPILER_H
 #define PANTILE_COMPILER_H
 
@@ -14,7 +16,8 @@ extern "C" {
 #define PANTILE_SEVERITY_WARNING 1
 #define PANTILE_SEVERITY_ERROR 2
 
-/* `file` may be null. The texts last only for the call. */
+/* Runs on the thread that called the library. `file` may be null. The texts last only for the call.
+ */
 typedef void pantile_diagnostic_handler(void *user, int32_t severity, const char *file,
                                         const char *message);
 
@@ -35,7 +38,8 @@ pantile_compilation *pantile_compile_memory(const void *model, size_t model_byte
 const void *pantile_emit(pantile_compilation *compilation, const char *form, size_t *size_bytes);
 
 /* By its key in --json: "macs", "code_bytes", "const_bytes", "arena_bytes", "l1_bytes",
- * "state_bytes", "l3_ram_bytes" or "l3_flash_bytes". -1 if there was an error. */
+ * "state_bytes", "l3_ram_bytes", "l3_flash_bytes" or "stack_bytes"; or, as 0 or 1, "needs_fpu",
+ * "needs_helium" or "needs_unaligned_access". -1 if there was an error. */
 int64_t pantile_figure(pantile_compilation *compilation, const char *key);
 
 void pantile_release(pantile_compilation *compilation);

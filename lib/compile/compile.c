@@ -4,6 +4,7 @@
 #include "codegen/elf.h"
 #include "compile/interface.h"
 #include "graph/rewrite.h"
+#include "import/foreign.h"
 #include "passes/passes.h"
 #include "support/arithmetic.h"
 #include "support/stream.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 
 pt_model_file pt_open_model(pt_context *ctx, const char *path) {
+  pt_refuse_folder(ctx, path);
   pt_model_file file = {.bytes = pt_read_file(ctx, path)};
   const char *name = basename(path), *extension = strrchr(name, '.');
   file.folder = name == path ? "." : pt_format(ctx, "%.*s", (int)(name - path), path);
@@ -65,6 +67,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
     return graph;
   c->is_optimized = true;
 
+  pt_recognize_exact_floats(graph);
   pt_adapt_interface(graph, &c->options);
   pt_make_integer(graph);
   pt_choose_layouts(graph);
@@ -81,6 +84,8 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   pt_narrow_arithmetic(graph);
   pt_fold_constants(graph);
   pt_sweep(graph);
+  if (c->machine->target.has_vector_f32 && c->machine->target.vectors_flush_subnormals)
+    pt_keep_subnormals(graph);
   pt_pack_activations(graph);
   pt_graph_verify(graph);
   c->ctx->origin = (pt_origin){0};
@@ -177,6 +182,21 @@ static bool grow_stacks(pt_compilation *c) {
   return true;
 }
 
+/* The drivers of external memory take some of the L2 that the default budget had left. Returns
+ * whether the budget shrank below the plan. */
+static bool make_room_for_drivers(pt_compilation *c) {
+  const pt_plan *plan = c->plan;
+  int64_t l2 = c->machine->target.l2_beside_drivers;
+  if (!l2 || c->options.budgets.l2 != PT_DEFAULT_BUDGET || c->machine->budgets.l2 <= l2 ||
+      (!plan->l3_ram_bytes && !plan->l3_flash_bytes))
+    return false;
+  pt_machine *machine = pt_copy(c->ctx, c->machine, sizeof *machine);
+  machine->budgets.l2 = l2;
+  c->machine = machine;
+  complete_object(c);
+  return c->object.code_bytes + c->object.const_bytes + plan->arena_bytes + plan->state_bytes > l2;
+}
+
 pt_plan *pt_compile_plan(pt_compilation *c) {
   if (c->plan)
     return c->plan;
@@ -184,8 +204,8 @@ pt_plan *pt_compile_plan(pt_compilation *c) {
   do {
     c->object = (pt_object){0};
     c->plan = pt_plan_graph(pt_compile_graph(c), c->machine, c->options.plan, build_object, c);
-  } while (grow_stacks(c));
-  if (c->machine != given && !c->is_variant)
+  } while (make_room_for_drivers(c) || grow_stacks(c));
+  if (c->machine->target.worker_stack_bytes != given->target.worker_stack_bytes && !c->is_variant)
     pt_note(c->ctx, "this model needs larger stacks than most: %d bytes for core 0, %d for others",
             c->machine->target.main_stack_bytes, c->machine->target.worker_stack_bytes);
   return c->plan;

@@ -33,8 +33,9 @@ typedef struct pt_target {
   const char *fpu, *float_abi; /* as `pantile targets` lists them */
 
   int cores, max_cores;
-  pt_budgets budgets; /* the defaults */
-  pt_budgets sizes;   /* what the chip has, which no budget may exceed */
+  pt_budgets budgets;        /* the defaults */
+  pt_budgets sizes;          /* what the chip has, which no budget may exceed */
+  int64_t l2_beside_drivers; /* if not 0, the default --l2 of a model that uses external memory */
   int main_stack_bytes, worker_stack_bytes;
   /* Stack that the back end's frames leave out: of each call, and of the port and the libraries. */
   int call_stack_bytes, foreign_stack_bytes;
@@ -42,6 +43,7 @@ typedef struct pt_target {
 
   int vector_bytes;                      /* of the vectors that generic loops use; 0 for none */
   bool has_f32, has_f64, has_vector_f32; /* in hardware */
+  bool vectors_flush_subnormals;
   /* Of one core in a cycle or an instruction, whichever the board counts; 0 if unknown. */
   double peak_i8_macs, peak_f32_macs;
   bool allows_unaligned;

@@ -10,7 +10,8 @@
 
 /* A frame that holds vectors may be realigned, which takes up to 8 bytes more than its size. */
 #define CORTEX_M                                                                                   \
-  .cores = 1, .max_cores = 1, .call_stack_bytes = 8, .foreign_stack_bytes = 256,                   \
+  .vectors_flush_subnormals = true, .cores = 1, .max_cores = 1, .call_stack_bytes = 8,             \
+  .foreign_stack_bytes = 256,                                                                      \
   .l1_copy = {.start_cycles = 60, .row_cycles = 10, .bytes_per_cycle = 4},                         \
   .l3_copy = {.start_cycles = 300, .row_cycles = 100, .bytes_per_cycle = 1}
 #define WITH_FPU .float_abi = "hard", .has_f32 = true, .allows_unaligned = true

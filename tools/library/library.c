@@ -155,7 +155,7 @@ const void *pantile_emit(pantile_compilation *compilation, const char *form, siz
 static void find_figure(void *argument) {
   call *request = argument;
   pt_compilation *c = request->compilation->pipeline;
-  if (strcmp(request->text, "code_bytes") == 0 || strcmp(request->text, "const_bytes") == 0)
+  if (pt_is_object_figure(request->text))
     pt_compile_object(c);
   pt_figure_list figures = pt_compile_figures(c);
   for (int i = 0; i < figures.count; i++)

@@ -21,6 +21,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile.pc DESTINATION lib/pkgconfig C
 # size need not be this machine's.
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/Pantile)
 configure_file(PantileConfig.cmake ${package}/PantileConfig.cmake COPYONLY)
+configure_file(compile_model.cmake ${package}/compile_model.cmake COPYONLY)
 write_basic_package_version_file(${package}/PantileConfigVersion.cmake
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(DIRECTORY ${package} DESTINATION lib/cmake)

@@ -26,12 +26,46 @@ if(NOT TARGET Pantile::pantile)
 endif()
 unset(_pantile_prefix)
 
-# pantile_add_model(app kws.onnx [TARGET cortex-m4] [NAME kws] [OPTIONS --ram 32K ...])
+# Writes what compile_model.cmake reads. It runs once all folders are done, so that flags count
+# wherever they are set. Only file(GENERATE) evaluates $<COMPILE_LANGUAGE> outside a compilation.
+function(_pantile_write_settings model_target)
+  foreach(name app stem languages settings)
+    get_target_property(${name} ${model_target} PANTILE_${name})
+  endforeach()
+  get_target_property(folder ${app} SOURCE_DIR)
+  get_directory_property(build_type DIRECTORY "${folder}" DEFINITION CMAKE_BUILD_TYPE)
+  foreach(language IN LISTS languages)
+    foreach(name COMPILER COMPILER_ARG1 COMPILER_TARGET FLAGS)
+      get_directory_property(${name} DIRECTORY "${folder}" DEFINITION CMAKE_${language}_${name})
+    endforeach()
+    set(triple "${COMPILER_TARGET}")
+    if(NOT triple)
+      separate_arguments(arguments UNIX_COMMAND "${COMPILER_ARG1}")
+      execute_process(COMMAND "${COMPILER}" ${arguments} -dumpmachine OUTPUT_VARIABLE triple
+                      OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    endif()
+    set(text "${COMPILER_ARG1} ${FLAGS}")
+    foreach(type IN LISTS CMAKE_CONFIGURATION_TYPES build_type)
+      string(TOUPPER "${type}" upper)
+      get_directory_property(own DIRECTORY "${folder}" DEFINITION CMAKE_${language}_FLAGS_${upper})
+      string(REPLACE ">" "$<ANGLE-R>" own "${own}")
+      string(APPEND text " $<$<CONFIG:${type}>:${own}>")
+    endforeach()
+    file(GENERATE OUTPUT "${stem}-$<CONFIG>-${language}.cmake" TARGET ${app}
+         CONDITION $<COMPILE_LANGUAGE:${language}> CONTENT "${settings}
+set(triple [==[${triple}]==])
+set(flag_text [==[${text} $<GENEX_EVAL:$<TARGET_PROPERTY:${app},COMPILE_FLAGS>>]==])
+set(compile_options [==[$<TARGET_PROPERTY:${app},COMPILE_OPTIONS>]==])
+")
+  endforeach()
+endfunction()
+
+# pantile_add_model(app kws.onnx [TARGET cortex-m4] [NAME kws] [OPTIONS --ram 32K ...] [IGNORE -mx ...])
 #
 # Links the model into `app`, whose sources can then include kws.h. The processor and the float ABI
 # are those that app's C code is compiled for.
 function(pantile_add_model app model)
-  cmake_parse_arguments(PARSE_ARGV 2 given "" "TARGET;NAME" OPTIONS)
+  cmake_parse_arguments(PARSE_ARGV 2 given "" "TARGET;NAME" "OPTIONS;IGNORE")
   if(given_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "pantile_add_model: unexpected '${given_UNPARSED_ARGUMENTS}'")
   endif()
@@ -44,18 +78,6 @@ function(pantile_add_model app model)
   if(given_TARGET)
     list(PREPEND given_OPTIONS --target ${given_TARGET})
   endif()
-
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  separate_arguments(flags NATIVE_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}}")
-  # The target's own options count whether they are set before this call or after it.
-  set(flags "$<FILTER:${flags};$<TARGET_GENEX_EVAL:${app},$<TARGET_PROPERTY:${app},COMPILE_OPTIONS>>,INCLUDE,^(-m(cpu|arch|fpu|float-abi|abi)=.*|-fPIC|-g)$>")
-  # Without the flag, both compilers pass floats in integer registers, and the FPU may be off.
-  set(arm "$<BOOL:$<FILTER:${flags};${given_TARGET},INCLUDE,cortex-m|armv[0-9.es]+-m>>")
-  set(has_abi "$<BOOL:$<FILTER:${flags},INCLUDE,^-mfloat-abi=>>")
-  set(abi soft)
-  if(CMAKE_C_COMPILER_TARGET MATCHES "hf$")
-    set(abi hard)
-  endif()
   get_target_property(kind ${app} TYPE)
   if(kind MATCHES "SHARED|MODULE")
     list(APPEND given_OPTIONS -fPIC)
@@ -64,14 +86,35 @@ function(pantile_add_model app model)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${app}.pantile")
   set(stem "${folder}/${given_NAME}")
   file(MAKE_DIRECTORY "${folder}")
+  # Of C and C++, those that the project has.
+  set(languages)
+  foreach(language C CXX)
+    if(CMAKE_${language}_COMPILER_LOADED)
+      list(APPEND languages ${language})
+    endif()
+  endforeach()
+  if(NOT languages)
+    message(FATAL_ERROR "pantile_add_model: the project must enable C or CXX first")
+  endif()
+  list(TRANSFORM languages REPLACE ".+" "${stem}-$<CONFIG>-\\0.cmake" OUTPUT_VARIABLE settings_files)
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_model.cmake")
   add_custom_command(OUTPUT "${stem}.o" "${stem}.h"
-    COMMAND Pantile::pantile compile "${model}" --name ${given_NAME} -o "${stem}.o" -MD "${flags}"
-            "$<$<AND:${arm},$<NOT:${has_abi}>>:-mfloat-abi=${abi}>" ${given_OPTIONS}
-    DEPENDS "${model}" Pantile::pantile DEPFILE "${stem}.d"
-    COMMENT "Compiling the model ${given_NAME}" COMMAND_EXPAND_LISTS VERBATIM)
+    COMMAND "${CMAKE_COMMAND}" "-DSETTINGS=${stem}-$<CONFIG>" "-DLANGUAGES=${languages}" -P "${script}"
+    DEPENDS "${model}" Pantile::pantile "${script}" ${settings_files} DEPFILE "${stem}.d"
+    COMMENT "Compiling the model ${given_NAME}" VERBATIM)
   # A target of its own, because `app` may belong to another folder, which would not see the rule.
-  add_custom_target(${app}-${given_NAME}-model DEPENDS "${stem}.o")
-  add_dependencies(${app} ${app}-${given_NAME}-model)
+  set(model_target ${app}-${given_NAME}-model)
+  add_custom_target(${model_target} DEPENDS "${stem}.o")
+  add_dependencies(${app} ${model_target})
+  set_target_properties(${model_target} PROPERTIES
+    PANTILE_app ${app} PANTILE_stem "${stem}" PANTILE_languages "${languages}" PANTILE_settings "
+set(app ${app})
+set(is_cross ${CMAKE_CROSSCOMPILING})
+set(command [==[$<TARGET_FILE:Pantile::pantile>;compile;${model};--name;${given_NAME};-o;${stem}.o;-MD]==])
+set(options [==[${given_OPTIONS}]==])
+set(ignored [==[${given_IGNORE}]==])")
+  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==]
+                                           CALL _pantile_write_settings ${model_target})")
   target_sources(${app} PRIVATE "${stem}.o")
   target_include_directories(${app} PRIVATE "${folder}")
 endfunction()

@@ -1,0 +1,93 @@
+# The build step of pantile_add_model: compiles a model with the flags of its application.
+#   cmake -DSETTINGS=STEM -P compile_model.cmake
+# STEM-C.cmake and STEM-CXX.cmake hold the command and each language's flags.
+cmake_policy(VERSION 3.20)
+
+# Splits SHELL: options, and reads response files.
+function(expand_words result)
+  set(words)
+  foreach(word IN LISTS ARGN)
+    if(word MATCHES "^SHELL:(.*)")
+      set(text "${CMAKE_MATCH_1}")
+    elseif(word MATCHES "^@(.*)")
+      file(READ "${CMAKE_MATCH_1}" text)
+    else()
+      list(APPEND words "${word}")
+      continue()
+    endif()
+    separate_arguments(inner UNIX_COMMAND "${text}")
+    expand_words(inner ${inner})
+    list(APPEND words ${inner})
+  endforeach()
+  set(${result} "${words}" PARENT_SCOPE)
+endfunction()
+
+# Sets `flags` to those of the words that bear on a model, and `triple` if they name one.
+function(select_flags)
+  set(flags)
+  set(previous)
+  foreach(word IN LISTS ARGN)
+    if(previous STREQUAL "-target")
+      set(triple "${word}" PARENT_SCOPE)
+    elseif(word MATCHES "^--target=(.*)")
+      set(triple "${CMAKE_MATCH_1}" PARENT_SCOPE)
+    elseif(previous MATCHES "^-(X[a-z]+|mllvm|meabi)$" OR word MATCHES "^-(mllvm|meabi)"
+           OR word IN_LIST ignored)
+      # It is for another tool.
+    elseif(word MATCHES "^-(m.+|ffixed-[a-z]+[0-9]*|fr[ow]pi)$" AND NOT word STREQUAL "-ffixed-point")
+      list(APPEND flags "${word}")
+    elseif(word MATCHES "^-f(pic|PIC|pie|PIE)$")
+      list(APPEND flags -fPIC)
+    elseif(word MATCHES "^-fno-(pic|PIC|pie|PIE)$")
+      list(REMOVE_ITEM flags -fPIC)
+    elseif(word MATCHES "^-g([1-3]|gdb[1-3]?|dwarf(-[2-5])?)?$")
+      list(APPEND flags -g)
+    endif()
+    set(previous "${word}")
+  endforeach()
+  set(flags "${flags}" PARENT_SCOPE)
+endfunction()
+
+# C's flags, unless only those of C++ name the processor.
+set(names_processor "(^|;)(-mcpu|-march|-mtriple)[=;]")
+foreach(language IN LISTS LANGUAGES)
+  include("${SETTINGS}-${language}.cmake")
+  separate_arguments(words UNIX_COMMAND "${flag_text}")
+  expand_words(words ${words} ${compile_options})
+  select_flags(${words})
+  if(flags MATCHES "${names_processor}")
+    break()
+  endif()
+endforeach()
+
+if(triple MATCHES "^((arm|thumb)[^-]*eb|aarch64_be)")
+  list(PREPEND flags -mbig-endian)
+endif()
+if(NOT "${flags};${options}" MATCHES "${names_processor}" AND triple MATCHES "^(arm|thumb)v[0-9.]+e?m")
+  list(PREPEND flags -mtriple=${triple})
+endif()
+# The compiler's default, which -mfloat-abi overrides. Without -mcpu, --target alone would mean hard.
+set(all "${flags};${options}")
+if(all MATCHES "cortex-m|armv[0-9.es]+-m" AND NOT all MATCHES "-mattr")
+  if(triple MATCHES "hf$")
+    list(PREPEND flags -mfloat-abi=hard)
+  elseif(NOT all MATCHES "${names_processor}")
+    list(PREPEND flags -mfloat-abi=soft)
+  endif()
+endif()
+
+cmake_host_system_information(RESULT host QUERY OS_PLATFORM)
+if((is_cross OR (triple AND NOT triple MATCHES "^${host}-"))
+   AND NOT all MATCHES "${names_processor}|(^|;)--target[=;]")
+  message(FATAL_ERROR "pantile_add_model: this build is for another machine, but the flags of ${app} "
+                      "have no -mcpu or -march. Give TARGET, or OPTIONS with those flags.")
+endif()
+
+execute_process(COMMAND ${command} ${flags} ${options} RESULT_VARIABLE status)
+if(status EQUAL 2)
+  list(JOIN flags " " text)
+  message(FATAL_ERROR "pantile_add_model: the flags from ${app} were: ${text}\n"
+                      "OPTIONS overrides one, and IGNORE leaves one out.")
+elseif(NOT status EQUAL 0)
+  message(FATAL_ERROR "pantile_add_model: the model was not compiled")
+endif()

@@ -77,7 +77,7 @@ def mypy() -> bool:
 
 def main() -> int:
     tests = [test for path in sys.argv[1:] for test in json.loads(Path(path).read_text())["tests"]]
-    codes = Counter(test["code"] for test in tests if test["code"] != "EXCLUDED")
+    codes = Counter(test["code"] for test in tests)
     for linter in (clang_format, clang_tidy, ruff, mypy):
         code = "PASS" if linter() else "FAIL"
         print(f"{code}: {linter.__name__.replace('_', '-')}", flush=True)

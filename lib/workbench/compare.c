@@ -25,13 +25,18 @@ double pt_sqnr_db(double signal, double noise) {
 }
 
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {
+  return pt_compare_allowing(got, wanted, tolerance, NULL);
+}
+
+pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance tolerance,
+                                  const float *allowances) {
   pt_difference d = {.count = pt_shape_count(wanted.shape)};
   double signal = 0, noise = 0, largest = 0;
   for (int64_t i = 0; i < d.count; i++) {
     long double value = pt_array_number(wanted, i);
     double error = error_between(pt_array_number(got, i), value);
     double magnitude = isfinite(value) ? fabs((double)value) : 0;
-    double allowed = tolerance.atol + tolerance.rtol * magnitude;
+    double allowed = tolerance.atol + tolerance.rtol * magnitude + (allowances ? allowances[i] : 0);
     double ratio = error == 0 ? 0 : error / allowed;
     if (ratio > d.ratio || (ratio == d.ratio && error > d.max_abs_error)) {
       d.ratio = ratio;

@@ -29,6 +29,9 @@ double pt_sqnr_db(double signal, double noise);
 
 /* By value, whatever the types. The arrays have as many elements. */
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance);
+/* The same, where each element may be off by its allowance on top of the tolerance. */
+pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance tolerance,
+                                  const float *allowances);
 
 /* "3 of 12 elements differ; at [0,4], got 1 and expected 2" */
 const char *pt_describe_difference(pt_context *ctx, pt_array got, pt_array wanted,

@@ -1,3 +1,5 @@
+#include "workbench/idle_flags.h"
+#include "workbench/outputs.h"
 #include "workbench/report/report.h"
 #include "workbench/summary.h"
 #include "workbench/terminals.h"
@@ -65,21 +67,42 @@ static bool runs_in_strips(const pt_plan *plan) {
 
 /* Layers can only be compared whole, so a plan with strips is checked at its outputs. */
 static void check_strips(pt_workbench *w, pt_compilation *real, pt_array_list inputs,
-                         const pt_bytes *outputs) {
+                         const pt_layer_checks *layers) {
   pt_run run = {.inputs = inputs};
   pt_execute(w, (pt_batch){.compilation = real, .runs = &run, .run_count = 1});
-  pt_array_list got = pt_declared_outputs(real, run.outputs);
-  pt_array_list wanted = pt_declared_outputs(real, outputs);
-  for (int i = 0; i < got.count; i++) {
-    pt_array a = got.items[i], b = wanted.items[i];
-    pt_tolerance usual = pt_complete_tolerance((pt_tolerance){PT_UNSET, PT_UNSET, 0}, a.type);
-    if (!pt_shape_equal(a.shape, b.shape) || !pt_compare(a, b, usual).passes)
-      pt_fail(w->ctx, "output '%s' changes when the layers run in strips", a.name);
+  pt_check_strips(real, layers, run.outputs);
+}
+
+/* After a layer that fails, an output's values are no news. */
+static const char *fault_of(const pt_output_check *output, bool has_layer_failed) {
+  return output->misfit ? output->misfit : has_layer_failed ? NULL : output->fault;
+}
+
+static void report_faults(pt_workbench *w, const pt_plan *plan, const pt_layer_check *checks,
+                          int first_failed, pt_output_checks outputs) {
+  pt_context *ctx = w->ctx;
+  const char *first_name = NULL;
+  if (first_failed >= 0) {
+    const pt_node *node = plan->layers.items[first_failed].kernel->node;
+    first_name = pt_layer_name(node);
+    ctx->origin = (pt_origin){node->origin.op, first_name};
+    pt_error(ctx, "layer %d is the first that goes wrong: %s", first_failed,
+             checks[first_failed].fault);
   }
+  ctx->origin = (pt_origin){0};
+  for (int i = 0; i < outputs.count; i++) {
+    const char *fault = fault_of(&outputs.items[i], first_failed >= 0);
+    if (fault)
+      pt_error(ctx, "output '%s': %s", outputs.items[i].name, fault);
+    if (fault && !first_name)
+      first_name = outputs.items[i].name;
+  }
+  if (first_name)
+    pt_json_text(ctx, w->outcome->json, "first_failure", first_name);
 }
 
 static void conclude(pt_workbench *w, const pt_plan *plan, const pt_reference *reference,
-                     const pt_layer_check *checks) {
+                     const pt_layer_check *checks, pt_output_checks outputs) {
   cJSON *json = w->outcome->json, *layers = cJSON_AddArrayToObject(json, "layers");
   int passed = 0, failed = 0, first = -1;
   double max_abs_error = 0;
@@ -90,7 +113,11 @@ static void conclude(pt_workbench *w, const pt_plan *plan, const pt_reference *r
     if (checks[i].fault && failed++ == 0)
       first = i;
   }
-  int skipped = plan->layers.count - passed - failed;
+  int skipped = plan->layers.count - passed - failed, compared = passed + failed;
+  for (int i = 0; i < outputs.count; i++) {
+    failed += fault_of(&outputs.items[i], first >= 0) != NULL;
+    compared += !outputs.items[i].misfit;
+  }
   pt_json_text(w->ctx, json, "reference", reference->description);
   pt_json_number(json, "passed", passed);
   pt_json_number(json, "failed", failed);
@@ -102,15 +129,14 @@ static void conclude(pt_workbench *w, const pt_plan *plan, const pt_reference *r
     printf("%d passed, %d failed", passed, failed);
     printf(skipped ? ", %d with no tensor to compare\n" : "\n", skipped);
   }
-  if (skipped > 0 && skipped == plan->layers.count)
+  report_faults(w, plan, checks, first, outputs);
+  if (compared == 0)
     pt_fail(w->ctx, "the reference has no tensor with the name and shape of any layer's output; "
                     "`pantile inspect --json` lists those");
-  if (first < 0)
-    return;
-  const pt_node *node = plan->layers.items[first].kernel->node;
-  pt_json_text(w->ctx, json, "first_failure", pt_layer_name(node));
-  w->ctx->origin = (pt_origin){node->origin.op, pt_layer_name(node)};
-  pt_fail(w->ctx, "layer %d is the first that goes wrong: %s", first, checks[first].fault);
+  if (outputs.count == 0)
+    pt_fail(w->ctx, "the model has no output to compare; --outputs makes tensors outputs");
+  if (failed > 0)
+    pt_abandon(w->ctx);
 }
 
 static void verify(pt_workbench *w) {
@@ -121,31 +147,36 @@ static void verify(pt_workbench *w) {
   if (pt_is_saved_reference(name)) {
     pt_read_saved_tensors(reference, name);
     if (files.count == 0) {
+      pt_warn_of_idle_flag(w, "--seed", "where the reference holds the inputs");
       files = pt_saved_inputs(reference, name);
       real->options.import.samples = pt_samples_of(w->ctx, files);
     }
   }
   pt_array_list inputs = pt_choose_inputs(w, real, files);
   pt_reference_fill(w, reference, real, inputs);
+  pt_tolerance given = w->settings.tolerance;
+  if (reference->is_float_original && given.rtol < 0 && given.atol < 0)
+    pt_warn_of_idle_flag(w, "--outliers", "against a float original, without --rtol or --atol");
+  pt_check_planned_outputs(w); /* now that all is read */
 
   pt_plan_options options = real->options.plan;
   options.observed = options.whole_layers = true;
   pt_compilation *c = pt_compilation_variant(real, options);
-  pt_bytes *outputs;
-  const pt_layer_check *checks = pt_check_layers(w, c, reference, inputs, &outputs);
+  pt_layer_checks layers = pt_check_layers(w, c, reference, inputs);
   if (runs_in_strips(pt_compile_plan(real)))
-    check_strips(w, real, inputs, outputs);
+    check_strips(w, real, inputs, &layers);
   pt_json_sizes(w->outcome->json, real);
   pt_write_report(
-      w, (pt_report){.compilation = c, .checks = checks, .reference = reference->description});
-  conclude(w, c->plan, reference, checks);
+      w,
+      (pt_report){.compilation = c, .checks = layers.items, .reference = reference->description});
+  conclude(w, c->plan, reference, layers.items, pt_check_outputs(c, &layers));
 }
 
 static const pt_flag flags[] = {
     {"--reference", "onnxruntime|litert|FOLDER|MODEL", pt_set_text, PT_SETTING(reference),
      "by default, the unfused graph in float64 or exact integers"},
     {"--min-sqnr", "DB", pt_set_real, PT_SETTING(min_sqnr_db),
-     "for a quantized layer against a float model's (15)"},
+     "the least for each layer; 15 against a float original, else none"},
     PT_REPORT_FLAG,
 };
 

@@ -1,9 +1,9 @@
-/* Each layer of a compiled model against a reference. */
+/* Each layer and output of a compiled model against a reference. */
 #ifndef PT_WORKBENCH_VERIFY_CHECK_H
 #define PT_WORKBENCH_VERIFY_CHECK_H
 
 #include "workbench/compare.h"
-#include "workbench/verify/reference.h"
+#include "workbench/verify/rounding.h"
 
 typedef struct {
   bool is_compared; /* the layer's output exists whole, and the reference has its like */
@@ -14,9 +14,28 @@ typedef struct {
   const char *fault; /* what is wrong; NULL if the layer passes */
 } pt_layer_check;
 
-/* One for each layer of the plan, whose layers must be observed and whole. Also gives the outputs.
- */
-pt_layer_check *pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_reference *reference,
-                                pt_array_list inputs, pt_bytes **outputs);
+typedef struct {
+  pt_layer_check *items;                   /* one for each layer of the plan */
+  const pt_bytes *outputs[PT_ERROR_KINDS]; /* of the plain run, and of the one with replacements */
+  bool has_stepped;                        /* so that accumulated errors say nothing */
+  pt_rounding *rounding;
+} pt_layer_checks;
+
+/* The plan's layers must be observed and whole. */
+pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_reference *reference,
+                                pt_array_list inputs);
+
+typedef struct {
+  const char *name;
+  const char *misfit; /* why it cannot be compared; or NULL */
+  const char *fault;  /* what is wrong with its values; or NULL */
+} pt_output_check;
+
+typedef PT_LIST(pt_output_check) pt_output_checks;
+
+pt_output_checks pt_check_outputs(pt_compilation *c, const pt_layer_checks *layers);
+
+/* Fails unless the outputs of the real plan are those that the whole layers gave. */
+void pt_check_strips(pt_compilation *c, const pt_layer_checks *layers, const pt_bytes *outputs);
 
 #endif

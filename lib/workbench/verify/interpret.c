@@ -1,6 +1,7 @@
 /* A graph's named tensors by the interpreter, with float64 in place of float32. */
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
+#include "support/arithmetic.h"
 #include "workbench/verify/reference.h"
 #include "workbench/verify/storage.h"
 
@@ -127,6 +128,27 @@ static bool may_widen(const pt_graph *graph) {
   return true;
 }
 
+static pt_array value_of(interpreter *in, const pt_terminal *output) {
+  pt_tensor *tensor = twin_of(in, output->tensor);
+  return (pt_array){output->name, tensor->type, tensor->shape,
+                    tensor->is_constant ? pt_data(tensor) : data_of(tensor, in)};
+}
+
+static void add_output(interpreter *in, pt_reference *reference, const pt_terminal *output) {
+  pt_reference_tensor tensor = {.array = value_of(in, output)};
+  if (!pt_type_is_float(tensor.array.type) && output->tensor->quantization.count == 1)
+    tensor.quantization = output->tensor->quantization;
+  if (output->tensor->is_constant)
+    pt_reference_add(reference, tensor);
+  if (output->count_output) {
+    pt_array counter = value_of(in, &in->graph->outputs.items[output->count_output]);
+    int64_t valid = pt_clamp64((int64_t)pt_array_number(counter, 0), 0,
+                               tensor.array.shape.dims[output->count_axis]);
+    tensor.array = pt_array_head(in->ctx, tensor.array, output->count_axis, valid);
+  }
+  PT_PUSH(in->ctx, reference->outputs, tensor);
+}
+
 void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_array_list inputs) {
   interpreter in = {.ctx = w->ctx, .graph = graph, .widens = may_widen(graph)};
   for (int i = 0; i < inputs.count; i++)
@@ -145,14 +167,7 @@ void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_
     release_reads(&in, node);
   }
   w->ctx->origin = (pt_origin){0};
-  for (int i = 0; i < graph->outputs.count; i++) {
-    const pt_terminal *output = &graph->outputs.items[i];
-    pt_tensor *tensor = output->tensor;
-    if (!tensor->is_constant)
-      continue;
-    pt_array array = {output->name, tensor->type, tensor->shape, pt_data(tensor)};
-    pt_reference_add(reference,
-                     (pt_reference_tensor){.array = array, .quantization = tensor->quantization});
-  }
+  for (int i = 0; i < graph->outputs.count; i++)
+    add_output(&in, reference, &graph->outputs.items[i]);
   pt_progress(w->outcome, NULL);
 }

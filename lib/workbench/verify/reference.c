@@ -99,12 +99,25 @@ static bool is_quantized(const pt_graph *graph) {
   return false;
 }
 
+static bool has_output(const pt_graph *graph, const char *name) {
+  for (int i = 0; i < graph->outputs.count; i++)
+    if (strcmp(graph->outputs.items[i].name, name) == 0)
+      return true;
+  return false;
+}
+
 /* Converters rename outputs, but keep their order. */
-static void match_outputs(pt_reference *reference, pt_terminal_list theirs) {
+static const pt_reference_tensor *renamed_output(const pt_reference *reference, int index) {
+  if (reference->outputs.count != reference->graph->outputs.count)
+    return NULL;
+  const pt_reference_tensor *theirs = &reference->outputs.items[index];
+  return has_output(reference->graph, theirs->array.name) ? NULL : theirs;
+}
+
+static void match_outputs(pt_reference *reference) {
   pt_terminal_list ours = reference->graph->outputs;
-  for (int i = 0; i < ours.count && ours.count == theirs.count; i++)
-    pt_reference_alias(reference, ours.items[i].name,
-                       pt_map_get_text(&reference->tensors, theirs.items[i].name));
+  for (int i = 0; i < ours.count; i++)
+    pt_reference_alias(reference, ours.items[i].name, renamed_output(reference, i));
 }
 
 static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compilation *c,
@@ -123,7 +136,7 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
   name_integers(graph);
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);
   pt_interpret(w, reference, graph, inputs_for(graph, c, inputs));
-  match_outputs(reference, graph->outputs);
+  match_outputs(reference);
   w->ctx->file = path;
 }
 
@@ -131,13 +144,15 @@ void pt_reference_fill(pt_workbench *w, pt_reference *reference, pt_compilation 
                        pt_array_list inputs) {
   const char *name = w->settings.reference;
   reference->description = name ? name : "the unfused graph, in float64 or exact integers";
-  reference->is_another_model = name && !is_runtime(name) && !pt_is_saved_reference(name);
+  reference->is_saved = pt_is_saved_reference(name);
+  reference->is_another_model = name && !is_runtime(name) && !reference->is_saved;
+  reference->inputs = inputs_for(reference->graph, c, inputs);
   if (reference->is_another_model)
     interpret_another(w, reference, c, inputs);
   else if (is_runtime(name))
-    pt_ask_runtime(w, reference, name, inputs_for(reference->graph, c, inputs));
+    pt_ask_runtime(w, reference, name, reference->inputs);
   else if (!name)
-    pt_interpret(w, reference, reference->graph, inputs_for(reference->graph, c, inputs));
+    pt_interpret(w, reference, reference->graph, reference->inputs);
 }
 
 void pt_reference_add(pt_reference *reference, pt_reference_tensor tensor) {
@@ -189,4 +204,14 @@ const pt_reference_tensor *pt_reference_find(const pt_reference *reference, cons
   if (!found && stem > 0 && strcmp(name + stem, suffix) == 0)
     found = look_up(reference, pt_format(reference->ctx, "%.*s", stem, name));
   return found;
+}
+
+const pt_reference_tensor *pt_reference_output(const pt_reference *reference, int index) {
+  if (!reference->is_another_model && reference->outputs.count == reference->graph->outputs.count)
+    return &reference->outputs.items[index];
+  const char *name = reference->graph->outputs.items[index].name;
+  for (int i = 0; i < reference->outputs.count; i++)
+    if (strcmp(reference->outputs.items[i].array.name, name) == 0)
+      return &reference->outputs.items[i];
+  return pt_reference_find(reference, name);
 }

@@ -14,11 +14,14 @@ typedef struct {
 typedef struct {
   pt_context *ctx;
   const char *description;
-  bool is_another_model;
+  bool is_saved, is_another_model;
   bool is_float_original; /* another model, which unlike this one is not quantized */
   pt_map tensors;
+  /* In its own order, if it tells that. One of bounded size has only its valid entries. */
+  PT_LIST(pt_reference_tensor) outputs;
   /* The model under test as its file has it, and its named tensors. */
   pt_graph *graph;
+  pt_array_list inputs; /* as that graph takes them */
   pt_map own_tensors;
   pt_map dequantized; /* from an integer tensor to a real one that is made of it */
 } pt_reference;
@@ -41,6 +44,8 @@ void pt_reference_alias(pt_reference *reference, const char *name,
                         const pt_reference_tensor *tensor);
 /* The tensor of that name, or its quantized or real twin; NULL if there is none. */
 const pt_reference_tensor *pt_reference_find(const pt_reference *reference, const char *name);
+/* Likewise, for an output of the model under test. */
+const pt_reference_tensor *pt_reference_output(const pt_reference *reference, int index);
 
 /* The ways to compute them. The inputs are as the graph, or the file, declares them. */
 void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_array_list inputs);

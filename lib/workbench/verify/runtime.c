@@ -1,4 +1,5 @@
 /* A reference from ONNX Runtime or LiteRT, through tools/python/pantile/reference.py. */
+#include "workbench/case.h"
 #include "workbench/system.h"
 #include "workbench/verify/reference.h"
 
@@ -40,27 +41,55 @@ static void read_tensors(pt_reference *reference, const char *folder) {
   }
 }
 
+/* LiteRT's outputs also come by their numbers, since their names may be empty or repeated. */
+static void read_outputs(pt_reference *reference, const char *folder) {
+  pt_context *ctx = reference->ctx;
+  pt_path_list paths = pt_numbered_files(ctx, folder, "output");
+  pt_terminal_list ours = reference->graph->outputs;
+  for (int i = 0; i < paths.count && paths.count == ours.count; i++) {
+    const pt_reference_tensor *named = pt_map_get_text(&reference->tensors, ours.items[i].name);
+    pt_reference_tensor numbered = {.array = pt_read_data_file(ctx, paths.items[i]).array};
+    numbered.array.name = ours.items[i].name;
+    PT_PUSH(ctx, reference->outputs, named ? *named : numbered);
+  }
+}
+
 static void ask_in(const char *folder, void *argument) {
   const request *r = argument;
   pt_context *ctx = r->w->ctx;
   for (int i = 0; i < r->inputs.count; i++)
     write_input(ctx, folder, i, r->inputs.items[i]);
-  pt_process process = {.folder = folder,
-                        .failure = pt_format(ctx, "%s could not run the model", r->runtime)};
+  pt_process process = {
+      .folder = folder,
+      .failure =
+          pt_format(ctx, "the reference process ended without results: %s could not run the model",
+                    r->runtime)};
   PT_ADD_ARGUMENTS(ctx, &process, r->python,
                    pt_format(ctx, "%s/../lib/pantile/reference.py", r->w->program_folder),
                    r->runtime, pt_absolute_path(ctx, r->w->operands.items[0]),
                    pt_format(ctx, "%d", r->inputs.count));
   pt_run_process(r->w, process);
   read_tensors(r->reference, folder);
+  if (r->w->options.import.outputs.count == 0)
+    read_outputs(r->reference, folder);
+}
+
+static void ask(void *argument) {
+  const request *r = argument;
+  pt_in_scratch_folder(r->w->ctx, ask_in, argument);
 }
 
 void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtime,
                     pt_array_list inputs) {
-  request r = {w, reference, runtime, find_python(w), inputs};
+  request r = {w, reference, runtime, find_python(w), {0}};
+  for (int i = 0; i < inputs.count; i++)
+    PT_PUSH(w->ctx, r.inputs, inputs.items[i]);
   for (int i = 0; i < w->settings.constants.count; i++)
     PT_PUSH(w->ctx, r.inputs, pt_read_data_argument(w->ctx, w->settings.constants.items[i]).array);
   pt_progress(w->outcome, pt_format(w->ctx, "waiting for %s", runtime));
-  pt_in_scratch_folder(w->ctx, ask_in, &r);
+  if (!pt_attempt(w->ctx, ask, &r)) {
+    pt_note(w->ctx, "nothing was compared; without --reference, Pantile's interpreter stands in");
+    pt_abandon(w->ctx);
+  }
   pt_progress(w->outcome, NULL);
 }

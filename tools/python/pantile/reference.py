@@ -1,11 +1,12 @@
 """Every tensor of a model, as ONNX Runtime or TFLite's reference kernels compute it.
 
 `pantile verify --reference` runs this file in a folder that holds input_K.npy and input_K.name, and
-reads tensor_K.npy and tensor_K.name from there.
+reads tensor_K.npy and tensor_K.name from there; of LiteRT also output_K.npy.
 """
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,15 @@ def is_numpy_tensor(type_text: str) -> bool:
     return type_text.startswith("tensor(") and not any(word in type_text for word in foreign)
 
 
-def litert_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
+def holds_numbers(detail: Mapping[str, Any]) -> bool:
+    """Not so the handle of a resource variable, which LiteRT crashes in reading."""
+    import numpy as np
+
+    return np.dtype(detail["dtype"]).kind in "biuf"
+
+
+def litert_tensors(model_path: str, inputs: Mapping[str, Any]) -> tuple[Tensors, list[Any]]:
+    """The tensors that have a name of their own, and the outputs."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     interpreter = Interpreter(
@@ -98,14 +107,15 @@ def litert_tensors(model_path: str, inputs: Mapping[str, Any]) -> Tensors:
     interpreter.invoke()
 
     tensors: Tensors = {}
-    names = [detail["name"] for detail in interpreter.get_tensor_details()]
+    uses = Counter(detail["name"] for detail in interpreter.get_tensor_details())
     for detail in interpreter.get_tensor_details():
-        if detail["name"] and names.count(detail["name"]) == 1:
+        if detail["name"] and uses[detail["name"]] == 1 and holds_numbers(detail):
             try:
                 tensors[detail["name"]] = interpreter.get_tensor(detail["index"])
             except ValueError:  # a tensor that no operator uses has no memory
                 continue
-    return tensors
+    outputs = filter(holds_numbers, interpreter.get_output_details())
+    return tensors, [interpreter.get_tensor(detail["index"]) for detail in outputs]
 
 
 def exchange(runtime: str, model_path: str, input_count: int) -> None:
@@ -115,7 +125,12 @@ def exchange(runtime: str, model_path: str, input_count: int) -> None:
         os.fsdecode(Path(f"input_{k}.name").read_bytes()): np.load(f"input_{k}.npy")
         for k in range(input_count)
     }
-    tensors = (litert_tensors if runtime == "litert" else onnxruntime_tensors)(model_path, inputs)
+    if runtime == "litert":
+        tensors, outputs = litert_tensors(model_path, inputs)
+    else:
+        tensors, outputs = onnxruntime_tensors(model_path, inputs), []
+    for k, value in enumerate(outputs):
+        np.save(f"output_{k}.npy", value)
     numeric = {name: value for name, value in tensors.items() if value.dtype.kind in "biuf"}
     for k, (name, value) in enumerate(numeric.items()):
         Path(f"tensor_{k}.name").write_bytes(os.fsencode(name))

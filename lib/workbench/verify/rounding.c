@@ -1,0 +1,118 @@
+#include "workbench/verify/rounding.h"
+
+#include "ops/evaluate.h"
+#include "workbench/verify/storage.h"
+
+#include <float.h>
+#include <math.h>
+
+static void give(pt_map *tensors, const pt_tensor *tensor, const void *data) {
+  pt_context *ctx = tensor->graph->ctx;
+  pt_estimate *elements = PT_NEW_ARRAY(ctx, pt_estimate, pt_tensor_count(tensor));
+  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
+    elements[i].value = pt_scalar_read(tensor->type, data, i);
+    for (int kind = 0; kind < PT_ERROR_KINDS && pt_type_is_float(tensor->type); kind++)
+      elements[i].noise[kind] = pt_rounding_noise(tensor->type, elements[i].value.f);
+  }
+  pt_map_put(ctx, tensors, tensor, elements);
+}
+
+static double root_mean_square(const pt_estimate *elements, int64_t count) {
+  double squares = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (isfinite(elements[i].value.f))
+      squares += elements[i].value.f * elements[i].value.f;
+  return count ? sqrt(squares / (double)count) : 0;
+}
+
+/* The estimate misses that a normalization cancels errors, so over many layers it can grow without
+ * bound. What a layer inherits is therefore excused only up to the usual rtol of a typical element.
+ */
+static pt_array *allowances_of(const pt_tensor *tensor, const pt_estimate *elements) {
+  pt_context *ctx = tensor->graph->ctx;
+  int64_t count = pt_tensor_count(tensor);
+  double rtol = pt_complete_tolerance((pt_tolerance){PT_UNSET, PT_UNSET, 0}, tensor->type).rtol;
+  double most_inherited = rtol * root_mean_square(elements, count);
+  float *own = PT_NEW_ARRAY(ctx, float, count), *accumulated = PT_NEW_ARRAY(ctx, float, count);
+  for (int64_t i = 0; i < count; i++) {
+    own[i] = (float)fmin(sqrt(elements[i].noise[PT_OWN]), FLT_MAX);
+    accumulated[i] = (float)fmin(sqrt(elements[i].noise[PT_ACCUMULATED]),
+                                 fmin(own[i] + most_inherited, FLT_MAX));
+  }
+  pt_array *arrays = PT_NEW_ARRAY(ctx, pt_array, PT_ERROR_KINDS);
+  arrays[PT_OWN] = (pt_array){NULL, PT_F32, tensor->shape, own};
+  arrays[PT_ACCUMULATED] = (pt_array){NULL, PT_F32, tensor->shape, accumulated};
+  return arrays;
+}
+
+static void finish_layer(pt_rounding *rounding, const pt_tensor *tensor, pt_estimate *elements) {
+  pt_context *ctx = rounding->w->ctx;
+  pt_array *arrays = allowances_of(tensor, elements);
+  for (int kind = 0; kind < PT_ERROR_KINDS; kind++)
+    arrays[kind] = pt_to_model_layout(ctx, arrays[kind], &tensor->source);
+  pt_map_put_text(ctx, &rounding->allowances, tensor->source.name, arrays);
+  for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++)
+    elements[i].noise[PT_OWN] = pt_rounding_noise(tensor->type, elements[i].value.f);
+}
+
+/* For each tensor, the last node that reads it; none for an output. */
+static pt_map last_readers(const pt_graph *graph) {
+  pt_map readers = {0};
+  for (int i = 0; i < graph->nodes.count; i++)
+    for (int k = 0; k < graph->nodes.items[i]->reads.count; k++)
+      pt_map_put(graph->ctx, &readers, graph->nodes.items[i]->reads.items[k],
+                 graph->nodes.items[i]);
+  for (int i = 0; i < graph->outputs.count; i++)
+    pt_map_put(graph->ctx, &readers, graph->outputs.items[i].tensor, NULL);
+  return readers;
+}
+
+static void estimate_graph(pt_rounding *rounding) {
+  pt_context *ctx = rounding->w->ctx;
+  const pt_graph *graph = rounding->reference->graph;
+  pt_map tensors = {0}, readers = last_readers(graph);
+  for (int i = 0; i < graph->inputs.count; i++)
+    give(&tensors, graph->inputs.items[i].tensor, rounding->reference->inputs.items[i].data);
+  for (int i = 0; i < graph->states.count; i++)
+    give(&tensors, graph->states.items[i].current, pt_data(graph->states.items[i].initial));
+
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const pt_node *node = graph->nodes.items[i];
+    const pt_tensor *output = node->output;
+    if (output->is_constant)
+      continue;
+    pt_estimate_node(node, &tensors);
+    if (output->source.name && pt_type_is_float(output->type) &&
+        pt_map_get_text(&rounding->replaced, output->source.name))
+      finish_layer(rounding, output, pt_map_get(&tensors, output));
+    for (int k = 0; k < node->reads.count; k++)
+      if (pt_map_get(&readers, node->reads.items[k]) == node)
+        pt_free(ctx, pt_map_get(&tensors, node->reads.items[k]));
+  }
+
+  for (int i = 0; i < graph->outputs.count; i++) {
+    const pt_terminal *output = &graph->outputs.items[i];
+    const pt_estimate *elements = pt_map_get(&tensors, output->tensor);
+    if (elements && pt_type_is_float(output->tensor->type) &&
+        !pt_map_get_text(&rounding->allowances, output->name))
+      pt_map_put_text(ctx, &rounding->allowances, output->name,
+                      allowances_of(output->tensor, elements));
+  }
+}
+
+pt_difference pt_compare_rounded(pt_rounding *rounding, const char *name, pt_error_kind kind,
+                                 pt_array got, pt_array wanted, pt_tolerance tolerance) {
+  pt_difference plain = pt_compare(got, wanted, tolerance);
+  if (plain.passes || !pt_type_is_float(got.type))
+    return plain;
+  if (!rounding->is_estimated) {
+    pt_progress(rounding->w->outcome, "estimating what rounding explains");
+    estimate_graph(rounding);
+    pt_progress(rounding->w->outcome, NULL);
+    rounding->is_estimated = true;
+  }
+  const pt_array *arrays = pt_map_get_text(&rounding->allowances, name);
+  if (!arrays || pt_shape_count(arrays[kind].shape) != plain.count)
+    return plain;
+  return pt_compare_allowing(got, wanted, tolerance, arrays[kind].data);
+}

@@ -4,8 +4,9 @@
 #include <pantile/port.h>
 #include <stddef.h>
 
-/* The context may lie on the stack of GAP8's controller, which the cluster cannot read by bytes.
- * Only a volatile load is sure to stay a whole word when just its low bits are used. */
+/* The context and its buffers' descriptions may lie on the stack of GAP8's controller, which the
+ * cluster cannot read by bytes. LLVM narrows a load whose low bits alone are used, unless it is
+ * volatile. */
 static inline uintptr_t whole_address(void *const volatile *field) { return (uintptr_t)*field; }
 
 static inline pantile_status check_region(const pantile_region *region, uint32_t bytes) {

@@ -2,6 +2,7 @@
  * that move a burst to or from L1 a word at a time, competing with the cores for the banks. */
 #include "dma_command.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -158,6 +159,7 @@ static void submit(pt_sim_chip *chip, pt_sim_core *core) {
     fprintf(chip->dma_trace, "%" PRIu64 " copy %u %u %u\n", chip->now, command.counter,
             command.size_bytes, rows_of(&command));
   pt_sim_admit_dma_command(chip, core, &command);
+  assert(command.row_bytes);
   pt_sim_dma *dma = &chip->dma;
   uint32_t size_bytes = command.size_bytes, owner = 1U << command.counter;
   bool to_l1 = command.flags & DMA_TO_L1;

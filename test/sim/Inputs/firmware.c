@@ -80,7 +80,7 @@ _Noreturn void pt_board_main(void) {
   show("L1", context.l1.bytes);
   show("clock", read_register(CLUSTER_CLOCK));
   show("loop", read_register(CLUSTER_CLOCK_LOOP));
-  show("power", read_register(CLUSTER_POWER));
+  show("power", read_register(CLUSTER_POWER) & ~(1U << 11)); /* the boot ROM's, on GVSoC */
   show("run", pantile_gap8_run(net_model.run, &context));
   show("self test", pantile_gap8_run(self_test, &context));
   show("RAM mode", read_register(HYPERBUS_RAM_MODE));

@@ -1,5 +1,4 @@
-/* The controller's side of the port for firmware without an operating system, on GAP8 revision C.
- */
+/* The controller's side of the bare-metal port, for GAP8 revision C with no operating system. */
 #ifndef PANTILE_GAP8_H
 #define PANTILE_GAP8_H
 

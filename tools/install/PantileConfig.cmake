@@ -51,12 +51,11 @@ function(_pantile_write_settings model_target)
       string(REPLACE ">" "$<ANGLE-R>" own "${own}")
       string(APPEND text " $<$<CONFIG:${type}>:${own}>")
     endforeach()
-    file(GENERATE OUTPUT "${stem}-$<CONFIG>-${language}.cmake" TARGET ${app}
-         CONDITION $<COMPILE_LANGUAGE:${language}> CONTENT "${settings}
+    file(GENERATE OUTPUT "${stem}-$<CONFIG>-${language}.cmake" CONTENT "${settings}
 set(triple [==[${triple}]==])
 set(flag_text [==[${text} $<GENEX_EVAL:$<TARGET_PROPERTY:${app},COMPILE_FLAGS>>]==])
 set(compile_options [==[$<TARGET_PROPERTY:${app},COMPILE_OPTIONS>]==])
-")
+" CONDITION $<COMPILE_LANGUAGE:${language}> TARGET ${app})
   endforeach()
 endfunction()
 
@@ -96,7 +95,8 @@ function(pantile_add_model app model)
   if(NOT languages)
     message(FATAL_ERROR "pantile_add_model: the project must enable C or CXX first")
   endif()
-  list(TRANSFORM languages REPLACE ".+" "${stem}-$<CONFIG>-\\0.cmake" OUTPUT_VARIABLE settings_files)
+  list(TRANSFORM languages PREPEND "${stem}-$<CONFIG>-" OUTPUT_VARIABLE settings_files)
+  list(TRANSFORM settings_files APPEND .cmake)
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_model.cmake")
   add_custom_command(OUTPUT "${stem}.o" "${stem}.h"
     COMMAND "${CMAKE_COMMAND}" "-DSETTINGS=${stem}-$<CONFIG>" "-DLANGUAGES=${languages}" -P "${script}"

@@ -4,6 +4,7 @@
 
 #include "board/board.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #if __STDC_HOSTED__
 #include <stdio.h>

@@ -138,6 +138,9 @@ static pt_expr *sum_variable(const pt_tensor *input, const pt_conv *conv) {
                  : is_float                     ? PT_F32
                  : pt_range_fits(range, PT_I32) ? PT_I32
                                                 : PT_I64;
+  /* Past its mantissa a float sum rounds at each term, and may leave the exact bounds. */
+  if (is_float && whole && pt_magnitude(range) > 0x1p24)
+    range = pt_type_range(type);
   if (pt_range_fits(range, PT_I64))
     return pt_variable(input->graph, PT_SLOT_SUM, type, (int64_t)range.low, (int64_t)range.high);
   return pt_variable(input->graph, PT_SLOT_SUM, type, is_float ? 0 : INT64_MIN,

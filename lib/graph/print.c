@@ -165,6 +165,10 @@ static void print_node(const pt_node *node, FILE *out) {
     fputc(')', out);
   else
     print_rule(node->value, out);
+  if (node->sum_keeps_subnormals)
+    fputs(" (scalar sum)", out);
+  if (node->rule_keeps_subnormals)
+    fputs(" (scalar rule)", out);
   fputc('\n', out);
 }
 

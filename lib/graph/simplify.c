@@ -1,8 +1,34 @@
-/* Identities that change no value, the sign of a zero apart. A constant operand is on the right
+/* Identities that change no value, nor the sign of a zero. A constant operand is on the right
  * wherever the operation commutes. */
 #include "graph/construct.h"
 #include "graph/linear.h"
 #include "graph/match.h"
+#include "graph/operation.h"
+
+#include <math.h>
+
+static bool may_be_negative_zero(const pt_expr *e) {
+  if (!pt_type_is_float(e->type) || e->range.low > 0 || e->range.high < 0 || e->op == PT_OP_ABS)
+    return false;
+  if (e->op == PT_OP_CAST)
+    return pt_type_is_float(e->operands[0]->type);
+  if (pt_has_constant(e, PT_OP_SUB) && !pt_is_number(e->operands[1], 0))
+    return false;
+  const pt_expr *term = pt_has_constant(e, PT_OP_ADD) ? e->operands[1] : e;
+  return term->op != PT_OP_CONSTANT || (term->constant.f == 0 && signbit(term->constant.f));
+}
+
+/* For a reader that cannot tell -0 from 0. */
+static pt_expr *without_added_zero(pt_expr *e) {
+  if (!pt_type_is_float(e->type))
+    return e;
+  if (pt_has_constant(e, PT_OP_ADD) && pt_is_number(e->operands[1], 0))
+    return e->operands[0];
+  if (e->op != PT_OP_ROUND && e->op != PT_OP_FLOOR && !pt_is_clamp(e))
+    return e;
+  pt_expr *operands[] = {without_added_zero(e->operands[0]), e->operands[1]};
+  return operands[0] == e->operands[0] ? e : pt_rebuild(e, operands);
+}
 
 pt_expr *pt_simplify_unary(pt_opcode op, pt_expr *x) {
   if (op == PT_OP_NEG && x->type == PT_INDEX)
@@ -11,13 +37,16 @@ pt_expr *pt_simplify_unary(pt_opcode op, pt_expr *x) {
     return x->operands[0];
   if ((op == PT_OP_FLOOR || op == PT_OP_ROUND) && x->range.integral)
     return x;
-  return op == PT_OP_ABS && x->range.low >= 0 ? x : NULL;
+  return op == PT_OP_ABS && x->range.low >= 0 && !may_be_negative_zero(x) ? x : NULL;
 }
 
-static bool is_right_identity(pt_opcode op, const pt_expr *b) {
+static bool is_right_identity(pt_opcode op, const pt_expr *a, const pt_expr *b) {
   switch (op) {
   case PT_OP_ADD:
   case PT_OP_SUB:
+    /* -0 + 0 is 0. */
+    return pt_is_number(b, 0) &&
+           (!may_be_negative_zero(a) || may_be_negative_zero(b) == (op == PT_OP_ADD));
   case PT_OP_OR:
   case PT_OP_XOR:
   case PT_OP_SHL:
@@ -60,8 +89,10 @@ static pt_expr *merge_constants(pt_opcode op, pt_expr *a, pt_expr *b) {
 }
 
 pt_expr *pt_simplify_binary(pt_opcode op, pt_expr *a, pt_expr *b) {
-  if (is_right_identity(op, b))
+  if (is_right_identity(op, a, b))
     return a;
+  if (pt_is_comparison(op) && (without_added_zero(a) != a || without_added_zero(b) != b))
+    return pt_binary(op, without_added_zero(a), without_added_zero(b));
   pt_expr *simpler = NULL;
   if (op == PT_OP_MIN || op == PT_OP_MAX)
     simpler = simplify_extreme(op, a, b);
@@ -94,12 +125,17 @@ static bool is_exact_cast(const pt_expr *cast) {
 }
 
 pt_expr *pt_simplify_cast(pt_type type, pt_expr *x) {
+  if (!pt_type_is_float(type) && without_added_zero(x) != x)
+    return pt_cast(type, without_added_zero(x));
   if (x->op != PT_OP_CAST || !is_exact_cast(x))
     return NULL;
   pt_expr *inner = x->operands[0];
   bool inner_is_float = pt_type_is_float(inner->type);
   /* A half float is always read through f32. */
   if (pt_type_is_half(inner->type) && type != inner->type)
+    return NULL;
+  /* An integer has one zero. */
+  if (pt_type_is_float(type) && !pt_type_is_float(x->type) && may_be_negative_zero(inner))
     return NULL;
   /* From a float an integer saturates, and from an integer it wraps. */
   if (!pt_type_is_float(type) && inner_is_float != pt_type_is_float(x->type) &&

@@ -123,7 +123,7 @@ typedef struct {
   pt_expr *high, *low;
 } double_word;
 
-static double_word single_word(pt_expr *x) { return (double_word){x, pt_like(x, 0)}; }
+static double_word single_word(pt_expr *x) { return (double_word){x, pt_like(x, -0.0)}; }
 
 /* For a `large` that is 0 or no smaller than `small`. */
 static double_word long_sum(pt_expr *large, double_word small) {
@@ -271,7 +271,7 @@ static pt_expr *expand(pt_expr *e, void *user) {
   case PT_OP_EXPM1:
     return unless_nan(x, expand_expm1(x));
   case PT_OP_LOG:
-    return log_plus(x, pt_like(x, 0));
+    return log_plus(x, pt_like(x, -0.0));
   case PT_OP_LOG1P:
     return expand_log1p(x);
   case PT_OP_POW:

@@ -17,6 +17,7 @@
 #include <float.h>
 
 static const double output_tolerance = 0x1p-100;
+static const double tiny_weight = 0x1p-64;
 static const double rounding = 0x1p-25; /* relative to a value: less than half its last place */
 static const double largest_swish_factor = 104; /* below -104, sigmoid(x) is zero in any f32 */
 
@@ -32,6 +33,7 @@ typedef struct {
   double least;   /* of its absolute values */
   double nonzero; /* the least of those, zero apart */
   tolerance bears;
+  bool is_known; /* at compile time */
 } facts;
 
 typedef struct {
@@ -46,7 +48,8 @@ static double largest(const facts *f) { return pt_interval_sizes(f->bounds).high
 
 static facts within(pt_interval bounds, double nonzero) {
   double least = pt_interval_sizes(bounds).low;
-  return (facts){bounds, least, fmax(least, nonzero), any_error};
+  return (facts){
+      .bounds = bounds, .least = least, .nonzero = fmax(least, nonzero), .bears = any_error};
 }
 
 static facts within_range(pt_range range) {
@@ -54,7 +57,8 @@ static facts within_range(pt_range range) {
 }
 
 static facts constant_facts(const pt_tensor *tensor) {
-  facts f = {{INFINITY, -INFINITY}, INFINITY, INFINITY, any_error};
+  facts f = {
+      .bounds = {INFINITY, -INFINITY}, .least = INFINITY, .nonzero = INFINITY, .bears = any_error};
   for (int64_t i = pt_tensor_count(tensor) - 1; i >= 0; i--) {
     double value = pt_scalar_read(tensor->type, tensor->data, i).f;
     f.bounds = pt_interval_hull(f.bounds, pt_interval_at(value));
@@ -90,6 +94,9 @@ static double least_result(const pt_expr *e, const facts *x, const facts *y) {
   case PT_OP_MUL:
     return x->nonzero * y->nonzero;
   case PT_OP_DIV:
+    /* A finite root of an f32 is below 2^64. */
+    if (e->type == PT_F32 && e->operands[1]->op == PT_OP_SQRT)
+      return x->nonzero / fmin(largest(y), 0x1p64);
     return x->nonzero / largest(y);
   case PT_OP_FLOOR:
   case PT_OP_ROUND:
@@ -133,15 +140,28 @@ static facts facts_of(analysis *a, const pt_expr *e) {
                 least_result(e, x, y));
 }
 
-/* The parts of the rule, each with its facts. */
-static pt_expr_list describe(analysis *a, pt_expr *rule) {
+static pt_interval bounds_of_sum(analysis *a, const pt_node *node) {
+  const pt_tensor *weights = node->conv.weights;
+  int64_t depth = pt_tensor_count(weights) / weights->shape.dims[0];
+  double input = fmax(largest(of_tensor(a, node->input)), fabs((double)node->conv.pad_value));
+  double most = input * largest(of_tensor(a, weights)) * (double)depth;
+  return most >= 0 ? (pt_interval){-most, most} : PT_WHOLE_LINE;
+}
+
+/* The parts of one of the node's rules, each with its facts. */
+static pt_expr_list describe(analysis *a, const pt_node *node, pt_expr *rule) {
   pt_expr_list parts = pt_expr_parts(rule);
   for (int i = 0; i < parts.count; i++) {
-    facts f = facts_of(a, parts.items[i]);
+    const pt_expr *e = parts.items[i];
+    bool is_sum = e == node->conv.sum;
+    facts f = is_sum && !e->range.integral ? within(bounds_of_sum(a, node), 0) : facts_of(a, e);
     f.bears = any_error;
-    if (parts.items[i]->type == PT_F16)
+    f.is_known = !is_sum && (!e->tensor || e->tensor->is_constant);
+    for (int k = 0; k < e->operand_count; k++)
+      f.is_known &= of_part(a, e->operands[k])->is_known;
+    if (e->type == PT_F16)
       f.nonzero = fmax(f.nonzero, 0x1p-24);
-    pt_map_put(a->ctx, &a->parts, parts.items[i], pt_copy(a->ctx, &f, sizeof f));
+    pt_map_put(a->ctx, &a->parts, e, pt_copy(a->ctx, &f, sizeof f));
   }
   return parts;
 }
@@ -164,12 +184,10 @@ static tolerance beside(tolerance t, double size) {
   return (tolerance){fmax(t.strict, size * rounding), fmax(t.lenient, size * rounding)};
 }
 
-static tolerance under_gain(tolerance t, double gain) {
-  return (tolerance){t.strict / fmax(gain, 1), t.lenient / fmax(gain, 1)};
-}
-
-static tolerance under_factor(tolerance t, double factor) {
-  return isfinite(factor) ? under_gain(t, factor) : (tolerance){0, t.lenient};
+static tolerance under_factor(tolerance t, double factor, bool is_known) {
+  factor = fmax(factor, 1);
+  return (tolerance){isinf(factor) ? 0 : t.strict / factor,
+                     is_known && isfinite(factor) ? t.lenient / factor : t.lenient};
 }
 
 static bool is_sigmoid_of(const pt_expr *e, const pt_expr *x) {
@@ -185,6 +203,7 @@ static bool is_sigmoid_of(const pt_expr *e, const pt_expr *x) {
 static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int which, tolerance t) {
   const pt_expr *own = e->operands[which], *partner = e->operands[e->operand_count - 1 - which];
   const facts *other = of_part(a, partner);
+  bool is_known = other->is_known;
   switch (e->op) {
   case PT_OP_ADD:
   case PT_OP_SUB:
@@ -192,17 +211,16 @@ static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int whic
   case PT_OP_MUL:
     if (own == partner)
       return (tolerance){sqrt(t.strict * rounding) / 2, sqrt(t.lenient * rounding) / 2};
-    return under_factor(t, is_sigmoid_of(own, partner) ? largest_swish_factor : largest(other));
+    return under_factor(t, is_sigmoid_of(own, partner) ? largest_swish_factor : largest(other),
+                        is_known);
   case PT_OP_DIV:
-    return which == 0 ? under_factor(t, 1 / other->least) : no_error;
+    return which == 0 ? under_factor(t, 1 / other->least, is_known) : no_error;
   case PT_OP_REDUCE_PRODUCT:
     return largest(of_part(a, own)) <= 1 ? t : no_error;
   case PT_OP_EQ:
   case PT_OP_LT:
   case PT_OP_LE:
-    if (partner->op == PT_OP_CONSTANT || (partner->tensor && partner->tensor->is_constant))
-      return beside(no_error, other->least);
-    return beside((tolerance){0, output_tolerance}, other->least);
+    return beside((tolerance){0, is_known ? 0 : output_tolerance}, other->least);
   case PT_OP_CAST:
     if (e->type == PT_BOOL)
       return no_error;
@@ -216,7 +234,7 @@ static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int whic
   case PT_OP_POW:
     if (which == 1)
       return other->least > 0 ? beside(no_error, 0x1p-7) : no_error;
-    return other->bounds.low >= 1 ? under_factor(t, other->bounds.high) : no_error;
+    return other->bounds.low >= 1 ? under_factor(t, other->bounds.high, is_known) : no_error;
   case PT_OP_BITCAST:
     return (tolerance){0, output_tolerance};
   case PT_OP_LOG:
@@ -285,8 +303,13 @@ static bool pass_back(analysis *a, const pt_expr *e, bool is_summed) {
 
 static bool mark_sum(analysis *a, const pt_node *node, double borne) {
   facts *input = of_tensor(a, node->input), *weights = of_tensor(a, node->conv.weights);
-  double of_input = under_factor((tolerance){borne, borne}, largest(weights)).lenient;
-  double of_weights = under_factor((tolerance){borne, borne}, largest(input)).lenient;
+  double of_input =
+      under_factor((tolerance){borne, borne}, largest(weights), node->conv.weights->is_constant)
+          .lenient;
+  tolerance by_input =
+      under_factor((tolerance){borne, borne}, largest(input), node->input->is_constant);
+  /* Training leaves a few tiny weights. Where all are tiny, they are meant for a large input. */
+  double of_weights = largest(weights) < tiny_weight ? by_input.strict : by_input.lenient;
   demand(input, (tolerance){of_input, of_input});
   demand(weights, (tolerance){of_weights, of_weights});
   facts sums = within(PT_WHOLE_LINE, input->nonzero * weights->nonzero * rounding * rounding);
@@ -296,7 +319,7 @@ static bool mark_sum(analysis *a, const pt_node *node, double borne) {
 }
 
 static void mark_rule(analysis *a, pt_node *node, pt_expr *rule, tolerance t) {
-  pt_expr_list parts = describe(a, rule);
+  pt_expr_list parts = describe(a, node, rule);
   demand(of_part(a, rule), pt_type_is_float(rule->type) ? t : no_error);
   for (int i = parts.count - 1; i >= 0; i--) {
     const pt_expr *e = parts.items[i];
@@ -330,7 +353,7 @@ static void bound_output(analysis *a, const pt_node *node) {
     *of_tensor(a, node->output) = *of_tensor(a, node->input);
     return;
   }
-  pt_expr_list parts = describe(a, node->value);
+  pt_expr_list parts = describe(a, node, node->value);
   *of_tensor(a, node->output) = *of_part(a, node->value);
   forget(a, parts);
 }

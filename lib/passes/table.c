@@ -33,3 +33,14 @@ pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values) {
   pt_tensor *table = pt_constant(graph, PT_I64, PT_SHAPE(last - first + 1), values + first);
   return pt_load(pt_narrowest(table), PT_AT(at));
 }
+
+pt_expr *pt_table_line(pt_expr *position, int position_bits, const int64_t *values, int bits) {
+  pt_tensor *table =
+      pt_narrowest(pt_constant(position->graph, PT_I64, PT_SHAPE((1 << bits) + 1), values));
+  int inner_bits = position_bits - bits;
+  pt_expr *segment = pt_with(PT_OP_SHR, position, inner_bits);
+  pt_expr *start = pt_load(table, PT_AT(segment));
+  pt_expr *rise = pt_exact(PT_OP_SUB, pt_load(table, PT_AT(pt_affine(segment, 1, 1))), start);
+  pt_expr *part = pt_exact(PT_OP_MUL, rise, pt_with(PT_OP_AND, position, (1 << inner_bits) - 1));
+  return pt_exact(PT_OP_ADD, start, pt_with(PT_OP_SHR, part, inner_bits));
+}

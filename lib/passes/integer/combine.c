@@ -9,20 +9,24 @@ enum { FIXED_POINT_BITS = 30 };
 static bool is_bounded(const pt_form *form) { return form->low || form->high; }
 
 static void merge_kinds(pt_form *result, const pt_form *other) {
+  result->error = pt_form_error(result, INFINITY) + pt_form_error(other, INFINITY);
+  result->relative_error = 0;
   result->whole &= other->whole;
   result->quantized |= other->quantized;
   result->lossy |= other->lossy;
-  result->error += other->error;
+  result->roundings = (int)fmax(result->roundings, other->roundings);
 }
 
 static const pt_form *in_units(const pt_form *form, double unit) {
   pt_form kind = *form;
   kind.whole = false;
   kind.lossy = true;
-  kind.error += unit / 2;
   pt_expr *scale = pt_like(form->offset, unit);
-  return pt_form_of(pt_form_round(pt_form_divided(form, scale), PT_ROUND_TO_EVEN, PT_ANY_VALUE),
-                    scale, &kind);
+  double error = 0;
+  pt_expr *steps =
+      pt_form_round_nearly(pt_form_divided(form, scale), PT_ROUND_TO_EVEN, PT_ANY_VALUE, &error);
+  kind.error += unit * (0.5 + error);
+  return pt_form_of(steps, scale, &kind);
 }
 
 static const pt_form *fixed_point(const pt_form *form, int bits) {
@@ -130,11 +134,21 @@ const pt_form *pt_form_multiply(const pt_form *a, const pt_form *b) {
     return NULL;
   pt_form kind = *a;
   merge_kinds(&kind, b);
-  if (kind.error > 0)
-    kind.error =
-        a->error * pt_magnitude(pt_form_range(b)) + b->error * pt_magnitude(pt_form_range(a));
+  kind.relative_error = a->relative_error + b->relative_error;
+  if (kind.error > 0) {
+    double most_a = pt_magnitude(pt_form_range(a)), most_b = pt_magnitude(pt_form_range(b));
+    kind.error = a->error * most_b + b->error * most_a +
+                 pt_form_error(a, INFINITY) * pt_form_error(b, INFINITY);
+  }
   return pt_form_of(pt_exact(PT_OP_MUL, a->terms[0].integer, b->terms[0].integer),
                     pt_mul(a->terms[0].scale, b->terms[0].scale), &kind);
+}
+
+/* Its least absolute value, zero apart. */
+static double least_divisor(const pt_form *centred) {
+  pt_range steps = centred->terms[0].integer->range;
+  pt_range scales = pt_known_range(pt_unary(PT_OP_ABS, centred->terms[0].scale));
+  return (double)(scales.low * fmaxl(fmaxl(steps.low, -steps.high), 1));
 }
 
 const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
@@ -142,11 +156,20 @@ const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
     return NULL;
   if (b->count == 0)
     return pt_form_divided(a, b->offset);
+  bool has_signed_zero = b->has_signed_zero;
   a = factor(a);
   b = factor(b);
   if (!a || !b || !a->quantized)
     return NULL;
   pt_expr *dividend = a->terms[0].integer, *divisor = b->terms[0].integer;
+  /* The sign of an infinity needs both operands exactly, and a zero that is not -0. */
+  bool has_poles = divisor->range.low <= 0 && divisor->range.high >= 0;
+  if (has_poles &&
+      (a->lossy || b->lossy || has_signed_zero || pt_known_range(b->terms[0].scale).low <= 0))
+    return NULL;
+  double least = least_divisor(b), of_divisor = b->error / least + b->relative_error;
+  if (!(of_divisor < 0.125))
+    return NULL;
   /* Even the largest divisor must leave a quotient with bits to spare. */
   int fraction = ilogb(pt_magnitude(divisor->range) + 1) + 10;
   if (ilogb(pt_magnitude(dividend->range) + 1) + fraction > 56)
@@ -158,12 +181,16 @@ const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
   pt_expr *quotient = pt_select(pt_with(PT_OP_EQ, divisor, 0), saturated,
                                 pt_div(dividend, pt_cast(dividend->type, divisor)));
   pt_expr *scale = pt_div(a->terms[0].scale, b->terms[0].scale);
-  const pt_form *finite = pt_form_of(quotient, pt_mul(scale, pt_like(scale, ldexp(1, -fraction))),
-                                     &(pt_form){.quantized = true, .lossy = true});
+  scale = pt_mul(scale, pt_like(scale, ldexp(1, -fraction)));
+  pt_form kind = {.quantized = true,
+                  .lossy = true,
+                  .error = pt_magnitude(pt_known_range(scale)) + a->error / least,
+                  .relative_error = (a->relative_error + of_divisor) / (1 - of_divisor)};
+  const pt_form *finite = pt_form_of(quotient, scale, &kind);
   if (!finite)
     return NULL;
   pt_form result = *finite;
-  result.has_poles = divisor->range.low <= 0 && divisor->range.high >= 0;
+  result.has_poles = has_poles;
   return pt_form_copy(result);
 }
 
@@ -194,18 +221,22 @@ static const pt_form *align(const pt_form *a, const pt_form *b, pt_expr *integer
   if (!a->quantized && !b->quantized)
     return NULL;
   double magnitude = fmax(pt_magnitude(pt_form_range(a)), pt_magnitude(pt_form_range(b)));
-  const pt_form *grid = NULL;
+  pt_form result = {0};
+  double error = 0;
   for (int i = 0; i < 2; i++) {
     pt_form form = *forms[i];
-    form.error = fmax(a->error, b->error);
     form.quantized = true;
-    grid = in_units(&form, ldexp(magnitude, -FIXED_POINT_BITS));
+    const pt_form *grid = in_units(&form, ldexp(magnitude, -FIXED_POINT_BITS));
     if (!grid)
       return NULL;
+    result = *grid;
     integers[i] = grid->terms[0].integer;
+    error = fmax(error, pt_form_error(grid, INFINITY));
   }
   give_one_type(&integers[0], &integers[1]);
-  return grid;
+  result.error = error;
+  result.relative_error = 0;
+  return pt_form_copy(result);
 }
 
 static const pt_form *with_integer(const pt_form *single, pt_expr *integer) {
@@ -296,6 +327,7 @@ static bool absorb_scale(pt_form *form, pt_form_term *term) {
     unit = ldexp(pt_magnitude(range), pt_magnitude(term->integer->range) <= 512 ? -18 : -26);
     form->lossy = true;
     form->whole = false;
+    form->error += unit / 2 * pt_magnitude(term->integer->range);
   }
   if (!isfinite(unit) || (form->lossy && !form->quantized))
     return false;
@@ -313,6 +345,9 @@ const pt_form *pt_form_sum(pt_expr *counter, const pt_form *body) {
   const pt_form *centred =
       pt_form_known_variables(body) & counter->variables ? pt_form_centred(body) : NULL;
   pt_form sum = centred ? *centred : *body;
+  sum.error = pt_form_error(body, INFINITY);
+  sum.relative_error = 0;
+  sum.has_signed_zero = false;
   for (int i = 0; i < sum.count; i++) {
     pt_form_term *term = &sum.terms[i];
     if ((term->scale->variables & counter->variables) && !absorb_scale(&sum, term))

@@ -1,7 +1,7 @@
 #include "passes/integer/curve.h"
 
 #include "ops/evaluate.h"
-#include "ops/quantized.h"
+#include "passes/integer/deviation.h"
 #include "passes/table.h"
 
 enum {
@@ -29,7 +29,7 @@ bool pt_curve_is_small(pt_curve curve) {
     if (known[i] && known[i]->op != PT_OP_CONSTANT)
       return false;
   pt_range range = form->terms[0].integer->range;
-  return range.high - range.low < SMALL_COUNT;
+  return range.high - range.low < SMALL_COUNT && pt_magnitude(range) <= 0x1p53;
 }
 
 /* Replaces each point by the function's value there, clamped to the window; NaN counts as 0. */
@@ -114,26 +114,29 @@ static bool interpolates_well(const pt_scalar *points, int bits, pt_range window
   return true;
 }
 
-/* Straight lines between 2^bits + 1 of the points, which are scaled by 2^fraction. */
-static pt_expr *interpolate(pt_expr *position, const pt_scalar *points, int bits, int fraction) {
-  pt_graph *graph = position->graph;
-  int64_t segments = 1 << bits, *values = PT_NEW_ARRAY(graph->ctx, int64_t, segments + 1);
-  for (int64_t i = 0; i <= segments; i++)
-    values[i] = llrint(ldexp(points[i << (SAMPLE_BITS - bits)].f, fraction));
-  pt_tensor *table = pt_narrowest(pt_constant(graph, PT_I64, PT_SHAPE(segments + 1), values));
-  int inner_bits = POSITION_BITS - bits;
-  pt_expr *segment = pt_with(PT_OP_SHR, position, inner_bits);
-  pt_expr *start = pt_load(table, PT_AT(segment));
-  pt_expr *rise = pt_exact(PT_OP_SUB, pt_load(table, PT_AT(pt_affine(segment, 1, 1))), start);
-  pt_expr *part = pt_exact(PT_OP_MUL, rise, pt_with(PT_OP_AND, position, (1 << inner_bits) - 1));
-  return pt_exact(PT_OP_ADD, start, pt_with(PT_OP_SHR, part, inner_bits));
+/* How far the function can be from the lines between 2^bits + 1 of the points, and from the first
+ * and the last of them outside the span. */
+static double deviation_of_lines(pt_deviation *d, pt_range arguments, pt_range span,
+                                 const pt_scalar *points, int bits) {
+  double low = (double)span.low, high = (double)span.high, length = ldexp(high - low, -bits);
+  if (arguments.low < span.low)
+    pt_deviation_add(d, (pt_interval){(double)arguments.low, low}, points[0].f, points[0].f);
+  for (int64_t i = 0; i < 1 << bits; i++)
+    pt_deviation_add(d, (pt_interval){low + length * (double)i, low + length * (double)(i + 1)},
+                     points[i << (SAMPLE_BITS - bits)].f,
+                     points[(i + 1) << (SAMPLE_BITS - bits)].f);
+  if (arguments.high > span.high)
+    pt_deviation_add(d, (pt_interval){high, (double)arguments.high}, points[SAMPLES - 1].f,
+                     points[SAMPLES - 1].f);
+  return pt_deviation_finish(d);
 }
 
+/* Samples choose a table that should be within `tolerance`. `error` is then proved, for the value
+ * before it is rounded. */
 static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
-                           pt_scalar *points) {
+                           pt_scalar *points, double *error) {
   pt_range span = changing_span(curve, window, fmin(tolerance, 1) / 2, points);
-  if (!pt_range_is_finite(span) || span.low >= span.high ||
-      curve.argument->error > (span.high - span.low) / SMALL_COUNT)
+  if (!pt_range_is_finite(span) || span.low >= span.high)
     return NULL;
   /* The window's edge is a kink, so the table runs past it. */
   long double width = window.high - window.low;
@@ -147,29 +150,47 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window
 
   pt_expr *unit = curve.argument->offset;
   const pt_form *from_start = pt_form_shifted(curve.argument, pt_like(unit, -(double)span.low));
-  double density = ldexp(1, POSITION_BITS) / (double)(span.high - span.low);
-  pt_expr *position = pt_form_round(pt_form_scaled(from_start, pt_like(unit, density)),
-                                    PT_ROUND_DOWN, (pt_range){0, (1 << POSITION_BITS) - 1, true});
+  double density = ldexp(1, POSITION_BITS) / (double)(span.high - span.low), misplaced = 0;
+  pt_expr *position =
+      pt_form_round_nearly(pt_form_scaled(from_start, pt_like(unit, density)), PT_ROUND_DOWN,
+                           (pt_range){0, (1 << POSITION_BITS) - 1, true}, &misplaced);
   if (!position)
     return NULL;
   int fraction = (int)fmin(8, 28 - ilogb(most + 1));
-  const pt_form *line = pt_form_of(interpolate(position, points, bits, fraction),
+  pt_deviation *d =
+      pt_deviation_create(curve, (pt_interval){(double)window.low, (double)window.high},
+                          (misplaced + 1) / density, 2 * tolerance);
+  *error = deviation_of_lines(d, pt_form_range(curve.argument), span, points, bits) +
+           ldexp(1.5, -fraction);
+
+  int64_t *values = PT_NEW_ARRAY(unit->graph->ctx, int64_t, (1 << bits) + 1);
+  for (int64_t i = 0; i <= 1 << bits; i++)
+    values[i] = llrint(ldexp(points[i << (SAMPLE_BITS - bits)].f, fraction));
+  const pt_form *line = pt_form_of(pt_table_line(position, POSITION_BITS, values, bits),
                                    pt_like(unit, ldexp(1, -fraction)), NULL);
   if (rounding == PT_ROUND_TO_EVEN)
     line = pt_form_shifted(line, pt_like(unit, 0.5));
   return pt_form_round(line, PT_ROUND_DOWN, window);
 }
 
-pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance) {
+static pt_expr *round_curve(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
+                            double *error) {
+  *error = 0;
   if (pt_curve_is_small(curve))
     return round_small(curve, rounding, window);
-  if (!curve.argument || !curve.argument->quantized)
+  if (!curve.argument || !curve.argument->quantized || curve.argument->has_poles)
     return NULL;
   pt_context *ctx = curve.function->graph->ctx;
   pt_scalar *points = PT_NEW_ARRAY(ctx, pt_scalar, SAMPLES);
-  pt_expr *result = round_wide(curve, rounding, window, tolerance, points);
+  pt_expr *result = round_wide(curve, rounding, window, tolerance, points, error);
   pt_free(ctx, points);
   return result;
+}
+
+pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance) {
+  double error;
+  pt_expr *result = round_curve(curve, rounding, window, tolerance / 4, &error);
+  return error <= tolerance ? result : NULL;
 }
 
 const pt_form *pt_curve_form(pt_curve curve) {
@@ -188,8 +209,9 @@ const pt_form *pt_curve_form(pt_curve curve) {
   if (most > 64 * fmax(pt_magnitude(pt_form_range(curve.argument)), 1))
     return NULL;
   pt_expr *unit = pt_real(graph, PT_F64, ldexp(most > 0 ? most : 1, -FORM_BITS));
-  double error = unit->constant.f * (pt_curve_is_small(curve) ? 0.5 : FORM_TOLERANCE);
   curve.function = pt_div(pt_cast(PT_F64, curve.function), unit);
-  return pt_form_of(pt_curve_round(curve, PT_ROUND_TO_EVEN, PT_ANY_VALUE, FORM_TOLERANCE), unit,
-                    &(pt_form){.quantized = true, .lossy = true, .error = error});
+  double error;
+  pt_expr *steps = round_curve(curve, PT_ROUND_TO_EVEN, PT_ANY_VALUE, FORM_TOLERANCE, &error);
+  pt_form kind = {.quantized = true, .lossy = true, .error = unit->constant.f * (error + 0.5)};
+  return isfinite(error) ? pt_form_of(steps, unit, &kind) : NULL;
 }

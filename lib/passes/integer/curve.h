@@ -16,8 +16,9 @@ pt_expr *pt_curve_variable(pt_graph *graph, pt_type type);
 /* Its argument has at most 256 values, so that a table gives exactly what the floats would. */
 bool pt_curve_is_small(pt_curve curve);
 
-/* Rounded and clamped to the window. Unless the curve is small, it is interpolated to within
- * `tolerance` before the rounding. NULL where no table of a fair size does that. */
+/* Rounded and clamped to the window. Unless the curve is small, it is interpolated, and proved to
+ * be within `tolerance` before the rounding, the error of its argument included. NULL where no
+ * table of a fair size does that. */
 pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance);
 
 /* As a lossy form, or NULL. */

@@ -1,4 +1,5 @@
 #include "passes/integer/form.h"
+#include "ops/elementary_parts.h"
 
 #include "graph/traverse.h"
 #include "passes/integer/grid.h"
@@ -42,7 +43,10 @@ const pt_form *pt_form_of(pt_expr *integer, pt_expr *scale, const pt_form *model
                                 .whole = !model || model->whole,
                                 .quantized = model && model->quantized,
                                 .lossy = model && model->lossy,
-                                .error = model ? model->error : 0});
+                                .error = model ? model->error : 0,
+                                .relative_error = model ? model->relative_error : 0,
+                                .roundings = model ? model->roundings : 0,
+                                .has_signed_zero = model && model->has_signed_zero});
 }
 
 const pt_form *pt_form_at(const pt_form *form, pt_index index) {
@@ -91,6 +95,30 @@ pt_range pt_form_range(const pt_form *form) {
   }
   return (pt_range){pt_known_range(bounded(form, low)).low,
                     pt_known_range(bounded(form, high)).high, false};
+}
+
+double pt_form_error(const pt_form *form, double size) {
+  if (form->relative_error == 0)
+    return form->error;
+  return form->error + form->relative_error * fmin(size, pt_magnitude(pt_form_range(form)));
+}
+
+static bool is_multiple(pt_expr *known, double unit) {
+  return !known || pt_known_range(pt_div(known, pt_like(known, unit))).integral;
+}
+
+bool pt_form_fits(const pt_form *form, pt_type type) {
+  pt_float_format format = pt_format_of(type);
+  /* The known parts have been through a few roundings in double precision themselves. */
+  double bits = fmin(format.fraction + 1, 46), most = pt_magnitude(pt_form_range(form));
+  if (!(most < ldexp(1, format.bias)))
+    return false;
+  double unit = exp2(fmax(ceil(log2(most)) - bits, 1 - format.bias - format.fraction));
+  for (int i = 0; i < form->count; i++)
+    if (!is_multiple(form->terms[i].scale, unit))
+      return false;
+  return is_multiple(form->offset, unit) && is_multiple(form->low, unit) &&
+         is_multiple(form->high, unit);
 }
 
 /* The bound that `kept` gives under a positive factor, and `swapped` under a negative one. */
@@ -148,11 +176,14 @@ const pt_form *pt_form_shifted(const pt_form *form, pt_expr *known) {
   result.low = form->low ? pt_add(form->low, constant->offset) : NULL;
   result.high = form->high ? pt_add(form->high, constant->offset) : NULL;
   result.whole &= constant->whole;
+  if (form->relative_error > 0)
+    result.error += form->relative_error * pt_magnitude(pt_known_range(constant->offset));
   return pt_form_copy(result);
 }
 
 pt_expr *pt_form_steps(const pt_form *form, const pt_form *grid) {
-  if (!form || !grid || pt_known_range(pt_unary(PT_OP_ABS, grid->terms[0].scale)).low <= 0)
+  if (!form || !grid || form->has_poles ||
+      pt_known_range(pt_unary(PT_OP_ABS, grid->terms[0].scale)).low <= 0)
     return NULL;
   return pt_form_exact(
       pt_form_divided(pt_form_shifted(form, pt_neg(grid->offset)), grid->terms[0].scale));
@@ -174,6 +205,8 @@ const pt_form *pt_form_single(const pt_form *form) {
     return NULL;
   if (form->count == 1 && !form->low && !form->high)
     return form;
+  if (form->has_poles)
+    return NULL;
   const pt_form *single = NULL;
   for (int i = 0; i < form->count && !single; i++)
     single = on_grid(form, form->terms[i].scale, form->offset);

@@ -30,10 +30,14 @@ typedef struct {
   bool quantized;
   /* Close enough to be quantized, but not to stand for the float itself. */
   bool lossy;
-  /* About how far fixed point has moved it. That follows from the largest value that it can have,
-   * which may be far beyond those that a quantizer tells apart. */
-  double error;
-  /* The integer's extremes also stand for the infinities of a division by zero. */
+  /* For every input, the number x is within error + relative_error * |x| of what it stands for. */
+  double error, relative_error;
+  /* The float that it stands for may have been rounded so many times in a row; the form is not. */
+  int roundings;
+  /* That float may be -0, which a division tells from 0. */
+  bool has_signed_zero;
+  /* The integer's extremes also stand for the infinities of a division by zero. Such a form can
+   * only be scaled, shifted, bounded and rounded. */
   bool has_poles;
 } pt_form;
 
@@ -52,6 +56,10 @@ bool pt_form_equal(const pt_form *a, const pt_form *b);
 /* The variables on which the known parts depend. */
 uint32_t pt_form_known_variables(const pt_form *form);
 pt_range pt_form_range(const pt_form *form);
+/* The bound on its error wherever its absolute value is at most `size`. */
+double pt_form_error(const pt_form *form, double size);
+/* Whether the float type holds each of its values. */
+bool pt_form_fits(const pt_form *form, pt_type type);
 
 /* The known numbers may be of any type. */
 const pt_form *pt_form_scaled(const pt_form *form, pt_expr *known);
@@ -87,6 +95,9 @@ const pt_form *pt_form_reduce(pt_opcode op, pt_expr *counter, pt_expr *condition
 pt_expr *pt_form_exact(const pt_form *form);
 /* Rounded, and clamped to the window. */
 pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window);
+/* The same, and how far its multipliers may have moved the number before it was rounded. */
+pt_expr *pt_form_round_nearly(const pt_form *form, pt_rounding rounding, pt_range window,
+                              double *error);
 /* In f32. */
 pt_expr *pt_form_real(const pt_form *form);
 

@@ -3,11 +3,6 @@
 #include "graph/match.h"
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
-#include "ops/reduction.h"
-#include "passes/integer/curve.h"
-#include "passes/integer/grid.h"
-
-enum { EXPONENTIAL_BITS = 20, PROBABILITY_BITS = 30, NORMALIZED_BITS = 16 };
 
 pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
   pt_expr *stored = rule;
@@ -70,7 +65,8 @@ const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
     conv.weights = pt_narrowest(conv.weights);
 
   pt_form kind = {.whole = input->whole && weights->whole,
-                  .quantized = input->quantized || weights->quantized};
+                  .quantized = input->quantized || weights->quantized,
+                  .roundings = input->roundings + weights->roundings};
   pt_expr *channel = pt_axis(stored->graph, 3, node->output->shape.dims[3]);
   pt_expr *scale =
       pt_form_at(weights, (pt_index){4, {channel, channel, channel, channel}})->terms[0].scale;
@@ -83,95 +79,4 @@ const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
   scale = pt_mul(scale, input->offset);
   return conv.weights->is_constant ? pt_form_shifted(sum, pt_mul(scale, pt_cast(PT_F64, total)))
                                    : pt_form_add(sum, pt_form_of(total, scale, &kind));
-}
-
-/* A rule over the reduced shape, stored, and read back at the position of each element. */
-static pt_expr *per_row(const pt_node *node, pt_expr *rule) {
-  pt_shape shape = node->output->shape;
-  pt_tensor *rows = pt_compute(rule->type, pt_reduced_shape(shape, node->role.axes), rule);
-  return pt_load_broadcast(rows, pt_axes(rule->graph, shape));
-}
-
-static double row_length(const pt_node *node) {
-  pt_shape shape = node->output->shape;
-  int64_t length = pt_shape_count(shape) / pt_shape_count(pt_reduced_shape(shape, node->role.axes));
-  return (double)length;
-}
-
-static pt_expr *row_sum(const pt_node *node, pt_expr *term) {
-  bool narrow = pt_magnitude(term->range) * row_length(node) <= INT32_MAX;
-  return per_row(node, pt_reduce_axes(PT_OP_REDUCE_SUM, pt_cast(narrow ? PT_I32 : PT_I64, term),
-                                      node->output->shape, node->role.axes));
-}
-
-static pt_expr *power_of_two(pt_graph *graph, int exponent) {
-  return pt_integer(graph, PT_I64, INT64_C(1) << exponent);
-}
-
-static const pt_form *fraction_form(pt_expr *numerator, int bits) {
-  return pt_form_of(numerator, pt_real(numerator->graph, PT_F64, ldexp(1, -bits)),
-                    &(pt_form){.quantized = true, .lossy = true});
-}
-
-const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input) {
-  input = input && input->quantized ? pt_form_uniform(input, 29) : NULL;
-  if (!input)
-    return NULL;
-  pt_graph *graph = node->output->graph;
-  pt_shape shape = node->output->shape;
-  pt_expr *x = pt_element(pt_store_integers(input->terms[0].integer, shape));
-  pt_expr *most = per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, shape, node->role.axes));
-  pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
-  pt_expr *falling = pt_unary(PT_OP_EXP, pt_neg(pt_curve_variable(graph, PT_F32)));
-  pt_curve curve = {pt_form_of(below, input->terms[0].scale, input),
-                    pt_with(PT_OP_MUL, falling, 1 << EXPONENTIAL_BITS)};
-  pt_expr *exponential =
-      pt_curve_round(curve, PT_ROUND_TO_EVEN, (pt_range){0, 1 << EXPONENTIAL_BITS, true}, 8);
-  if (!exponential)
-    return NULL;
-
-  /* The largest element alone gives the sum this much, and saying so bounds the reciprocal. */
-  pt_expr *sum =
-      pt_exact(PT_OP_MAX, row_sum(node, exponential), power_of_two(graph, EXPONENTIAL_BITS - 1));
-  pt_expr *reciprocal =
-      pt_div(power_of_two(graph, EXPONENTIAL_BITS + PROBABILITY_BITS - 1), pt_cast(PT_I64, sum));
-  pt_expr *product = pt_exact(PT_OP_MUL, exponential, per_row(node, pt_cast(PT_I32, reciprocal)));
-  return fraction_form(pt_cast(PT_I32, pt_with(PT_OP_SHR, product, EXPONENTIAL_BITS + 5)),
-                       PROBABILITY_BITS - 6);
-}
-
-/* With n elements in a row, the result is (n * x - sum) / sqrt(n * squares - sum^2 + epsilon). */
-const pt_form *pt_normalized_form(const pt_node *node, const pt_form *input) {
-  double length = row_length(node);
-  int bits = 28 - ilogb(length);
-  input = input && input->quantized && bits >= 8 ? pt_form_uniform(input, bits) : NULL;
-  if (!input)
-    return NULL;
-  pt_graph *graph = node->output->graph;
-  pt_expr *x = pt_element(pt_store_integers(input->terms[0].integer, node->output->shape));
-  pt_expr *count = pt_real(graph, PT_I64, length), *sum = row_sum(node, x);
-  pt_expr *squares = pt_exact(PT_OP_MUL, row_sum(node, pt_exact(PT_OP_MUL, x, x)), count);
-  pt_expr *spread = pt_cast(PT_I64, pt_exact(PT_OP_SUB, squares, pt_exact(PT_OP_MUL, sum, sum)));
-
-  double steps = length / (double)pt_known_range(input->terms[0].scale).low;
-  double epsilon = node->role.epsilon * steps * steps;
-  double largest = pow(length * pt_magnitude(x->range), 2) + epsilon;
-  if (!(epsilon >= 0 && largest < 0x1p60))
-    return NULL;
-  int fraction = (60 - ilogb(largest + 1)) / 2;
-  spread = pt_clamp(spread, pt_like(spread, 0), pt_like(spread, largest));
-  spread = pt_add(pt_with(PT_OP_SHL, spread, 2 * fraction),
-                  pt_like(spread, rint(ldexp(epsilon, 2 * fraction))));
-  /* A row that is not constant has a spread of 1 or more. */
-  pt_expr *root = pt_max(pt_square_root(spread), power_of_two(graph, fraction));
-  int precision = ilogb(largest + 1) / 2 + NORMALIZED_BITS + 2;
-  pt_expr *reciprocal = pt_div(power_of_two(graph, precision + fraction), root);
-  reciprocal = per_row(node, pt_cast(precision < 31 ? PT_I32 : PT_I64, reciprocal));
-
-  pt_expr *centred = pt_exact(PT_OP_SUB, pt_exact(PT_OP_MUL, x, count), sum);
-  pt_expr *result =
-      pt_with(PT_OP_SHR, pt_mul(pt_cast(PT_I64, centred), pt_cast(PT_I64, reciprocal)),
-              precision - NORMALIZED_BITS);
-  pt_expr *limit = pt_like(result, ceil(ldexp(sqrt(length), NORMALIZED_BITS)));
-  return fraction_form(pt_cast(PT_I32, pt_clamp(result, pt_neg(limit), limit)), NORMALIZED_BITS);
 }

@@ -1,11 +1,16 @@
 /* Follows each float tensor as a form in integer tensors, which mirror the float graph node for
  * node. Wherever a float is rounded to an integer again, the form takes its place, and the floats
- * that nothing reads any more are swept away. */
+ * that nothing reads any more are swept away.
+ *
+ * How precise a softmax or a normalization must be shows only at the next quantizer. So both of
+ * their forms are followed, and it takes the cheap one if the bound on its error allows. */
 #include "passes/passes.h"
 
 #include "graph/rewrite.h"
+#include "graph/traverse.h"
 #include "ops/quantized.h"
 #include "passes/integer/layers.h"
+#include "passes/integer/rows.h"
 #include "passes/integer/value.h"
 
 /* What a node made of each integer rule, so that a form and its curve share the tensor. */
@@ -71,20 +76,41 @@ static pt_value store_value(const pt_node *node, pt_value value) {
   return value;
 }
 
-static pt_value analyse(const pt_node *node, const pt_map *tensors) {
+static pt_value analyse(const pt_node *node, const pt_map *tensors, pt_precision precision) {
   const pt_form *form = NULL;
+  tensors += precision;
   if (node->kind == PT_NODE_VIEW)
     return *value_of(tensors, node->input);
   if (node->kind == PT_NODE_CONV && node->value == node->conv.sum)
-    form = pt_convolution_form(node, value_of(tensors, node->input)->form,
-                               value_of(tensors, node->conv.weights)->form);
+    form = pt_form_in_float(pt_convolution_form(node, value_of(tensors, node->input)->form,
+                                                value_of(tensors, node->conv.weights)->form),
+                            node->output->type);
   else if (node->role.kind == PT_ROLE_SOFTMAX)
-    form = pt_softmax_form(node, pt_value_form(value_of(tensors, node->role.input)));
+    form = pt_softmax_form(node, pt_value_form(value_of(tensors, node->role.input)), precision);
   else if (node->role.kind == PT_ROLE_NORMALIZE)
-    form = pt_normalized_form(node, pt_value_form(value_of(tensors, node->role.input)));
+    form = pt_normalized_form(node, pt_value_form(value_of(tensors, node->role.input)), precision);
   else if (node->kind == PT_NODE_COMPUTE)
     return pt_analyse_rule(node, tensors);
   return pt_value_of_form(form, node->output->type);
+}
+
+static bool has_precise_value(const pt_node *node, const pt_map *tensors) {
+  bool differs = node->role.kind == PT_ROLE_SOFTMAX || node->role.kind == PT_ROLE_NORMALIZE;
+  for (int i = 0; i < node->reads.count; i++)
+    differs |= value_of(&tensors[PT_CHEAP], node->reads.items[i]) !=
+               value_of(&tensors[PT_PRECISE], node->reads.items[i]);
+  return differs;
+}
+
+static bool loads_floats(pt_expr *rule) {
+  pt_expr_list parts = pt_expr_parts(rule);
+  bool found = false;
+  for (int i = 0; i < parts.count; i++) {
+    const pt_tensor *tensor = parts.items[i]->tensor;
+    found |= tensor && !tensor->is_constant && pt_type_is_float(tensor->type);
+  }
+  pt_free(rule->graph->ctx, parts.items);
+  return found;
 }
 
 /* Whether floats that stem from integers can occur in the node. */
@@ -102,16 +128,23 @@ static bool is_concerned(const pt_node *node, const pt_map *tensors) {
 /* The float tensor once more, for those readers that need it, with no float sum or pool in it. */
 static pt_tensor *make_real(const pt_node *node, const pt_form *form) {
   pt_tensor *output = node->output;
-  if (!form || form->lossy || output->is_constant || output->type != PT_F32 ||
-      node->role.kind == PT_ROLE_DEQUANTIZE)
+  /* A convolution's order of summation is free, so its exact sum will do however large it is. */
+  if (!form || (form->lossy && node->kind != PT_NODE_CONV) || output->is_constant ||
+      output->type != PT_F32 || node->role.kind == PT_ROLE_DEQUANTIZE ||
+      (form->has_signed_zero && !output->graph->has_exact_floats))
     return NULL;
-  pt_expr *integer = form->whole ? pt_form_exact(form) : NULL;
+  bool is_costly = node->kind == PT_NODE_CONV || (node->value && node->value->reduces);
+  pt_expr *integer =
+      form->whole && (is_costly || form->roundings == 0) ? pt_form_exact(form) : NULL;
   if (integer) {
     pt_tensor *integers = pt_store_integers(integer, output->shape);
     if (!integers->source.name)
       integers->source = output->source;
     return pt_compute(PT_F32, output->shape, pt_element(integers));
   }
+  /* One product in the place of two would round otherwise, which a Floor would show. */
+  if (form->roundings > 1 && !is_costly)
+    return NULL;
   const pt_expr *scale = form->terms[0].scale;
   pt_expr *zero = form->quantized && pt_form_single(form) == form && scale->op == PT_OP_CONSTANT
                       ? pt_form_steps(pt_form_known(pt_like(scale, 0)), form)
@@ -120,36 +153,57 @@ static pt_tensor *make_real(const pt_node *node, const pt_form *form) {
     return pt_dequantize(pt_store_integers(form->terms[0].integer, output->shape),
                          pt_per_tensor(output->graph->ctx, scale->constant.f, zero->constant.i),
                          PT_F32);
-  bool is_costly = node->kind == PT_NODE_CONV || (node->value && node->value->reduces);
   pt_expr *real = is_costly ? pt_form_real(form) : NULL;
   return real ? pt_compute(PT_F32, output->shape, real) : NULL;
 }
 
-static pt_tensor *make_node_integer(pt_node *node, void *user) {
-  pt_map *tensors = user;
-  if (!is_concerned(node, tensors))
-    return NULL;
+static pt_tensor *without_floats(const pt_node *node, const pt_map *tensors) {
   pt_tensor *output = node->output;
-  pt_value value = analyse(node, tensors);
-  if (!pt_type_is_float(output->type)) {
-    if (!value.expr || value.expr == node->value)
-      return NULL;
-    pt_tensor *same = pt_store_integers(value.expr, output->shape);
-    return same->type == output->type ? same : pt_compute(output->type, output->shape, value.expr);
-  }
+  pt_expr *rule = analyse(node, tensors, PT_CHEAP).expr;
+  if (rule && has_precise_value(node, tensors) && loads_floats(rule))
+    rule = analyse(node, tensors, PT_PRECISE).expr;
+  if (!rule || rule == node->value)
+    return NULL;
+  pt_tensor *same = pt_store_integers(rule, output->shape);
+  return same->type == output->type ? same : pt_compute(output->type, output->shape, rule);
+}
+
+static pt_value *stored_value(const pt_node *node, const pt_map *tensors, pt_precision precision) {
+  pt_value value = analyse(node, tensors, precision);
   if (!value.form && !value.curve.argument)
     return NULL;
   value = store_value(node, value);
-  pt_tensor *real = make_real(node, value.form);
-  pt_context *ctx = output->graph->ctx;
-  pt_map_put(ctx, tensors, real ? real : output, pt_copy(ctx, &value, sizeof value));
+  return pt_copy(node->output->graph->ctx, &value, sizeof value);
+}
+
+static bool is_exact(const pt_value *value) { return value && value->form && !value->form->lossy; }
+
+/* `user` is a map from float tensors to their values for each precision. */
+static pt_tensor *make_node_integer(pt_node *node, void *user) {
+  pt_map *tensors = user;
+  if (!is_concerned(node, &tensors[PT_CHEAP]) && !is_concerned(node, &tensors[PT_PRECISE]))
+    return NULL;
+  pt_tensor *output = node->output;
+  if (!pt_type_is_float(output->type))
+    return without_floats(node, tensors);
+  pt_value *cheap = stored_value(node, tensors, PT_CHEAP), *precise = cheap;
+  if (!is_exact(cheap) && has_precise_value(node, tensors))
+    precise = stored_value(node, tensors, PT_PRECISE);
+  if (is_exact(precise))
+    cheap = precise;
+  pt_tensor *real = cheap ? make_real(node, cheap->form) : NULL;
+  if (cheap)
+    pt_map_put(output->graph->ctx, &tensors[PT_CHEAP], real ? real : output, cheap);
+  if (precise)
+    pt_map_put(output->graph->ctx, &tensors[PT_PRECISE], real ? real : output, precise);
   return real;
 }
 
 void pt_make_integer(pt_graph *graph) {
   if (graph->has_fixed_arithmetic)
     return;
-  pt_map tensors = {0};
-  pt_rewrite(graph, make_node_integer, &tensors);
-  pt_map_clear(graph->ctx, &tensors);
+  pt_map tensors[PT_PRECISION_COUNT] = {0};
+  pt_rewrite(graph, make_node_integer, tensors);
+  for (int i = 0; i < PT_PRECISION_COUNT; i++)
+    pt_map_clear(graph->ctx, &tensors[i]);
 }

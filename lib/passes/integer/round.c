@@ -15,6 +15,7 @@ typedef struct {
   int count;
   pt_expr *integers[PT_MAX_FORM_TERMS];
   double *scales[PT_MAX_FORM_TERMS], *offsets, *lows, *highs;
+  double error;              /* that the multipliers make, in steps of the result */
   PT_LIST(double *) columns; /* a grid can be large, so they go with the line */
 } line;
 
@@ -329,6 +330,7 @@ static void drop_low_bits(line *l, int i, double tolerance) {
   int excess = ilogb(pt_magnitude(l->integers[i]->range) + 1) - 30;
   if (excess < 8 || ldexp(largest(l->scales[i], 0, l->size - 1), excess) > tolerance)
     return;
+  l->error += ldexp(largest(l->scales[i], 0, l->size - 1), excess);
   l->integers[i] = shift_right(l->integers[i], number(l, excess));
   for (int64_t j = 0; j < l->size; j++)
     l->scales[i][j] = ldexp(l->scales[i][j], excess);
@@ -347,8 +349,12 @@ static pt_expr *round_by_multipliers(line *l, pt_rounding rounding, pt_range res
     l->highs[j] -= 1;
   }
   double *shifts = column(l), *offsets = column(l), *multipliers[PT_MAX_FORM_TERMS];
-  if (!choose_shifts(l, tolerance, shifts))
+  if (!choose_shifts(l, fmin(tolerance, 0.125), shifts) && !choose_shifts(l, tolerance, shifts))
     return NULL;
+  double worst = 0;
+  for (int64_t j = 0; j < l->size; j++)
+    worst = fmax(worst, multiplier_error(l, j, (int)shifts[j]));
+  l->error += worst;
   for (int i = 0; i < l->count; i++)
     multipliers[i] = column(l);
   for (int64_t j = 0; j < l->size; j++) {
@@ -406,7 +412,7 @@ static pt_expr *round_line(line *l, const pt_form *form, pt_rounding rounding, p
   pt_range results = round_bounds(l, rounding, window);
   if (pt_magnitude(results) > 0x1p60)
     return NULL;
-  if (form->has_poles && pt_range_is_finite(window) && !poles_saturate(l))
+  if (form->has_poles && !poles_saturate(l))
     return NULL;
   pt_expr *value = exact_value(l);
   if (value)
@@ -421,15 +427,23 @@ static pt_expr *round_line(line *l, const pt_form *form, pt_rounding rounding, p
   return value ? clamp_to_bounds(l, value) : NULL;
 }
 
-pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window) {
+pt_expr *pt_form_round_nearly(const pt_form *form, pt_rounding rounding, pt_range window,
+                              double *error) {
   if (!form || !(form->whole || form->quantized))
     return NULL;
   line l;
-  return finish(&l, sample(&l, form) ? round_line(&l, form, rounding, window) : NULL);
+  pt_expr *result = sample(&l, form) ? round_line(&l, form, rounding, window) : NULL;
+  *error = l.error;
+  return finish(&l, result);
+}
+
+pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window) {
+  double error;
+  return pt_form_round_nearly(form, rounding, window, &error);
 }
 
 static pt_expr *real_value(line *l) {
-  pt_expr *value = pt_real(l->graph, PT_F32, 0);
+  pt_expr *value = pt_real(l->graph, PT_F32, -0.0); /* which adds nothing, even to -0 */
   for (int i = 0; i < l->count; i++) {
     /* As much of the offset as possible is taken off exactly, so that little cancels in floats. */
     pt_range range = l->integers[i]->range;

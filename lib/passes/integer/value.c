@@ -2,10 +2,15 @@
 
 #include "graph/match.h"
 #include "graph/operation.h"
+#include "ops/elementary_parts.h"
 #include "ops/quantized.h"
 #include "passes/integer/grid.h"
 
 enum { MAX_FUNCTION_DEPTH = 128 };
+
+/* In steps of a quantizer. The other half is left for its multipliers, and for the rounding of the
+ * reference's floats. */
+static const double largest_error = 0.5;
 
 typedef struct {
   const pt_node *node;
@@ -19,6 +24,20 @@ pt_value pt_value_of_form(const pt_form *form, pt_type type) {
   if (!form)
     return (pt_value){0};
   return (pt_value){.form = form, .curve = {form, pt_curve_variable(form->offset->graph, type)}};
+}
+
+const pt_form *pt_form_in_float(const pt_form *form, pt_type type) {
+  if (!form || form->offset->graph->has_exact_floats ||
+      (form->roundings == 0 && pt_form_fits(form, type)))
+    return form;
+  pt_form rounded = *form;
+  rounded.roundings++;
+  if (!form->quantized) {
+    int bits = pt_format_of(type).fraction + 1;
+    rounded.relative_error += ldexp(1, -bits);
+    rounded.lossy |= form->whole && pt_magnitude(pt_form_range(form)) > ldexp(1, bits);
+  }
+  return pt_form_copy(rounded);
 }
 
 const pt_form *pt_value_form(const pt_value *value) {
@@ -120,7 +139,7 @@ static pt_expr *round_exactly(const pt_value *value, pt_rounding rounding, pt_ra
   bool is_small = pt_curve_is_small(value->curve);
   pt_expr *result = NULL;
   if (value->form && (value->form->whole || (value->form->quantized && !is_small)) &&
-      !value->form->lossy) {
+      !value->form->lossy && value->form->roundings == 0) {
     pt_form exact = *value->form;
     exact.whole = true;
     exact.quantized = false;
@@ -133,14 +152,12 @@ static pt_expr *round_value(const analysis *a, const pt_value *value, pt_roundin
                             pt_range window) {
   if (a->node->role.kind != PT_ROLE_QUANTIZE)
     return round_exactly(value, rounding, window);
-  const pt_form *form = value->form, *argument = value->curve.argument;
+  const pt_form *form = value->form;
   pt_expr *result = NULL;
-  if (form && form->error <= 1 && (form->whole || !pt_curve_is_small(value->curve)))
+  if (form && pt_form_error(form, pt_magnitude(window) + 1) <= largest_error &&
+      (form->whole || !pt_curve_is_small(value->curve)))
     result = pt_form_round(form, rounding, window);
-  /* Where a form has failed, a curve that starts at an approximation has its faults too. */
-  if (result || (form && argument && argument->lossy && (argument->has_poles || form->error > 1)))
-    return result;
-  return pt_curve_round(value->curve, rounding, window, 0.125);
+  return result ? result : pt_curve_round(value->curve, rounding, window, largest_error);
 }
 
 static pt_value negated(const pt_value *value) {
@@ -212,6 +229,48 @@ static pt_expr *at_most(const pt_form *x, const pt_form *y) {
   return sign ? pt_cast(PT_BOOL, pt_with(PT_OP_ADD, sign, 1)) : NULL;
 }
 
+/* Whether a known number is too far from each value of a form for a float's rounding to cross it.
+ */
+static bool is_between_steps(const pt_form *known, const pt_form *form) {
+  if (pt_is_number(known->offset, 0))
+    return true;
+  if (form->count != 1)
+    return false;
+  pt_expr *scale = form->terms[0].scale;
+  pt_expr *steps = pt_div(pt_sub(known->offset, form->offset), scale);
+  pt_expr *gap = pt_mul(pt_sub(steps, pt_unary(PT_OP_ROUND, steps)), scale);
+  return pt_known_range(pt_unary(PT_OP_ABS, pt_div(gap, known->offset))).low >
+         ldexp(form->roundings + 1, -24);
+}
+
+/* Whether the floats are ordered as their forms are. A quantizer's thresholds may be missed by a
+ * float's rounding error. */
+static bool is_comparable(const analysis *a, const pt_form *x, const pt_form *y) {
+  if (!x || !y || x->has_poles || y->has_poles)
+    return false;
+  bool is_quantizer = a->node->role.kind == PT_ROLE_QUANTIZE;
+  if (x->lossy || y->lossy) {
+    double error = pt_form_error(x, 0) + pt_form_error(y, 0);
+    double most = fmax(pt_magnitude(pt_form_range(x)), pt_magnitude(pt_form_range(y)));
+    return is_quantizer && error <= 0x1p-20 * most;
+  }
+  if (is_quantizer || x->roundings + y->roundings == 0)
+    return true;
+  if (x->count == 0 || y->count == 0)
+    return (x->quantized || y->quantized) &&
+           (x->count == 0 ? is_between_steps(x, y) : is_between_steps(y, x));
+  /* On one grid, as in an ArgMax, equal steps round alike. */
+  return x->quantized && y->quantized && x->count == 1 && y->count == 1 &&
+         x->terms[0].scale == y->terms[0].scale;
+}
+
+static pt_expr *compare_forms(pt_opcode op, const pt_form *x, const pt_form *y) {
+  pt_expr *below = at_most(x, y), *above = at_most(y, x);
+  if (!below || !above)
+    return NULL;
+  return op == PT_OP_LE ? below : op == PT_OP_LT ? pt_not(above) : pt_and(below, above);
+}
+
 static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {
   const pt_value *left = visit(a, e->operands[0]), *right = visit(a, e->operands[1]);
   bool has_forms = (left->is_known || left->form) && (right->is_known || right->form);
@@ -220,9 +279,8 @@ static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {
     result = pt_cast(PT_BOOL, pt_curve_round(curve, PT_ROUND_DOWN, PT_ANY_VALUE, 0));
   } else if (has_forms) {
     const pt_form *x = pt_value_form(left), *y = pt_value_form(right);
-    pt_expr *below = at_most(x, y), *above = at_most(y, x);
-    if (below && above)
-      result = e->op == PT_OP_LE ? below : e->op == PT_OP_LT ? pt_not(above) : pt_and(below, above);
+    if (is_comparable(a, x, y))
+      result = compare_forms(e->op, x, y);
   }
   return result ? result : e;
 }
@@ -250,6 +308,10 @@ static pt_value integer_value(analysis *a, pt_expr *e) {
   return value;
 }
 
+static const pt_form *without_poles(const pt_form *form) {
+  return form && form->has_poles ? NULL : form;
+}
+
 /* A pool's body chooses the identity wherever a tap lies outside. */
 static const pt_form *reduce_extreme(analysis *a, pt_expr *e) {
   pt_expr *body = e->operands[1], *condition = pt_integer(e->graph, PT_BOOL, true);
@@ -258,12 +320,39 @@ static const pt_form *reduce_extreme(analysis *a, pt_expr *e) {
     condition = pt_and(condition, visit(a, body->operands[0])->expr);
     body = body->operands[1];
   }
-  return pt_form_reduce(e->op, e->operands[0], condition, pt_value_form(visit(a, body)));
+  return pt_form_reduce(e->op, e->operands[0], condition,
+                        without_poles(pt_value_form(visit(a, body))));
 }
 
 static const pt_form *cast_form(const pt_expr *cast, const pt_form *form) {
   bool widens = pt_type_bits(cast->type) > pt_type_bits(cast->operands[0]->type);
   return form && (widens || form->quantized) ? form : NULL;
+}
+
+/* A rectifier makes no jump at zero, so an approximate sign will do: next to zero, each side is
+ * within the errors of both from the other. */
+static const pt_form *select_form(analysis *a, pt_expr *e, const pt_form *x, const pt_form *y) {
+  pt_expr *sign = e->operands[0];
+  const pt_value *condition = visit(a, sign);
+  if (condition->is_known || condition->expr != sign || !pt_is_rectifier(e) || !x || !y)
+    return pt_form_select(condition->expr, condition->is_known, x, y);
+  const pt_form *left = pt_value_form(visit(a, sign->operands[0]));
+  const pt_form *right = pt_value_form(visit(a, sign->operands[1]));
+  pt_expr *nearly = left && right ? compare_forms(sign->op, left, right) : NULL;
+  const pt_form *chosen = pt_form_select(nearly ? nearly : sign, false, x, y);
+  if (!chosen || !nearly)
+    return chosen;
+  pt_form result = *chosen;
+  result.error += pt_form_error(x, 0) + pt_form_error(y, 0);
+  return pt_form_copy(result);
+}
+
+/* Whether an operation on these forms is more than scaling, shifting or bounding one of them. */
+static bool loses_poles(const pt_expr *e, const pt_form *x, const pt_form *y) {
+  if (!x || !y || (!x->has_poles && !y->has_poles) || e->op == PT_OP_NEG || e->op == PT_OP_CAST)
+    return false;
+  const pt_form *other = x->has_poles ? y : x;
+  return other->count > 0 || e->op == PT_OP_SELECT || (e->op == PT_OP_DIV && y->has_poles);
 }
 
 static const pt_form *combine_forms(analysis *a, pt_expr *e, const pt_form *x, const pt_form *y) {
@@ -285,12 +374,33 @@ static const pt_form *combine_forms(analysis *a, pt_expr *e, const pt_form *x, c
   case PT_OP_MIN:
   case PT_OP_MAX:
     return pt_form_extreme(e->op, x, y);
-  case PT_OP_SELECT: {
-    const pt_value *condition = visit(a, e->operands[0]);
-    return pt_form_select(condition->expr, condition->is_known, x, y);
-  }
+  case PT_OP_SELECT:
+    return select_form(a, e, x, y);
   default:
     return NULL;
+  }
+}
+
+static bool is_positive_number(const pt_form *form) {
+  return form->count == 0 && pt_known_range(form->offset).low > 0;
+}
+
+static bool may_give_negative_zero(const pt_expr *e, const pt_form *x, const pt_form *y) {
+  switch (e->op) {
+  case PT_OP_ABS:
+    return false;
+  case PT_OP_NEG:
+    return true;
+  case PT_OP_ADD:
+    return x->has_signed_zero && y->has_signed_zero;
+  case PT_OP_SUB:
+    return x->has_signed_zero;
+  case PT_OP_MUL:
+  case PT_OP_DIV:
+    return x->has_signed_zero || y->has_signed_zero ||
+           !(is_positive_number(x) || is_positive_number(y));
+  default:
+    return x->has_signed_zero || y->has_signed_zero;
   }
 }
 
@@ -304,7 +414,15 @@ static const pt_form *arithmetic_form(analysis *a, pt_expr *e, bool has_curve) {
   }
   const pt_form *x = pt_value_form(visit(a, e->operands[first]));
   const pt_form *y = x ? pt_value_form(visit(a, e->operands[e->operand_count - 1])) : NULL;
-  return combine_forms(a, e, x, y);
+  const pt_form *form = loses_poles(e, x, y) ? NULL : combine_forms(a, e, x, y);
+  if (!form)
+    return NULL;
+  pt_form result = *form;
+  result.roundings = (int)fmax(x->roundings, y->roundings);
+  result.has_signed_zero = may_give_negative_zero(e, x, y);
+  form = pt_form_copy(result);
+  bool rounds = e->op == PT_OP_CAST || (e->op >= PT_OP_ADD && e->op <= PT_OP_DIV);
+  return rounds ? pt_form_in_float(form, e->type) : form;
 }
 
 static const pt_form *rounded_form(analysis *a, pt_expr *e) {
@@ -314,7 +432,16 @@ static const pt_form *rounded_form(analysis *a, pt_expr *e) {
     return NULL;
   pt_form kind = {.whole = true, .quantized = model->quantized};
   pt_range window = model->quantized ? narrowed(PT_ANY_VALUE, e, operand) : PT_ANY_VALUE;
+  /* What is rounded to zero from below keeps its sign. */
+  kind.has_signed_zero = e->op == PT_OP_ROUND || model->has_signed_zero;
   return pt_form_of(round_value(a, operand, rounding_of(e), window), NULL, &kind);
+}
+
+static const pt_form *reduction_form(analysis *a, pt_expr *e) {
+  if (e->op != PT_OP_REDUCE_SUM)
+    return reduce_extreme(a, e);
+  const pt_form *body = without_poles(pt_value_form(visit(a, e->operands[1])));
+  return pt_form_in_float(pt_form_sum(e->operands[0], body), e->type);
 }
 
 static pt_value float_value(analysis *a, pt_expr *e) {
@@ -323,13 +450,12 @@ static pt_value float_value(analysis *a, pt_expr *e) {
   if (e->op == PT_OP_CAST && !is_float(e->operands[0])) {
     pt_value value = pt_value_of_form(in_this_node(a, integer_form(a, e->operands[0])), e->type);
     value.form = pt_type_bits(e->type) >= 32 ? value.form : cast_form(e, value.form);
+    value.form = pt_form_in_float(value.form, e->type);
     return value;
   }
   pt_value value = {0};
-  if (e->op == PT_OP_REDUCE_SUM) {
-    value.form = pt_form_sum(e->operands[0], pt_value_form(visit(a, e->operands[1])));
-  } else if (e->op == PT_OP_REDUCE_MIN || e->op == PT_OP_REDUCE_MAX) {
-    value.form = reduce_extreme(a, e);
+  if (pt_is_reduction(e) && e->op != PT_OP_REDUCE_PRODUCT) {
+    value.form = reduction_form(a, e);
   } else if (e->op != PT_OP_REDUCE_PRODUCT && e->op != PT_OP_BITCAST) {
     value.curve = extend_curve(a, e);
     value.form = e->op == PT_OP_FLOOR || e->op == PT_OP_ROUND

@@ -18,6 +18,9 @@ pt_value pt_analyse_rule(const pt_node *node, const pt_map *tensors);
 /* The value as a form, lossy if need be, or NULL. */
 const pt_form *pt_value_form(const pt_value *value);
 
+/* What becomes of the result of an operation in this float type, which may round it. */
+const pt_form *pt_form_in_float(const pt_form *form, pt_type type);
+
 /* A float of this type with a form, and the curve that starts there. */
 pt_value pt_value_of_form(const pt_form *form, pt_type type);
 

@@ -36,7 +36,7 @@ static const pt_tensor *tensor_of(const pt_layer *layer, int operand) {
 }
 
 static bool may_join(const pt_layer *layer) {
-  if (!layer->kernel->packer || layer->kernel->operands.count != OPERAND_COUNT ||
+  if (!layer->kernel->packetizer || layer->kernel->operands.count != OPERAND_COUNT ||
       layer->strip_rows || layer->routes[WEIGHTS].home.storage->space != PT_SPACE_CONSTANT)
     return false;
   for (int i = OUTPUT; i <= INPUT; i++) {
@@ -49,7 +49,7 @@ static bool may_join(const pt_layer *layer) {
 
 /* Only the first input and the last output are copied. */
 static bool may_follow(const pt_layer *layer) {
-  return may_join(layer) && layer->kernel->packer == layer[-1].kernel->packer &&
+  return may_join(layer) && layer->kernel->packetizer == layer[-1].kernel->packetizer &&
          is_in_l1(layer - 1, OUTPUT) && is_in_l1(layer, INPUT);
 }
 
@@ -83,7 +83,7 @@ static const void *study_of(const run *r, int index) {
   const pt_kernel *kernel = layer_at(r, index)->kernel;
   memo *m = memo_for(r, &index, sizeof index);
   if (!m->is_known)
-    *m = (memo){true, kernel->packer->study(kernel->node)};
+    *m = (memo){true, kernel->packetizer->analyze(kernel->node)};
   return m->answer;
 }
 
@@ -96,8 +96,9 @@ static const pt_packets *packets_of(const run *r, int format, int64_t packet_byt
   const void **studies = PT_NEW_ARRAY(r->t->ctx, const void *, count);
   for (int i = 0; i < count; i++)
     studies[i] = study_of(r, r->first + i);
-  const pt_packer *packer = layer_at(r, r->first)->kernel->packer;
-  *m = (memo){true, packer->pack(r->t->plan->machine, studies, count, format, packet_bytes)};
+  const pt_packetizer *packetizer = layer_at(r, r->first)->kernel->packetizer;
+  *m = (memo){true,
+              packetizer->packetize(r->t->plan->machine, studies, count, format, packet_bytes)};
   return m->answer;
 }
 
@@ -158,7 +159,7 @@ static proposal best_proposal(const run *r) {
   proposal best = {0};
   for (int index = r->first; index <= r->last; index++)
     best.cycles += layer_at(r, index)->estimated_cycles;
-  for (int format = 0; format < layer_at(r, r->first)->kernel->packer->format_count; format++) {
+  for (int format = 0; format < layer_at(r, r->first)->kernel->packetizer->format_count; format++) {
     proposal p = propose(r, format);
     if (p.packets && p.cycles < best.cycles &&
         (int64_t)p.packets->stream.size <= weight_bytes(r) + SPARE_BYTES)

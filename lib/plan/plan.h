@@ -7,7 +7,7 @@
 #ifndef PT_PLAN_PLAN_H
 #define PT_PLAN_PLAN_H
 
-#include "plan/packets.h"
+#include "plan/weight_stream/packets.h"
 
 typedef struct {
   bool external_io;  /* --io external */

@@ -28,7 +28,7 @@ typedef struct {
 } pt_operand;
 
 struct pt_frame;
-struct pt_packer;
+struct pt_packetizer;
 
 struct pt_kernel {
   const char *name; /* for plans and profiles: "conv 4x4 direct" */
@@ -48,8 +48,8 @@ struct pt_kernel {
   int64_t (*cycles)(const pt_kernel *kernel, const pt_machine *machine, const int64_t *extents);
   /* Builds the body; NULL for the generic loops. */
   void (*emit)(struct pt_frame *frame);
-  const struct pt_packer *packer; /* NULL unless the node can also run in a pipeline */
-  const void *detail;             /* the emitter's own */
+  const struct pt_packetizer *packetizer; /* NULL unless it can also run from a weight stream */
+  const void *detail;                     /* the emitter's own */
 };
 
 /* The target's tuned kernel if it has one, else the generic one. Not for a VIEW. */

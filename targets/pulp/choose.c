@@ -15,7 +15,7 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
     return kernel;
   kernel = pt_pulp_convolution(machine, &filters, q, false);
   if (kernel && node->conv.sum->type == PT_I32)
-    kernel->packer = pt_dense_packer(&filters);
+    kernel->packetizer = pt_dense_packer(&filters);
   return kernel;
 }
 

@@ -79,9 +79,9 @@ static bool is_of_bytes(const pt_tensor *tensor) {
   return pt_type_bytes(tensor->type) == 1 && !tensor->packed_bits;
 }
 
-const pt_packer *pt_dense_packer(const pt_filters *filters) {
+const pt_packetizer *pt_dense_packer(const pt_filters *filters) {
   /* The code has one kind of dot product, so there is a packer for each. */
-  static const pt_packer by_sign[] = {{study, 2, pt_dense_pack}, {study, 2, pt_dense_pack}};
+  static const pt_packetizer by_sign[] = {{study, 2, pt_dense_pack}, {study, 2, pt_dense_pack}};
   const pt_node *node = filters->node;
   bool suits = is_matrix_by_vector(filters) && filters->bits <= 8 && is_of_bytes(node->input) &&
                pt_type_bytes(filters->input_type) == 1 && is_of_bytes(node->output) &&

@@ -1,4 +1,4 @@
-/* Fully connected layers on one vector, as a pipeline; see plan/packets.h.
+/* Fully connected layers on one vector, as a pipeline; see plan/weight_stream/packets.h.
  *
  * Each core has a share of a layer's channels. It first multiplies the input by its *rows*, of a
  * byte for each input, and then finishes its channels from the sums. Either may span packets.
@@ -118,7 +118,7 @@ typedef struct {
 } pt_dense_share;
 
 /* dense.c: NULL unless the layer multiplies one vector of bytes by a matrix of bytes. */
-const pt_packer *pt_dense_packer(const pt_filters *filters);
+const pt_packetizer *pt_dense_packer(const pt_filters *filters);
 
 /* dense_fits.c: chooses the grid too. */
 void pt_dense_find_fits(pt_dense_layer *layer);
@@ -133,7 +133,7 @@ int pt_dense_value(const pt_dense_layer *layer, int64_t turn, pt_dense_fit fit, 
 pt_dense_share *pt_dense_deal(const pt_dense_layer *layer, const pt_dense_format *f, int cores);
 int64_t pt_dense_row_cycles(const pt_dense_layer *layer, const pt_dense_format *f);
 
-/* dense_packets.c: a pt_packer's `pack`, of pt_dense_layer. */
+/* dense_packets.c: a pt_packetizer's `pack`, of pt_dense_layer. */
 const pt_packets *pt_dense_pack(const pt_machine *machine, const void *const *layers, int count,
                                 int format, int64_t packet_bytes);
 

@@ -57,7 +57,7 @@ $(PANTILE_BUILD)/pantile.application: pantile_always
 	  pantile_files $(call pantile_quote,$(READFS_FILES)) \
 	  pantile_platform $(call pantile_quote,$(platform)))
 -include $(PANTILE_BUILD)/pantile.application
-$(pantile_users) $(pantile_program): $(pantile_outputs)
+$(pantile_users): $(pantile_outputs)
 
 # The SDKs leave the order of these to a serial Make. GVSoC boots from the flash's image.
 image run: $(pantile_program)

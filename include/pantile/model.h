@@ -14,7 +14,7 @@ typedef int32_t pantile_status;
 #define PANTILE_ERROR_CONTEXT 1    /* no context, or one without a field that the model needs */
 #define PANTILE_ERROR_SHORT 2      /* a region is missing or too small */
 #define PANTILE_ERROR_MISALIGNED 3 /* a region does not start at a multiple of the alignment */
-#define PANTILE_ERROR_IMAGE 4      /* external flash does not hold this build's weights */
+#define PANTILE_ERROR_IMAGE 4      /* this build's weights cannot be read from external flash */
 
 /* NAME_self_test gives the number of the first layer that differs, or one of these. */
 #define PANTILE_SELF_TEST_PASSED (-1)

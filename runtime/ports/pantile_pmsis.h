@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-/* One run of a model. The devices are the application's own, already open. */
+/* One run of a model. The devices are the application's own, already open. The job and its context
+ * may lie on the controller's stack, but the arena, the state and any buffers belong in L2. */
 typedef struct pantile_pmsis_job {
   uint32_t struct_bytes;
   pantile_status (*run)(const pantile_context *context); /* a model's `run` or `reset` */
@@ -24,11 +25,13 @@ typedef struct pantile_pmsis_job {
 } pantile_pmsis_job;
 
 /* On the controller: runs the job in the cluster and returns its status. PANTILE_ERROR_SHORT also
- * means that L1 has no room for the stacks. */
+ * means that L1 has no room for the stacks, and PANTILE_ERROR_IMAGE that a read of the file failed
+ * or that it ends before context->image does. */
 pantile_status pantile_pmsis_run(pantile_pmsis_job *job);
 
 /* The same without waiting. If it returns PANTILE_OK, `done` is notified when the run has ended;
- * the job and its context must last until then. */
+ * the job and its context must last until then. Under FreeRTOS, each job that has not ended holds
+ * stacks of its own. */
 pantile_status pantile_pmsis_start(pantile_pmsis_job *job, pi_task_t *done);
 
 /* On cluster core 0, inside a task of the application's own: uses neither `cluster` nor the stack

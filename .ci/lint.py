@@ -51,8 +51,13 @@ def unbuilt_flags(path: Path) -> list[str]:
 
 def clang_tidy() -> bool:
     write_compile_commands(LINT)
-    # The headers that the examples' own builds generate.
-    headers = ("digits", "model", "gap8"), ("quick", "model", "host"), ("exact", "float", "host")
+    # The headers that the examples and the tests generate.
+    headers = [
+        ("digits", "model", "gap8"),
+        ("quick", "model", "host"),
+        ("exact", "float", "host"),
+        ("net", "model", "host"),
+    ]
     for name, model, target in headers:
         flags = ["--target", target, "--name", name, "-o", str(LINT / f"{name}.o")]
         succeeds(BUILD / "bin/pantile", "compile", f"docs/examples/digits/{model}.onnx", *flags)

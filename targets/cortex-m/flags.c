@@ -1,6 +1,7 @@
 /* -mcpu, -march, -mfpu and -mfloat-abi on Cortex-M. They come down to what the core can do, and
  * that picks the kernels. */
 #include "codegen/features.h"
+#include "cortex-m/needs.h"
 #include "cortex-m/switches.h"
 
 #include <fnmatch.h>
@@ -80,7 +81,7 @@ static const core *find_core(const char *name) {
 
 /* "v7em" of thumbv7em-none-eabi and armv7em-none-eabi; "" of arm-none-eabi; NULL if not Arm. */
 static const char *version_in(pt_context *ctx, const char *triple) {
-  if (!pt_starts_with(triple, "arm") && !pt_starts_with(triple, "thumb"))
+  if (!triple || !(pt_starts_with(triple, "arm") || pt_starts_with(triple, "thumb")))
     return NULL;
   triple += strlen(*triple == 'a' ? "arm" : "thumb");
   return pt_format(ctx, "%.*s", (int)strcspn(triple, "-"), triple);
@@ -259,7 +260,7 @@ static void choose_core(pt_context *ctx, const pt_processor_flags *flags, pt_tar
   if (version && *version && strcmp(version, version_of(c)) != 0)
     pt_fail(ctx, "%s contradicts -mtriple=%s; its triples start with %s", c->name, flags->triple,
             c->architecture);
-  if (flags->features)
+  if (flags->triple && flags->features)
     take_features(ctx, flags, c, target);
   else
     describe_flags(ctx, flags, c, target);
@@ -279,19 +280,4 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
     target->board = pt_target_cortex_m4.board;
 }
 
-/* The FPU's and Helium's instructions are those of 32 bits that lie in the coprocessors' space.
- * Helium has the rows that NEON has elsewhere, and the coprocessors 14 and 15. */
-static unsigned needs(const pt_target *target, pt_bytes code) {
-  unsigned found = target->allows_unaligned ? PT_NEEDS_UNALIGNED_ACCESS : 0;
-  for (size_t at = 0; at + 4 <= code.size; at += code.data[at + 1] >= 0xE8 ? 4 : 2) {
-    uint8_t row = code.data[at + 1], coprocessor = code.data[at + 3] & 15;
-    if ((row & 0xEC) != 0xEC)
-      continue;
-    found |= PT_NEEDS_FPU;
-    if ((row & 0xEF) == 0xEF || coprocessor >= 14)
-      found |= PT_NEEDS_HELIUM;
-  }
-  return found;
-}
-
-const pt_instruction_set pt_instructions_thumb = {"thumb", target_for, apply, needs};
+const pt_instruction_set pt_instructions_thumb = {"thumb", target_for, apply, pt_thumb_needs};

@@ -47,7 +47,7 @@ static bool is_plain(const pt_target *target) {
 static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
   if (flags->triple && !pt_starts_with(flags->triple, "riscv32"))
     return NULL;
-  if (pt_starts_with(flags->arch, "rv32"))
+  if (flags->arch && pt_starts_with(flags->arch, "rv32"))
     return strcasestr(flags->arch, "xgap8")   ? &pt_target_gap8
            : strcasestr(flags->arch, "xpulp") ? &pt_target_pulp_open
                                               : &pt_target_rv32imc;

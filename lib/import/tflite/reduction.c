@@ -119,8 +119,7 @@ static void translate_arg_extreme(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_view(found, pt_squeezed_shape(x->shape, 1U << axis)));
 }
 
-/* Only TFLite Micro has a quantized form, whose sum starts from a stored 0 instead of a real one.
- */
+/* Only TFLite Micro has a quantized form. It starts from a stored 0, not from a real one. */
 static void translate_cumulative_sum(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
   int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);

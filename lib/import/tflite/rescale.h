@@ -6,8 +6,7 @@
 
 #include "import/tflite/scaled.h"
 
-/* Whether every stored value stands for the same number in both, to within less than half a step.
- */
+/* Whether every stored value stands for the same number in both, to under half a step. */
 bool pt_scales_agree(pt_scaled a, pt_scaled b);
 
 /* x * ratio as an i64, rounded once with ties away from zero. The ratio keeps as many of

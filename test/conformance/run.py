@@ -170,6 +170,9 @@ def parse_arguments():
         help="a spread of one test in N; one number for each target, or one for all",
     )
     parser.add_argument(
+        "--part", type=int, default=0, help="which of the N spreads, counting from 0"
+    )
+    parser.add_argument(
         "--each-operator",
         action="store_true",
         help="add a test of each operator to the first target's spread",
@@ -191,7 +194,11 @@ def main():
     runs, surprises = {}, 0
     for position, target in enumerate(arguments.target):
         stride = arguments.one_in[position % len(arguments.one_in)]
-        cases = [c for c in eligible if zlib.crc32(f"{target} {c.name}".encode()) % stride == 0]
+        cases = [
+            c
+            for c in eligible
+            if zlib.crc32(f"{target} {c.name}".encode()) % stride == arguments.part
+        ]
         if arguments.each_operator and position == 0:
             cases += one_for_each_operator(eligible, besides=cases)
         runs[target], unexpected = run_target(cases, target, arguments.jobs)

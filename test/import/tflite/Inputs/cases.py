@@ -1,7 +1,7 @@
 """What the seeded operator tests share.
 
 A test is a script of functions marked @case. Each adds independent operators to a model, and runs
-once for each type listed. Arguments: the folder to write to, and how many seeds.
+once for each type listed. Arguments: the folder to write to, and the range of seeds.
 """
 
 import sys
@@ -78,7 +78,7 @@ class Case(Model):
 
 def case(*types, **arguments):
     def write(function):
-        for seed in range(int(sys.argv[2]) if len(sys.argv) > 2 else 1):
+        for seed in range(*map(int, sys.argv[2:] or [1])):
             for type in types:
                 model = Case(type, [seed, *f"{function.__name__}{type}".encode()])
                 function(model)

@@ -1,7 +1,7 @@
-#include "pulp/dense.h"
+#include "pulp/dense/dense.h"
 #include "pulp/kernels.h"
+#include "pulp/loops/loops.h"
 #include "pulp/pulp.h"
-#include "pulp/rule.h"
 
 static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;

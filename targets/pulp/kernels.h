@@ -3,7 +3,7 @@
 #define PT_TARGETS_PULP_KERNELS_H
 
 #include "codegen/kernels/filters.h"
-#include "pulp/requantizer.h"
+#include "pulp/requantize/requantizer.h"
 
 /* Without a requantizer, the node's own rule finishes the sums. */
 pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,

@@ -8,7 +8,7 @@
 #define PT_CODEGEN_KERNELS_DEPTHWISE_H
 
 #include "codegen/kernels/filters.h"
-#include "codegen/kernels/stage.h"
+#include "codegen/kernels/stage/stage.h"
 
 typedef struct pt_depthwise_layer pt_depthwise_layer;
 

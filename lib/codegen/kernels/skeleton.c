@@ -1,7 +1,7 @@
 #include "codegen/kernels/skeleton.h"
 
 #include "codegen/expression.h"
-#include "codegen/kernels/stage.h"
+#include "codegen/kernels/stage/stage.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 #include "support/file.h"

@@ -5,7 +5,7 @@
 #define PT_CODEGEN_KERNELS_BLOCKS_PRODUCTS_H
 
 #include "codegen/kernels/blocks/traits.h"
-#include "codegen/kernels/convolution.h"
+#include "codegen/kernels/conv/convolution.h"
 
 enum { PT_MAX_SUM_REGISTERS = 32 };
 

@@ -1,0 +1,265 @@
+/* How a convolution's block is fed, and what the planner learns of it. */
+#include "codegen/kernels/conv/walk.h"
+
+#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/stage/stage.h"
+#include "support/arithmetic.h"
+
+#include <math.h>
+
+enum {
+  KERNEL_CYCLES = 80,
+  BLOCK_CYCLES = 12,
+  PIXEL_CYCLES = 30,
+  SHARING_CYCLES = 150,
+  SPLIT_CYCLES = 200,
+  SPLIT_BLOCK_CYCLES = 25,
+  STORED_SUMS = 32,
+  LAST_RESORT = 100
+};
+
+pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
+  const pt_filters *filters = &layer->filters;
+  int64_t length = pt_filter_size(filters) / layer->runs;
+  return index < length ? pt_filter_weight(filters, filter, run * length + index) : (pt_scalar){0};
+}
+
+static bool reads_padding(const pt_node *node, int axis) {
+  return pt_padding_before(node, axis) > 0 || pt_padding_after(node, axis) > 0;
+}
+
+static bool reads_in_place(const pt_conv_layer *layer) {
+  const pt_tensor *input = layer->filters.node->input;
+  return !input->packed_bits && pt_type_bytes(input->type) == pt_type_bytes(layer->block.element);
+}
+
+static bool suits(const pt_conv_layer *layer) {
+  const pt_filters *filters = &layer->filters;
+  const pt_node *node = filters->node;
+  int64_t pixel_bytes = filters->depth * pt_type_bytes(layer->block.element);
+  bool is_aligned = pixel_bytes % layer->block.alignment == 0;
+  bool is_pointwise = filters->height * filters->width == 1;
+  switch (layer->feed) {
+  case PT_FEED_DIRECT:
+    return is_pointwise && is_aligned && reads_in_place(layer) && !reads_padding(node, 0) &&
+           !reads_padding(node, 1);
+  case PT_FEED_WINDOW:
+    return !is_pointwise && is_aligned && (filters->width == 1 || node->conv.dilation[1] == 1);
+  case PT_FEED_POINTERS:
+    return !is_pointwise && is_aligned && reads_in_place(layer) && layer->block.takes_pointers;
+  default:
+    return true;
+  }
+}
+
+/* Of the blocks along an axis, each of `pixels` outputs. */
+static double share_inside(const pt_node *node, int axis, int64_t pixels) {
+  int64_t blocks = pt_ceil_div64(node->output->shape.dims[axis + 1], pixels);
+  int64_t step = node->conv.stride[axis] * pixels;
+  int64_t outside = pt_ceil_div64(pt_padding_before(node, axis), step) +
+                    pt_ceil_div64(pt_padding_after(node, axis), step);
+  return (double)pt_max64(blocks - outside, 0) / (double)blocks;
+}
+
+/* Lays out the staged pixels, and returns their bytes. */
+static int64_t plan_staging(pt_conv_walk *walk) {
+  const pt_conv_layer *layer = &walk->layer;
+  const pt_filters *filters = &layer->filters;
+  const pt_node *node = filters->node;
+  pt_type element = layer->block.element;
+  int64_t size = pt_type_bytes(element), pixels = layer->block.pixels;
+  int64_t excess = pt_max64(layer->block.run_step * size, PT_STAGE_SLACK);
+  if (layer->feed == PT_FEED_WINDOW) {
+    int64_t columns = (pixels - 1) * node->conv.stride[1] + filters->width;
+    bool can_skip = reads_in_place(layer) && (filters->width == 1 || node->conv.groups == 1);
+    double staged = can_skip ? 1 - share_inside(node, 0, 1) * share_inside(node, 1, pixels) : 1;
+    walk->staged_pixel_bytes = node->conv.stride[1] * filters->depth * size;
+    walk->staged_row_bytes = columns * filters->depth * size;
+    walk->call_cycles +=
+        llround(staged * (double)pt_stage_cycles(layer->machine, node, element, filters->height,
+                                                 columns, filters->depth));
+    return filters->height * walk->staged_row_bytes + excess;
+  }
+  if (layer->feed == PT_FEED_POINTERS) {
+    double border = 1 - share_inside(node, 0, 1) * share_inside(node, 1, 1);
+    walk->staged_pixel_bytes = PT_POINTER_BYTES;
+    walk->staged_row_bytes = pixels * PT_POINTER_BYTES;
+    walk->call_cycles += pixels * (PIXEL_CYCLES + llround((double)layer->runs * (3 + 6 * border)));
+    return (layer->runs + 1) * walk->staged_row_bytes + layer->run_length * size;
+  }
+  walk->staged_row_bytes = filters->width * filters->depth * size;
+  walk->staged_pixel_bytes = pt_round_up64(filters->height * walk->staged_row_bytes, PT_ALIGNMENT);
+  if (layer->feed == PT_FEED_PATCHES)
+    walk->call_cycles += pixels * pt_stage_cycles(layer->machine, node, element, filters->height,
+                                                  filters->width, filters->depth);
+  /* Only the plan knows whether the input is aligned. */
+  bool never_stages = layer->feed == PT_FEED_DIRECT && layer->block.alignment <= size;
+  return never_stages ? 0 : pixels * walk->staged_pixel_bytes + excess;
+}
+
+/* Completes the walk for the layer's feed, and returns the bytes of scratch. */
+static int64_t plan_walk(pt_conv_walk *walk) {
+  pt_conv_layer *layer = &walk->layer;
+  const pt_conv_block *block = &layer->block;
+  const pt_filters *filters = &layer->filters;
+  const pt_node *node = filters->node;
+  layer->runs = layer->feed == PT_FEED_WINDOW     ? filters->height
+                : layer->feed == PT_FEED_POINTERS ? filters->height * filters->width
+                                                  : 1;
+  layer->run_length = pt_round_up64(pt_filter_size(filters) / layer->runs, block->run_step);
+  layer->needs = block->needs(layer);
+  walk->group_channels = pt_group_filters(filters);
+  walk->group_panels = pt_ceil_div64(walk->group_channels, block->channels);
+  walk->panel_step = pt_whole_byte_channels(node, block->channels) / block->channels;
+  walk->call_cycles = layer->needs.call_cycles + BLOCK_CYCLES;
+  walk->panel_cycles = layer->needs.panel_cycles;
+  /* In a single column, no position tells the pixels of a block apart. */
+  walk->may_wrap = layer->feed != PT_FEED_WINDOW &&
+                   (node->output->shape.dims[2] > 1 ||
+                    !(pt_varies_with_pixel(node->value) || node->output->packed_bits ||
+                      node->output->type == PT_BOOL));
+
+  walk->staged_offset = pt_round_up64(layer->needs.scratch_bytes, PT_ALIGNMENT);
+  walk->sums_offset = walk->staged_offset + pt_round_up64(plan_staging(walk), PT_ALIGNMENT);
+  if (!block->stores_sums)
+    return walk->sums_offset;
+  int64_t outputs = block->pixels * block->channels;
+  walk->sums_panels = pt_clamp64(STORED_SUMS / block->channels, 1, walk->group_panels);
+  walk->panel_cycles +=
+      llround((double)outputs * pt_finish_cycles(layer->machine, node, block->rule));
+  return walk->sums_offset + walk->sums_panels * outputs * pt_type_bytes(node->conv.sum->type);
+}
+
+static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
+                           pt_conv_sharing sharing) {
+  const pt_conv_layer *layer = &walk->layer;
+  int64_t pixels = layer->block.pixels, pixel_cores = layer->machine->cores / sharing.channel_cores;
+  bool wraps = walk->may_wrap && extents[2] >= layer->filters.node->output->shape.dims[2];
+  int64_t lines = wraps ? 1 : extents[1], length = wraps ? extents[1] * extents[2] : extents[2];
+  /* Fewer pixels than the block's are dearer each. */
+  double rest = length % pixels ? (double)(length % pixels + 1) / (double)(pixels + 1) : 0;
+  int64_t whole = length / pixels, line_blocks = pt_ceil_div64(length, pixels);
+  int64_t share = pt_ceil_div64(lines * line_blocks, pixel_cores);
+  double blocks =
+      share <= whole ? (double)share : (double)share * ((double)whole + rest) / (double)line_blocks;
+  if (wraps) {
+    int64_t most = pt_ceil_div64(whole, pixel_cores);
+    blocks = fmax((double)most, (double)pt_max64(whole - most * (pixel_cores - 1), 0) + rest);
+  }
+  int64_t groups = pt_ceil_div64(extents[3], walk->group_channels);
+  int64_t panels = pt_ceil_div64(pt_min64(extents[3], walk->group_channels), layer->block.channels);
+  panels = pt_min64(panels, pt_ceil_div64(panels, sharing.channel_cores * walk->panel_step) *
+                                walk->panel_step);
+  double cycles = blocks * (double)(walk->call_cycles + panels * walk->panel_cycles);
+  if (sharing.splits_blocks) {
+    double even = (double)(lines * panels) * ((double)whole + rest) / (double)pixel_cores;
+    cycles = SPLIT_CYCLES + (double)((share + 1) * (walk->call_cycles + SPLIT_BLOCK_CYCLES)) +
+             (even * 1.01 + 0.6) * (double)walk->panel_cycles;
+  }
+  int64_t start = KERNEL_CYCLES + (layer->machine->cores > 1 ? SHARING_CYCLES : 0);
+  return start + llround((double)(extents[0] * groups) * cycles);
+}
+
+pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents) {
+  const pt_conv_layer *layer = &walk->layer;
+  int cores = layer->machine->cores;
+  bool can_split = walk->panel_step == 1 && walk->group_channels % layer->block.channels == 0 &&
+                   layer->block.pixels > 1;
+  pt_conv_sharing best = {1, false};
+  int64_t least = INT64_MAX;
+  for (int count = 1; count <= cores; count++)
+    for (int splits = 0; splits <= (can_split && count < cores) && cores % count == 0; splits++) {
+      int64_t cycles = cycles_with(walk, extents, (pt_conv_sharing){count, splits});
+      best = cycles < least ? (pt_conv_sharing){count, splits} : best;
+      least = pt_min64(least, cycles);
+    }
+  return best;
+}
+
+static int64_t walk_cycles(const pt_conv_walk *walk, const int64_t *extents) {
+  return cycles_with(walk, extents, pt_share_conv(walk, extents));
+}
+
+static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
+                             const int64_t *extents) {
+  (void)machine;
+  return walk_cycles(kernel->detail, extents);
+}
+
+/* Returns the bytes of scratch. A later feed takes more of it, and has to be clearly faster. */
+static int64_t choose_feed(pt_conv_walk *best, pt_conv_layer layer) {
+  int64_t scratch_bytes = 0;
+  double least = INFINITY, margin = layer.machine->least_ram ? 0.9 : 0.98;
+  for (layer.feed = PT_FEED_DIRECT; layer.feed <= PT_FEED_POINTERS; layer.feed++) {
+    if (!suits(&layer))
+      continue;
+    pt_conv_walk walk = {.layer = layer};
+    int64_t bytes = plan_walk(&walk);
+    double cycles = (double)walk_cycles(&walk, layer.filters.node->output->shape.dims);
+    if (layer.block.most_scratch_bytes && bytes > layer.block.most_scratch_bytes)
+      cycles *= LAST_RESORT;
+    if (cycles < least * (bytes > scratch_bytes ? margin : 1)) {
+      *best = walk;
+      least = cycles;
+      scratch_bytes = bytes;
+    }
+  }
+  return scratch_bytes;
+}
+
+static void pack_stream(const pt_conv_walk *walk, uint8_t *stream) {
+  const pt_conv_layer *layer = &walk->layer;
+  int channels = layer->block.channels;
+  for (int64_t group = 0; group < layer->filters.count; group += walk->group_channels)
+    for (int64_t first = 0; first < walk->group_channels; first += channels) {
+      layer->block.pack(layer, group + first, (int)pt_min64(channels, walk->group_channels - first),
+                        stream);
+      stream += layer->needs.panel_bytes;
+      pt_touch(layer->filters.node->output->graph->ctx, (size_t)layer->needs.panel_bytes);
+    }
+}
+
+pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
+                          const pt_conv_block *block) {
+  static const char *const feeds[] = {"direct", "window", "patches", "pointers"};
+  const pt_node *node = filters->node;
+  pt_context *ctx = node->output->graph->ctx;
+  pt_conv_walk *walk = PT_NEW(ctx, pt_conv_walk);
+  int64_t scratch_bytes =
+      choose_feed(walk, (pt_conv_layer){.machine = machine, .filters = *filters, .block = *block});
+
+  uint8_t *stream;
+  pt_kernel *kernel = pt_skeleton_kernel(node, node->conv.groups * walk->group_panels,
+                                         walk->layer.needs.panel_bytes, &stream);
+  pack_stream(walk, stream);
+  kernel->name = pt_format(ctx, "%s %s", block->name, feeds[walk->layer.feed]);
+  kernel->scratch_bytes = scratch_bytes;
+  kernel->can_run_far = pt_tensor_count(node->output) == filters->count;
+  kernel->cycles = kernel_cycles;
+  kernel->emit = pt_emit_conv_walk;
+  kernel->detail = walk;
+  kernel->step[2] = block->pixels;
+
+  pt_operand *input = &kernel->operands.items[PT_OPERAND_INPUT];
+  pt_access *panels = &kernel->operands.items[PT_OPERAND_STREAM].access[0];
+  if (walk->layer.feed == PT_FEED_DIRECT && block->alignment <= pt_type_bytes(block->element))
+    input->slack_bytes =
+        (int)(walk->layer.run_length - filters->depth) * pt_type_bytes(block->element);
+  else
+    input->slack_bytes =
+        (int)pt_max64(PT_STAGE_SLACK, block->run_step * pt_type_bytes(block->element));
+  if (node->conv.groups == 1) {
+    kernel->step[3] = walk->panel_step * block->channels;
+    *panels = (pt_access){3, block->channels, 1, 0, 0};
+  } else {
+    kernel->step[3] = pt_whole_byte_channels(node, walk->group_channels);
+    *panels = (pt_access){3, walk->group_channels, walk->group_panels, 0, walk->group_panels - 1};
+    input->access[3] = (pt_access){3, walk->group_channels, filters->depth, 0, filters->depth - 1};
+    /* Groups that share a byte of the output would have to go to the same cores. */
+    if (kernel->step[3] != walk->group_channels)
+      walk->panel_step = walk->group_panels;
+  }
+  if (block->rule)
+    pt_skeleton_add_rule(kernel, block->rule);
+  return kernel;
+}

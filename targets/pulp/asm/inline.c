@@ -1,0 +1,137 @@
+/* A finished block as LLVM's inline assembly. Nothing in it is compressed, so that the length of a
+ * hardware loop is known here. */
+#include "pulp/asm/schedule.h"
+
+#include <string.h>
+
+typedef PT_LIST(char) text;
+
+static void append(pt_context *ctx, text *out, const char *piece, char separator) {
+  if (out->count > 0)
+    PT_PUSH(ctx, *out, separator);
+  for (const char *c = piece; *c; c++)
+    PT_PUSH(ctx, *out, *c);
+}
+
+static const char *const register_names[] = {
+    "x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
+    "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+    "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "x31"};
+
+static bool takes_space(const pt_asm *a, int index) {
+  const pt_instruction *in = &a->code.items[index];
+  if (in->op == PT_LOOP)
+    return !a->code.items[pt_matching_end(a, index)].rs1;
+  return in->op == PT_END_LOOP ? in->rs1 != 0 : in->op != PT_END_IF;
+}
+
+static int words_between(const pt_asm *a, int begin, int end) {
+  int words = 0;
+  for (int i = begin; i < end; i++)
+    words += takes_space(a, i);
+  return words;
+}
+
+static const char *line_of(const pt_asm *a, int index) {
+  const pt_instruction *in = &a->code.items[index];
+  const char *names[] = {register_names[in->rd], register_names[in->rs1], register_names[in->rs2]};
+  if (!pt_is_structure(in))
+    return pt_instruction_text(a->ctx, in, names);
+  if (in->op == PT_END_LOOP) {
+    int begin = index - 1;
+    while (a->code.items[begin].op != PT_LOOP || pt_matching_end(a, begin) != index)
+      begin--;
+    return pt_format(a->ctx, "bnez %s, .-%d", names[1], 4 * words_between(a, begin, index));
+  }
+  int end = pt_matching_end(a, index), words = words_between(a, index + 1, end);
+  if (in->op == PT_IF_NONZERO)
+    return pt_format(a->ctx, "beqz %s, .+%d", names[1], 4 * (words + 1));
+  return pt_format(a->ctx, ".insn i 0x7b, 4, x%d, %s, %d # lp.setup", a->code.items[end].immediate,
+                   names[1], 2 * words);
+}
+
+static text code_of(const pt_asm *a) {
+  text code = {0};
+  append(a->ctx, &code, ".p2align 2\n.option push\n.option norvc", '\n');
+  for (int i = 0; i < a->code.count; i++)
+    if (takes_space(a, i))
+      append(a->ctx, &code, line_of(a, i), '\n');
+  append(a->ctx, &code, ".option pop", '\n');
+  return code;
+}
+
+static uint32_t written_registers(const pt_asm *a) {
+  uint32_t written = 0;
+  for (int i = 0; i < a->code.count; i++) {
+    const pt_instruction *in = &a->code.items[i];
+    written |= (uint32_t)pt_writes_rd(in) << in->rd | (uint32_t)pt_writes_rs1(in) << in->rs1;
+  }
+  return written & ~1U;
+}
+
+static LLVMValueRef call(pt_builder *b, text code, text constraints, LLVMTypeRef result,
+                         LLVMValueRef *arguments, int count, bool has_effects) {
+  LLVMTypeRef types[32];
+  for (int i = 0; i < count; i++)
+    types[i] = LLVMTypeOf(arguments[i]);
+  LLVMTypeRef type = LLVMFunctionType(result, types, (unsigned)count, false);
+  LLVMValueRef callee = LLVMGetInlineAsm(type, code.items, (size_t)code.count, constraints.items,
+                                         (size_t)constraints.count, has_effects, false,
+                                         LLVMInlineAsmDialectATT, false);
+  pt_free(b->ctx, code.items);
+  pt_free(b->ctx, constraints.items);
+  return LLVMBuildCall2(b->ir, type, callee, arguments, (unsigned)count, "");
+}
+
+LLVMValueRef pt_asm_emit(pt_asm *a, pt_builder *b) {
+  if (!pt_asm_finish(a))
+    pt_fail(a->ctx, "internal error: a PULP block needs more registers than there are");
+  /* An argument's register that the block changes must be an output; it cannot be a clobber. */
+  uint32_t written = written_registers(a), outputs = UINT32_C(1) << a->result & ~1U;
+  for (int i = 0; i < a->arguments.count; i++)
+    outputs |= written & UINT32_C(1) << a->arguments.items[i].reg;
+  text constraints = {0};
+  LLVMTypeRef fields[32];
+  unsigned field_count = 0, result_field = 0;
+  for (pt_reg reg = 1; reg < 32; reg++)
+    if (outputs >> reg & 1) {
+      append(a->ctx, &constraints, pt_format(a->ctx, "={x%d}", reg), ',');
+      result_field = reg == a->result ? field_count : result_field;
+      fields[field_count++] = b->i32;
+    }
+  LLVMValueRef arguments[32];
+  for (int i = 0; i < a->arguments.count; i++) {
+    append(a->ctx, &constraints, pt_format(a->ctx, "{x%d}", a->arguments.items[i].reg), ',');
+    arguments[i] = a->arguments.items[i].value;
+  }
+  for (pt_reg reg = 1; reg < 32; reg++)
+    if ((written & ~outputs) >> reg & 1)
+      append(a->ctx, &constraints, pt_format(a->ctx, "~{x%d}", reg), ',');
+  append(a->ctx, &constraints, "~{memory}", ',');
+
+  LLVMTypeRef type = field_count > 1 ? LLVMStructTypeInContext(b->llvm, fields, field_count, false)
+                     : field_count   ? b->i32
+                                     : b->void_type;
+  LLVMValueRef value = call(b, code_of(a), constraints, type, arguments, a->arguments.count, true);
+  if (a->result && field_count > 1)
+    value = LLVMBuildExtractValue(b->ir, value, result_field, "");
+  pt_asm_free(a);
+  return value;
+}
+
+LLVMValueRef pt_emit_instruction(pt_builder *b, pt_instruction in, LLVMValueRef rs1,
+                                 LLVMValueRef rs2, LLVMValueRef rd) {
+  text code = {0}, constraints = {0};
+  append(b->ctx, &code, pt_instruction_text(b->ctx, &in, (const char *[]){"$0", "$1", "$2"}), '\n');
+  append(b->ctx, &constraints, rd ? "=r,r,r,0" : rs2 ? "=r,r,r" : "=r,r", ',');
+  LLVMValueRef value = call(b, code, constraints, b->i32, (LLVMValueRef[]){rs1, rs2, rd},
+                            rd ? 3 : 1 + (rs2 != NULL), false);
+  /* So that LLVM may move it, merge it with its like and drop it. */
+  const char *const attributes[] = {"memory", "nounwind", "willreturn"};
+  for (int i = 0; i < PT_COUNT(attributes); i++) {
+    unsigned kind = LLVMGetEnumAttributeKindForName(attributes[i], strlen(attributes[i]));
+    LLVMAddCallSiteAttribute(value, LLVMAttributeFunctionIndex,
+                             LLVMCreateEnumAttribute(b->llvm, kind, 0));
+  }
+  return value;
+}

@@ -1,0 +1,51 @@
+/* Four pixels by four output channels: eight loads feed sixteen dot products.
+ *
+ * A panel holds the biases, if there are any; for each step along the filter, a word of weights for
+ * each channel; each channel's requantization; and, where the results are left in top bytes, the
+ * word that is added to them. Weights narrower than a lane share it: the lanes of one word then
+ * hold several channels' weights, and a shift or two bring out each. */
+#ifndef PT_TARGETS_PULP_CONV_CONVOLUTION_H
+#define PT_TARGETS_PULP_CONV_CONVOLUTION_H
+
+#include "codegen/kernels/conv/convolution.h"
+#include "pulp/kernels.h"
+
+enum { PT_BLOCK_PIXELS = 4, PT_BLOCK_CHANNELS = 4 };
+
+typedef struct {
+  const pt_requantizer *q;
+  int lane_bits, weight_bits;
+  int fields;      /* weights in one lane */
+  int round_steps; /* steps that use up whole words of weights */
+  int output_bits; /* of what it stores; 32 or 64 for what the rule has yet to finish */
+  /* Sums of 64 bits hand their upper halves to the output after so many rounds; else 0. */
+  int64_t safe_rounds;
+  /* Taken off the weights. The sum of each pixel's window, times this, makes up for it. */
+  int64_t weight_offset;
+  /* Of two weights in a lane, the lower is only shifted up, by this much, and its channel's sums
+   * back down at the end. 0 where they have no room for that. */
+  int lower_shift;
+  bool has_bias, at_top;
+  bool counts_bits; /* inputs and weights are single bits, eight to an element */
+  /* The rows of a window do not start on words. Each pixel's are first gathered: the whole words of
+   * all rows, then the one or two bytes that each has left. */
+  bool gathers;
+} pt_conv_format;
+
+/* The words of a run as the block reads it, and how many runs there are. */
+int64_t pt_block_steps(const pt_conv_layer *layer);
+int64_t pt_block_runs(const pt_conv_layer *layer);
+int pt_block_constant_words(const pt_conv_format *f);
+
+/* Which element of the window a gathered byte is, or -1. */
+int64_t pt_gathered_element(const pt_filters *filters, int64_t byte);
+int64_t pt_gathered_words(const pt_filters *filters);
+/* Behind the pixels it leaves their window sums, if the weights have an offset. */
+pt_asm pt_write_gather(const pt_conv_call *call);
+
+/* All of the call's panels or, fed with pointers, one. */
+pt_asm pt_write_panels(const pt_conv_call *call);
+/* Leaves in the call's scratch what the weights' offset adds for each pixel. */
+pt_asm pt_write_window_sums(const pt_conv_call *call);
+
+#endif

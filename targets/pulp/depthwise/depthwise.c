@@ -1,0 +1,22 @@
+#include "pulp/depthwise/depthwise.h"
+
+#include "codegen/kernels/skeleton.h"
+
+/* With more filters for each channel, a group fills the convolution's block. */
+enum { LARGEST_MULTIPLIER = 8 };
+
+pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
+                             const pt_requantizer *q) {
+  if (filters->depth != 1 || pt_group_filters(filters) > LARGEST_MULTIPLIER ||
+      filters->node->conv.sum->type != PT_I32)
+    return NULL;
+  pt_kernel *kernel = q && filters->is_depthwise ? pt_depthwise_3x3(machine, filters, q) : NULL;
+  if (kernel)
+    return kernel;
+  kernel = pt_depthwise_planes(machine, filters, q);
+  if (filters->height > filters->width)
+    kernel = pt_faster_kernel(machine, kernel, pt_depthwise_columns(machine, filters, q));
+  if (!filters->is_depthwise)
+    kernel = pt_faster_kernel(machine, kernel, pt_pulp_convolution(machine, filters, q, false));
+  return kernel;
+}

@@ -1,0 +1,112 @@
+/* PULP instructions for the generic loops. */
+#include "pulp/loops/loops.h"
+#include "pulp/pulp.h"
+#include "pulp/requantize/requantizer.h"
+
+static bool is_vector(LLVMValueRef value) {
+  return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind;
+}
+
+static LLVMValueRef packed(pt_builder *b, const pt_expr *e, LLVMValueRef *operands) {
+  LLVMTypeRef type = LLVMTypeOf(operands[0]);
+  int bits = pt_type_bits(e->type);
+  if (bits < 8 || bits * LLVMGetVectorSize(type) != 32)
+    return NULL;
+  bool is_signed = pt_type_is_signed(e->type);
+  pt_instruction in = {.op = e->op == PT_OP_ADD   ? PT_V_ADD
+                             : e->op == PT_OP_MIN ? (is_signed ? PT_V_MIN : PT_V_MINU)
+                                                  : (is_signed ? PT_V_MAX : PT_V_MAXU),
+                       .on_halves = bits == 16};
+  LLVMValueRef word = pt_emit_instruction(b, in, LLVMBuildBitCast(b->ir, operands[0], b->i32, ""),
+                                          LLVMBuildBitCast(b->ir, operands[1], b->i32, ""), NULL);
+  return LLVMBuildBitCast(b->ir, word, type, "");
+}
+
+static LLVMValueRef multiply_add(pt_builder *b, LLVMValueRef *operands) {
+  for (int i = 0; i < 2; i++) {
+    LLVMValueRef product = operands[i];
+    if (LLVMIsAInstruction(product) && LLVMGetInstructionOpcode(product) == LLVMMul &&
+        LLVMGetInstructionParent(product) == LLVMGetInsertBlock(b->ir) &&
+        !LLVMIsConstant(operands[1 - i]))
+      return pt_emit_instruction(b, (pt_instruction){.op = PT_MAC}, LLVMGetOperand(product, 0),
+                                 LLVMGetOperand(product, 1), operands[1 - i]);
+  }
+  return NULL;
+}
+
+/* min(max(x, low), high), where this file made the maximum. */
+static LLVMValueRef clip(pt_builder *b, const pt_expr *e, LLVMValueRef maximum) {
+  const pt_expr *inner = e->operands[0], *high = e->operands[1];
+  pt_instruction in;
+  if (e->op != PT_OP_MIN || e->type != PT_I32 || inner->op != PT_OP_MAX ||
+      !LLVMIsACallInst(maximum) || high->op != PT_OP_CONSTANT ||
+      inner->operands[1]->op != PT_OP_CONSTANT ||
+      !pt_clip_instruction(inner->operands[1]->constant.i, high->constant.i, &in))
+    return NULL;
+  return pt_emit_instruction(b, in, LLVMGetOperand(maximum, 0), NULL, NULL);
+}
+
+static LLVMValueRef extreme(pt_builder *b, const pt_expr *e, LLVMValueRef *operands) {
+  LLVMValueRef clipped = clip(b, e, operands[0]);
+  if (clipped)
+    return clipped;
+  bool is_signed = pt_type_is_signed(e->type);
+  pt_instruction in = {.op = e->op == PT_OP_MIN ? (is_signed ? PT_MIN : PT_MINU)
+                                                : (is_signed ? PT_MAX : PT_MAXU)};
+  LLVMValueRef word =
+      pt_emit_instruction(b, in, LLVMBuildIntCast2(b->ir, operands[0], b->i32, is_signed, ""),
+                          LLVMBuildIntCast2(b->ir, operands[1], b->i32, is_signed, ""), NULL);
+  return LLVMBuildIntCast2(b->ir, word, LLVMTypeOf(operands[0]), is_signed, "");
+}
+
+/* Positions stay with LLVM, which turns them into pointer steps. */
+static LLVMValueRef operation(pt_builder *b, const pt_expr *e, LLVMValueRef *operands) {
+  bool is_extreme = e->op == PT_OP_MIN || e->op == PT_OP_MAX;
+  if (pt_type_is_float(e->type) || e->type == PT_INDEX || e->type == PT_BOOL ||
+      pt_type_bits(e->type) > 32 || !(is_extreme || e->op == PT_OP_ADD || e->op == PT_OP_ABS))
+    return NULL;
+  if (is_vector(operands[0]))
+    return e->op == PT_OP_ABS ? NULL : packed(b, e, operands);
+  if (is_extreme)
+    return extreme(b, e, operands);
+  if (e->type != PT_I32)
+    return NULL;
+  return e->op == PT_OP_ADD
+             ? multiply_add(b, operands)
+             : pt_emit_instruction(b, (pt_instruction){.op = PT_ABS}, operands[0], NULL, NULL);
+}
+
+static void copy_words(pt_builder *b, LLVMValueRef target, LLVMValueRef source, LLVMValueRef count,
+                       int64_t words, int64_t source_bytes) {
+  pt_asm a = {.ctx = b->ctx};
+  pt_reg to = pt_asm_argument_of(&a, target), from = pt_asm_argument_of(&a, source);
+  int together = words % 2 ? 1 : 2;
+  bool is_one_run = source_bytes == words * 4;
+  assert(is_one_run || words == 1);
+  pt_asm_loop(&a, pt_asm_argument_of(&a, pt_build_affine(b, count, words / together, 0)));
+  for (int i = 0; i < together; i++)
+    pt_asm_store_next(&a, PT_SW, pt_asm_load_next(&a, PT_LW, from, is_one_run ? 4 : source_bytes),
+                      to, 4);
+  pt_asm_end_loop(&a);
+  pt_asm_emit(&a, b);
+}
+
+/* Each lane takes the byte that holds its element, and shifts that to the top and back. */
+static LLVMValueRef spread(pt_builder *b, const pt_tensor *tensor, LLVMValueRef word, int index) {
+  int bits = tensor->packed_bits, bytes = 0, shifts = 0;
+  for (int lane = 0; lane < 4; lane++) {
+    int first = (4 * index + lane) * bits;
+    bytes |= first / 8 << 8 * lane;
+    shifts |= (8 - bits - first % 8) << 8 * lane;
+  }
+  word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SHUFFLE}, word, pt_i32(b, bytes), NULL);
+  word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SLL}, word, pt_i32(b, shifts), NULL);
+  pt_instruction down = {.op = tensor->range.low < 0 ? PT_V_SRAI : PT_V_SRLI,
+                         .immediate = 8 - bits};
+  return pt_emit_instruction(b, down, word, NULL, NULL);
+}
+
+const pt_codegen_hooks pt_pulp_hooks = {.copy_words = copy_words,
+                                        .spread = spread,
+                                        .operation = operation,
+                                        .innermost_loop = pt_pulp_innermost_loop};

@@ -1,0 +1,124 @@
+/* A rule's loads, and the pointers that follow them. */
+#include "pulp/loops/loops.h"
+
+#include "codegen/memory.h"
+#include "graph/linear.h"
+#include "graph/traverse.h"
+
+static pt_buffer buffer_of(const pt_rule_writer *w, const pt_tensor *tensor) {
+  if (w->t)
+    return *pt_frame_buffer(w->t->frame, tensor);
+  pt_buffer dense = {.tensor = tensor};
+  pt_shape_strides(tensor->shape, dense.layout.strides);
+  for (int dim = 0; dim < tensor->shape.rank; dim++)
+    dense.layout.strides[dim] *= pt_type_bytes(tensor->type);
+  return dense;
+}
+
+/* With every counter of the block at its first value. */
+static LLVMValueRef first_address(pt_rule_writer *w, const pt_buffer *buffer, pt_expr *load) {
+  pt_expr *firsts[PT_SLOT_COUNT] = {0};
+  pt_expr_list parts = pt_expr_parts(load);
+  for (int i = 0; i < parts.count; i++)
+    if (parts.items[i]->op == PT_OP_VARIABLE && parts.items[i]->slot >= PT_SLOT_COUNTER)
+      firsts[parts.items[i]->slot] = pt_position(load->graph, parts.items[i]->first);
+  pt_free(w->a.ctx, parts.items);
+  LLVMValueRef at[PT_MAX_RANK];
+  for (int dim = 0; dim < load->operand_count; dim++)
+    at[dim] = pt_translate(w->t, pt_substitute(load->operands[dim], firsts));
+  return pt_buffer_address(w->t->b, buffer, at);
+}
+
+bool pt_takes_whole_bytes(const pt_tensor *tensor, pt_index index, int axis, int elements) {
+  const pt_expr *last = index.at[index.rank - 1];
+  for (int dim = 0; dim + 1 < index.rank; dim++)
+    if (index.at[dim]->variables >> axis & 1)
+      return false;
+  return last->op == PT_OP_VARIABLE && last->slot == axis && elements >= PT_RULE_LANES &&
+         elements * tensor->packed_bits % 8 == 0;
+}
+
+pt_cursor *pt_cursor_of(pt_rule_writer *w, pt_expr *load) {
+  for (int i = 0; i < w->cursors.count; i++)
+    if (w->cursors.items[i]->load == load)
+      return w->cursors.items[i];
+  pt_buffer buffer = buffer_of(w, load->tensor);
+  pt_cursor cursor = {.load = load};
+  int bits = load->tensor->packed_bits;
+  if (bits && !pt_takes_whole_bytes(load->tensor, pt_load_index(load), w->axis, w->elements))
+    return NULL;
+  for (int slot = 0; slot < PT_SLOT_SUM; slot++)
+    if ((slot == w->axis ? !bits : slot >= PT_SLOT_COUNTER) && load->variables >> slot & 1 &&
+        !pt_byte_step(&buffer, pt_load_index(load), slot, &cursor.steps[slot]))
+      return NULL;
+  cursor.element_bits = bits ? bits : 8 * cursor.steps[w->axis];
+  cursor.pointer = pt_asm_argument_of(&w->a, w->t ? first_address(w, &buffer, load) : NULL);
+  PT_PUSH(w->a.ctx, w->cursors, (pt_cursor *)pt_copy(w->a.ctx, &cursor, sizeof cursor));
+  return w->cursors.items[w->cursors.count - 1];
+}
+
+void pt_cursor_move(pt_rule_writer *w, pt_cursor *cursor, int64_t offset) {
+  pt_asm_advance(&w->a, cursor->pointer, offset - cursor->offset);
+  cursor->offset = offset;
+}
+
+int64_t pt_cursor_wanted(const pt_rule_writer *w, const pt_cursor *cursor) {
+  int64_t offset = w->first_lane * cursor->element_bits / 8;
+  for (int slot = PT_SLOT_COUNTER; slot < PT_SLOT_SUM; slot++)
+    offset += w->counters[slot] * cursor->steps[slot];
+  return offset;
+}
+
+pt_reg pt_cursor_load(pt_rule_writer *w, pt_cursor *cursor, pt_mnemonic op, int64_t bytes_on) {
+  pt_cursor_move(w, cursor, pt_cursor_wanted(w, cursor) + bytes_on);
+  return pt_asm_load_next(&w->a, op, cursor->pointer, 0);
+}
+
+/* A table: only the last index changes inside the block, and it is a value plus a constant. */
+static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
+  int last = load->operand_count - 1, size = pt_type_bytes(load->type);
+  pt_linear form = pt_linear_form(load->operands[last]);
+  bool suits = form.count == 1 && form.terms[0].scale == 1 && !load->tensor->packed_bits;
+  for (int dim = 0; dim < last; dim++)
+    suits &= !(load->operands[dim]->variables & w->counted);
+  if (!suits)
+    return pt_give_up(w);
+  LLVMValueRef at[PT_MAX_RANK], base = NULL;
+  for (int dim = 0; dim <= last && w->t; dim++)
+    at[dim] = dim < last ? pt_translate(w->t, load->operands[dim]) : pt_i32(w->t->b, form.offset);
+  if (w->t)
+    base = pt_buffer_address(w->t->b, pt_frame_buffer(w->t->frame, load->tensor), at);
+  pt_reg table = pt_asm_argument_of(&w->a, base);
+  pt_lanes value = pt_write_value(w, form.terms[0].atom);
+  for (int i = 0; i < w->lanes; i++) {
+    pt_reg bytes = size > 1 ? pt_asm_with(&w->a, PT_SLLI, value.lanes[i], __builtin_ctz(size))
+                            : value.lanes[i];
+    value.lanes[i] = pt_asm_op(&w->a, pt_load_of(load->type) + PT_INDEXED, table, bytes);
+  }
+  return value;
+}
+
+static pt_lanes load_fields(pt_rule_writer *w, pt_cursor *cursor) {
+  int bits = (int)cursor->element_bits;
+  pt_reg cell = pt_cursor_load(w, cursor, w->lanes * bits > 8 ? PT_LHU : PT_LBU, 0);
+  pt_mnemonic op = cursor->load->tensor->range.low < 0 ? PT_EXTRACT_SIGNED : PT_EXTRACT_BITS;
+  pt_lanes value = {0};
+  for (int i = 0; i < w->lanes; i++)
+    value.lanes[i] =
+        pt_asm_with(&w->a, op, cell, PT_BIT_FIELD(w->first_lane * bits % 8 + i * bits, bits));
+  return value;
+}
+
+pt_lanes pt_write_load(pt_rule_writer *w, pt_expr *load) {
+  pt_cursor *cursor = pt_cursor_of(w, load);
+  if (!cursor)
+    return look_up(w, load);
+  if (load->tensor->packed_bits)
+    return load_fields(w, cursor);
+  int64_t step = cursor->steps[w->axis];
+  pt_lanes value = pt_all_lanes(
+      pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
+  for (int i = 1; i < w->lanes && step != 0; i++)
+    value.lanes[i] = pt_cursor_load(w, cursor, pt_load_of(load->type), i * step);
+  return value;
+}

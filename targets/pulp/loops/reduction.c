@@ -1,0 +1,202 @@
+/* Reductions inside a rule: short ones unrolled, the others as loops. Sums of bytes, and of
+ * products of two, take four terms at a time through dot products. */
+#include "pulp/loops/loops.h"
+
+#include "graph/match.h"
+#include "graph/traverse.h"
+#include "support/arithmetic.h"
+
+enum { UNROLLED_ROUNDS = 3, TERMS = 4, EVERY_BYTE = 0x01010101 };
+
+/* A byte that is loaded, plus a constant; or, without a cursor, just the constant. */
+typedef struct {
+  pt_cursor *cursor;
+  int64_t addend;
+} factor;
+
+typedef struct {
+  pt_rule_writer *w;
+  pt_expr *e, *body;
+  int slot;
+  pt_lanes result;
+  bool uses_dots;
+  factor factors[2];
+} reduction;
+
+static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
+  e = pt_without_lossless_casts(e);
+  if (pt_has_constant(e, PT_OP_ADD) && pt_never_wraps(e)) {
+    f->addend = e->operands[1]->constant.i;
+    e = pt_without_lossless_casts(e->operands[0]);
+  }
+  if (e->op != PT_OP_LOAD || pt_type_bytes(e->type) != 1 || e->tensor->packed_bits ||
+      f->addend < -256 || f->addend > 255)
+    return false;
+  f->cursor = pt_cursor_of(r->w, e);
+  return f->cursor && (f->cursor->steps[r->slot] == 1 ||
+                       (f->cursor->steps[r->w->axis] == 1 && r->w->lanes == TERMS &&
+                        f->cursor->steps[r->slot] != 0));
+}
+
+static bool find_dots(reduction *r) {
+  pt_expr *body = pt_without_lossless_casts(r->body);
+  if (r->e->op != PT_OP_REDUCE_SUM)
+    return false;
+  if (body->op == PT_OP_MUL && pt_never_wraps(body))
+    return find_factor(r, body->operands[0], &r->factors[0]) &&
+           find_factor(r, body->operands[1], &r->factors[1]);
+  r->factors[1].addend = 1;
+  return find_factor(r, body, &r->factors[0]);
+}
+
+/* For each lane, a word of the next four terms' bytes. */
+static pt_lanes load_terms(const reduction *r, pt_cursor *cursor) {
+  pt_rule_writer *w = r->w;
+  bool transposes = cursor->steps[r->slot] != 1;
+  int64_t apart = cursor->steps[transposes ? r->slot : w->axis];
+  pt_lanes words;
+  for (int i = 0; i < w->lanes; i++)
+    words.lanes[i] = i > 0 && !apart ? words.lanes[0] : pt_cursor_load(w, cursor, PT_LW, i * apart);
+  if (transposes)
+    pt_asm_transpose(&w->a, words.lanes, TERMS);
+  return words;
+}
+
+static void add_dots(const reduction *r, pt_lanes x, bool x_signed, pt_lanes y, bool y_signed) {
+  pt_mnemonic op = x_signed != y_signed ? PT_DOT_ADD_MIXED
+                   : x_signed           ? PT_DOT_ADD
+                                        : PT_DOT_ADD_UNSIGNED;
+  for (int i = 0; i < r->w->lanes; i++)
+    pt_asm_into(&r->w->a, r->result.lanes[i], op, (x_signed ? y : x).lanes[i],
+                (x_signed ? x : y).lanes[i]);
+}
+
+/* (x + p)(y + q) = xy + qx + py + pq, of which the last is added once for all terms. */
+static void write_dots(const reduction *r) {
+  pt_lanes words[2];
+  bool is_signed[2];
+  for (int i = 0; i < 2 && r->factors[i].cursor; i++) {
+    pt_cursor *cursor = r->factors[i].cursor;
+    words[i] = i > 0 && cursor == r->factors[0].cursor ? words[0] : load_terms(r, cursor);
+    is_signed[i] = pt_type_is_signed(cursor->load->type);
+    for (int64_t left = r->factors[1 - i].addend, piece; left != 0; left -= piece) {
+      piece = pt_max64(left, INT8_MIN);
+      pt_reg each = pt_asm_shared_constant(&r->w->a, (piece & 255) * EVERY_BYTE);
+      add_dots(r, words[i], is_signed[i], pt_all_lanes(each), piece < 0);
+    }
+    if (i == 1)
+      add_dots(r, words[0], is_signed[0], words[1], is_signed[1]);
+  }
+}
+
+static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result);
+
+static void write_term(const reduction *r) {
+  pt_rule_writer *w = r->w;
+  if (r->body->op == r->e->op && r->body->variables >> r->slot & 1) {
+    reduce_into(w, r->body, r->result);
+    return;
+  }
+  bool multiplies =
+      r->e->op == PT_OP_REDUCE_SUM && r->body->op == PT_OP_MUL && pt_never_wraps(r->body);
+  pt_lanes x = pt_write_value(w, multiplies ? r->body->operands[0] : r->body);
+  pt_lanes y = multiplies ? pt_write_value(w, r->body->operands[1]) : r->result;
+  for (int i = 0; i < w->lanes; i++)
+    if (r->e->op == PT_OP_REDUCE_SUM)
+      pt_asm_into(&w->a, r->result.lanes[i], multiplies ? PT_MAC : PT_ADD, x.lanes[i], y.lanes[i]);
+    else
+      pt_write_extreme(w, r->result.lanes[i], r->e->op == PT_OP_REDUCE_MIN, x.lanes[i], y.lanes[i]);
+}
+
+static void count_on(const reduction *r, int64_t terms) {
+  r->w->counters[r->slot] += terms;
+  pt_forget_values(r->w, r->slot);
+}
+
+static void write_round(const reduction *r, int terms) {
+  if (r->uses_dots && terms == TERMS) {
+    write_dots(r);
+    count_on(r, TERMS);
+    return;
+  }
+  for (int i = 0; i < terms; i++) {
+    write_term(r);
+    count_on(r, 1);
+  }
+}
+
+/* Ahead of a loop: the values that it does not change, and the pointers that it does. */
+static void prepare_loop(const reduction *r, pt_expr *e, uint32_t inside) {
+  pt_rule_writer *w = r->w;
+  if (!(e->variables & inside)) {
+    if (e->variables & w->counted)
+      pt_write_value(w, e);
+    return;
+  }
+  pt_cursor *cursor = e->op == PT_OP_LOAD ? pt_cursor_of(w, e) : NULL;
+  if (cursor)
+    pt_cursor_move(w, cursor, pt_cursor_wanted(w, cursor));
+  for (int i = pt_is_reduction(e); i < e->operand_count && !cursor; i++)
+    prepare_loop(r, e->operands[i], inside | (pt_is_reduction(e) ? e->operands[0]->variables : 0));
+}
+
+static void write_loop(const reduction *r, int64_t rounds, int terms) {
+  pt_rule_writer *w = r->w;
+  prepare_loop(r, r->body, UINT32_C(1) << r->slot);
+  int cursors = w->cursors.count;
+  int64_t *starts = PT_NEW_ARRAY(w->a.ctx, int64_t, cursors);
+  for (int i = 0; i < cursors; i++)
+    starts[i] = w->cursors.items[i]->offset;
+  pt_expr_list parts = pt_expr_parts(r->body);
+  pt_asm_repeat(&w->a, rounds);
+  write_round(r, terms);
+  w->failed |= w->cursors.count != cursors;
+  for (int i = 0; i < cursors; i++) {
+    pt_cursor *cursor = w->cursors.items[i];
+    bool is_read = false;
+    for (int k = 0; k < parts.count; k++)
+      is_read |= parts.items[k] == cursor->load;
+    int64_t step = is_read ? terms * cursor->steps[r->slot] : 0;
+    pt_cursor_move(w, cursor, starts[i] + step);
+    cursor->offset = starts[i] + rounds * step;
+  }
+  pt_asm_end_loop(&w->a);
+  count_on(r, (rounds - 1) * terms);
+  pt_free(w->a.ctx, parts.items);
+  pt_free(w->a.ctx, starts);
+}
+
+static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result) {
+  const pt_expr *counter = e->operands[0];
+  reduction r = {.w = w, .e = e, .body = e->operands[1], .slot = counter->slot, .result = result};
+  if (e->op == PT_OP_REDUCE_PRODUCT || w->counted & counter->variables) {
+    w->failed = true;
+    return;
+  }
+  w->counted |= counter->variables;
+  int64_t count = pt_trips(counter);
+  r.uses_dots = count >= TERMS && find_dots(&r);
+  int terms = r.uses_dots ? TERMS : w->lanes == 1 && !r.body->reduces ? 2 : 1;
+  int64_t rounds = count / terms;
+  if (rounds > (r.uses_dots ? 1 : UNROLLED_ROUNDS))
+    write_loop(&r, rounds, terms);
+  while (w->counters[r.slot] < count)
+    write_round(&r, count - w->counters[r.slot] >= terms ? terms : 1);
+  int64_t constant = r.uses_dots ? rounds * TERMS * r.factors[0].addend * r.factors[1].addend : 0;
+  for (int i = 0; i < w->lanes; i++)
+    pt_asm_advance(&w->a, result.lanes[i], constant);
+  count_on(&r, -count);
+  w->counted &= ~counter->variables;
+}
+
+pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e) {
+  int64_t start = e->op == PT_OP_REDUCE_SUM   ? 0
+                  : e->op == PT_OP_REDUCE_MIN ? (int64_t)e->range.high
+                                              : (int64_t)e->range.low;
+  pt_lanes result;
+  for (int i = 0; i < w->lanes; i++)
+    result.lanes[i] =
+        pt_asm_constant(&w->a, w->packed == PT_I32 ? start : (start & 255) * EVERY_BYTE);
+  reduce_into(w, e, result);
+  return result;
+}

@@ -1,0 +1,92 @@
+/* From a sum to a byte in three to six instructions. The multiplier is too long for one product, so
+ * it is cut into pieces, lowest first:
+ *
+ *   t = x * piece[0];  then for each further piece:  t = ((t + offset) >> shift) + x * piece
+ *
+ * and the byte is (t + last offset) >> last shift. Each shift lies in the low five bits of its
+ * offset, where p.addNr finds it. Either the byte is clamped last or, where t would overflow, the
+ * sum is clamped first to the span in which the byte changes, and the last shift is 24. The
+ * constants are searched for, and checked to step at the very sums at which the model's own rule
+ * does.
+ *
+ * Values of up to 16 bits have too many steps for that. They take the high word of one product. */
+#ifndef PT_TARGETS_PULP_REQUANTIZE_REQUANTIZER_H
+#define PT_TARGETS_PULP_REQUANTIZE_REQUANTIZER_H
+
+#include "pulp/asm/assembly.h"
+
+enum {
+  PT_MAX_PIECES = 4,
+  PT_MAX_REQUANTIZER_WORDS = 2 * PT_MAX_PIECES + 3,
+  PT_TOP_BYTE_SHIFT = 24
+};
+
+typedef struct {
+  int32_t bias, span; /* clamping first: x = sum + bias, within 0 .. span */
+  int32_t pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES];
+  int32_t pivot, lower; /* `lower` is added to t where the correction applies */
+  int32_t shift;        /* the last, after a high product */
+} pt_channel_constants;
+
+/* For rules that do not round every sum alike. */
+typedef enum {
+  PT_CORRECT_NOWHERE,
+  PT_CORRECT_BELOW_PIVOT, /* where x < pivot: ties away from zero */
+  PT_CORRECT_ODD_LEVELS,  /* where t's top byte is odd: ties to even */
+} pt_correction;
+
+typedef struct {
+  const pt_node *node;
+  pt_expr *part; /* of the node's rule, that this computes */
+  bool clamps_first, multiplies_high;
+  pt_correction correction;
+  int pieces;
+  int32_t low, high; /* clamping last */
+  pt_channel_constants *channels;
+} pt_requantizer;
+
+static inline bool pt_has_bias(const pt_requantizer *q) {
+  return q->clamps_first || q->multiplies_high;
+}
+
+/* The cheapest that suits every channel of the convolution, or NULL. */
+const pt_requantizer *pt_find_requantizer(const pt_node *node);
+
+/* 1 or 2 if its values are the node's outputs. Otherwise, and for NULL, 4: a kernel then stores
+ * words, and the rule that is left makes outputs of them. */
+int pt_stored_bytes(const pt_requantizer *q);
+pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *q);
+
+/* A channel's constants, all but the bias, as they lie in a stream. Returns how many words.
+ * `words` may be NULL. Leaving the byte at the top takes no last offset. */
+int pt_requantizer_words(const pt_requantizer *q, int64_t channel, bool at_top, int32_t *words);
+
+/* The bias, if there is one, and then those. Returns how many bytes; `stream` may be NULL. */
+int pt_pack_channel(const pt_requantizer *q, int64_t channel, uint8_t *stream);
+
+/* Whether the byte can be left in the top of its register, short of the channel's pt_top_base. */
+static inline bool pt_can_leave_at_top(const pt_requantizer *q) {
+  return q->clamps_first && q->pieces > 1;
+}
+
+static inline uint8_t pt_top_base(const pt_requantizer *q, int64_t channel) {
+  return (uint32_t)q->channels[channel].offsets[q->pieces - 1] >> PT_TOP_BYTE_SHIFT;
+}
+
+/* The same constants in registers. */
+typedef struct {
+  bool at_top;
+  pt_reg span, pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES], pivot, lower, shift;
+} pt_channel_registers;
+
+pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *q, pt_reg stream,
+                                     bool at_top);
+
+/* `sum` includes the bias if the requantizer has one. */
+pt_reg pt_requantize(pt_asm *a, const pt_requantizer *q, const pt_channel_registers *k, pt_reg sum);
+
+/* In one instruction where the bounds are next to a power of two. */
+pt_reg pt_asm_clamp(pt_asm *a, pt_reg x, int32_t low, int32_t high);
+bool pt_clip_instruction(int64_t low, int64_t high, pt_instruction *clip);
+
+#endif

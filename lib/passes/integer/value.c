@@ -349,7 +349,7 @@ static const pt_form *select_form(analysis *a, pt_expr *e, const pt_form *x, con
 
 /* Whether an operation on these forms is more than scaling, shifting or bounding one of them. */
 static bool loses_poles(const pt_expr *e, const pt_form *x, const pt_form *y) {
-  if (!x || !y || (!x->has_poles && !y->has_poles) || e->op == PT_OP_NEG || e->op == PT_OP_CAST)
+  if ((!x->has_poles && !y->has_poles) || e->op == PT_OP_NEG || e->op == PT_OP_CAST)
     return false;
   const pt_form *other = x->has_poles ? y : x;
   return other->count > 0 || e->op == PT_OP_SELECT || (e->op == PT_OP_DIV && y->has_poles);
@@ -414,7 +414,7 @@ static const pt_form *arithmetic_form(analysis *a, pt_expr *e, bool has_curve) {
   }
   const pt_form *x = pt_value_form(visit(a, e->operands[first]));
   const pt_form *y = x ? pt_value_form(visit(a, e->operands[e->operand_count - 1])) : NULL;
-  const pt_form *form = loses_poles(e, x, y) ? NULL : combine_forms(a, e, x, y);
+  const pt_form *form = !x || !y || loses_poles(e, x, y) ? NULL : combine_forms(a, e, x, y);
   if (!form)
     return NULL;
   pt_form result = *form;

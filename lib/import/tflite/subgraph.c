@@ -1,6 +1,6 @@
 /* Translates a subgraph's operators in order. */
 #include "import/tflite/model.h"
-#include "import/tflite/rescale.h"
+#include "import/tflite/quantized/rescale.h"
 #include "support/arithmetic.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "import/tflite/rescale.h"
+#include "import/tflite/quantized/rescale.h"
 
 #include "ops/quantized.h"
 #include "support/arithmetic.h"

@@ -1,7 +1,7 @@
 /* Functions of one input. On quantized tensors some have arithmetic of their own in the reference,
  * and the others are tabulated from the float function. */
 #include "ops/activation.h"
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 
 #include <math.h>
 

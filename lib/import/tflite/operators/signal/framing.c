@@ -1,6 +1,6 @@
 /* The signal library's operators that carry samples from one run to the next. Where one says that
  * its output is not valid, that output means nothing. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"

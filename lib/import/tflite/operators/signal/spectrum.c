@@ -1,6 +1,6 @@
 /* The steps of TFLite Micro's audio front end around the Fourier transform: from samples to a
  * window, and from a spectrum to compressed filter-bank energies. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/evaluate.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"

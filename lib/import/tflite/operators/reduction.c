@@ -1,7 +1,7 @@
 /* Pools, reductions over whole axes, and running sums. */
 #include "ops/reduction.h"
-#include "import/tflite/product.h"
-#include "import/tflite/rescale.h"
+#include "import/tflite/operators/product.h"
+#include "import/tflite/quantized/rescale.h"
 #include "support/arithmetic.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Sums of products of an activation and weights, in each of TFLite's number formats. */
-#ifndef PT_IMPORT_TFLITE_PRODUCT_H
-#define PT_IMPORT_TFLITE_PRODUCT_H
+#ifndef PT_IMPORT_TFLITE_OPERATORS_PRODUCT_H
+#define PT_IMPORT_TFLITE_OPERATORS_PRODUCT_H
 
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/window.h"
 
 typedef struct {

@@ -1,10 +1,10 @@
 /* Tensors with one scale and zero point: reading them, writing them, and tabulating functions.
  * Scales are floats, and are combined in float or in double just where the reference does so. */
-#ifndef PT_IMPORT_TFLITE_SCALED_H
-#define PT_IMPORT_TFLITE_SCALED_H
+#ifndef PT_IMPORT_TFLITE_QUANTIZED_SCALED_H
+#define PT_IMPORT_TFLITE_QUANTIZED_SCALED_H
 
-#include "import/tflite/fixed_point.h"
 #include "import/tflite/operator.h"
+#include "import/tflite/quantized/fixed_point.h"
 
 typedef struct {
   pt_type type;

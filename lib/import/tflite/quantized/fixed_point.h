@@ -1,7 +1,7 @@
 /* The fixed-point arithmetic of TFLite's reference kernels, rounding for rounding. Numbers are i32
  * expressions; where a function takes `bits`, 16 says that they stand for 16-bit words. */
-#ifndef PT_IMPORT_TFLITE_FIXED_POINT_H
-#define PT_IMPORT_TFLITE_FIXED_POINT_H
+#ifndef PT_IMPORT_TFLITE_QUANTIZED_FIXED_POINT_H
+#define PT_IMPORT_TFLITE_QUANTIZED_FIXED_POINT_H
 
 #include "graph/graph.h"
 

@@ -1,7 +1,7 @@
 /* Subgraphs and resource variables. Loops are unrolled, and a branch that is decided at run time
  * computes both sides. */
 #include "import/tflite/model.h"
-#include "import/tflite/rescale.h"
+#include "import/tflite/quantized/rescale.h"
 #include "ops/evaluate.h"
 
 enum { OPTION_THEN, OPTION_OTHERWISE };

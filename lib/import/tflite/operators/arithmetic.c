@@ -1,5 +1,5 @@
 /* Element-wise operators of several inputs, which broadcast. */
-#include "import/tflite/rescale.h"
+#include "import/tflite/quantized/rescale.h"
 #include "ops/activation.h"
 #include "ops/quantized.h"
 

@@ -1,4 +1,4 @@
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 
 #include "ops/evaluate.h"
 #include "ops/quantized.h"

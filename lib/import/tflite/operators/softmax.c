@@ -1,5 +1,5 @@
 /* Operators that normalise along the last axis. */
-#include "import/tflite/rescale.h"
+#include "import/tflite/quantized/rescale.h"
 #include "ops/evaluate.h"
 #include "ops/reduction.h"
 

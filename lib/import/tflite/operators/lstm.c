@@ -1,6 +1,6 @@
 /* The fused LSTM, unrolled in time. The gates' weights are stacked, so that a step is two matrix
  * products and a few element-wise rules, and every step has the same ones. */
-#include "import/tflite/product.h"
+#include "import/tflite/operators/product.h"
 #include "ops/activation.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"

@@ -1,6 +1,6 @@
 /* Operators that cut, join and reorder tensors. */
 #include "ops/movement.h"
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/evaluate.h"
 #include "ops/reduction.h"
 #include "support/arithmetic.h"

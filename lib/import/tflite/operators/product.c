@@ -1,4 +1,4 @@
-#include "import/tflite/product.h"
+#include "import/tflite/operators/product.h"
 
 #include "ops/quantized.h"
 #include "ops/reduction.h"

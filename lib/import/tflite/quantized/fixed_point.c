@@ -1,4 +1,4 @@
-#include "import/tflite/fixed_point.h"
+#include "import/tflite/quantized/fixed_point.h"
 
 #include "ops/quantized.h"
 

@@ -1,10 +1,10 @@
 /* Stored values that pass from one tensor to another, whose scale or zero point may differ. The
  * converter gives both the same, and the interpreters copy the bytes without looking; in other
  * files it is the real numbers that must be kept. */
-#ifndef PT_IMPORT_TFLITE_RESCALE_H
-#define PT_IMPORT_TFLITE_RESCALE_H
+#ifndef PT_IMPORT_TFLITE_QUANTIZED_RESCALE_H
+#define PT_IMPORT_TFLITE_QUANTIZED_RESCALE_H
 
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 
 /* Whether every stored value stands for the same number in both, to under half a step. */
 bool pt_scales_agree(pt_scaled a, pt_scaled b);

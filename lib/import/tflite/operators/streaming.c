@@ -1,6 +1,6 @@
 /* Operators that keep a window of past values. */
 #include "import/tflite/model.h"
-#include "import/tflite/product.h"
+#include "import/tflite/operators/product.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 

@@ -1,6 +1,6 @@
 /* Convolutions, fully connected layers and matrix products. */
 #include "import/tflite/model.h"
-#include "import/tflite/product.h"
+#include "import/tflite/operators/product.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "support/arithmetic.h"

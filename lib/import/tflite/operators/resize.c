@@ -1,6 +1,6 @@
 /* Operators that change an image's height and width. */
-#include "import/tflite/product.h"
-#include "import/tflite/rescale.h"
+#include "import/tflite/operators/product.h"
+#include "import/tflite/quantized/rescale.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "support/arithmetic.h"

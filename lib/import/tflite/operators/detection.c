@@ -1,6 +1,6 @@
 /* The post-processing of an SSD detector: boxes from anchors, then non-maximum suppression. Entries
  * past the number of detections are 0. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
 #include "ops/selection.h"

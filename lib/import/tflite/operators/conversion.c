@@ -1,5 +1,5 @@
 /* Changes of type. */
-#include "import/tflite/scaled.h"
+#include "import/tflite/quantized/scaled.h"
 #include "ops/quantized.h"
 
 static void translate_cast(const pt_tflite_op *op) {

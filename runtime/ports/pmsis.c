@@ -146,8 +146,7 @@ static void read_file(port_state *state, void *l2, uint32_t address, uint32_t ro
                      &slot->request.file);
 }
 
-/* The file systems in flash read past a file's end and report success. The host's records no size.
- */
+/* The file systems in flash read past a file's end and report success. The host's has no size. */
 static void check_image_length(port_state *state, void *l2_byte) {
   state->image_state = IMAGE_SOUND;
   if (is_on_host(state->image)) {
@@ -165,7 +164,8 @@ void pantile_port_external_read(void *port, uint32_t memory, void *l2, uintptr_t
     copy_ram(state, 1, l2, address, row_bytes, rows, stride);
     return;
   }
-  /* A model first reads its image's stamp, and stops there unless that arrives. */
+  /* A model first reads its image's stamp, and stops there unless that arrives. One that an earlier
+   * run left must not pass for it. */
   if (state->image_state == IMAGE_UNREAD) {
     check_image_length(state, l2);
     *(uint8_t *)l2 = 0;
@@ -239,8 +239,8 @@ static struct pi_cluster_task *task_of(pantile_pmsis_job *job) {
   job->task = (struct pi_cluster_task){0};
   pi_cluster_task(&job->task, run_task, job);
 #ifdef __GAP9__
-  /* A task starts on a ninth core, whose stack is set when the cluster is opened. The model's core
-   * 0 is then one of the workers. */
+  /* A task starts on a ninth core, whose stack is set when the cluster is opened. The model's main
+   * core is then one of the workers. */
   job->task.slave_stack_size = job->main_stack_bytes;
 #else
   job->task.stack_size = job->main_stack_bytes + PORT_STACK_BYTES;

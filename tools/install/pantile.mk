@@ -56,7 +56,7 @@ $(PANTILE_BUILD)/pantile.application: pantile_always
 	  pantile_program $(call pantile_quote,$(or $(BIN),$(TARGETS))) \
 	  pantile_files $(call pantile_quote,$(READFS_FILES)) \
 	  pantile_platform $(call pantile_quote,$(platform)))
--include $(PANTILE_BUILD)/pantile.application
+include $(PANTILE_BUILD)/pantile.application
 $(pantile_users): $(pantile_outputs)
 
 # The SDKs leave the order of these to a serial Make. GVSoC boots from the flash's image.
@@ -64,7 +64,7 @@ image run: $(pantile_program)
 flash flash_fs: image
 run: $(if $(filter gvsoc,$(pantile_platform)),image) | $(filter all flash flash_fs,$(MAKECMDGOALS))
 
-# Whether a model has an image is known only once it is compiled. Each is stored once.
+# Whether a model has an image is known only once it is compiled. It replaces one listed by hand.
 pantile_other_files = $(filter-out $(foreach f,$(notdir $(pantile_images)),$(f) %/$(f)),$(pantile_files))
 image flash flash_fs run: override READFS_FILES = $(pantile_other_files) \
   $(foreach f,$(pantile_images),$(if $(realpath $(f)),$(abspath $(f))))

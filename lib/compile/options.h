@@ -1,4 +1,4 @@
-/* What a user may ask of one compilation. docs/command-line.md explains each. */
+/* What a user may ask of one compilation. docs/reference/command-line.md explains each. */
 #ifndef PT_COMPILE_OPTIONS_H
 #define PT_COMPILE_OPTIONS_H
 

@@ -1,4 +1,4 @@
-/* The functions that are approximated. docs/numerics.md states their errors. */
+/* The functions that are approximated. docs/reference/numerics.md states their errors. */
 #include "ops/elementary.h"
 
 #include "graph/traverse.h"

@@ -6,7 +6,7 @@
  * 1000, and a logarithm, or a comparison with zero, bears none. An error that is below the rounding
  * of a value is harmless whatever follows, so a bias or an epsilon restores the tolerance.
  *
- * docs/numerics.md says what this leaves. */
+ * docs/reference/numerics.md says what this leaves. */
 #include "passes/passes.h"
 
 #include "graph/interval.h"

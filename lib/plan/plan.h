@@ -1,4 +1,4 @@
-/* When each layer runs, in which pieces, and where every byte lies. docs/memory.md has the picture.
+/* When each layer runs, in which pieces, and where every byte lies. docs/guide/memory.md has the picture.
  *
  * A plan is a list of groups. A group runs its layers in strips of rows, and a strip is cut into
  * tiles, whose operands are copied to nearer memory while the tile before is computed. At its

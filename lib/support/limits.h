@@ -1,4 +1,4 @@
-/* What Pantile refuses to go beyond. docs/limits.md states the same numbers. */
+/* What Pantile refuses to go beyond. docs/reference/limits.md states the same numbers. */
 #ifndef PT_SUPPORT_LIMITS_H
 #define PT_SUPPORT_LIMITS_H
 

@@ -1,4 +1,4 @@
-"""Checks each #include under lib/ against the table of folders in docs/architecture.md."""
+"""Checks each #include under lib/ against the table of folders in docs/internals/architecture.md."""
 
 import re
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 root = Path(sys.argv[1])
 rows = re.findall(
-    r"^\| `lib/(\w+)/` \|[^|]*\|([^|]*)\|$", (root / "docs/architecture.md").read_text(), re.M
+    r"^\| `lib/(\w+)/` \|[^|]*\|([^|]*)\|$", (root / "docs/internals/architecture.md").read_text(), re.M
 )
 allowed = {}
 for folder, cell in rows:

@@ -156,7 +156,7 @@ class OnnxDrawing(Drawing):
         if data.dtype == bool:
             return Value(name, data, {"shadows": shadows})
         y = Value(name, data, {"shadows": self.nudged(shadows, FLOAT_NUDGE * np.abs(data).max())})
-        # What docs/numerics.md allows for the next quantization, in steps.
+        # What docs/reference/numerics.md allows for the next quantization, in steps.
         wide = [x for x in values.values() if "grid" not in x.facts]
         own = 0.6 if kind in APPROXIMATED else 0.27 if kind in CURVES and wide else STEP_NUDGE
         y.facts["nudge"] = max([own, *(x.facts.get("nudge", 0) for x in wide)])

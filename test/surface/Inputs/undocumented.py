@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-manual = "".join(page.read_text() for page in Path(sys.argv[1], "docs").glob("*.md"))
+manual = "".join(page.read_text() for page in Path(sys.argv[1], "docs").rglob("*.md"))
 found = sys.stdin.read()
 keys = re.findall(r"\w+", " ".join(re.findall(r"^json \w+: (.*)", found, re.M)))
 macros = re.findall(r"\bNET_(?:(?:IN|OUT)PUT_\d_)?(\w+)", re.sub(r"DIM_\d", "DIM_0", found))

@@ -3,7 +3,7 @@
  * A target supplies a block: code for a few pixels by a run of panels. A panel is a few output
  * channels, whose bias, weights and requantization lie together in one packed stream. The skeleton
  * walks the box, shares it among the cores, deals with borders and remainders, and feeds the block
- * in the cheapest way that suits the layer. docs/kernels.md has the picture. */
+ * in the cheapest way that suits the layer. docs/internals/kernels.md has the picture. */
 #ifndef PT_CODEGEN_KERNELS_CONV_CONVOLUTION_H
 #define PT_CODEGEN_KERNELS_CONV_CONVOLUTION_H
 

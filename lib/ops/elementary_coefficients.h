@@ -1,4 +1,4 @@
-/* Written by test/ops/Inputs/elementary_coefficients.py. Highest powers come first. */
+/* Written by test/lib/ops/Inputs/elementary_coefficients.py. Highest powers come first. */
 #ifndef PT_OPS_ELEMENTARY_COEFFICIENTS_H
 #define PT_OPS_ELEMENTARY_COEFFICIENTS_H
 

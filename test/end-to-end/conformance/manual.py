@@ -1,0 +1,108 @@
+"""Writes the manual's page of operators from the importer's tables and a conformance run."""
+
+import re
+from collections import Counter, defaultdict
+
+import onnx
+
+TABLE = re.compile(r"pt_onnx_operator (\w+)\[\] = \{(.*?)\};", re.DOTALL)
+FAMILY = re.compile(r'PT_ONNX_FAMILY\(\s*\w+,\s*"([^"]*)",\s*((?:"[^"]*"\s*)+),\s*(\w+)\)')
+OUTCOMES = ("passed", "refused", "disputed", "wrong", "crashed")
+
+INTRODUCTION = """\
+# ONNX operators
+
+<!-- Written by test/end-to-end/conformance/run.py from the tables in lib/import/onnx/. -->
+
+Pantile reads opsets 1 to {opset}. [Importing ONNX models](onnx-models.md) covers types, dynamic
+dimensions, control flow and results whose size depends on the data.
+
+## Conformance
+
+The `onnx` package {version} has {total} node and simple-model tests.
+In {eligible} of them every input and output is a numeric tensor of a supported type.
+Those run through `pantile.backend`, with the suite's own tolerances;
+an input that decides a shape is bound as a constant.
+
+```sh
+build/venv/bin/python test/end-to-end/conformance/run.py --target host gap8 cortex-m4
+```
+
+| Target | Tests run | Passed | Refused by name | Disputed | Wrong | Crashed |
+|---|---|---|---|---|---|---|
+"""
+
+
+def read_tables(root):
+    """The operators under each heading, and the domain that each is listed with."""
+    families = defaultdict(set)
+    for path in sorted((root / "lib/import/onnx").rglob("*.c")):
+        text = path.read_text()
+        tables = {name: re.findall(r'\{\s*"(\w+)",', rows) for name, rows in TABLE.findall(text)}
+        for title, domains, table in FAMILY.findall(text):
+            listed = "".join(re.findall(r'"([^"]*)"', domains)).split()
+            domain = "" if "ai.onnx" in listed else listed[0]
+            families[title] |= {(name, domain) for name in tables[table]}
+    return families
+
+
+def operator_of(case):
+    nodes = case.model.graph.node
+    return (nodes[0].op_type, nodes[0].domain) if len(nodes) == 1 else None
+
+
+def bullet_list(reasons, results, outcome):
+    return "".join(f"- `{name}`: {why}\n" for name, why in reasons if results.get(name) == outcome)
+
+
+def summary(cases, runs):
+    results = next(iter(runs.values()))
+    text = INTRODUCTION.format(
+        opset=onnx.defs.onnx_opset_version(),
+        version=onnx.__version__,
+        total=len(cases),
+        eligible=len(results),
+    )
+    for target, outcomes in runs.items():
+        counts = Counter(outcomes.values())
+        text += (
+            f"| `{target}` | {len(outcomes)} | {' | '.join(str(counts[k]) for k in OUTCOMES)} |\n"
+        )
+    passed = list(results.values()).count("passed")
+    return text + (
+        f"\nOn `{next(iter(runs))}` that is {passed / len(results):.1%} of the eligible tests, and"
+        f" {passed / len(cases):.1%} of all.\n"
+    )
+
+
+def write_manual(path, root, cases, runs, disputes):
+    results = next(iter(runs.values()))
+    text = summary(cases, runs)
+    text += "\nA disputed test is one that ONNX Runtime fails too,"
+    text += " and where Pantile agrees with ONNX Runtime:\n\n"
+    text += bullet_list(disputes.items(), results, "disputed")
+
+    outcomes = defaultdict(list)
+    for case in cases:
+        if case.name in results:
+            outcomes[operator_of(case)].append(results[case.name])
+    families = read_tables(root)
+    text += "\n## Supported\n\nAfter a name: how many of its eligible single-node tests pass.\n\n"
+    text += "| Family | Operators |\n|---|---|\n"
+    for title, operators in sorted(families.items(), key=lambda family: family[0].lower()):
+        cells = []
+        for name, domain in sorted(operators, key=lambda operator: operator[::-1]):
+            own = outcomes[name, domain]
+            score = f" {own.count('passed')}/{len(own)}" if own else ""
+            cells.append(f"`{domain + '.' if domain else ''}{name}`{score}")
+        text += f"| {title} | {', '.join(cells)} |\n"
+
+    supported = set().union(*families.values())
+    missing = defaultdict(set)
+    for schema in onnx.defs.get_all_schemas():
+        if (schema.name, schema.domain) not in supported:
+            missing[schema.domain or "ai.onnx"].add(f"`{schema.name}`")
+    text += "\n## Not supported\n\n| Domain | Operators |\n|---|---|\n"
+    for domain, names in sorted(missing.items()):
+        text += f"| `{domain}` | {', '.join(sorted(names))} |\n"
+    path.write_text(text + "\n`Dropout` is refused in training mode, unless its ratio is 0.\n")

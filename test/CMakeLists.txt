@@ -33,7 +33,7 @@ endif()
 # Tracing comparisons guides a fuzzer through a reader. Elsewhere it would only halve its speed.
 if(PANTILE_INSTRUMENT STREQUAL fuzzing)
   pantile_glob(readers ../lib/import)
-  set_source_files_properties(${readers} ../lib/workbench/npy.c ../tools/sim/elf.c
+  set_source_files_properties(${readers} ../lib/workbench/data/npy.c ../tools/sim/elf.c
     TARGET_DIRECTORY pantile_compiler pantile_simulator
     PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
 endif()

@@ -1,8 +1,8 @@
 #include "workbench/workbench.h"
 
-#include "workbench/idle_flags.h"
-#include "workbench/outputs.h"
-#include "workbench/text.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/text.h"
 
 #include <unistd.h>
 

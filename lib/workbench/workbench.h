@@ -3,7 +3,7 @@
 #define PT_WORKBENCH_WORKBENCH_H
 
 #include "compile/compile.h"
-#include "workbench/compare.h"
+#include "workbench/data/compare.h"
 
 #include <cjson/cJSON.h>
 

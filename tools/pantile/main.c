@@ -1,7 +1,7 @@
 /* pantile: the command line. */
 #include "support/stack.h"
 #include "targets.h"
-#include "workbench/idle_flags.h"
+#include "workbench/commands/idle_flags.h"
 #include "workbench/workbench.h"
 
 #include <errno.h>

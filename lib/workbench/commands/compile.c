@@ -1,11 +1,11 @@
 #include "support/stream.h"
-#include "workbench/idle_flags.h"
-#include "workbench/outputs.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/data/terminals.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/summary.h"
 #include "workbench/report/report.h"
-#include "workbench/self_test.h"
-#include "workbench/summary.h"
+#include "workbench/run/self_test.h"
 #include "workbench/system.h"
-#include "workbench/terminals.h"
 
 #include <string.h>
 #include <unistd.h>

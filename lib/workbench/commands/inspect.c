@@ -1,6 +1,6 @@
-#include "workbench/idle_flags.h"
-#include "workbench/input_types.h"
-#include "workbench/summary.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/data/input_types.h"
+#include "workbench/print/summary.h"
 
 static void optimize(void *compilation) {
   pt_compilation *c = compilation;

@@ -1,6 +1,6 @@
+#include "workbench/data/terminals.h"
+#include "workbench/print/summary.h"
 #include "workbench/report/report.h"
-#include "workbench/summary.h"
-#include "workbench/terminals.h"
 
 /* MACs in one unit of the board's time, on all cores; 0 if that is not known. */
 static double peak_of(const pt_machine *machine, const pt_node *node) {

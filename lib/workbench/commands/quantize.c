@@ -1,8 +1,8 @@
 #include "workbench/quantize/quantize.h"
 
-#include "workbench/idle_flags.h"
-#include "workbench/outputs.h"
-#include "workbench/summary.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/summary.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "workbench/fit.h"
-#include "workbench/outputs.h"
-#include "workbench/summary.h"
-#include "workbench/terminals.h"
+#include "workbench/data/fit.h"
+#include "workbench/data/terminals.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/summary.h"
 
 enum { PRINTED_VALUES = 12, JSON_VALUES = 4096 };
 

@@ -1,5 +1,5 @@
 #include "codegen/object.h"
-#include "workbench/summary.h"
+#include "workbench/print/summary.h"
 
 static const struct {
   const char *key, *label;

@@ -1,8 +1,8 @@
-#include "workbench/case.h"
-#include "workbench/fit.h"
-#include "workbench/input_types.h"
-#include "workbench/summary.h"
-#include "workbench/terminals.h"
+#include "workbench/data/case.h"
+#include "workbench/data/fit.h"
+#include "workbench/data/input_types.h"
+#include "workbench/data/terminals.h"
+#include "workbench/print/summary.h"
 
 #include <math.h>
 #include <string.h>

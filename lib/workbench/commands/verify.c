@@ -1,8 +1,8 @@
-#include "workbench/idle_flags.h"
-#include "workbench/outputs.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/data/terminals.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/summary.h"
 #include "workbench/report/report.h"
-#include "workbench/summary.h"
-#include "workbench/terminals.h"
 #include "workbench/verify/check.h"
 
 #include <math.h>

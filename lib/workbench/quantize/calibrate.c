@@ -4,7 +4,7 @@
 
 #include "graph/operation.h"
 #include "support/arithmetic.h"
-#include "workbench/terminals.h"
+#include "workbench/data/terminals.h"
 
 #include <string.h>
 

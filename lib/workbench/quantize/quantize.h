@@ -2,7 +2,7 @@
 #ifndef PT_WORKBENCH_QUANTIZE_QUANTIZE_H
 #define PT_WORKBENCH_QUANTIZE_QUANTIZE_H
 
-#include "workbench/execute.h"
+#include "workbench/run/execute.h"
 
 /* A convolution or dense layer: clamp(sum + bias, low, high), with everything else folded in. */
 typedef struct {

@@ -1,10 +1,10 @@
 /* Calibration data: for each input a file or a folder of files, with one or more samples each. */
 #include "workbench/quantize/quantize.h"
 
-#include "workbench/case.h"
-#include "workbench/input_types.h"
+#include "workbench/data/case.h"
+#include "workbench/data/input_types.h"
+#include "workbench/data/terminals.h"
 #include "workbench/system.h"
-#include "workbench/terminals.h"
 
 #include <string.h>
 

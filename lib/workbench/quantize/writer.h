@@ -3,7 +3,7 @@
 #define PT_WORKBENCH_QUANTIZE_WRITER_H
 
 #include "support/stream.h"
-#include "workbench/array.h"
+#include "workbench/data/array.h"
 
 typedef struct {
   pt_context *ctx;

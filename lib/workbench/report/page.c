@@ -1,7 +1,7 @@
 #include "support/stream.h"
-#include "workbench/outputs.h"
+#include "workbench/files/outputs.h"
+#include "workbench/print/summary.h"
 #include "workbench/report/report.h"
-#include "workbench/summary.h"
 
 #include <string.h>
 

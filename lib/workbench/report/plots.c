@@ -1,8 +1,8 @@
 /* The page's plots, as SVG. They share a horizontal axis: the layers, in the order that they run.
  */
 #include "support/arithmetic.h"
+#include "workbench/print/summary.h"
 #include "workbench/report/report.h"
-#include "workbench/summary.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef PT_WORKBENCH_REPORT_REPORT_H
 #define PT_WORKBENCH_REPORT_REPORT_H
 
-#include "workbench/execute.h"
+#include "workbench/run/execute.h"
 #include "workbench/verify/check.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "workbench/verify/check.h"
 
-#include "workbench/execute.h"
-#include "workbench/text.h"
+#include "workbench/print/text.h"
+#include "workbench/run/execute.h"
 #include "workbench/verify/expectation.h"
 #include "workbench/verify/storage.h"
 

@@ -2,7 +2,7 @@
 #ifndef PT_WORKBENCH_VERIFY_CHECK_H
 #define PT_WORKBENCH_VERIFY_CHECK_H
 
-#include "workbench/compare.h"
+#include "workbench/data/compare.h"
 #include "workbench/verify/rounding.h"
 
 typedef struct {

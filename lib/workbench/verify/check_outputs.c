@@ -1,6 +1,6 @@
 /* The outputs, as the caller gets them. Not every one is the result of a layer that is compared. */
-#include "workbench/terminals.h"
-#include "workbench/text.h"
+#include "workbench/data/terminals.h"
+#include "workbench/print/text.h"
 #include "workbench/verify/check.h"
 #include "workbench/verify/expectation.h"
 

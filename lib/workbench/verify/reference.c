@@ -1,8 +1,8 @@
 #include "workbench/verify/reference.h"
 
+#include "workbench/data/terminals.h"
+#include "workbench/print/text.h"
 #include "workbench/system.h"
-#include "workbench/terminals.h"
-#include "workbench/text.h"
 
 #include <string.h>
 #include <unistd.h>

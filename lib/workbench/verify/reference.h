@@ -2,7 +2,7 @@
 #ifndef PT_WORKBENCH_VERIFY_REFERENCE_H
 #define PT_WORKBENCH_VERIFY_REFERENCE_H
 
-#include "workbench/array.h"
+#include "workbench/data/array.h"
 #include "workbench/workbench.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* A reference from ONNX Runtime or LiteRT, through tools/python/pantile/reference.py. */
-#include "workbench/case.h"
+#include "workbench/data/case.h"
 #include "workbench/system.h"
 #include "workbench/verify/reference.h"
 

@@ -2,7 +2,7 @@
 #ifndef PT_WORKBENCH_VERIFY_STORAGE_H
 #define PT_WORKBENCH_VERIFY_STORAGE_H
 
-#include "workbench/array.h"
+#include "workbench/data/array.h"
 
 pt_array pt_unpack(pt_context *ctx, const pt_tensor *tensor, pt_bytes bytes);
 /* Later layers rely on the tensor's range, so the values are clamped into it. */

@@ -1,0 +1,125 @@
+#include "workbench/data/array.h"
+
+#include <math.h>
+#include <string.h>
+
+size_t pt_array_bytes(pt_array array) {
+  return (size_t)(pt_shape_count(array.shape) * pt_type_bytes(array.type));
+}
+
+long double pt_array_number(pt_array array, int64_t index) {
+  return pt_scalar_number(array.type, pt_scalar_read(array.type, array.data, index));
+}
+
+const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index) {
+  pt_shape position = shape;
+  for (int axis = shape.rank - 1; axis >= 0; index /= shape.dims[axis--])
+    position.dims[axis] = index % shape.dims[axis];
+  return pt_shape_text(ctx, position);
+}
+
+bool pt_shapes_agree(pt_shape a, pt_shape b) {
+  for (int i = 1; i <= a.rank || i <= b.rank; i++)
+    if ((i <= a.rank ? a.dims[a.rank - i] : 1) != (i <= b.rank ? b.dims[b.rank - i] : 1))
+      return false;
+  return true;
+}
+
+/* An array like `model`, and the memory to fill it through. */
+static void *allocate(pt_context *ctx, pt_array *model) {
+  void *data = pt_alloc(ctx, pt_array_bytes(*model), 1);
+  model->data = data;
+  return data;
+}
+
+pt_array pt_array_cast(pt_context *ctx, pt_array array, pt_type type) {
+  if (array.type == type)
+    return array;
+  pt_array result = {array.name, type, array.shape, NULL};
+  void *data = allocate(ctx, &result);
+  for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++)
+    pt_scalar_write(type, data, i,
+                    pt_scalar_cast(array.type, pt_scalar_read(array.type, array.data, i), type));
+  return result;
+}
+
+/* Element [i, j, ...] of the result is the array's element i * strides[0] + j * strides[1]... */
+static pt_array gather(pt_context *ctx, pt_array array, pt_shape shape, const int64_t *strides) {
+  pt_array result = {array.name, array.type, shape, NULL};
+  char *data = allocate(ctx, &result);
+  int64_t element_bytes = pt_type_bytes(array.type), at[PT_MAX_RANK] = {0}, from = 0;
+  for (int64_t i = 0, count = pt_shape_count(shape); i < count; i++) {
+    memcpy(data + i * element_bytes, (const char *)array.data + from * element_bytes,
+           (size_t)element_bytes);
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+      from += strides[axis];
+      if (++at[axis] < shape.dims[axis])
+        break;
+      from -= strides[axis] * at[axis];
+      at[axis] = 0;
+    }
+  }
+  return result;
+}
+
+pt_array pt_array_transpose(pt_context *ctx, pt_array array, const int *order) {
+  int64_t old_strides[PT_MAX_RANK], strides[PT_MAX_RANK];
+  pt_shape shape = array.shape;
+  bool moves = false;
+  pt_shape_strides(array.shape, old_strides);
+  for (int i = 0; i < shape.rank; i++) {
+    shape.dims[i] = array.shape.dims[order[i]];
+    strides[i] = old_strides[order[i]];
+    moves |= order[i] != i;
+  }
+  return moves ? gather(ctx, array, shape, strides) : array;
+}
+
+pt_array pt_array_untranspose(pt_context *ctx, pt_array array, const int *order) {
+  int inverse[PT_MAX_RANK] = {0};
+  for (int i = 0; i < array.shape.rank; i++)
+    inverse[order[i]] = i;
+  return pt_array_transpose(ctx, array, inverse);
+}
+
+pt_array pt_array_head(pt_context *ctx, pt_array array, int axis, int64_t count) {
+  int64_t strides[PT_MAX_RANK];
+  pt_shape shape = array.shape;
+  pt_shape_strides(shape, strides);
+  shape.dims[axis] = count;
+  return gather(ctx, array, shape, strides);
+}
+
+/* How many elements in a row share a scale. */
+static int64_t scale_run(pt_shape shape, pt_quantization quantization) {
+  int64_t run = 1;
+  for (int axis = quantization.axis + 1; quantization.count > 1 && axis < shape.rank; axis++)
+    run *= shape.dims[axis];
+  return run;
+}
+
+pt_array pt_array_dequantize(pt_context *ctx, pt_array array, pt_quantization quantization) {
+  pt_array result = {array.name, PT_F64, array.shape, NULL};
+  double *reals = allocate(ctx, &result);
+  int64_t run = scale_run(array.shape, quantization);
+  for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
+    int64_t which = i / run % quantization.count;
+    reals[i] = (double)(pt_array_number(array, i) - quantization.zeros[which]) *
+               quantization.scales[which];
+  }
+  return result;
+}
+
+pt_array pt_array_quantize(pt_context *ctx, pt_array array, pt_quantization quantization,
+                           pt_type type) {
+  pt_array result = {array.name, type, array.shape, NULL};
+  void *data = allocate(ctx, &result);
+  int64_t run = scale_run(array.shape, quantization);
+  for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
+    int64_t which = i / run % quantization.count;
+    double steps = (double)pt_array_number(array, i) / quantization.scales[which];
+    pt_scalar stored = {.f = nearbyint(steps) + (double)quantization.zeros[which]};
+    pt_scalar_write(type, data, i, pt_scalar_cast(PT_F64, stored, type));
+  }
+  return result;
+}

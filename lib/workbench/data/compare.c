@@ -1,0 +1,69 @@
+#include "workbench/data/compare.h"
+
+#include <math.h>
+
+pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise) {
+  return (pt_tolerance){given.rtol >= 0 ? given.rtol : otherwise.rtol,
+                        given.atol >= 0 ? given.atol : otherwise.atol,
+                        given.outliers >= 0 ? given.outliers : otherwise.outliers};
+}
+
+pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type) {
+  bool is_float = pt_type_is_float(type);
+  pt_tolerance usual = is_float ? (pt_tolerance){.rtol = 1e-3, .atol = 1e-4} : (pt_tolerance){0};
+  return pt_merge_tolerances(given, usual);
+}
+
+static double error_between(long double got, long double wanted) {
+  if (got == wanted || (isnan(got) && isnan(wanted)))
+    return 0;
+  return isfinite(got) && isfinite(wanted) ? (double)fabsl(got - wanted) : INFINITY;
+}
+
+double pt_sqnr_db(double signal, double noise) {
+  return noise == 0 ? INFINITY : 10 * log10(signal / noise);
+}
+
+pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {
+  return pt_compare_allowing(got, wanted, tolerance, NULL);
+}
+
+pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance tolerance,
+                                  const float *allowances) {
+  pt_difference d = {.count = pt_shape_count(wanted.shape)};
+  double signal = 0, noise = 0, largest = 0;
+  for (int64_t i = 0; i < d.count; i++) {
+    long double value = pt_array_number(wanted, i);
+    double error = error_between(pt_array_number(got, i), value);
+    double magnitude = isfinite(value) ? fabs((double)value) : 0;
+    double allowed = tolerance.atol + tolerance.rtol * magnitude + (allowances ? allowances[i] : 0);
+    double ratio = error == 0 ? 0 : error / allowed;
+    if (ratio > d.ratio || (ratio == d.ratio && error > d.max_abs_error)) {
+      d.ratio = ratio;
+      d.worst = i;
+    }
+    d.miss_count += error > allowed;
+    d.max_abs_error = fmax(d.max_abs_error, error);
+    largest = fmax(largest, magnitude);
+    signal += magnitude * magnitude;
+    noise += error * error;
+  }
+  d.relative_error = d.max_abs_error == 0 ? 0 : d.max_abs_error / largest;
+  d.sqnr_db = pt_sqnr_db(signal, noise);
+  d.passes = (double)d.miss_count <= tolerance.outliers * (double)d.count;
+  return d;
+}
+
+static const char *number_text(pt_context *ctx, pt_array array, int64_t index) {
+  return pt_format(ctx, pt_type_is_float(array.type) ? "%.9Lg" : "%.0Lf",
+                   pt_array_number(array, index));
+}
+
+const char *pt_describe_difference(pt_context *ctx, pt_array got, pt_array wanted,
+                                   const pt_difference *difference) {
+  return pt_format(ctx, "%" PRId64 " of %" PRId64 " elements differ; at %s, got %s and expected %s",
+                   difference->miss_count, difference->count,
+                   pt_position_text(ctx, wanted.shape, difference->worst),
+                   number_text(ctx, got, difference->worst),
+                   number_text(ctx, wanted, difference->worst));
+}

@@ -1,0 +1,157 @@
+#include "workbench/data/terminals.h"
+
+#include "support/arithmetic.h"
+#include "workbench/commands/idle_flags.h"
+#include "workbench/data/fit.h"
+#include "workbench/data/input_types.h"
+
+#include <math.h>
+#include <string.h>
+
+pt_data_files pt_read_inputs(pt_workbench *w) {
+  pt_data_files files = {0};
+  for (int i = 0; i < w->settings.inputs.count; i++)
+    PT_PUSH(w->ctx, files, pt_read_data_argument(w->ctx, w->settings.inputs.items[i]));
+  return files;
+}
+
+static const char *input_names(const pt_graph *graph) {
+  const char *names = "";
+  for (int i = 0; i < graph->inputs.count; i++)
+    names = pt_format(graph->ctx, "%s%s'%s'", names, i ? ", " : "", graph->inputs.items[i].name);
+  return graph->inputs.count ? names : "none";
+}
+
+static int input_named(const pt_graph *graph, const char *name) {
+  for (int i = 0; i < graph->inputs.count; i++)
+    if (strcmp(graph->inputs.items[i].name, name) == 0)
+      return i;
+  pt_fail(graph->ctx, "there is no input '%s'; the model has %s", name, input_names(graph));
+}
+
+pt_data_files pt_files_by_input(pt_compilation *c, pt_data_files files) {
+  pt_context *ctx = c->ctx;
+  const pt_graph *graph = pt_compile_import(c);
+  const pt_data_file **chosen = PT_NEW_ARRAY(ctx, const pt_data_file *, graph->inputs.count);
+  for (int i = 0; i < files.count; i++) {
+    const char *name = files.items[i].array.name;
+    if (name && chosen[input_named(graph, name)])
+      pt_fail(ctx, "input '%s' is given twice", name);
+    if (name)
+      chosen[input_named(graph, name)] = &files.items[i];
+  }
+  if (files.count != graph->inputs.count)
+    pt_fail(ctx, "expected data for %d input%s (%s), but found %d", graph->inputs.count,
+            graph->inputs.count == 1 ? "" : "s", input_names(graph), files.count);
+
+  pt_data_files ordered = {0};
+  const pt_data_file *next = files.items;
+  for (int i = 0; i < graph->inputs.count; i++) {
+    for (; !chosen[i]; next++)
+      if (!next->array.name)
+        chosen[i] = next;
+    PT_PUSH(ctx, ordered, *chosen[i]);
+  }
+  return ordered;
+}
+
+static pt_array_list fit_inputs(pt_compilation *c, pt_data_files ordered, pt_reading reading) {
+  pt_compile_graph(c);
+  pt_array_list inputs = {0};
+  for (int i = 0; i < ordered.count; i++)
+    PT_PUSH(c->ctx, inputs, pt_fit_input(c, i, &ordered.items[i], reading));
+  return inputs;
+}
+
+pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files) {
+  return fit_inputs(c, pt_files_by_input(c, files), (pt_reading){.is_declared = true});
+}
+
+/* Floats lie in [-1, 1). Wide integers are usually indices, and stay small. */
+static pt_array random_input(pt_context *ctx, const pt_terminal *input, uint64_t *state) {
+  enum { LARGEST_INDEX = 7 };
+  pt_array array = {input->name, input->tensor->type, input->tensor->shape, NULL};
+  void *data = pt_alloc(ctx, pt_array_bytes(array), 1);
+  pt_range range =
+      pt_type_bits(array.type) <= 16 ? input->tensor->range : (pt_range){0, LARGEST_INDEX, true};
+  for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    double uniform = ldexp((double)(*state >> 40), -24);
+    pt_scalar value = {
+        .f = pt_type_is_float(array.type)
+                 ? 2 * uniform - 1
+                 : (double)floorl(range.low + uniform * (range.high - range.low + 1))};
+    pt_scalar_write(array.type, data, i, pt_scalar_cast(PT_F64, value, array.type));
+  }
+  array.data = data;
+  return array;
+}
+
+static bool has_floats_for_quantized(const pt_graph *graph, pt_data_files ordered) {
+  for (int i = 0; i < ordered.count; i++) {
+    const pt_terminal *input = &graph->inputs.items[i];
+    if (pt_type_is_float(ordered.items[i].array.type) && !pt_type_is_float(input->tensor->type) &&
+        input->quantization.count > 0)
+      return true;
+  }
+  return false;
+}
+
+static pt_array_list given_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files) {
+  const pt_settings *settings = &w->settings;
+  pt_data_files ordered = pt_files_by_input(c, files);
+  /* The object that `compile` writes must not depend on a sample. */
+  if (!settings->self_test)
+    pt_take_input_types(c, ordered, w->outcome->json);
+  if (!has_floats_for_quantized(pt_compile_graph(c), ordered))
+    pt_warn_of_idle_flag(w, "--float-data", "unless floats are given for a quantized input");
+  /* Without --input, the files are those of a saved reference. */
+  return fit_inputs(c, ordered,
+                    (pt_reading){.is_declared = settings->inputs.count == 0,
+                                 .layout = settings->data_layout,
+                                 .floats = settings->float_data});
+}
+
+pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files) {
+  if (w->settings.data_layout == PT_DATA_LAYOUT_NHWC && !w->options.channels_last_io)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "--data-layout nhwc needs --io-layout nhwc");
+  if (!w->options.channels_last_io)
+    pt_warn_of_idle_flag(w, "--data-layout", "without --io-layout nhwc");
+  if (files.count > 0)
+    return given_inputs(w, c, files);
+  pt_warn_of_idle_flag(w, "--float-data", "on random inputs");
+  const pt_graph *graph = pt_compile_graph(c);
+  pt_array_list inputs = {0};
+  uint64_t state = (uint64_t)w->settings.seed;
+  for (int i = 0; i < graph->inputs.count; i++)
+    PT_PUSH(w->ctx, inputs, random_input(w->ctx, &graph->inputs.items[i], &state));
+  return inputs;
+}
+
+pt_array pt_declared_input(const pt_compilation *c, int index, pt_array input) {
+  int order[PT_MAX_RANK];
+  if (!pt_is_reordered(&c->graph->inputs.items[index], &c->declared_inputs.items[index], order))
+    return input;
+  return pt_array_untranspose(c->ctx, input, order);
+}
+
+pt_array_list pt_declared_outputs(pt_compilation *c, const pt_bytes *outputs) {
+  pt_terminal_list terminals = c->graph->outputs;
+  pt_array_list arrays = {0};
+  for (int i = 0, count = terminals.count; i < count; i++) {
+    const pt_terminal *output = &terminals.items[i];
+    pt_array array = {output->name, output->tensor->type, output->tensor->shape, outputs[i].data};
+    int order[PT_MAX_RANK], counter = output->count_output;
+    if (pt_is_reordered(output, &c->declared_outputs.items[i], order))
+      array = pt_array_untranspose(c->ctx, array, order);
+    if (counter > 0) {
+      pt_scalar valid =
+          pt_scalar_read(terminals.items[counter].tensor->type, outputs[counter].data, 0);
+      array = pt_array_head(c->ctx, array, output->count_axis,
+                            pt_clamp64(valid.i, 0, array.shape.dims[output->count_axis]));
+      count = (int)pt_min64(count, counter);
+    }
+    PT_PUSH(c->ctx, arrays, array);
+  }
+  return arrays;
+}

@@ -1,0 +1,131 @@
+#include "workbench/files/outputs.h"
+
+#include "board/job.h"
+#include "workbench/files/protect.h"
+#include "workbench/system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void pt_add_output(pt_workbench *w, pt_output_files *files, const char *path, pt_bytes content) {
+  if (strcmp(path, "-") == 0)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "only `compile -o` takes - for standard output; name a file");
+  const char *objection = pt_objection_to(w->ctx, path);
+  if (objection)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE, "%s", objection);
+  for (int i = 0; i < files->count && !pt_is_special_file(path); i++)
+    if (pt_is_same_file(w->ctx, path, files->items[i].path))
+      PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'", path);
+  PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
+}
+
+void pt_check_planned_outputs(pt_workbench *w) {
+  static const char *const kept_names[] = {"model.o", "program.elf", "image.bin",    "report.txt",
+                                           "log.txt", PT_JOB_FILE,   PT_RESULTS_FILE};
+  const pt_settings *settings = &w->settings;
+  pt_path_list paths = {0};
+  for (int i = 0; settings->keep_folder && i < PT_COUNT(kept_names); i++)
+    PT_PUSH(w->ctx, paths, pt_path_in(w->ctx, settings->keep_folder, kept_names[i]));
+  if (settings->output_folder)
+    PT_PUSH(w->ctx, paths, pt_path_in(w->ctx, settings->output_folder, "output_0.npy"));
+  if (settings->report)
+    PT_PUSH(w->ctx, paths, settings->report);
+  pt_output_files files = {0};
+  for (int i = 0; i < paths.count; i++)
+    pt_add_output(w, &files, paths.items[i], (pt_bytes){0});
+}
+
+/* A file's content, under a name of its own beside the destination. */
+typedef struct {
+  const char *path, *destination, *shown;
+  bool is_new;
+} draft;
+
+typedef struct {
+  pt_context *ctx;
+  const char *folder;
+  pt_output_files files;
+  PT_LIST(draft) drafts;
+  pt_path_list made; /* what a failure has to take back */
+} replacement;
+
+static void make_folder(replacement *r) {
+  for (const char *end = r->folder; end && *end;) {
+    end = strchrnul(end + 1, '/');
+    const char *part = pt_format(r->ctx, "%.*s", (int)(end - r->folder), r->folder);
+    if (mkdir(part, 0777) == 0)
+      PT_PUSH(r->ctx, r->made, part);
+    else if (errno != EEXIST)
+      pt_cannot_write(r->ctx, r->folder, errno);
+  }
+}
+
+/* Not by mkstemp, whose files ignore the umask; nor by process number, which containers share. */
+static void write_draft(replacement *r, const pt_output_file *file) {
+  uint32_t tag;
+  if (getentropy(&tag, sizeof tag) != 0)
+    pt_cannot_write(r->ctx, file->path, errno);
+  const char *destination = pt_destination_of(r->ctx, file->path);
+  const char *path =
+      pt_format(r->ctx, "%s/.pantile-%08" PRIx32, pt_folder_of(r->ctx, destination), tag);
+  PT_PUSH(r->ctx, r->made, path);
+  if (!pt_write_bytes(path, "wbx", file->content))
+    pt_cannot_write(r->ctx, file->path, errno);
+  PT_PUSH(r->ctx, r->drafts,
+          (draft){path, destination, file->path, access(destination, F_OK) != 0});
+}
+
+static void rename_drafts(replacement *r, bool new_ones) {
+  for (int i = 0; i < r->drafts.count; i++) {
+    const draft *d = &r->drafts.items[i];
+    if (d->is_new != new_ones)
+      continue;
+    if (rename(d->path, d->destination) != 0)
+      pt_cannot_write(r->ctx, d->shown, errno);
+    if (d->is_new)
+      PT_PUSH(r->ctx, r->made, d->destination);
+  }
+}
+
+static void replace(void *argument) {
+  replacement *r = argument;
+  make_folder(r);
+  for (int i = 0; i < r->files.count; i++)
+    if (!pt_is_special_file(r->files.items[i].path))
+      write_draft(r, &r->files.items[i]);
+  if (pt_is_interrupted())
+    pt_abandon(r->ctx);
+  /* Only a new name needs room in its folder, and only a new file can be taken back. */
+  rename_drafts(r, true);
+  rename_drafts(r, false);
+  r->made.count = 0;
+}
+
+static void take_back(void *argument) {
+  const replacement *r = argument;
+  for (int i = r->made.count - 1; i >= 0; i--)
+    remove(r->made.items[i]);
+}
+
+void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files) {
+  for (int i = 0; i < files.count; i++) {
+    const char *objection = pt_objection_to(ctx, files.items[i].path);
+    if (objection)
+      pt_fail(ctx, "%s", objection);
+  }
+  /* These go first: a pipe may block, and a folder in a file's place must stop the rest. */
+  for (int i = 0; i < files.count; i++)
+    if (pt_is_special_file(files.items[i].path))
+      pt_write_file(ctx, files.items[i].path, files.items[i].content);
+  pt_uninterrupted(ctx, replace, take_back,
+                   &(replacement){.ctx = ctx, .folder = folder, .files = files});
+}
+
+void pt_write_only_output(pt_workbench *w, const char *path, pt_bytes content) {
+  pt_output_files files = {0};
+  pt_add_output(w, &files, path, content);
+  pt_write_outputs(w->ctx, NULL, files);
+}

@@ -1,0 +1,177 @@
+#include "workbench/print/summary.h"
+
+void pt_json_sizes(cJSON *object, const pt_compilation *c) {
+  pt_json_text(c->ctx, object, "target", c->machine->target.name);
+  pt_figure_list figures = pt_compile_figures(c);
+  for (int i = 0; i < figures.count; i++)
+    pt_json_number(object, figures.items[i].key, figures.items[i].value);
+}
+
+static void print_size(pt_context *ctx, const char *label, int64_t bytes, int64_t budget) {
+  printf("  %-15s %11s bytes", label, pt_grouped(ctx, bytes));
+  if (budget > 0)
+    printf(" of %s", pt_grouped(ctx, budget));
+  putchar('\n');
+}
+
+static void print_needs(const pt_compilation *c) {
+  unsigned needs = c->object.demands.needs;
+  if (!needs)
+    return;
+  const char *unit = needs & PT_NEEDS_HELIUM ? "the FPU and Helium switched on"
+                     : needs & PT_NEEDS_FPU  ? "the FPU switched on"
+                                             : "no FPU";
+  printf("  %-15s %s; %s\n", "needs", unit,
+         needs & PT_NEEDS_UNALIGNED_ACCESS ? "unaligned access allowed" : "no unaligned access");
+}
+
+void pt_print_sizes(const pt_compilation *c) {
+  pt_context *ctx = c->ctx;
+  const pt_plan *plan = c->plan;
+  const pt_budgets *budgets = &c->machine->budgets;
+  int64_t flash_bytes = c->object.code_bytes + c->object.const_bytes;
+  printf("%s for %s: %d layer%s, %s MACs\n", c->program.name, c->machine->target.name,
+         plan->layers.count, plan->layers.count == 1 ? "" : "s", pt_grouped(ctx, c->macs));
+  if (c->object.bytes.data)
+    printf("  %-15s %11s bytes: %s of code, %s of constants\n", "flash",
+           pt_grouped(ctx, flash_bytes), pt_grouped(ctx, c->object.code_bytes),
+           pt_grouped(ctx, c->object.const_bytes));
+  print_size(ctx, "RAM (arena)", plan->arena_bytes, budgets->ram);
+  if (plan->state_bytes > 0)
+    print_size(ctx, "RAM (state)", plan->state_bytes, 0);
+  if (budgets->l1 > 0)
+    print_size(ctx, "L1", plan->l1_bytes, budgets->l1);
+  if (budgets->l2 > 0 && c->object.bytes.data)
+    print_size(ctx, "L2 in all", flash_bytes + plan->arena_bytes + plan->state_bytes, budgets->l2);
+  if (plan->l3_ram_bytes > 0)
+    print_size(ctx, "external RAM", plan->l3_ram_bytes, budgets->l3_ram);
+  if (plan->l3_flash_bytes > 0)
+    print_size(ctx, "external flash", plan->l3_flash_bytes, budgets->l3_flash);
+  if (c->object.demands.stack_bytes) {
+    print_size(ctx, "stack", c->object.demands.stack_bytes, 0);
+    print_needs(c);
+  }
+}
+
+static const char *const layout_names[] = {"", "channels first", "channels last"};
+
+static void json_terminal_list(pt_context *ctx, cJSON *array, pt_terminal_list terminals) {
+  for (int i = 0; i < terminals.count; i++) {
+    const pt_terminal *terminal = &terminals.items[i];
+    cJSON *item = pt_json_item(array);
+    pt_json_tensor(ctx, item, terminal->name, terminal->tensor->type, terminal->tensor->shape);
+    if (terminal->layout != PT_LAYOUT_UNKNOWN)
+      pt_json_text(ctx, item, "layout", layout_names[terminal->layout]);
+    if (terminal->quantization.count == 1) {
+      pt_json_number(item, "scale", terminal->quantization.scales[0]);
+      pt_json_number(item, "zero_point", terminal->quantization.zeros[0]);
+    }
+  }
+}
+
+void pt_json_terminals(cJSON *object, const pt_graph *graph) {
+  json_terminal_list(graph->ctx, cJSON_AddArrayToObject(object, "inputs"), graph->inputs);
+  json_terminal_list(graph->ctx, cJSON_AddArrayToObject(object, "outputs"), graph->outputs);
+}
+
+static void add_terminal_rows(pt_table *table, const char *kind, pt_terminal_list terminals) {
+  for (int i = 0; i < terminals.count; i++) {
+    const pt_terminal *terminal = &terminals.items[i];
+    pt_quantization quantization = terminal->quantization;
+    PT_CELL(table, "%s %d", kind, i);
+    PT_CELL(table, "%s", terminal->name);
+    PT_CELL(table, "%s", pt_signature(table->ctx, terminal->tensor->type, terminal->tensor->shape));
+    PT_CELL(table, "%s", layout_names[terminal->layout]);
+    if (quantization.count == 1)
+      PT_CELL(table, "%.9g, %" PRId64, quantization.scales[0], quantization.zeros[0]);
+    else
+      PT_CELL(table, "%s", quantization.count ? "by channel" : "");
+  }
+}
+
+void pt_print_terminals(const pt_graph *graph) {
+  pt_table table = pt_table_create(graph->ctx, "llllr", "|name|type|layout|scale, zero point");
+  add_terminal_rows(&table, "input", graph->inputs);
+  add_terminal_rows(&table, "output", graph->outputs);
+  pt_table_print(&table, stdout);
+}
+
+const char *pt_time_unit(const pt_machine *machine) {
+  static const char *const names[] = {"nanoseconds", "instructions", "cycles"};
+  return names[machine->target.board->timer_unit];
+}
+
+void pt_json_time(cJSON *object, const pt_compilation *c, const pt_run *run) {
+  if (c->machine->target.board->timer_unit != PT_COUNTS_INSTRUCTIONS)
+    pt_json_number(object, pt_time_unit(c->machine), run->time);
+  if (run->instructions >= 0)
+    pt_json_number(object, "instructions", run->instructions);
+}
+
+void pt_print_time(const pt_compilation *c, const pt_run *run) {
+  pt_context *ctx = c->ctx;
+  pt_timer_unit unit = c->machine->target.board->timer_unit;
+  printf("  %-15s %11s", pt_time_unit(c->machine), pt_grouped(ctx, run->time));
+  if (unit == PT_COUNTS_CYCLES)
+    printf(" simulated, %.2f MACs each", (double)c->macs / (double)run->time);
+  if (unit == PT_COUNTS_INSTRUCTIONS)
+    printf(" emulated");
+  if (unit == PT_COUNTS_INSTRUCTIONS && c->macs > 0)
+    printf(", %.3f for each MAC", (double)run->time / (double)c->macs);
+  putchar('\n');
+  if (unit != PT_COUNTS_INSTRUCTIONS && run->instructions >= 0)
+    printf("  %-15s %11s on all cores\n", "instructions", pt_grouped(ctx, run->instructions));
+}
+
+const char *pt_layer_name(const pt_node *node) {
+  const char *name =
+      node->origin.name && *node->origin.name ? node->origin.name : node->output->source.name;
+  return name ? name : "";
+}
+
+pt_shape pt_layer_shape(const pt_node *node) {
+  return node->output->source.name ? node->output->source.shape : node->output->shape;
+}
+
+const char *pt_tile_text(const pt_layer *layer) {
+  const pt_tensor *output = layer->kernel->node->output;
+  pt_context *ctx = output->graph->ctx;
+  if (layer->tile_count <= 1)
+    return "whole";
+  const char *text = pt_format(ctx, "%" PRId64 " of ", layer->tile_count);
+  for (int i = 0, shown = 0; i < output->shape.rank; i++)
+    if (output->shape.dims[i] > 1)
+      text = pt_format(ctx, "%s%s%" PRId64, text, shown++ ? "x" : "", layer->tile[i]);
+  return text;
+}
+
+void pt_add_layer_cells(pt_table *table, int index, const pt_node *node) {
+  PT_CELL(table, "%d", index);
+  PT_CELL(table, "%s", pt_layer_name(node));
+  PT_CELL(table, "%s", node->origin.op ? node->origin.op : "");
+}
+
+cJSON *pt_json_layer(cJSON *layers, const pt_node *node) {
+  const pt_tensor *output = node->output;
+  pt_context *ctx = output->graph->ctx;
+  cJSON *layer = pt_json_item(layers);
+  pt_json_tensor(ctx, layer, pt_layer_name(node), output->type, pt_layer_shape(node));
+  pt_json_text(ctx, layer, "op", node->origin.op);
+  if (output->source.name)
+    pt_json_text(ctx, layer, "tensor", output->source.name);
+  pt_json_number(layer, "macs", pt_node_macs(node));
+  return layer;
+}
+
+cJSON *pt_json_planned_layer(cJSON *layers, const pt_layer *layer) {
+  const pt_tensor *output = layer->kernel->node->output;
+  cJSON *item = pt_json_layer(layers, layer->kernel->node);
+  pt_json_text(output->graph->ctx, item, "kernel", layer->kernel->name);
+  cJSON *tile = cJSON_AddArrayToObject(item, "tile");
+  for (int i = 0; i < output->shape.rank; i++)
+    pt_json_number(tile, NULL, layer->tile[i]);
+  pt_json_number(item, "tiles", layer->tile_count);
+  pt_json_number(item, "dma_bytes", layer->dma_bytes);
+  pt_json_number(item, "external_bytes", layer->external_bytes);
+  return item;
+}

@@ -1,0 +1,37 @@
+/* Running a compiled model on its target's board. */
+#ifndef PT_WORKBENCH_RUN_EXECUTE_H
+#define PT_WORKBENCH_RUN_EXECUTE_H
+
+#include "board/job.h"
+#include "target/board.h"
+#include "workbench/workbench.h"
+
+/* One inference. Times are in the board's unit. */
+typedef struct {
+  pt_array_list inputs; /* exactly as the code reads them */
+  bool keeps_state;     /* of the run before */
+  /* With PT_JOB_REPLACE, for each layer: what later layers read in place of its output, if any. */
+  const pt_bytes *replacements;
+
+  pt_bytes *outputs;
+  pt_bytes *layer_outputs;    /* with PT_JOB_CAPTURE; the data is NULL where there is none */
+  pt_layer_time *layer_times; /* with PT_JOB_PROFILE */
+  int64_t time;
+  int64_t instructions; /* of all cores; -1 if the board cannot count them */
+} pt_run;
+
+typedef struct {
+  pt_compilation *compilation;
+  uint32_t flags; /* PT_JOB_PROFILE, PT_JOB_CAPTURE, PT_JOB_REPLACE */
+  pt_run *runs;
+  int run_count;
+} pt_batch;
+
+/* Fills in the results. With --repeat, the whole batch runs again and must give the same. */
+void pt_execute(pt_workbench *w, pt_batch batch);
+
+/* job.c: the harness's two files. `report` is the simulator's, or NULL. */
+pt_bytes pt_write_job(pt_batch batch, int repeat);
+void pt_read_results(pt_batch batch, int repeat, pt_bytes results, const char *report);
+
+#endif

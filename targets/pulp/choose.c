@@ -1,3 +1,4 @@
+/* Which kernel a node gets on PULP. */
 #include "pulp/dense/dense.h"
 #include "pulp/kernels.h"
 #include "pulp/loops/loops.h"
@@ -7,13 +8,14 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
   pt_filters filters;
   if (!pt_filters_of(node, &filters) || pt_type_is_float(node->conv.sum->type))
     return NULL;
-  const pt_requantizer *q = pt_find_requantizer(node);
-  pt_kernel *kernel = node->conv.groups > 1 ? pt_pulp_depthwise(machine, &filters, q)
-                                            : pt_pulp_binary_convolution(machine, &filters, q);
+  const pt_requantizer *requantizer = pt_find_requantizer(node);
+  pt_kernel *kernel = node->conv.groups > 1
+                          ? pt_pulp_depthwise(machine, &filters, requantizer)
+                          : pt_pulp_binary_convolution(machine, &filters, requantizer);
   bool starts_inside_bytes = filters.is_depthwise && node->input->packed_bits;
   if (kernel || starts_inside_bytes)
     return kernel;
-  kernel = pt_pulp_convolution(machine, &filters, q, false);
+  kernel = pt_pulp_convolution(machine, &filters, requantizer, false);
   if (kernel && node->conv.sum->type == PT_I32)
     kernel->packetizer = pt_dense_packer(&filters);
   return kernel;

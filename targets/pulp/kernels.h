@@ -7,12 +7,12 @@
 
 /* Without a requantizer, the node's own rule finishes the sums. */
 pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
-                               const pt_requantizer *q, bool counts_bits);
+                               const pt_requantizer *requantizer, bool counts_bits);
 pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filters *filters,
-                                      const pt_requantizer *q);
+                                      const pt_requantizer *requantizer);
 /* For filters that read one channel each. */
 pt_kernel *pt_pulp_depthwise(const pt_machine *machine, const pt_filters *filters,
-                             const pt_requantizer *q);
+                             const pt_requantizer *requantizer);
 
 /* What the dot products read: the input's bytes, unless either side needs half words. */
 static inline pt_type pt_dot_element(const pt_filters *filters) {
@@ -25,7 +25,9 @@ static inline int64_t pt_weight_offset(const pt_filters *filters) {
   pt_range range = filters->node->conv.weights->range;
   bool helps = filters->bits > 8 && pt_type_bytes(filters->input_type) == 1 &&
                range.high - range.low <= UINT8_MAX;
-  return helps ? (int64_t)(range.low < INT8_MIN ? range.low - INT8_MIN : range.high - INT8_MAX) : 0;
+  if (!helps)
+    return 0;
+  return (int64_t)(range.low < INT8_MIN ? range.low - INT8_MIN : range.high - INT8_MAX);
 }
 
 #endif

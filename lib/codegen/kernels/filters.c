@@ -1,5 +1,6 @@
 #include "codegen/kernels/filters.h"
 
+#include "graph/operation.h"
 #include "ops/evaluate.h"
 
 #include <math.h>
@@ -67,4 +68,13 @@ void pt_pack_bits(uint8_t *bytes, int64_t position, int bits, int64_t value) {
   uint64_t field = ((uint64_t)value & (UINT64_MAX >> (64 - bits))) << position % 8;
   for (uint8_t *byte = bytes + position / 8; field != 0; field >>= 8)
     *byte++ |= (uint8_t)field;
+}
+
+void pt_pack_weight(uint8_t *bytes, int64_t position, int bits, pt_scalar weight) {
+  int64_t value = weight.i;
+  if (bits == 32)
+    value = (int64_t)pt_scalar_bits(PT_F32, weight);
+  else if (bits == 1)
+    value = weight.i < 0 ? 1 : 0;
+  pt_pack_bits(bytes, position, bits, value);
 }

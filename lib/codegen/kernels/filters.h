@@ -12,7 +12,7 @@ typedef struct {
   /* 32 for f32. Otherwise the least of 2, 4, 8 and 16 signed bits that hold every weight, or 1 if
    * all of them are -1 or +1. */
   int bits;
-  pt_type input_type; /* i8, u8, i16 or f32: a narrower input is widened to one of these */
+  pt_type input_type; /* i8, u8, i16 or f32: a sub-byte input is widened to one of these */
   bool is_depthwise;  /* each input channel has one filter, which reads no other */
   const void *data;
 } pt_filters;
@@ -34,5 +34,7 @@ pt_scalar pt_filter_weight(const pt_filters *filters, int64_t filter, int64_t in
 
 /* Sets `bits` bits of a zeroed array, from bit `position` on, to the low ones of `value`. */
 void pt_pack_bits(uint8_t *bytes, int64_t position, int bits, int64_t value);
+/* The same for a weight of as many bits as pt_filters counts: one bit is a sign, and 32 a float. */
+void pt_pack_weight(uint8_t *bytes, int64_t position, int bits, pt_scalar weight);
 
 #endif

@@ -8,6 +8,8 @@
 static const pt_reg usable[] = {10, 11, 12, 13, 14, 15, 16, 17, 5,  6,  7,  28, 29, 30,
                                 31, 8,  9,  18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 1};
 
+/* Each spare register loosens the order, and may cost the kernel a save. Two were chosen by trial.
+ */
 enum { USABLE = PT_COUNT(usable), SPARE = 2 };
 
 /* Instruction i reads at time 2i + 1 and writes at 2i + 2; arguments arrive at 0. */
@@ -19,15 +21,20 @@ typedef struct {
 int pt_matching_end(const pt_asm *a, int begin) {
   for (int i = begin, depth = 0;; i++) {
     pt_mnemonic op = a->code.items[i].op;
-    depth += (op == PT_LOOP || op == PT_IF_NONZERO) - (op == PT_END_LOOP || op == PT_END_IF);
+    if (op == PT_LOOP || op == PT_IF_NONZERO)
+      depth++;
+    if (op == PT_END_LOOP || op == PT_END_IF)
+      depth--;
     if (depth == 0)
       return i;
   }
 }
 
 static void touch(lifetime *life, int time) {
-  life->first = life->first < 0 ? time : life->first;
-  life->last = time > life->last ? time : life->last;
+  if (life->first < 0)
+    life->first = time;
+  if (time > life->last)
+    life->last = time;
 }
 
 static lifetime *find_lifetimes(const pt_asm *a) {
@@ -38,15 +45,18 @@ static lifetime *find_lifetimes(const pt_asm *a) {
     touch(&lives[a->arguments.items[i].reg], 0);
   for (int i = 0; i < a->code.count; i++) {
     const pt_instruction *in = &a->code.items[i];
-    touch(&lives[in->rs2], 2 * i + 1);
-    touch(&lives[in->rs1], 2 * i + 1 + pt_writes_rs1(in));
-    touch(&lives[in->rd], 2 * i + 1 + pt_writes_rd(in));
+    int reading = 2 * i + 1, writing = 2 * i + 2;
+    touch(&lives[in->rs2], reading);
+    touch(&lives[in->rs1], pt_writes_rs1(in) ? writing : reading);
+    touch(&lives[in->rd], pt_writes_rd(in) ? writing : reading);
   }
   touch(&lives[a->result], 2 * a->code.count + 1);
   /* What a loop reads from before it is needed again in the next round. */
   for (int i = a->code.count - 1; i >= 0; i--) {
-    int end = a->code.items[i].op == PT_LOOP ? pt_matching_end(a, i) : -1;
-    for (pt_reg reg = 1; reg <= a->last_register && end >= 0; reg++)
+    if (a->code.items[i].op != PT_LOOP)
+      continue;
+    int end = pt_matching_end(a, i);
+    for (pt_reg reg = 1; reg <= a->last_register; reg++)
       if (lives[reg].first <= 2 * i && lives[reg].last > 2 * i + 2)
         touch(&lives[reg], 2 * end + 1);
   }
@@ -63,7 +73,7 @@ static int most_alive(const pt_asm *a, const lifetime *lives) {
     }
   for (int time = 0; time < times; time++) {
     alive += changes[time];
-    most = alive > most ? alive : most;
+    most = (int)pt_max64(most, alive);
   }
   pt_free(a->ctx, changes);
   return most;
@@ -73,33 +83,39 @@ typedef struct {
   lifetime *lives;
   int busy_until[USABLE];
   int count;
-} pool;
+} register_queue;
 
-static void assign(pool *p, pt_reg *reg) {
-  lifetime *life = &p->lives[*reg];
+static void assign(register_queue *queue, pt_reg *reg) {
+  lifetime *life = &queue->lives[*reg];
   if (*reg && !life->real) {
     int oldest = 0;
-    for (int i = 1; i < p->count; i++)
-      oldest = p->busy_until[i] < p->busy_until[oldest] ? i : oldest;
-    assert(p->busy_until[oldest] <= life->first);
-    p->busy_until[oldest] = life->last + 1;
+    for (int i = 1; i < queue->count; i++)
+      if (queue->busy_until[i] < queue->busy_until[oldest])
+        oldest = i;
+    assert(queue->busy_until[oldest] <= life->first);
+    queue->busy_until[oldest] = life->last + 1;
     life->real = usable[oldest];
   }
   *reg = life->real;
 }
 
-bool pt_allocate_registers(pt_asm *a) {
-  pool p = {.lives = find_lifetimes(a)};
-  int needed = most_alive(a, p.lives);
-  p.count = (int)pt_min64(needed + SPARE, USABLE);
-  for (int i = 0; i < a->arguments.count && needed <= USABLE; i++)
-    assign(&p, &a->arguments.items[i].reg);
-  for (int i = 0; i < a->code.count && needed <= USABLE; i++) {
-    assign(&p, &a->code.items[i].rs1);
-    assign(&p, &a->code.items[i].rs2);
-    assign(&p, &a->code.items[i].rd);
+static void assign_all(register_queue *queue, pt_asm *a) {
+  for (int i = 0; i < a->arguments.count; i++)
+    assign(queue, &a->arguments.items[i].reg);
+  for (int i = 0; i < a->code.count; i++) {
+    assign(queue, &a->code.items[i].rs1);
+    assign(queue, &a->code.items[i].rs2);
+    assign(queue, &a->code.items[i].rd);
   }
-  a->result = p.lives[a->result].real;
-  pt_free(a->ctx, p.lives);
+  a->result = queue->lives[a->result].real;
+}
+
+bool pt_allocate_registers(pt_asm *a) {
+  lifetime *lives = find_lifetimes(a);
+  int needed = most_alive(a, lives);
+  if (needed <= USABLE)
+    assign_all(&(register_queue){.lives = lives, .count = (int)pt_min64(needed + SPARE, USABLE)},
+               a);
+  pt_free(a->ctx, lives);
   return needed <= USABLE;
 }

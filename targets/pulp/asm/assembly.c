@@ -4,8 +4,9 @@
 pt_reg pt_asm_register(pt_asm *a) { return ++a->last_register; }
 
 pt_reg pt_asm_argument_of(pt_asm *a, LLVMValueRef value) {
-  PT_PUSH(a->ctx, a->arguments, (pt_asm_argument){pt_asm_register(a), value});
-  return a->last_register;
+  pt_reg reg = pt_asm_register(a);
+  PT_PUSH(a->ctx, a->arguments, (pt_asm_argument){.reg = reg, .value = value});
+  return reg;
 }
 
 pt_reg pt_asm_put(pt_asm *a, pt_instruction in) {
@@ -38,7 +39,7 @@ pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value) {
       a->code.items[i] = a->code.items[i - 1];
     a->code.items[a->shared_at] = last;
   }
-  PT_PUSH(a->ctx, a->shared, (pt_asm_number){reg, (int32_t)value});
+  PT_PUSH(a->ctx, a->shared, (pt_asm_number){.reg = reg, .value = (int32_t)value});
   return reg;
 }
 
@@ -49,28 +50,45 @@ void pt_asm_share_from_here(pt_asm *a) {
 
 pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg weights) {
   bool is_signed = pt_type_is_signed(element);
-  pt_mnemonic op =
-      sum ? (is_signed ? PT_DOT_ADD : PT_DOT_ADD_MIXED) : (is_signed ? PT_DOT : PT_DOT_MIXED);
+  pt_mnemonic starting = is_signed ? PT_DOT : PT_DOT_MIXED;
+  pt_mnemonic adding = is_signed ? PT_DOT_ADD : PT_DOT_ADD_MIXED;
+  return pt_asm_put(a, (pt_instruction){.op = sum ? adding : starting,
+                                        .rd = sum,
+                                        .rs1 = values,
+                                        .rs2 = weights,
+                                        .on_halves = pt_type_bytes(element) == 2});
+}
+
+pt_reg pt_asm_pack_pair(pt_asm *a, pt_reg word, pt_mnemonic half, pt_reg first, pt_reg second) {
   return pt_asm_put(
-      a, (pt_instruction){op, sum, values, weights, 0, pt_type_bytes(element) == 2, false});
+      a, (pt_instruction){
+             .op = half, .rd = word, .rs1 = second, .rs2 = first, .is_fresh = half == PT_PACK_LOW});
 }
 
 pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]) {
-  bool is_fresh = true;
-  for (int half = 0; half < 2; half++) {
-    const pt_reg *pair = &bytes[2 * half];
-    if (half == 1 && !pair[0] && !pair[1])
-      break;
-    rd = pt_asm_put(a, (pt_instruction){half ? PT_PACK_HIGH : PT_PACK_LOW, rd, pair[1], pair[0], 0,
-                                        false, is_fresh});
-    is_fresh = false;
-  }
+  rd = pt_asm_pack_pair(a, rd, PT_PACK_LOW, bytes[0], bytes[1]);
+  if (bytes[2] || bytes[3])
+    pt_asm_pack_pair(a, rd, PT_PACK_HIGH, bytes[2], bytes[3]);
   return rd;
 }
 
 void pt_asm_insert(pt_asm *a, pt_reg word, pt_reg value, int position, int bits) {
-  pt_asm_put(
-      a, (pt_instruction){PT_INSERT_BITS, word, value, .immediate = PT_BIT_FIELD(position, bits)});
+  pt_asm_put(a, (pt_instruction){.op = PT_INSERT_BITS,
+                                 .rd = word,
+                                 .rs1 = value,
+                                 .immediate = PT_BIT_FIELD(position, bits)});
+}
+
+pt_reg pt_asm_clamp(pt_asm *a, pt_reg x, int32_t low, int32_t high) {
+  pt_instruction clip;
+  if (pt_clip_instruction(low, high, &clip))
+    return pt_asm_with(a, clip.op, x, clip.immediate);
+  if (low == 0)
+    return pt_asm_op(a, PT_CLIPU_BY, x, pt_asm_shared_constant(a, high));
+  x = pt_asm_op(a, PT_MAX, x, pt_asm_shared_constant(a, low));
+  if (pt_clip_instruction(-high - 1, high, &clip) && low >= -high - 1)
+    return pt_asm_with(a, clip.op, x, clip.immediate);
+  return pt_asm_op(a, PT_MIN, x, pt_asm_shared_constant(a, high));
 }
 
 /* Two words become their low halves and their high halves. */
@@ -88,20 +106,29 @@ void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes) {
   if (lanes == 2)
     return;
   pt_reg pairs[2][2] = {{words[0], words[2]}, {words[1], words[3]}};
-  for (int i = 0; i < 4; i++)
-    words[i] =
-        pt_asm_into(a, i % 2 ? pairs[i / 2][0] : pt_asm_copy(a, 0, pairs[i / 2][0]), PT_V_SHUFFLE2,
-                    pairs[i / 2][1], pt_asm_shared_constant(a, i % 2 ? ODD_BYTES : EVEN_BYTES));
+  for (int half = 0; half < 2; half++) {
+    pt_reg first = pairs[half][0], second = pairs[half][1];
+    pt_reg even_bytes = pt_asm_shared_constant(a, EVEN_BYTES);
+    words[2 * half] = pt_asm_into(a, pt_asm_copy(a, 0, first), PT_V_SHUFFLE2, second, even_bytes);
+    words[2 * half + 1] =
+        pt_asm_into(a, first, PT_V_SHUFFLE2, second, pt_asm_shared_constant(a, ODD_BYTES));
+  }
 }
 
 pt_mnemonic pt_load_of(pt_type type) {
   bool is_signed = pt_type_is_signed(type);
-  return pt_type_bytes(type) == 1   ? (is_signed ? PT_LB : PT_LBU)
-         : pt_type_bytes(type) == 2 ? (is_signed ? PT_LH : PT_LHU)
-                                    : PT_LW;
+  if (pt_type_bytes(type) == 1)
+    return is_signed ? PT_LB : PT_LBU;
+  if (pt_type_bytes(type) == 2)
+    return is_signed ? PT_LH : PT_LHU;
+  return PT_LW;
 }
 
-pt_mnemonic pt_store_of(int bytes) { return bytes == 1 ? PT_SB : bytes == 2 ? PT_SH : PT_SW; }
+pt_mnemonic pt_store_of(int bytes) {
+  if (bytes == 1)
+    return PT_SB;
+  return bytes == 2 ? PT_SH : PT_SW;
+}
 
 static pt_instruction access(pt_asm *a, pt_mnemonic op, pt_reg pointer, int64_t offset) {
   if (pt_fits_immediate(offset))
@@ -180,10 +207,15 @@ void pt_asm_end_loop(pt_asm *a) {
     const pt_instruction *in = &a->code.items[begin];
     if (pt_is_structure(in) && plain_at_end < 0)
       plain_at_end = a->code.count - 1 - begin;
-    depth += (in->op == PT_END_LOOP) - (in->op == PT_LOOP);
-    if (in->op == PT_END_LOOP && in->immediate >= levels)
-      levels = in->immediate + 1;
+    if (in->op == PT_LOOP)
+      depth--;
+    if (in->op == PT_END_LOOP) {
+      depth++;
+      if (in->immediate >= levels)
+        levels = in->immediate + 1;
+    }
   }
+  /* lp.setup gives the body's length in half words, and `.insn` takes that only up to 2,047. */
   enum { HARDWARE_LEVELS = 2, LONGEST_BODY = 1000 };
   int length = a->code.count - 1 - begin;
   pt_reg counter = 0;

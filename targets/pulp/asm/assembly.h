@@ -1,7 +1,13 @@
-/* A block of PULP code, written in the order that is easiest to read and on as many registers as it
- * likes. Finishing it allocates registers, hides the latency of loads and multiplications, and
- * turns the two innermost levels of loops into hardware loops. Its cycles can then be counted, and
- * it can be placed in a kernel as one piece of inline assembly.
+/* Writing a block of PULP code. LLVM knows no PULP instruction, so kernels make their inner loops
+ * here, in the order that is easiest to read and on as many virtual registers as they like:
+ *
+ *   write        allocate        schedule                     count cycles (schedule.c), or
+ *   assembly.c   allocate.c      schedule.c                   place in a kernel (inline.c)
+ *   v1, v2...    x10, x11...     no reader right behind       .insn lines with their constraints
+ *                                a load or a multiplication
+ *
+ * The two innermost levels of loops become hardware loops. Nothing is ever spilled: a block that
+ * needs too many registers does not fit, and its kernel tries a smaller one.
  *
  * Loads and stores between two loop or branch boundaries may be reordered: none may depend on
  * another through memory. */
@@ -67,8 +73,14 @@ pt_reg pt_asm_dot(pt_asm *a, pt_reg sum, pt_type element, pt_reg values, pt_reg 
  * arbitrary. */
 pt_reg pt_asm_pack_bytes(pt_asm *a, pt_reg rd, const pt_reg bytes[4]);
 
+/* The same for one half of `word`: PT_PACK_LOW starts the word, and PT_PACK_HIGH completes it. */
+pt_reg pt_asm_pack_pair(pt_asm *a, pt_reg word, pt_mnemonic half, pt_reg first, pt_reg second);
+
 /* The low `bits` of `value` replace those of `word` from `position` on. */
 void pt_asm_insert(pt_asm *a, pt_reg word, pt_reg value, int position, int bits);
+
+/* In one instruction where the bounds are next to a power of two. */
+pt_reg pt_asm_clamp(pt_asm *a, pt_reg x, int32_t low, int32_t high);
 
 /* Exchanges words and lanes, of 4 words of bytes or 2 of half words. Uses them up. */
 void pt_asm_transpose(pt_asm *a, pt_reg *words, int lanes);

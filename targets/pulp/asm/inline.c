@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-typedef PT_LIST(char) text;
+typedef PT_LIST(char) asm_text;
 
-static void append(pt_context *ctx, text *out, const char *piece, char separator) {
+static void append(pt_context *ctx, asm_text *out, const char *piece, char separator) {
   if (out->count > 0)
     PT_PUSH(ctx, *out, separator);
   for (const char *c = piece; *c; c++)
@@ -28,7 +28,8 @@ static bool takes_space(const pt_asm *a, int index) {
 static int words_between(const pt_asm *a, int begin, int end) {
   int words = 0;
   for (int i = begin; i < end; i++)
-    words += takes_space(a, i);
+    if (takes_space(a, i))
+      words++;
   return words;
 }
 
@@ -50,8 +51,8 @@ static const char *line_of(const pt_asm *a, int index) {
                    names[1], 2 * words);
 }
 
-static text code_of(const pt_asm *a) {
-  text code = {0};
+static asm_text code_of(const pt_asm *a) {
+  asm_text code = {0};
   append(a->ctx, &code, ".p2align 2\n.option push\n.option norvc", '\n');
   for (int i = 0; i < a->code.count; i++)
     if (takes_space(a, i))
@@ -60,16 +61,7 @@ static text code_of(const pt_asm *a) {
   return code;
 }
 
-static uint32_t written_registers(const pt_asm *a) {
-  uint32_t written = 0;
-  for (int i = 0; i < a->code.count; i++) {
-    const pt_instruction *in = &a->code.items[i];
-    written |= (uint32_t)pt_writes_rd(in) << in->rd | (uint32_t)pt_writes_rs1(in) << in->rs1;
-  }
-  return written & ~1U;
-}
-
-static LLVMValueRef call(pt_builder *b, text code, text constraints, LLVMTypeRef result,
+static LLVMValueRef call(pt_builder *b, asm_text code, asm_text constraints, LLVMTypeRef result,
                          LLVMValueRef *arguments, int count, bool has_effects) {
   LLVMTypeRef types[32];
   for (int i = 0; i < count; i++)
@@ -87,16 +79,19 @@ LLVMValueRef pt_asm_emit(pt_asm *a, pt_builder *b) {
   if (!pt_asm_finish(a))
     pt_fail(a->ctx, "internal error: a PULP block needs more registers than there are");
   /* An argument's register that the block changes must be an output; it cannot be a clobber. */
-  uint32_t written = written_registers(a), outputs = UINT32_C(1) << a->result & ~1U;
+  uint32_t written = 0, outputs = pt_register_bit(a->result);
+  for (int i = 0; i < a->code.count; i++)
+    written |= pt_written_registers(&a->code.items[i]);
   for (int i = 0; i < a->arguments.count; i++)
-    outputs |= written & UINT32_C(1) << a->arguments.items[i].reg;
-  text constraints = {0};
+    outputs |= written & pt_register_bit(a->arguments.items[i].reg);
+  asm_text constraints = {0};
   LLVMTypeRef fields[32];
   unsigned field_count = 0, result_field = 0;
   for (pt_reg reg = 1; reg < 32; reg++)
     if (outputs >> reg & 1) {
       append(a->ctx, &constraints, pt_format(a->ctx, "={x%d}", reg), ',');
-      result_field = reg == a->result ? field_count : result_field;
+      if (reg == a->result)
+        result_field = field_count;
       fields[field_count++] = b->i32;
     }
   LLVMValueRef arguments[32];
@@ -109,9 +104,11 @@ LLVMValueRef pt_asm_emit(pt_asm *a, pt_builder *b) {
       append(a->ctx, &constraints, pt_format(a->ctx, "~{x%d}", reg), ',');
   append(a->ctx, &constraints, "~{memory}", ',');
 
-  LLVMTypeRef type = field_count > 1 ? LLVMStructTypeInContext(b->llvm, fields, field_count, false)
-                     : field_count   ? b->i32
-                                     : b->void_type;
+  LLVMTypeRef type = b->void_type;
+  if (field_count == 1)
+    type = b->i32;
+  else if (field_count > 1)
+    type = LLVMStructTypeInContext(b->llvm, fields, field_count, false);
   LLVMValueRef value = call(b, code_of(a), constraints, type, arguments, a->arguments.count, true);
   if (a->result && field_count > 1)
     value = LLVMBuildExtractValue(b->ir, value, result_field, "");
@@ -121,11 +118,15 @@ LLVMValueRef pt_asm_emit(pt_asm *a, pt_builder *b) {
 
 LLVMValueRef pt_emit_instruction(pt_builder *b, pt_instruction in, LLVMValueRef rs1,
                                  LLVMValueRef rs2, LLVMValueRef rd) {
-  text code = {0}, constraints = {0};
+  asm_text code = {0}, constraints = {0};
   append(b->ctx, &code, pt_instruction_text(b->ctx, &in, (const char *[]){"$0", "$1", "$2"}), '\n');
-  append(b->ctx, &constraints, rd ? "=r,r,r,0" : rs2 ? "=r,r,r" : "=r,r", ',');
-  LLVMValueRef value = call(b, code, constraints, b->i32, (LLVMValueRef[]){rs1, rs2, rd},
-                            rd ? 3 : 1 + (rs2 != NULL), false);
+  static const char *const operand_constraints[] = {"r", "r", "0"};
+  LLVMValueRef operands[] = {rs1, rs2, rd};
+  append(b->ctx, &constraints, "=r", ',');
+  int count = 0;
+  for (; count < PT_COUNT(operands) && operands[count]; count++)
+    append(b->ctx, &constraints, operand_constraints[count], ',');
+  LLVMValueRef value = call(b, code, constraints, b->i32, operands, count, false);
   /* So that LLVM may move it, merge it with its like and drop it. */
   const char *const attributes[] = {"memory", "nounwind", "willreturn"};
   for (int i = 0; i < PT_COUNT(attributes); i++) {

@@ -1,3 +1,4 @@
+/* The table of encodings and latencies, and an instruction's line of assembly. */
 #include "pulp/asm/instruction.h"
 
 /* Where the operands go. */
@@ -11,16 +12,16 @@ typedef enum {
   NUMBER_IN_FUNCT7,
   BIT_FIELD,
   LANE_NUMBER, /* six bits, rotated */
-} form;
+} operand_form;
 
 enum { READS_RD = 1, KEEPS_RD = 2, MOVES_POINTER = 4, LATE = 8, LANES = 16 };
 
 typedef struct {
   const char *name;
-  form form;
+  operand_form form;
   int flags;
   int opcode, funct3, funct7; /* an opcode of 0: the assembler knows the name */
-} description;
+} encoding;
 
 #define LOADS(op, name, width)                                                                     \
   [op] = {name, LOAD, LATE},                                                                       \
@@ -39,7 +40,8 @@ typedef struct {
 #define PACKED_NUMBER(name, funct6) {name, LANE_NUMBER, LANES, 0x57, 7, (funct6) << 1}
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-static const description table[PT_END_IF + 1] = {
+/* The columns: name, form, flags, opcode, funct3, funct7. */
+static const encoding table[PT_END_IF + 1] = {
     [PT_ADD] = {"add", REGISTERS},
     [PT_SUB] = {"sub", REGISTERS},
     [PT_AND] = {"and", REGISTERS},
@@ -120,19 +122,34 @@ bool pt_adds_immediate_to_pointer(const pt_instruction *in) {
   return pt_writes_rs1(in) && table[in->op].form != REGISTERS;
 }
 
+bool pt_clip_instruction(int64_t low, int64_t high, pt_instruction *clip) {
+  if (high < 0 || high >= 1 << 30 || (high & (high + 1)) != 0 || (low != 0 && low != -high - 1))
+    return false;
+  *clip = (pt_instruction){.op = low ? PT_CLIP : PT_CLIPU,
+                           .immediate = __builtin_ctzll((uint64_t)high + 1) + 1};
+  return true;
+}
+
+/* `.insn r` has no place for a number, so that is spelt as a part of funct7, as rs2, or both. */
 static const char *register_operands(pt_context *ctx, const pt_instruction *in,
                                      const char *const names[3]) {
-  const description *d = &table[in->op];
-  int number = in->immediate, funct7 = d->funct7;
+  const encoding *row = &table[in->op];
+  int number = in->immediate, funct7 = row->funct7;
   const char *last = names[2];
-  if (d->form == NUMBER_IN_FUNCT7) {
+  if (row->form == NUMBER_IN_FUNCT7) {
     funct7 |= number;
-  } else if (d->form != REGISTERS) {
-    funct7 |= d->form == BIT_FIELD ? number >> 5 : d->form == LANE_NUMBER ? number & 1 : 0;
-    last = pt_format(ctx, "x%d", (d->form == LANE_NUMBER ? number >> 1 : number) & 31);
+  } else if (row->form == NUMBER_IN_RS2) {
+    last = pt_format(ctx, "x%d", number & 31);
+  } else if (row->form == BIT_FIELD) {
+    funct7 |= number >> 5;
+    last = pt_format(ctx, "x%d", number & 31);
+  } else if (row->form == LANE_NUMBER) {
+    funct7 |= number & 1;
+    last = pt_format(ctx, "x%d", number >> 1 & 31);
   }
-  return d->opcode ? pt_format(ctx, "%#x, %s, %s, %s", funct7, names[0], names[1], last)
-                   : pt_format(ctx, "%s, %s, %s", names[0], names[1], last);
+  if (!row->opcode)
+    return pt_format(ctx, "%s, %s, %s", names[0], names[1], last);
+  return pt_format(ctx, "%#x, %s, %s, %s", funct7, names[0], names[1], last);
 }
 
 static const char *operands(pt_context *ctx, const pt_instruction *in, const char *const names[3]) {
@@ -150,16 +167,23 @@ static const char *operands(pt_context *ctx, const pt_instruction *in, const cha
   }
 }
 
+static char format_letter(operand_form form) {
+  if (form == LOAD)
+    return 'i';
+  return form == STORE ? 's' : 'r';
+}
+
 const char *pt_instruction_text(pt_context *ctx, const pt_instruction *in,
                                 const char *const names[3]) {
-  const description *d = &table[in->op];
-  assert(d->name && (!in->on_halves || d->flags & LANES));
-  if (!d->opcode)
-    return pt_format(ctx, "%s %s", d->name, operands(ctx, in, names));
-  const char *lanes = !(d->flags & LANES) ? "" : in->on_halves ? ".h" : ".b";
-  return pt_format(ctx, ".insn %c %#x, %d, %s # %s%s",
-                   d->form == LOAD    ? 'i'
-                   : d->form == STORE ? 's'
-                                      : 'r',
-                   d->opcode, d->funct3 - in->on_halves, operands(ctx, in, names), d->name, lanes);
+  const encoding *row = &table[in->op];
+  assert(row->name && (!in->on_halves || row->flags & LANES));
+  if (!row->opcode)
+    return pt_format(ctx, "%s %s", row->name, operands(ctx, in, names));
+  const char *lanes = "";
+  if (row->flags & LANES)
+    lanes = in->on_halves ? ".h" : ".b";
+  /* The table's funct3 is that for bytes. */
+  int funct3 = in->on_halves ? row->funct3 - 1 : row->funct3;
+  return pt_format(ctx, ".insn %c %#x, %d, %s # %s%s", format_letter(row->form), row->opcode,
+                   funct3, operands(ctx, in, names), row->name, lanes);
 }

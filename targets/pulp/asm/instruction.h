@@ -108,6 +108,9 @@ bool pt_adds_immediate_to_pointer(const pt_instruction *in);
 /* The very next instruction waits a cycle if it reads rd. */
 bool pt_has_late_result(const pt_instruction *in);
 
+/* The p.clip or p.clipu that clamps to these bounds; false if there is none. */
+bool pt_clip_instruction(int64_t low, int64_t high, pt_instruction *clip);
+
 /* One line of assembly. `names` are those of rd, rs1 and rs2. */
 const char *pt_instruction_text(pt_context *ctx, const pt_instruction *in,
                                 const char *const names[3]);

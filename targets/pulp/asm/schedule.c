@@ -2,47 +2,56 @@
  * and its only hazard is that a load or a multiplication delays a reader right behind it. */
 #include "pulp/asm/schedule.h"
 
-#include <string.h>
+#include "support/arithmetic.h"
 
 typedef struct {
   pt_instruction in;
   uint32_t reads, writes, late; /* a bit for each register */
   int height;                   /* cycles from here to the end, along the longest chain */
   int waits_for;                /* -1 once it is placed */
-} item;
+} scheduled;
 
-static item describe(const pt_instruction *in) {
-  uint32_t rd = UINT32_C(1) << in->rd & ~1U, rs1 = UINT32_C(1) << in->rs1 & ~1U;
-  return (item){.in = *in,
-                .reads = rs1 | (UINT32_C(1) << in->rs2 & ~1U) | (pt_reads_rd(in) ? rd : 0),
-                .writes = (pt_writes_rd(in) ? rd : 0) | (pt_writes_rs1(in) ? rs1 : 0),
-                .late = pt_has_late_result(in) ? rd : 0};
+uint32_t pt_written_registers(const pt_instruction *in) {
+  return (pt_writes_rd(in) ? pt_register_bit(in->rd) : 0) |
+         (pt_writes_rs1(in) ? pt_register_bit(in->rs1) : 0);
 }
 
-static bool must_follow(const item *earlier, const item *later) {
+static scheduled describe(const pt_instruction *in) {
+  uint32_t rd = pt_register_bit(in->rd);
+  return (scheduled){.in = *in,
+                     .reads = pt_register_bit(in->rs1) | pt_register_bit(in->rs2) |
+                              (pt_reads_rd(in) ? rd : 0),
+                     .writes = pt_written_registers(in),
+                     .late = pt_has_late_result(in) ? rd : 0};
+}
+
+static bool must_follow(const scheduled *earlier, const scheduled *later) {
   return earlier->writes & (later->reads | later->writes) || earlier->reads & later->writes;
 }
 
 /* The hardware does not know which part of rd an instruction needs. */
-static bool stalls(const item *earlier, const item *later) {
-  return earlier->late & (later->reads | (later->in.is_fresh ? later->writes : 0));
+static int stall_cycles(const scheduled *earlier, const scheduled *later) {
+  uint32_t needed = later->reads | (later->in.is_fresh ? later->writes : 0);
+  return earlier->late & needed ? 1 : 0;
 }
 
-static void find_dependences(item *items, int count) {
+static void find_dependences(scheduled *items, int count) {
   for (int i = count - 1; i >= 0; i--)
     for (int later = i + 1; later < count; later++) {
       if (!must_follow(&items[i], &items[later]))
         continue;
-      int height = items[later].height + 1 + stalls(&items[i], &items[later]);
-      items[i].height = height > items[i].height ? height : items[i].height;
+      int height = items[later].height + 1 + stall_cycles(&items[i], &items[later]);
+      items[i].height = (int)pt_max64(items[i].height, height);
       items[later].waits_for++;
     }
 }
 
-static int choose_next(const item *items, int count, const item *previous) {
+/* Of those that are ready, the highest that does not stall; or else the highest. */
+static int choose_next(const scheduled *items, int count, const scheduled *previous) {
   int best = -1, best_rank = -1;
   for (int i = 0; i < count; i++) {
-    int rank = items[i].height + (previous && stalls(previous, &items[i]) ? 0 : 2 * count);
+    bool stalls = previous && stall_cycles(previous, &items[i]) > 0;
+    int rank = items[i].height + (stalls ? 0 : 2 * count);
     if (items[i].waits_for == 0 && rank > best_rank) {
       best = i;
       best_rank = rank;
@@ -52,18 +61,19 @@ static int choose_next(const item *items, int count, const item *previous) {
 }
 
 static void schedule_stretch(pt_context *ctx, pt_instruction *code, int count) {
-  item *items = PT_NEW_ARRAY(ctx, item, count);
+  scheduled *items = PT_NEW_ARRAY(ctx, scheduled, count);
   for (int i = 0; i < count; i++)
     items[i] = describe(&code[i]);
   find_dependences(items, count);
-  const item *previous = NULL;
+  const scheduled *previous = NULL;
   for (int placed = 0; placed < count; placed++) {
     int next = choose_next(items, count, previous);
     previous = &items[next];
     code[placed] = previous->in;
     items[next].waits_for = -1;
     for (int later = next + 1; later < count; later++)
-      items[later].waits_for -= must_follow(previous, &items[later]);
+      if (must_follow(previous, &items[later]))
+        items[later].waits_for--;
   }
   pt_free(ctx, items);
 }
@@ -71,29 +81,41 @@ static void schedule_stretch(pt_context *ctx, pt_instruction *code, int count) {
 bool pt_asm_finish(pt_asm *a) {
   if (!pt_allocate_registers(a))
     return false;
-  for (int begin = 0, end = 0; begin < a->code.count; begin = ++end) {
+  int begin = 0;
+  while (begin < a->code.count) {
+    int end = begin;
     while (end < a->code.count && !pt_is_structure(&a->code.items[end]))
       end++;
     schedule_stretch(a->ctx, a->code.items + begin, end - begin);
+    begin = end + 1;
   }
   return true;
 }
 
+/* As pantile-sim times them. */
+enum { TAKEN_BRANCH_CYCLES = 3, MULH_CYCLES = 5 };
+
+static int issue_cycles(pt_mnemonic op) {
+  if (op == PT_END_IF)
+    return 0;
+  return op == PT_MULH ? MULH_CYCLES : 1;
+}
+
 static int64_t cycles_between(const pt_asm *a, int begin, int end, const int64_t *counts) {
-  enum { TAKEN_BRANCH_CYCLES = 3, MULH_CYCLES = 5 };
   int64_t cycles = 0;
-  item previous = {0};
+  scheduled previous = {0};
   for (int i = begin; i < end; i++) {
-    item current = describe(&a->code.items[i]);
-    cycles += current.in.op == PT_MULH ? MULH_CYCLES : current.in.op != PT_END_IF;
-    cycles += stalls(&previous, &current);
+    scheduled current = describe(&a->code.items[i]);
+    cycles += issue_cycles(current.in.op) + stall_cycles(&previous, &current);
     previous = current;
     if (current.in.op != PT_LOOP)
       continue;
     int last = pt_matching_end(a, i);
-    int64_t count = current.in.immediate ? current.in.immediate : *counts;
-    cycles += count * (cycles_between(a, i + 1, last, counts + !current.in.immediate) +
-                       (a->code.items[last].rs1 ? TAKEN_BRANCH_CYCLES : 0));
+    bool is_known = current.in.immediate != 0;
+    int64_t round = cycles_between(a, i + 1, last, is_known ? counts : counts + 1);
+    if (a->code.items[last].rs1)
+      round += TAKEN_BRANCH_CYCLES;
+    cycles += round * (is_known ? current.in.immediate : *counts);
     i = last;
   }
   return cycles;

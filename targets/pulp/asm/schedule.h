@@ -4,6 +4,12 @@
 
 #include "pulp/asm/assembly.h"
 
+/* A real register in a set of them. The zero register is in none, since nothing can change it. */
+static inline uint32_t pt_register_bit(pt_reg reg) { return reg ? UINT32_C(1) << reg : 0; }
+
+/* The set of real registers that the instruction changes. */
+uint32_t pt_written_registers(const pt_instruction *in);
+
 /* Gives every virtual register a real one. False if there are too few. */
 bool pt_allocate_registers(pt_asm *a);
 

@@ -38,14 +38,14 @@ static void emit(pt_frame *frame) {
 }
 
 pt_kernel *pt_pulp_binary_convolution(const pt_machine *machine, const pt_filters *filters,
-                                      const pt_requantizer *q) {
+                                      const pt_requantizer *requantizer) {
   const pt_node *node = filters->node;
   /* A word that is not full would count whatever lies behind the run. */
   if (filters->bits != 1 || node->input->packed_bits != 1 || node->input->range.low < 0 ||
       node->conv.pad_value >> 1 != 0 || node->conv.groups != 1 || filters->depth % 32 != 0)
     return NULL;
   pt_filters bytes = twin_filters(filters);
-  const pt_kernel *twin = pt_pulp_convolution(machine, &bytes, q, true);
+  const pt_kernel *twin = pt_pulp_convolution(machine, &bytes, requantizer, true);
   if (!twin)
     return NULL;
   pt_kernel *kernel = pt_kernel_over_twin(node, twin);

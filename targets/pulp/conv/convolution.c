@@ -8,33 +8,49 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4, MOST_GATHERED = 64 };
-enum { WIDENING_PIXELS = 48, WIDENED_WEIGHTS = 20 << 10 };
+enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4 };
+
+/* These limits and the estimates below were chosen by trial, and not measured further. */
+enum {
+  MOST_GATHERED = 64,         /* words of a window; gathering it is straight code */
+  WIDENING_PIXELS = 48,       /* a layer with this many may store its weights as half words, */
+  WIDENED_WEIGHTS = 20 << 10, /* if it has no more of them than this */
+};
+
+/* What the block's own count of cycles leaves out. */
+enum {
+  CALL_CYCLES = 20,         /* to set up its registers */
+  PANEL_CYCLES = 16,        /* the same for each panel, when fed with pointers */
+  BANK_CONFLICT_SHARE = 50, /* one cycle in so many is lost to another core */
+  NEVER = 1 << 30,          /* rules a feed out */
+};
 
 int64_t pt_block_steps(const pt_conv_layer *layer) {
-  const pt_conv_format *f = layer->block.detail;
-  return f->gathers ? pt_gathered_words(&layer->filters) : layer->run_length * f->lane_bits / 32;
+  const pt_conv_format *format = layer->block.detail;
+  return format->gathers ? pt_gathered_words(&layer->filters)
+                         : layer->run_length * format->lane_bits / 32;
 }
 
 int64_t pt_block_runs(const pt_conv_layer *layer) {
-  const pt_conv_format *f = layer->block.detail;
-  return f->gathers ? 1 : layer->runs;
+  const pt_conv_format *format = layer->block.detail;
+  return format->gathers ? 1 : layer->runs;
 }
 
-int pt_block_constant_words(const pt_conv_format *f) {
-  return f->q ? pt_requantizer_words(f->q, 0, f->at_top, NULL) : 0;
+int pt_block_constant_words(const pt_conv_format *format) {
+  return format->requantizer ? pt_requantizer_words(format->requantizer, 0, format->at_top, NULL)
+                             : 0;
 }
 
 static int64_t weight_words(const pt_conv_layer *layer) {
-  const pt_conv_format *f = layer->block.detail;
-  return pt_block_runs(layer) * pt_block_steps(layer) * CHANNELS / f->fields;
+  const pt_conv_format *format = layer->block.detail;
+  return pt_block_runs(layer) * pt_block_steps(layer) * CHANNELS / format->fields;
 }
 
 /* Which of the filter's elements the block reads at this place of its runs, or -1. */
 static int64_t element_at(const pt_conv_layer *layer, int64_t place) {
-  const pt_conv_format *f = layer->block.detail;
+  const pt_conv_format *format = layer->block.detail;
   const pt_filters *filters = &layer->filters;
-  if (f->gathers)
+  if (format->gathers)
     return pt_gathered_element(filters, place);
   int64_t length = pt_filter_size(filters) / layer->runs;
   int64_t run = place / layer->run_length, index = place % layer->run_length;
@@ -43,41 +59,45 @@ static int64_t element_at(const pt_conv_layer *layer, int64_t place) {
 
 /* Returns what the filter adds to the bias. */
 static int32_t pack_filter(const pt_conv_layer *layer, int64_t filter, int c, uint8_t *weights) {
-  const pt_conv_format *f = layer->block.detail;
-  int lanes = 32 / f->lane_bits, ones = 0;
+  const pt_conv_format *format = layer->block.detail;
+  int lanes = 32 / format->lane_bits, ones = 0;
   for (int64_t step = 0; step < pt_block_runs(layer) * pt_block_steps(layer); step++) {
     int64_t slot = step * CHANNELS + c;
-    int64_t first_bit = slot / f->fields * 32 + slot % f->fields * f->weight_bits;
+    int64_t first_bit = slot / format->fields * 32 + slot % format->fields * format->weight_bits;
     for (int lane = 0; lane < lanes; lane++) {
       int64_t element = element_at(layer, step * lanes + lane);
       if (element < 0)
         continue;
-      int64_t weight = pt_filter_weight(&layer->filters, filter, element).i - f->weight_offset;
-      pt_pack_bits(weights, first_bit + lane * f->lane_bits, f->weight_bits,
-                   f->weight_bits == 1 ? weight < 0 : weight);
-      ones += f->counts_bits ? __builtin_popcount((uint8_t)weight) : 0;
+      int64_t weight = pt_filter_weight(&layer->filters, filter, element).i - format->weight_offset;
+      pt_pack_weight(weights, first_bit + lane * format->lane_bits, format->weight_bits,
+                     (pt_scalar){.i = weight});
+      if (format->counts_bits)
+        ones += __builtin_popcount((uint8_t)weight);
     }
   }
   return -ones;
 }
 
 static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *panel) {
-  const pt_conv_format *f = layer->block.detail;
-  uint8_t *weights = panel + (f->has_bias ? CHANNELS * WORD : 0);
+  const pt_conv_format *format = layer->block.detail;
+  uint8_t *weights = panel + (format->has_bias ? CHANNELS * WORD : 0);
   uint8_t *constants = weights + weight_words(layer) * WORD;
   for (int c = 0; c < count; c++) {
     int32_t bias = pack_filter(layer, first + c, c, weights);
-    bias += f->q ? f->q->channels[first + c].bias : 0;
-    bias *= c % 2 ? 1 : 1 << f->lower_shift;
-    if (f->has_bias)
+    if (format->requantizer)
+      bias += format->requantizer->channels[first + c].bias;
+    if (c % 2 == 0)
+      bias *= 1 << format->lower_shift;
+    if (format->has_bias)
       memcpy(panel + c * WORD, &bias, WORD);
-    if (!f->q)
+    if (!format->requantizer)
       continue;
     int32_t words[PT_MAX_REQUANTIZER_WORDS];
-    size_t bytes = (size_t)pt_requantizer_words(f->q, first + c, f->at_top, words) * WORD;
+    size_t bytes =
+        (size_t)pt_requantizer_words(format->requantizer, first + c, format->at_top, words) * WORD;
     memcpy(constants + c * bytes, words, bytes);
-    if (f->at_top)
-      constants[CHANNELS * bytes + c] = pt_top_base(f->q, first + c);
+    if (format->at_top)
+      constants[CHANNELS * bytes + c] = pt_top_base(format->requantizer, first + c);
   }
 }
 
@@ -90,10 +110,10 @@ static void prepare(const pt_conv_call *call) {
 }
 
 static void emit_pixels(pt_conv_call call) {
-  const pt_conv_format *f = call.layer->block.detail;
+  const pt_conv_format *format = call.layer->block.detail;
   pt_builder *b = call.frame->b;
   pt_asm a;
-  if (f->weight_offset && !f->gathers) {
+  if (format->weight_offset && !format->gathers) {
     a = pt_write_window_sums(&call);
     pt_asm_emit(&a, b);
   }
@@ -104,7 +124,8 @@ static void emit_pixels(pt_conv_call call) {
     call.stream = pt_build_step(b, call.stream, panel.index, call.layer->needs.panel_bytes);
     call.output = pt_build_offset(
         b, call.output,
-        pt_build_quotient(b, pt_build_affine(b, panel.index, CHANNELS * f->output_bits, 0), 8));
+        pt_build_quotient(b, pt_build_affine(b, panel.index, CHANNELS * format->output_bits, 0),
+                          8));
   }
   a = pt_write_panels(&call);
   pt_asm_emit(&a, b);
@@ -114,10 +135,10 @@ static void emit_pixels(pt_conv_call call) {
 
 /* Long strides and long requantizers take registers; half the pixels at a time always fit. */
 static void emit(const pt_conv_call *call) {
-  const pt_conv_format *f = call->layer->block.detail;
+  const pt_conv_format *format = call->layer->block.detail;
   pt_builder *b = call->frame->b;
   pt_conv_call part = *call;
-  if (f->gathers) {
+  if (format->gathers) {
     part.input = call->scratch;
     part.pixel_bytes = pt_block_steps(call->layer) * WORD;
     part.run_bytes = 0;
@@ -133,58 +154,73 @@ static void emit(const pt_conv_call *call) {
   }
 }
 
+static int64_t panel_bytes(const pt_conv_layer *layer) {
+  const pt_conv_format *format = layer->block.detail;
+  int64_t words = weight_words(layer) + CHANNELS * pt_block_constant_words(format);
+  if (format->has_bias)
+    words += CHANNELS;
+  if (format->at_top)
+    words++;
+  return words * WORD;
+}
+
 static pt_conv_needs needs(const pt_conv_layer *layer) {
-  enum { CALL_CYCLES = 20, PANEL_CYCLES = 16, BANK_CONFLICT_SHARE = 50, NEVER = 1 << 30 };
-  const pt_conv_format *f = layer->block.detail;
+  const pt_conv_format *format = layer->block.detail;
   int pixels = layer->block.pixels;
   pt_conv_call call = {
       .layer = layer, .pixels = pixels, .channels = CHANNELS, .run_bytes = pixels * WORD};
-  call.pixels = cycles_of(pt_write_panels(&call)) ? pixels : PIXELS / 2;
+  if (!cycles_of(pt_write_panels(&call)))
+    call.pixels = PIXELS / 2;
   int64_t cycles = cycles_of(pt_write_panels(&call)) * pixels / call.pixels;
-  pt_conv_needs needs = {.panel_bytes = (weight_words(layer) + f->at_top +
-                                         CHANNELS * (f->has_bias + pt_block_constant_words(f))) *
-                                        WORD,
+  pt_conv_needs needs = {.panel_bytes = panel_bytes(layer),
                          .call_cycles = CALL_CYCLES,
                          .panel_cycles = cycles + cycles / BANK_CONFLICT_SHARE +
                                          (layer->feed == PT_FEED_POINTERS ? PANEL_CYCLES : 0)};
   /* A word that crosses into the next takes two cycles more; three in four do. */
-  bool is_misaligned = layer->filters.depth * f->lane_bits % 32 != 0;
+  bool is_misaligned = layer->filters.depth * format->lane_bits % 32 != 0;
   int64_t loads = pixels * pt_block_runs(layer) * pt_block_steps(layer);
   if (is_misaligned && layer->feed == PT_FEED_PATCHES)
     needs.call_cycles += layer->filters.height > 1 ? loads * 3 : loads * 3 / 2;
+  else if (is_misaligned && format->gathers)
+    needs.call_cycles += loads * 3 / 2;
   else if (is_misaligned)
-    *(f->gathers ? &needs.call_cycles : &needs.panel_cycles) += loads * 3 / 2;
+    needs.panel_cycles += loads * 3 / 2;
   call.pixels = pixels;
-  if (f->gathers) {
-    needs.scratch_bytes = (loads + (f->weight_offset ? pixels : 0)) * WORD;
+  if (format->gathers) {
+    needs.scratch_bytes = (loads + (format->weight_offset ? pixels : 0)) * WORD;
     needs.call_cycles += layer->feed == PT_FEED_WINDOW ? cycles_of(pt_write_gather(&call)) : NEVER;
-  } else if (f->weight_offset) {
+  } else if (format->weight_offset) {
     needs.scratch_bytes = pixels * WORD;
     needs.call_cycles += CALL_CYCLES + cycles_of(pt_write_window_sums(&call));
   }
   return needs;
 }
 
+static const char *name_of(const pt_conv_format *format) {
+  if (format->counts_bits)
+    return "binary conv 4x4";
+  return format->gathers ? "conv 4x4 gathered" : "conv 4x4";
+}
+
 /* Where pixels must be staged, every core's copy of them has to leave room for tiles. */
 static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filters, pt_type element,
-                             pt_conv_format f) {
+                             pt_conv_format format) {
   const pt_tensor *output = filters->node->output;
-  pt_conv_block block = {.name = f.counts_bits ? "binary conv 4x4"
-                                 : f.gathers   ? "conv 4x4 gathered"
-                                               : "conv 4x4",
-                         .pixels = (int)pt_min64(PIXELS, pt_tensor_count(output) / filters->count),
-                         .channels = CHANNELS,
-                         .element = element,
-                         .run_step = 32 / f.lane_bits * f.round_steps,
-                         .alignment = 1,
-                         .takes_pointers = !f.gathers,
-                         .rule = f.output_bits >= 32 ? pt_rule_left(filters->node, f.q) : NULL,
-                         .stores_sums = f.output_bits >= 32,
-                         .needs = needs,
-                         .pack = pack,
-                         .prepare = f.gathers ? prepare : NULL,
-                         .emit = emit,
-                         .detail = pt_copy(output->graph->ctx, &f, sizeof f)};
+  pt_conv_block block = {
+      .name = name_of(&format),
+      .pixels = (int)pt_min64(PIXELS, pt_tensor_count(output) / filters->count),
+      .channels = CHANNELS,
+      .element = element,
+      .run_step = 32 / format.lane_bits * format.round_steps,
+      .alignment = 1,
+      .takes_pointers = !format.gathers,
+      .rule = format.output_bits >= 32 ? pt_rule_left(filters->node, format.requantizer) : NULL,
+      .stores_sums = format.output_bits >= 32,
+      .needs = needs,
+      .pack = pack,
+      .prepare = format.gathers ? prepare : NULL,
+      .emit = emit,
+      .detail = pt_copy(output->graph->ctx, &format, sizeof format)};
   for (; block.pixels > 0; block.pixels /= 2) {
     int64_t l1 = machine->budgets.l1;
     block.most_scratch_bytes = (block.pixels > 1 ? l1 / 2 : l1 * 3 / 4) / machine->cores;
@@ -195,67 +231,77 @@ static pt_kernel *kernel_for(const pt_machine *machine, const pt_filters *filter
   return NULL;
 }
 
-static bool has_spare_bits(const pt_filters *filters, const pt_requantizer *q, int bits) {
+static bool has_spare_bits(const pt_filters *filters, const pt_requantizer *requantizer, int bits) {
   const pt_expr *sum = filters->node->conv.sum;
   int64_t largest = pt_max64(-sum->first, sum->last), bias = 0;
-  for (int64_t c = 0; q && c < filters->count; c++)
-    bias = pt_max64(bias, llabs(q->channels[c].bias));
+  for (int64_t c = 0; requantizer && c < filters->count; c++)
+    bias = pt_max64(bias, llabs(requantizer->channels[c].bias));
   return (largest + bias) << bits <= INT32_MAX;
 }
 
 /* How many a word can take on top of a lower half. 0 if the upper halves would not fit one. */
-static int64_t safe_rounds(const pt_filters *filters, const pt_conv_format *f) {
+static int64_t safe_rounds(const pt_filters *filters, const pt_conv_format *format) {
   const pt_node *node = filters->node;
   double input = fmax(pt_magnitude(node->input->range), fabs((double)node->conv.pad_value));
-  double round =
-      input * pt_magnitude(node->conv.weights->range) * f->round_steps * 32 / f->lane_bits;
+  double round = input * pt_magnitude(node->conv.weights->range) * format->round_steps * 32 /
+                 format->lane_bits;
   bool fits = pt_magnitude(node->conv.sum->range) < 0x1p46;
   return fits ? (int64_t)((INT32_MAX - UINT16_MAX) / round) : 0;
 }
 
-static bool can_gather(const pt_filters *filters, const pt_conv_format *f) {
-  return f->lane_bits == 8 && f->round_steps == 1 && !f->counts_bits &&
+static bool can_gather(const pt_filters *filters, const pt_conv_format *format) {
+  return format->lane_bits == 8 && format->round_steps == 1 && !format->counts_bits &&
          filters->depth % WORD != 0 && filters->height * filters->width > 1 &&
          (filters->width == 1 || filters->node->conv.dilation[1] == 1) &&
          pt_gathered_words(filters) <= MOST_GATHERED;
 }
 
-pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
-                               const pt_requantizer *q, bool counts_bits) {
-  const pt_tensor *output = filters->node->output;
+/* Of what the block stores: outputs, or sums for the rule to finish. */
+static int stored_bits(const pt_filters *filters, const pt_requantizer *requantizer) {
+  const pt_node *node = filters->node;
+  if (node->conv.sum->type == PT_I64)
+    return 64;
   /* The block writes whole bytes, so it leaves groups that share one to the rule. */
   int64_t group_channels = pt_group_filters(filters);
-  bool splits_bytes = pt_whole_byte_channels(filters->node, group_channels) != group_channels;
+  if (pt_whole_byte_channels(node, group_channels) != group_channels ||
+      pt_stored_bytes(requantizer) == WORD)
+    return 32;
+  return node->output->packed_bits ? node->output->packed_bits : 8 * pt_stored_bytes(requantizer);
+}
+
+pt_kernel *pt_pulp_convolution(const pt_machine *machine, const pt_filters *filters,
+                               const pt_requantizer *requantizer, bool counts_bits) {
+  const pt_tensor *output = filters->node->output;
   bool is_long = filters->node->conv.sum->type == PT_I64;
-  int bytes = is_long ? 2 * WORD : splits_bytes ? WORD : pt_stored_bytes(q);
-  pt_conv_format f = {.q = q,
-                      .output_bits =
-                          bytes < WORD && output->packed_bits ? output->packed_bits : 8 * bytes,
-                      .weight_offset = is_long ? 0 : pt_weight_offset(filters),
-                      .has_bias = counts_bits || (q && pt_has_bias(q)),
-                      .counts_bits = counts_bits};
-  f.at_top = q && f.output_bits == 8 && pt_can_leave_at_top(q);
-  pt_type element = f.weight_offset ? filters->input_type : pt_dot_element(filters);
-  f.lane_bits = pt_type_bits(element);
-  f.weight_bits = f.weight_offset ? 8 : filters->bits;
+  pt_conv_format format = {.requantizer = requantizer,
+                           .output_bits = stored_bits(filters, requantizer),
+                           .weight_offset = is_long ? 0 : pt_weight_offset(filters),
+                           .has_bias = counts_bits || (requantizer && pt_has_bias(requantizer)),
+                           .counts_bits = counts_bits};
+  format.at_top = requantizer && format.output_bits == 8 && pt_can_leave_at_top(requantizer);
+  pt_type element = format.weight_offset ? filters->input_type : pt_dot_element(filters);
+  format.lane_bits = pt_type_bits(element);
+  format.weight_bits = format.weight_offset ? 8 : filters->bits;
   /* A single bit has no zero with which to fill up a step. */
-  if (f.weight_bits == 1 && filters->depth % (CHANNELS * 2) != 0)
-    f.weight_bits = 2;
+  if (format.weight_bits == 1 && filters->depth % (CHANNELS * 2) != 0)
+    format.weight_bits = 2;
   /* Unpacking bytes into half words takes a seventh of the time, which is worth their size twice
    * over only where they are few and each is used many times. */
-  if (f.weight_bits == 8 && f.lane_bits == 16 && machine->optimization == PT_OPTIMIZE_SPEED &&
+  if (format.weight_bits == 8 && format.lane_bits == 16 &&
+      machine->optimization == PT_OPTIMIZE_SPEED &&
       pt_tensor_count(output) / filters->count >= WIDENING_PIXELS &&
       pt_tensor_count(filters->node->conv.weights) <= WIDENED_WEIGHTS)
-    f.weight_bits = 16;
-  f.fields = f.lane_bits / f.weight_bits;
-  f.lower_shift =
-      f.fields == 2 && !is_long && has_spare_bits(filters, q, f.weight_bits) ? f.weight_bits : 0;
-  f.round_steps = (int)pt_ceil_div64(f.fields, CHANNELS);
-  f.safe_rounds = is_long ? safe_rounds(filters, &f) : 0;
-  if (is_long && f.safe_rounds == 0)
+    format.weight_bits = 16;
+  format.fields = format.lane_bits / format.weight_bits;
+  if (format.fields == 2 && !is_long && has_spare_bits(filters, requantizer, format.weight_bits))
+    format.lower_shift = format.weight_bits;
+  format.round_steps = (int)pt_ceil_div64(format.fields, CHANNELS);
+  format.safe_rounds = is_long ? safe_rounds(filters, &format) : 0;
+  if (is_long && format.safe_rounds == 0)
     return NULL;
-  pt_kernel *plain = kernel_for(machine, filters, element, f);
-  f.gathers = can_gather(filters, &f);
-  pt_kernel *gathered = plain && f.gathers ? kernel_for(machine, filters, element, f) : NULL;
+  pt_kernel *plain = kernel_for(machine, filters, element, format);
+  format.gathers = can_gather(filters, &format);
+  pt_kernel *gathered =
+      plain && format.gathers ? kernel_for(machine, filters, element, format) : NULL;
   return pt_faster_kernel(machine, plain, gathered);
 }

@@ -1,9 +1,18 @@
-/* Four pixels by four output channels: eight loads feed sixteen dot products.
+/* PULP's block for the convolution's skeleton (codegen/kernels/conv/convolution.h). It holds the
+ * sums of four pixels by four output channels in registers. Each step loads a word of each pixel
+ * and a word of each channel's weights, and those eight loads feed sixteen dot products.
  *
- * A panel holds the biases, if there are any; for each step along the filter, a word of weights for
- * each channel; each channel's requantization; and, where the results are left in top bytes, the
- * word that is added to them. Weights narrower than a lane share it: the lanes of one word then
- * hold several channels' weights, and a shift or two bring out each. */
+ * One pointer runs through a panel, which holds four channels in the order of reading:
+ *
+ *   | biases  | step 0      | step 1      | ... | requantization | bases |
+ *   | 0 1 2 3 | w0 w1 w2 w3 | w0 w1 w2 w3 |     | 0   1   2   3  |       |
+ *
+ * Only some requantizers have biases, and the word of bases is there only where results are left in
+ * top bytes. Weights of fewer bits than a lane share it: the lanes of one word then hold several
+ * channels' weights, and a shift or two bring out each.
+ *
+ * convolution.c chooses the format and packs; block.c writes the code; gather.c serves first
+ * layers; binary.c runs single bits through the same block. */
 #ifndef PT_TARGETS_PULP_CONV_CONVOLUTION_H
 #define PT_TARGETS_PULP_CONV_CONVOLUTION_H
 
@@ -13,7 +22,7 @@
 enum { PT_BLOCK_PIXELS = 4, PT_BLOCK_CHANNELS = 4 };
 
 typedef struct {
-  const pt_requantizer *q;
+  const pt_requantizer *requantizer;
   int lane_bits, weight_bits;
   int fields;      /* weights in one lane */
   int round_steps; /* steps that use up whole words of weights */

@@ -1,4 +1,11 @@
-/* First layers: windows of one to three channels become aligned runs without gaps. */
+/* First layers: windows of one to three channels become aligned runs without gaps. The whole words
+ * of all rows come first, and then what each row has left. For 3x3 pixels of three channels:
+ *
+ *   input   a0 .. a8       gathered   | a0..a3 | a4..a7 | b0..b3 | b4..b7 | c0..c3 | c4..c7 |
+ *           b0 .. b8                  | a8 b8 c8 - |
+ *           c0 .. c8
+ *
+ * That is 7 steps of the block, where reading each row in place would take 9. */
 #include "pulp/conv/convolution.h"
 
 #include "support/arithmetic.h"
@@ -37,11 +44,14 @@ typedef struct {
 
 static void put_word(gatherer *g, int64_t index, pt_reg word) {
   const pt_conv_layer *layer = g->call->layer;
-  const pt_conv_format *f = layer->block.detail;
+  const pt_conv_format *format = layer->block.detail;
   pt_asm_store(&g->a, PT_SW, word, g->patch, index * WORD);
+  if (!format->weight_offset)
+    return;
   uint32_t ones = 0;
-  for (int lane = 0; lane < WORD && f->weight_offset; lane++)
-    ones |= (uint32_t)(pt_gathered_element(&layer->filters, index * WORD + lane) >= 0) << 8 * lane;
+  for (int lane = 0; lane < WORD; lane++)
+    if (pt_gathered_element(&layer->filters, index * WORD + lane) >= 0)
+      ones |= UINT32_C(1) << 8 * lane;
   if (ones)
     g->sum =
         pt_asm_dot(&g->a, g->sum, layer->block.element, word, pt_asm_shared_constant(&g->a, ones));
@@ -74,19 +84,20 @@ static void gather_pixel(gatherer *g, pt_reg input) {
 }
 
 pt_asm pt_write_gather(const pt_conv_call *call) {
-  const pt_conv_format *f = call->layer->block.detail;
+  const pt_conv_format *format = call->layer->block.detail;
   int64_t patch_bytes = pt_gathered_words(&call->layer->filters) * WORD;
   gatherer g = {.a.ctx = call->layer->filters.node->output->graph->ctx, .call = call};
   pt_asm *a = &g.a;
   pt_reg input = pt_asm_argument_of(a, call->input);
   g.patch = pt_asm_argument_of(a, call->scratch);
-  pt_reg sums = f->weight_offset ? pt_asm_with(a, PT_ADDI, g.patch, call->pixels * patch_bytes) : 0;
+  pt_reg sums =
+      format->weight_offset ? pt_asm_with(a, PT_ADDI, g.patch, call->pixels * patch_bytes) : 0;
   pt_asm_repeat(a, call->pixels);
   gather_pixel(&g, input);
   pt_asm_advance(a, g.patch, patch_bytes);
   if (sums)
     pt_asm_store_next(a, PT_SW,
-                      pt_asm_op(a, PT_MUL, g.sum, pt_asm_shared_constant(a, f->weight_offset)),
+                      pt_asm_op(a, PT_MUL, g.sum, pt_asm_shared_constant(a, format->weight_offset)),
                       sums, WORD);
   pt_asm_end_loop(a);
   return g.a;

@@ -1,6 +1,14 @@
 /* 3x3 depthwise filters without staging. One channel at a time, a band of a few columns is walked
  * downwards; bytes are loaded from where they lie and packed into words of neighbours, which stay
- * in registers for the rows that follow. Padding at the sides is part of a band's code. */
+ * in registers for the rows that follow. Padding at the sides is part of a band's code.
+ *
+ * At stride 1 a word serves two outputs, the second through weights that are shifted by a lane:
+ *
+ *   upper row   | a0 a1 a2 a3 |     left output:   | w0 w1 w2 0 |  and so on, for each row
+ *   lower row   | b0 b1 b2 b3 |     right output:  | 0 w0 w1 w2 |
+ *   new row     | c0 c1 c2 c3 |
+ *
+ * Only the new row is loaded, and each output takes three dot products. */
 #ifndef PT_TARGETS_PULP_DEPTHWISE_BAND_H
 #define PT_TARGETS_PULP_DEPTHWISE_BAND_H
 
@@ -16,7 +24,7 @@ typedef struct {
 
 typedef struct {
   const pt_filters *filters;
-  const pt_requantizer *q;
+  const pt_requantizer *requantizer;
   int64_t column; /* of the first output; any that has the same padding at its sides will do */
   int width;
   int64_t input_row_bytes, input_pixel_bytes, output_row_bytes, output_pixel_bytes;
@@ -31,8 +39,8 @@ typedef struct {
   LLVMValueRef channels;
 } pt_band;
 
-int64_t pt_band_channel_bytes(const pt_filters *filters, const pt_requantizer *q);
-void pt_band_pack(const pt_filters *filters, const pt_requantizer *q, int64_t channel,
+int64_t pt_band_channel_bytes(const pt_filters *filters, const pt_requantizer *requantizer);
+void pt_band_pack(const pt_filters *filters, const pt_requantizer *requantizer, int64_t channel,
                   uint8_t *stream);
 pt_asm pt_write_band(const pt_band *band);
 

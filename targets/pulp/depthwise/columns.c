@@ -63,12 +63,12 @@ static void emit(pt_frame *frame) {
 }
 
 pt_kernel *pt_depthwise_columns(const pt_machine *machine, const pt_filters *filters,
-                                const pt_requantizer *q) {
+                                const pt_requantizer *requantizer) {
   const pt_node *node = filters->node;
   if (pt_varies_with_pixel(node->value) || !pt_loads_only_constants(node->value))
     return NULL;
   pt_filters turned_filters = twin_filters(filters);
-  const pt_kernel *twin = pt_depthwise_planes(machine, &turned_filters, q);
+  const pt_kernel *twin = pt_depthwise_planes(machine, &turned_filters, requantizer);
   if (!twin)
     return NULL;
   pt_kernel *kernel = pt_kernel_over_twin(node, twin);
@@ -80,7 +80,8 @@ pt_kernel *pt_depthwise_columns(const pt_machine *machine, const pt_filters *fil
     pt_access *access = kernel->operands.items[i].access;
     EXCHANGE(access + 1);
     for (int axis = 1; axis <= 2; axis++)
-      access[axis].axis = access[axis].axis < 0 ? -1 : axis;
+      if (access[axis].axis >= 0)
+        access[axis].axis = axis;
   }
   return kernel;
 }

@@ -1,6 +1,13 @@
 /* Depthwise filters of any size, through dot products along the rows of one channel's plane. Words
  * stay aligned, and the weights move instead: a window that starts in the middle of a word takes
- * them shifted. */
+ * them shifted. For a row of five taps, a to e:
+ *
+ *   input      | x0 x1 x2 x3 | x4 x5 x6 x7 |
+ *   output 0   | a  b  c  d  | e  0  0  0  |
+ *   output 1   | 0  a  b  c  | d  e  0  0  |
+ *   output 2   | 0  0  a  b  | c  d  e  0  |
+ *
+ * Only the words of weights that lie wholly inside the filter are stored: abcd and bcde. */
 #include "pulp/depthwise/transpose.h"
 
 #include "codegen/kernels/skeleton.h"
@@ -10,11 +17,16 @@
 
 #include <stdlib.h>
 
-enum { MOST_SUMS = 16, WORD = 4, WIDEST_SPAN = 128, LONGEST_STRIDE = 8, TILE_BYTES = 1280 };
+enum { MOST_SUMS = 16, WORD = 4 };
+/* Beyond these, in columns, a row of taps would be too much straight code. */
+enum { WIDEST_SPAN = 128, LONGEST_STRIDE = 8 };
+/* A core's scratch, and the time to start on a channel. Chosen by trial, and not measured further.
+ */
+enum { TILE_BYTES = 1280, CHANNEL_CYCLES = 14 };
 
 typedef struct {
   pt_filters filters;
-  const pt_requantizer *q;
+  const pt_requantizer *requantizer;
   pt_type element;
   int lanes, channels; /* of a panel's input and output */
   int output_bytes;
@@ -22,115 +34,127 @@ typedef struct {
   int span;                    /* of a filter's row, in columns */
   bool is_stored[WIDEST_SPAN]; /* the word of weights that starts at this column */
   int64_t channel_bytes;
-} format;
+} plane_format;
 
-static bool has_tap(const format *f, int column) {
-  return column >= 0 && column < f->span && column % f->filters.node->conv.dilation[1] == 0;
+static bool has_tap(const plane_format *format, int column) {
+  return column >= 0 && column < format->span &&
+         column % format->filters.node->conv.dilation[1] == 0;
 }
 
 /* Whether a word that starts at this column of the window has a tap in it, and is aligned in the
  * input for one of the pixels. */
-static bool is_used(const format *f, int start, int pixels) {
+static bool is_used(const plane_format *format, int start, int pixels) {
   bool any_tap = false, any_pixel = false;
-  for (int lane = 0; lane < f->lanes; lane++)
-    any_tap |= has_tap(f, start + lane);
+  for (int lane = 0; lane < format->lanes; lane++)
+    any_tap |= has_tap(format, start + lane);
   for (int p = 0; p < pixels; p++)
-    any_pixel |= (p * f->filters.node->conv.stride[1] + start) % f->lanes == 0;
+    any_pixel |= (p * format->filters.node->conv.stride[1] + start) % format->lanes == 0;
   return any_tap && any_pixel;
 }
 
 /* A word that sticks out of the window is a shifted copy of the nearest one that does not. */
-static int stored_start(const format *f, int start) {
-  return (int)pt_clamp64(start, 0, pt_max64(f->span - f->lanes, 0));
+static int stored_start(const plane_format *format, int start) {
+  return (int)pt_clamp64(start, 0, pt_max64(format->span - format->lanes, 0));
 }
 
 /* Returns where the next row's go. */
-static uint8_t *pack_row(const format *f, int64_t channel, int64_t row, uint8_t *taps) {
-  const pt_filters *filters = &f->filters;
-  for (int start = 0; start < f->span; start++) {
-    for (int lane = 0; lane < f->lanes && f->is_stored[start]; lane++) {
+static uint8_t *pack_row(const plane_format *format, int64_t channel, int64_t row, uint8_t *taps) {
+  const pt_filters *filters = &format->filters;
+  for (int start = 0; start < format->span; start++) {
+    if (!format->is_stored[start])
+      continue;
+    for (int lane = 0; lane < format->lanes; lane++) {
       int64_t tap = row * filters->width + (start + lane) / filters->node->conv.dilation[1];
-      if (has_tap(f, start + lane))
-        pt_pack_tap(filters, f->lanes, taps, lane, pt_filter_weight(filters, channel, tap).i);
+      if (has_tap(format, start + lane))
+        pt_pack_tap(filters, format->lanes, taps, lane, pt_filter_weight(filters, channel, tap).i);
     }
-    taps += f->is_stored[start] * pt_taps_bytes(filters, f->lanes);
+    taps += pt_taps_bytes(filters, format->lanes);
   }
   return taps;
 }
 
 /* A channel has its bias, if any, its requantization and then its weights. */
 static void pack(const pt_depthwise_layer *layer, int64_t first, int count, uint8_t *panel) {
-  const format *f = layer->block.detail;
+  const plane_format *format = layer->block.detail;
   for (int c = 0; c < count; c++) {
-    uint8_t *at = panel + c * f->channel_bytes;
-    at += f->q ? pt_pack_channel(f->q, first + c, at) : 0;
-    for (int64_t row = 0; row < f->filters.height; row++)
-      at = pack_row(f, first + c, row, at);
+    uint8_t *at = panel + c * format->channel_bytes;
+    if (format->requantizer)
+      at += pt_pack_channel(format->requantizer, first + c, at);
+    for (int64_t row = 0; row < format->filters.height; row++)
+      at = pack_row(format, first + c, row, at);
   }
 }
 
 /* A loop of steps for one channel, along a row or down the tile. */
 typedef struct {
   pt_asm a;
-  const format *f;
+  const plane_format *format;
   int rows, pixels; /* of each step */
   bool goes_down;
   int64_t tile_row_bytes, output_row_bytes, output_pixel_bytes;
   pt_reg input, stream, output;
   pt_reg sums[MOST_SUMS];
-} walker;
+} step_writer;
 
-static void multiply_row(walker *w) {
-  const format *f = w->f;
-  const int64_t *stride = f->filters.node->conv.stride;
+static void multiply_row(step_writer *w) {
+  const plane_format *format = w->format;
+  const int64_t *stride = format->filters.node->conv.stride;
   pt_reg words[MOST_SUMS][(MOST_SUMS * LONGEST_STRIDE + WIDEST_SPAN) / 2] = {0}, stored = 0;
-  int loaded = -1, lane_bits = 32 / f->lanes;
-  for (int start = 1 - f->lanes; start < f->span; start++) {
-    int source = stored_start(f, start);
-    if (source != loaded && f->is_stored[source])
-      stored = pt_load_taps(&w->a, &f->filters, f->lanes, w->stream);
+  int loaded = -1, lane_bits = 32 / format->lanes;
+  for (int start = 1 - format->lanes; start < format->span; start++) {
+    int source = stored_start(format, start);
+    if (source != loaded && format->is_stored[source])
+      stored = pt_load_taps(&w->a, &format->filters, format->lanes, w->stream);
     loaded = source;
-    if (!is_used(f, start, w->pixels))
+    if (!is_used(format, start, w->pixels))
       continue;
-    pt_reg weights = start == source ? stored
-                                     : pt_asm_with(&w->a, start < source ? PT_SLLI : PT_SRLI,
-                                                   stored, abs(start - source) * lane_bits);
+    pt_reg weights = stored;
+    if (start != source)
+      weights = pt_asm_with(&w->a, start < source ? PT_SLLI : PT_SRLI, stored,
+                            abs(start - source) * lane_bits);
     for (int i = 0; i < w->rows * w->pixels; i++) {
       int64_t row = i / w->pixels, column = i % w->pixels * stride[1] + start;
-      if (column % f->lanes != 0)
+      if (column % format->lanes != 0)
         continue;
-      pt_reg *word = &words[row][column / f->lanes];
+      pt_reg *word = &words[row][column / format->lanes];
       if (!*word)
         *word = pt_asm_load(&w->a, PT_LW, w->input,
                             row * stride[0] * w->tile_row_bytes + column * WORD);
-      w->sums[i] = pt_asm_dot(&w->a, w->sums[i], f->element, *word, weights);
+      w->sums[i] = pt_asm_dot(&w->a, w->sums[i], format->element, *word, weights);
     }
   }
 }
 
-static void finish_step(walker *w) {
-  const format *f = w->f;
+static void finish_step(step_writer *w) {
+  const plane_format *format = w->format;
   pt_channel_registers constants = {0};
-  if (f->q)
-    constants = pt_load_channel(&w->a, f->q, w->stream, false);
+  if (format->requantizer)
+    constants = pt_load_channel(&w->a, format->requantizer, w->stream, false);
   for (int i = 0; i < w->rows * w->pixels; i++) {
-    pt_reg value = f->q ? pt_requantize(&w->a, f->q, &constants, w->sums[i]) : w->sums[i];
-    pt_asm_store_next(&w->a, pt_store_of(f->output_bytes), value, w->output, w->output_pixel_bytes);
+    pt_reg value = format->requantizer
+                       ? pt_requantize(&w->a, format->requantizer, &constants, w->sums[i])
+                       : w->sums[i];
+    pt_asm_store_next(&w->a, pt_store_of(format->output_bytes), value, w->output,
+                      w->output_pixel_bytes);
     if (w->goes_down && (i + 1) % w->pixels == 0)
       pt_asm_advance(&w->a, w->output, w->output_row_bytes - w->pixels * w->output_pixel_bytes);
   }
 }
 
 /* The stream's pointer starts and ends at the weights. */
-static void write_step(walker *w) {
-  const format *f = w->f;
-  const pt_conv *conv = &f->filters.node->conv;
+static void write_step(step_writer *w) {
+  const plane_format *format = w->format;
+  const pt_conv *conv = &format->filters.node->conv;
   pt_asm *a = &w->a;
-  int64_t taps = f->filters.height, apart = taps > 1 ? w->tile_row_bytes * conv->dilation[0] : 0;
-  int64_t constant_bytes = f->q ? pt_pack_channel(f->q, 0, NULL) : 0;
-  pt_reg bias = f->q && pt_has_bias(f->q) ? pt_asm_load(a, PT_LW, w->stream, -constant_bytes) : 0;
-  for (int i = 0; i < w->rows * w->pixels && (bias || taps > 1); i++)
-    w->sums[i] = i == 0 && bias ? bias : pt_asm_copy(a, 0, bias);
+  int64_t taps = format->filters.height,
+          apart = taps > 1 ? w->tile_row_bytes * conv->dilation[0] : 0;
+  int64_t constant_bytes = format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0;
+  pt_reg bias = format->requantizer && pt_has_bias(format->requantizer)
+                    ? pt_asm_load(a, PT_LW, w->stream, -constant_bytes)
+                    : 0;
+  if (bias || taps > 1)
+    for (int i = 0; i < w->rows * w->pixels; i++)
+      w->sums[i] = i == 0 && bias ? bias : pt_asm_copy(a, 0, bias);
   if (taps > 1)
     pt_asm_repeat(a, taps);
   multiply_row(w);
@@ -140,13 +164,13 @@ static void write_step(walker *w) {
   int64_t next = w->goes_down ? w->rows * conv->stride[0] * w->tile_row_bytes
                               : w->pixels * conv->stride[1] * WORD;
   pt_asm_advance(a, w->input, next - taps * apart);
-  pt_asm_advance(a, w->stream, (bias ? WORD : 0) - f->channel_bytes);
+  pt_asm_advance(a, w->stream, (bias ? WORD : 0) - format->channel_bytes);
   finish_step(w);
 }
 
-static pt_asm write_steps(walker w, LLVMValueRef input, LLVMValueRef weights, LLVMValueRef output,
-                          LLVMValueRef count) {
-  w.a.ctx = w.f->filters.node->output->graph->ctx;
+static pt_asm write_steps(step_writer w, LLVMValueRef input, LLVMValueRef weights,
+                          LLVMValueRef output, LLVMValueRef count) {
+  w.a.ctx = w.format->filters.node->output->graph->ctx;
   w.input = pt_asm_argument_of(&w.a, input);
   w.stream = pt_asm_argument_of(&w.a, weights);
   w.output = pt_asm_argument_of(&w.a, output);
@@ -157,128 +181,135 @@ static pt_asm write_steps(walker w, LLVMValueRef input, LLVMValueRef weights, LL
 }
 
 /* `count` steps from the call's `row` on, for each of its channels. */
-static void emit_steps(const pt_depthwise_call *call, walker w, LLVMValueRef row,
+static void emit_steps(const pt_depthwise_call *call, step_writer w, LLVMValueRef row,
                        LLVMValueRef count) {
-  const format *f = w.f;
+  const plane_format *format = w.format;
   pt_builder *b = call->frame->b;
-  const int64_t *stride = f->filters.node->conv.stride;
+  const int64_t *stride = format->filters.node->conv.stride;
   LLVMValueRef input =
       pt_build_step(b, pt_build_step(b, call->tile, call->column, stride[1] * WORD), row,
                     stride[0] * w.tile_row_bytes);
   LLVMValueRef output = pt_build_step(b, call->output, row, call->output_row_bytes);
-  LLVMValueRef weights =
-      pt_build_offset(b, call->stream, pt_i32(b, f->q ? pt_pack_channel(f->q, 0, NULL) : 0));
+  LLVMValueRef weights = pt_build_offset(
+      b, call->stream,
+      pt_i32(b, format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0));
   pt_branch any = pt_if(b, pt_build_less(b, pt_i32(b, 0), count));
   pt_loop c = pt_loop_begin(b, "channel", pt_i32(b, 0), pt_i32(b, call->channels), 1);
-  LLVMValueRef plane = pt_build_quotient(b, c.index, pt_group_filters(&f->filters));
+  LLVMValueRef plane = pt_build_quotient(b, c.index, pt_group_filters(&format->filters));
   pt_asm a = write_steps(w, pt_build_step(b, input, plane, WORD),
-                         pt_build_step(b, weights, c.index, f->channel_bytes),
-                         pt_build_step(b, output, c.index, f->output_bytes), count);
+                         pt_build_step(b, weights, c.index, format->channel_bytes),
+                         pt_build_step(b, output, c.index, format->output_bytes), count);
   pt_asm_emit(&a, b);
   pt_loop_end(b, &c);
   pt_end_if(b, &any);
 }
 
 static void emit(const pt_depthwise_call *call) {
-  const format *f = call->layer->block.detail;
+  const plane_format *format = call->layer->block.detail;
   pt_builder *b = call->frame->b;
-  walker w = {.f = f,
-              .rows = f->rows,
-              .pixels = call->pixels,
-              .goes_down = call->layer->columns < 2 * f->pixels || call->pixels < f->pixels,
-              .tile_row_bytes = pt_plane_row_bytes(call->layer),
-              .output_row_bytes = call->output_row_bytes,
-              .output_pixel_bytes = call->output_pixel_bytes};
+  step_writer w = {.format = format,
+                   .rows = format->rows,
+                   .pixels = call->pixels,
+                   .goes_down =
+                       call->layer->columns < 2 * format->pixels || call->pixels < format->pixels,
+                   .tile_row_bytes = pt_plane_row_bytes(call->layer),
+                   .output_row_bytes = call->output_row_bytes,
+                   .output_pixel_bytes = call->output_pixel_bytes};
   if (!w.goes_down) {
     pt_loop y = pt_loop_begin(b, "row", pt_i32(b, 0), call->rows, 1);
     emit_steps(call, w, y.index, call->steps);
     pt_loop_end(b, &y);
     return;
   }
-  LLVMValueRef steps = call->rows, rest = pt_build_digit(b, &steps, f->rows);
+  LLVMValueRef steps = call->rows, rest = pt_build_digit(b, &steps, format->rows);
   emit_steps(call, w, pt_i32(b, 0), steps);
   w.rows = 1;
-  if (f->rows > 1)
+  if (format->rows > 1)
     emit_steps(call, w, pt_build_sub(b, call->rows, rest), rest);
 }
 
 /* For one row of all of a panel's channels. 0 if the registers do not suffice. */
-static int64_t step_cycles(const format *f) {
-  enum { FAR = 4096 };
-  walker w = {
-      .f = f, .rows = f->rows, .pixels = f->pixels, .goes_down = true, .output_pixel_bytes = FAR};
+static int64_t step_cycles(const plane_format *format) {
+  enum { FAR = 4096 /* no immediate holds it, so this stride takes a register, as any might */ };
+  step_writer w = {.format = format,
+                   .rows = format->rows,
+                   .pixels = format->pixels,
+                   .goes_down = true,
+                   .output_pixel_bytes = FAR};
   pt_asm a = write_steps(w, NULL, NULL, NULL, NULL);
-  return pt_asm_try(&a, (int64_t[]){1}) * f->channels / f->rows;
+  return pt_asm_try(&a, (int64_t[]){1}) * format->channels / format->rows;
 }
 
-static void lay_out_stream(format *f) {
-  f->channel_bytes = f->q ? pt_pack_channel(f->q, 0, NULL) : 0;
-  for (int start = 1 - f->lanes; start < f->span; start++)
-    f->is_stored[stored_start(f, start)] |= is_used(f, start, f->pixels);
-  for (int start = 0; start < f->span; start++)
-    f->channel_bytes +=
-        f->is_stored[start] * f->filters.height * pt_taps_bytes(&f->filters, f->lanes);
+static void lay_out_stream(plane_format *format) {
+  format->channel_bytes = format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0;
+  for (int start = 1 - format->lanes; start < format->span; start++)
+    format->is_stored[stored_start(format, start)] |= is_used(format, start, format->pixels);
+  for (int start = 0; start < format->span; start++)
+    if (format->is_stored[start])
+      format->channel_bytes +=
+          format->filters.height * pt_taps_bytes(&format->filters, format->lanes);
 }
 
 /* With steps of that many pixels, and of as many rows as fit. */
-static pt_depthwise_block block_for(const pt_machine *machine, format *f, int pixels) {
-  enum { CHANNEL_CYCLES = 14 };
-  const pt_node *node = f->filters.node;
+static pt_depthwise_block block_for(const pt_machine *machine, plane_format *format, int pixels) {
+  const pt_node *node = format->filters.node;
   const int64_t *dims = node->output->shape.dims;
-  f->pixels = pixels;
-  lay_out_stream(f);
+  format->pixels = pixels;
+  lay_out_stream(format);
   bool joins_rows = pixels == dims[2] && machine->optimization == PT_OPTIMIZE_SPEED;
-  f->rows = joins_rows ? (int)pt_min64(MOST_SUMS / pixels, dims[1]) : 1;
-  int64_t cycles = step_cycles(f);
-  while (!cycles && f->rows > 1) {
-    f->rows--;
-    cycles = step_cycles(f);
+  format->rows = joins_rows ? (int)pt_min64(MOST_SUMS / pixels, dims[1]) : 1;
+  int64_t cycles = step_cycles(format);
+  while (!cycles && format->rows > 1) {
+    format->rows--;
+    cycles = step_cycles(format);
   }
-  return (pt_depthwise_block){.name = "depthwise planes",
-                              .pixels = pixels,
-                              .channels = f->channels,
-                              .element = f->element,
-                              .panel_bytes = f->channels * f->channel_bytes,
-                              .tile_bytes = TILE_BYTES,
-                              .call_cycles = f->channels * CHANNEL_CYCLES,
-                              .step_cycles = cycles,
-                              .rule = f->output_bytes == WORD ? pt_rule_left(node, f->q) : NULL,
-                              .stores_sums = f->output_bytes == WORD,
-                              .steps_once = pixels * node->conv.stride[1] % f->lanes != 0,
-                              .pack = pack,
-                              .staged_bytes = pt_planes_bytes,
-                              .stage_cycles = pt_planes_cycles,
-                              .stage = pt_stage_planes,
-                              .emit = emit};
+  return (pt_depthwise_block){
+      .name = "depthwise planes",
+      .pixels = pixels,
+      .channels = format->channels,
+      .element = format->element,
+      .panel_bytes = format->channels * format->channel_bytes,
+      .tile_bytes = TILE_BYTES,
+      .call_cycles = format->channels * CHANNEL_CYCLES,
+      .step_cycles = cycles,
+      .rule = format->output_bytes == WORD ? pt_rule_left(node, format->requantizer) : NULL,
+      .stores_sums = format->output_bytes == WORD,
+      .steps_once = pixels * node->conv.stride[1] % format->lanes != 0,
+      .pack = pack,
+      .staged_bytes = pt_planes_bytes,
+      .stage_cycles = pt_planes_cycles,
+      .stage = pt_stage_planes,
+      .emit = emit};
 }
 
 pt_kernel *pt_depthwise_planes(const pt_machine *machine, const pt_filters *filters,
-                               const pt_requantizer *q) {
+                               const pt_requantizer *requantizer) {
   const pt_node *node = filters->node;
   int64_t span = (filters->width - 1) * node->conv.dilation[1] + 1;
   if (span > WIDEST_SPAN || node->conv.stride[1] > LONGEST_STRIDE)
     return NULL;
-  format common = {.filters = *filters,
-                   .q = q,
-                   .element = pt_dot_element(filters),
-                   .output_bytes = node->output->packed_bits ? WORD : pt_stored_bytes(q),
-                   .span = (int)span};
+  plane_format common = {.filters = *filters,
+                         .requantizer = requantizer,
+                         .element = pt_dot_element(filters),
+                         .output_bytes =
+                             node->output->packed_bits ? WORD : pt_stored_bytes(requantizer),
+                         .span = (int)span};
   common.lanes = WORD / pt_type_bytes(common.element);
   common.channels = common.lanes * (int)pt_group_filters(filters);
-  format *chosen = PT_NEW(node->output->graph->ctx, format);
+  plane_format *chosen = PT_NEW(node->output->graph->ctx, plane_format);
   pt_depthwise_block best = {0};
   int64_t least = INT64_MAX, width = node->output->shape.dims[2];
   for (int pixels = (int)pt_min64(MOST_SUMS, width); pixels > 0; pixels--) {
     bool divides_evenly = pixels == pt_ceil_div64(width, pt_ceil_div64(width, pixels));
     if (!divides_evenly && pixels % common.lanes != 0)
       continue;
-    format f = common;
-    pt_depthwise_block block = block_for(machine, &f, pixels);
+    plane_format format = common;
+    pt_depthwise_block block = block_for(machine, &format, pixels);
     int64_t cost = block.step_cycles ? pt_depthwise_cost(machine, filters, &block) : INT64_MAX;
     if (cost < least) {
       least = cost;
       best = block;
-      *chosen = f;
+      *chosen = format;
     }
     if (pixels <= best.pixels / 2)
       break;

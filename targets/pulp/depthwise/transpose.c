@@ -34,6 +34,8 @@ static bool reads_input(const pt_filters *filters) {
 }
 
 int64_t pt_planes_cycles(const pt_depthwise_layer *layer, int64_t rows, int64_t columns) {
+  /* A square of bytes takes 18 instructions; one of half words takes 6, and a stall. The other two
+   * were chosen by trial. */
   enum { TILE_CYCLES = 110, COLUMN_CYCLES = 8, BYTES_CYCLES = 18, HALVES_CYCLES = 7 };
   int lanes = lanes_of(layer);
   int64_t cycles = TILE_CYCLES + pt_ceil_div64(columns, lanes) *
@@ -68,31 +70,38 @@ static void store_square(pt_asm *a, const passage *p, pt_reg *words, const pt_re
     pt_asm_store_next(a, PT_SW, words[i], target, i + 1 < p->lanes ? WORD : step - i * WORD);
 }
 
+typedef struct {
+  LLVMValueRef count;
+  int64_t source_bytes, target_bytes; /* from one square to the next */
+} square_loop;
+
 /* The squares from `first` to `end` of every row, which hold no padding. */
 static void move_inner_squares(const passage *p, LLVMValueRef first, LLVMValueRef end) {
   pt_builder *b = p->b;
-  struct {
-    LLVMValueRef count;
-    int64_t source, target;
-  } levels[] = {{pt_build_sub(b, end, first), p->lanes * p->pixel_bytes, p->lanes * WORD},
-                {p->rows, p->row_bytes, pt_plane_row_bytes(p->layer)}};
-  int inner = p->layer->input_rows * p->lanes > p->layer->input_columns;
+  square_loop across = {.count = pt_build_sub(b, end, first),
+                        .source_bytes = p->lanes * p->pixel_bytes,
+                        .target_bytes = p->lanes * WORD};
+  square_loop down = {
+      .count = p->rows, .source_bytes = p->row_bytes, .target_bytes = pt_plane_row_bytes(p->layer)};
+  /* The longer loop goes inside. */
+  bool is_tall = p->layer->input_rows * p->lanes > p->layer->input_columns;
+  square_loop outer = is_tall ? across : down, inner = is_tall ? down : across;
   pt_branch any = pt_if(b, pt_build_less(b, first, end));
   pt_asm a = {.ctx = b->ctx};
-  pt_reg source = pt_asm_argument_of(&a, pt_build_step(b, p->source, first, levels[0].source));
-  pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, first, levels[0].target));
-  pt_asm_loop(&a, pt_asm_argument_of(&a, levels[!inner].count));
+  pt_reg source = pt_asm_argument_of(&a, pt_build_step(b, p->source, first, across.source_bytes));
+  pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, first, across.target_bytes));
+  pt_asm_loop(&a, pt_asm_argument_of(&a, outer.count));
   pt_reg from = pt_asm_copy(&a, 0, source), to = pt_asm_copy(&a, 0, target);
   pt_reg words[WORD] = {0}, seconds[WORD] = {0};
-  pt_asm_loop(&a, pt_asm_argument_of(&a, levels[inner].count));
-  for (int i = 0; i < p->lanes; i++)
-    load_pixel(&a, p, from,
-               i + 1 < p->lanes ? p->pixel_bytes : levels[inner].source - i * p->pixel_bytes, 0,
-               &words[i], &seconds[i]);
-  store_square(&a, p, words, seconds, to, levels[inner].target);
+  pt_asm_loop(&a, pt_asm_argument_of(&a, inner.count));
+  for (int i = 0; i < p->lanes; i++) {
+    int64_t step = i + 1 < p->lanes ? p->pixel_bytes : inner.source_bytes - i * p->pixel_bytes;
+    load_pixel(&a, p, from, step, 0, &words[i], &seconds[i]);
+  }
+  store_square(&a, p, words, seconds, to, inner.target_bytes);
   pt_asm_end_loop(&a);
-  pt_asm_advance(&a, source, levels[!inner].source);
-  pt_asm_advance(&a, target, levels[!inner].target);
+  pt_asm_advance(&a, source, outer.source_bytes);
+  pt_asm_advance(&a, target, outer.target_bytes);
   pt_asm_end_loop(&a);
   pt_asm_emit(&a, b);
   pt_end_if(b, &any);
@@ -112,8 +121,10 @@ static void move_border_square(const passage *p, LLVMValueRef square, LLVMValueR
   pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, column, WORD));
   pt_reg pointers[WORD] = {0}, steps[WORD] = {0}, words[WORD] = {0}, seconds[WORD] = {0};
   for (int i = 0; i < p->lanes; i++) {
-    pt_asm_advance(&a, place, i > 0);
-    pt_asm_advance(&a, gap, i > 0 ? p->pixel_bytes : 0);
+    if (i > 0) {
+      pt_asm_advance(&a, place, 1);
+      pt_asm_advance(&a, gap, p->pixel_bytes);
+    }
     pt_reg is_real = pt_asm_op(&a, PT_SLTU, place, count);
     pointers[i] = pt_asm_into(&a, pt_asm_copy(&a, 0, pad), PT_MAC, is_real, gap);
     steps[i] = pt_asm_op(&a, PT_MUL, is_real, pt_asm_shared_constant(&a, p->row_bytes));

@@ -1,5 +1,9 @@
 /* A depthwise tile as planes. The input has a word for each pixel, of 2 or 4 channels. Transposing
- * each square of it turns that into a word for each channel, of neighbouring columns. */
+ * each square of it turns that into a word for each channel, of neighbouring columns. With channels
+ * a to d:
+ *
+ *   | a0 b0 c0 d0 | a1 b1 c1 d1 | a2 b2 c2 d2 | a3 b3 c3 d3 |  the input, a pixel's stride apart
+ *   | a0 a1 a2 a3 | b0 b1 b2 b3 | c0 c1 c2 c3 | d0 d1 d2 d3 |  the tile */
 #ifndef PT_TARGETS_PULP_DEPTHWISE_TRANSPOSE_H
 #define PT_TARGETS_PULP_DEPTHWISE_TRANSPOSE_H
 

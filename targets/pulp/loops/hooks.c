@@ -1,10 +1,18 @@
 /* PULP instructions for the generic loops. */
 #include "pulp/loops/loops.h"
 #include "pulp/pulp.h"
-#include "pulp/requantize/requantizer.h"
 
 static bool is_vector(LLVMValueRef value) {
   return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind;
+}
+
+static pt_mnemonic packed_mnemonic(const pt_expr *e) {
+  bool is_signed = pt_type_is_signed(e->type);
+  if (e->op == PT_OP_MIN)
+    return is_signed ? PT_V_MIN : PT_V_MINU;
+  if (e->op == PT_OP_MAX)
+    return is_signed ? PT_V_MAX : PT_V_MAXU;
+  return PT_V_ADD;
 }
 
 static LLVMValueRef packed(pt_builder *b, const pt_expr *e, LLVMValueRef *operands) {
@@ -12,11 +20,7 @@ static LLVMValueRef packed(pt_builder *b, const pt_expr *e, LLVMValueRef *operan
   int bits = pt_type_bits(e->type);
   if (bits < 8 || bits * LLVMGetVectorSize(type) != 32)
     return NULL;
-  bool is_signed = pt_type_is_signed(e->type);
-  pt_instruction in = {.op = e->op == PT_OP_ADD   ? PT_V_ADD
-                             : e->op == PT_OP_MIN ? (is_signed ? PT_V_MIN : PT_V_MINU)
-                                                  : (is_signed ? PT_V_MAX : PT_V_MAXU),
-                       .on_halves = bits == 16};
+  pt_instruction in = {.op = packed_mnemonic(e), .on_halves = bits == 16};
   LLVMValueRef word = pt_emit_instruction(b, in, LLVMBuildBitCast(b->ir, operands[0], b->i32, ""),
                                           LLVMBuildBitCast(b->ir, operands[1], b->i32, ""), NULL);
   return LLVMBuildBitCast(b->ir, word, type, "");
@@ -51,8 +55,8 @@ static LLVMValueRef extreme(pt_builder *b, const pt_expr *e, LLVMValueRef *opera
   if (clipped)
     return clipped;
   bool is_signed = pt_type_is_signed(e->type);
-  pt_instruction in = {.op = e->op == PT_OP_MIN ? (is_signed ? PT_MIN : PT_MINU)
-                                                : (is_signed ? PT_MAX : PT_MAXU)};
+  pt_mnemonic least = is_signed ? PT_MIN : PT_MINU, greatest = is_signed ? PT_MAX : PT_MAXU;
+  pt_instruction in = {.op = e->op == PT_OP_MIN ? least : greatest};
   LLVMValueRef word =
       pt_emit_instruction(b, in, LLVMBuildIntCast2(b->ir, operands[0], b->i32, is_signed, ""),
                           LLVMBuildIntCast2(b->ir, operands[1], b->i32, is_signed, ""), NULL);

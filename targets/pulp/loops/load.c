@@ -47,10 +47,12 @@ pt_cursor *pt_cursor_of(pt_rule_writer *w, pt_expr *load) {
   int bits = load->tensor->packed_bits;
   if (bits && !pt_takes_whole_bytes(load->tensor, pt_load_index(load), w->axis, w->elements))
     return NULL;
-  for (int slot = 0; slot < PT_SLOT_SUM; slot++)
-    if ((slot == w->axis ? !bits : slot >= PT_SLOT_COUNTER) && load->variables >> slot & 1 &&
+  for (int slot = 0; slot < PT_SLOT_SUM; slot++) {
+    bool has_byte_step = slot == w->axis ? !bits : slot >= PT_SLOT_COUNTER;
+    if (has_byte_step && load->variables >> slot & 1 &&
         !pt_byte_step(&buffer, pt_load_index(load), slot, &cursor.steps[slot]))
       return NULL;
+  }
   cursor.element_bits = bits ? bits : 8 * cursor.steps[w->axis];
   cursor.pointer = pt_asm_argument_of(&w->a, w->t ? first_address(w, &buffer, load) : NULL);
   PT_PUSH(w->a.ctx, w->cursors, (pt_cursor *)pt_copy(w->a.ctx, &cursor, sizeof cursor));
@@ -83,11 +85,14 @@ static pt_lanes look_up(pt_rule_writer *w, pt_expr *load) {
     suits &= !(load->operands[dim]->variables & w->counted);
   if (!suits)
     return pt_give_up(w);
-  LLVMValueRef at[PT_MAX_RANK], base = NULL;
-  for (int dim = 0; dim <= last && w->t; dim++)
-    at[dim] = dim < last ? pt_translate(w->t, load->operands[dim]) : pt_i32(w->t->b, form.offset);
-  if (w->t)
+  LLVMValueRef base = NULL;
+  if (w->t) {
+    LLVMValueRef at[PT_MAX_RANK];
+    for (int dim = 0; dim < last; dim++)
+      at[dim] = pt_translate(w->t, load->operands[dim]);
+    at[last] = pt_i32(w->t->b, form.offset);
     base = pt_buffer_address(w->t->b, pt_frame_buffer(w->t->frame, load->tensor), at);
+  }
   pt_reg table = pt_asm_argument_of(&w->a, base);
   pt_lanes value = pt_write_value(w, form.terms[0].atom);
   for (int i = 0; i < w->lanes; i++) {
@@ -118,7 +123,9 @@ pt_lanes pt_write_load(pt_rule_writer *w, pt_expr *load) {
   int64_t step = cursor->steps[w->axis];
   pt_lanes value = pt_all_lanes(
       pt_cursor_load(w, cursor, w->packed == PT_I32 ? pt_load_of(load->type) : PT_LW, 0));
-  for (int i = 1; i < w->lanes && step != 0; i++)
+  if (step == 0)
+    return value;
+  for (int i = 1; i < w->lanes; i++)
     value.lanes[i] = pt_cursor_load(w, cursor, pt_load_of(load->type), i * step);
   return value;
 }

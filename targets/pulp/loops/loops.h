@@ -1,6 +1,12 @@
 /* Integer element rules as hardware loops along one axis: sums of tensors, tables, pools, products
  * of two activations. Four neighbours are computed at once, in four registers or, where the rule
- * only compares bytes, in one. Single bits take two such groups to a round. */
+ * only compares bytes, in one. Single bits take two such groups to a round.
+ *
+ * The generic kernel keeps its outer loops, and hands the innermost to loops.c. That writes the
+ * rule part by part: value.c the arithmetic, load.c the loads, reduction.c the reductions,
+ * product.c the products of 64 bits. What does not change along the axis is left to LLVM, and
+ * enters the block as an argument. A part that cannot be written sets `failed`, and the loop stays
+ * LLVM's; hooks.c then gives it single PULP instructions. */
 #ifndef PT_TARGETS_PULP_LOOPS_LOOPS_H
 #define PT_TARGETS_PULP_LOOPS_LOOPS_H
 

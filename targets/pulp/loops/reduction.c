@@ -6,7 +6,8 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
-enum { UNROLLED_ROUNDS = 3, TERMS = 4, EVERY_BYTE = 0x01010101 };
+enum { TERMS = 4, EVERY_BYTE = 0x01010101 };
+enum { UNROLLED_ROUNDS = 3 /* the side of a 3x3 pool */ };
 
 /* A byte that is loaded, plus a constant; or, without a cursor, just the constant. */
 typedef struct {
@@ -21,9 +22,9 @@ typedef struct {
   pt_lanes result;
   bool uses_dots;
   factor factors[2];
-} reduction;
+} reduction_writer;
 
-static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
+static bool find_factor(const reduction_writer *r, pt_expr *e, factor *f) {
   e = pt_without_lossless_casts(e);
   if (pt_has_constant(e, PT_OP_ADD) && pt_never_wraps(e)) {
     f->addend = e->operands[1]->constant.i;
@@ -38,7 +39,7 @@ static bool find_factor(const reduction *r, pt_expr *e, factor *f) {
                         f->cursor->steps[r->slot] != 0));
 }
 
-static bool find_dots(reduction *r) {
+static bool find_dots(reduction_writer *r) {
   pt_expr *body = pt_without_lossless_casts(r->body);
   if (r->e->op != PT_OP_REDUCE_SUM)
     return false;
@@ -50,7 +51,7 @@ static bool find_dots(reduction *r) {
 }
 
 /* For each lane, a word of the next four terms' bytes. */
-static pt_lanes load_terms(const reduction *r, pt_cursor *cursor) {
+static pt_lanes load_terms(const reduction_writer *r, pt_cursor *cursor) {
   pt_rule_writer *w = r->w;
   bool transposes = cursor->steps[r->slot] != 1;
   int64_t apart = cursor->steps[transposes ? r->slot : w->axis];
@@ -62,17 +63,19 @@ static pt_lanes load_terms(const reduction *r, pt_cursor *cursor) {
   return words;
 }
 
-static void add_dots(const reduction *r, pt_lanes x, bool x_signed, pt_lanes y, bool y_signed) {
-  pt_mnemonic op = x_signed != y_signed ? PT_DOT_ADD_MIXED
-                   : x_signed           ? PT_DOT_ADD
-                                        : PT_DOT_ADD_UNSIGNED;
+static void add_dots(const reduction_writer *r, pt_lanes x, bool x_signed, pt_lanes y,
+                     bool y_signed) {
+  pt_mnemonic op = PT_DOT_ADD_MIXED;
+  if (x_signed == y_signed)
+    op = x_signed ? PT_DOT_ADD : PT_DOT_ADD_UNSIGNED;
+  /* The mixed product takes its unsigned operand first. */
+  pt_lanes first = x_signed ? y : x, second = x_signed ? x : y;
   for (int i = 0; i < r->w->lanes; i++)
-    pt_asm_into(&r->w->a, r->result.lanes[i], op, (x_signed ? y : x).lanes[i],
-                (x_signed ? x : y).lanes[i]);
+    pt_asm_into(&r->w->a, r->result.lanes[i], op, first.lanes[i], second.lanes[i]);
 }
 
 /* (x + p)(y + q) = xy + qx + py + pq, of which the last is added once for all terms. */
-static void write_dots(const reduction *r) {
+static void write_dots(const reduction_writer *r) {
   pt_lanes words[2];
   bool is_signed[2];
   for (int i = 0; i < 2 && r->factors[i].cursor; i++) {
@@ -91,7 +94,7 @@ static void write_dots(const reduction *r) {
 
 static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result);
 
-static void write_term(const reduction *r) {
+static void write_term(const reduction_writer *r) {
   pt_rule_writer *w = r->w;
   if (r->body->op == r->e->op && r->body->variables >> r->slot & 1) {
     reduce_into(w, r->body, r->result);
@@ -108,12 +111,12 @@ static void write_term(const reduction *r) {
       pt_write_extreme(w, r->result.lanes[i], r->e->op == PT_OP_REDUCE_MIN, x.lanes[i], y.lanes[i]);
 }
 
-static void count_on(const reduction *r, int64_t terms) {
+static void count_on(const reduction_writer *r, int64_t terms) {
   r->w->counters[r->slot] += terms;
   pt_forget_values(r->w, r->slot);
 }
 
-static void write_round(const reduction *r, int terms) {
+static void write_round(const reduction_writer *r, int terms) {
   if (r->uses_dots && terms == TERMS) {
     write_dots(r);
     count_on(r, TERMS);
@@ -126,7 +129,7 @@ static void write_round(const reduction *r, int terms) {
 }
 
 /* Ahead of a loop: the values that it does not change, and the pointers that it does. */
-static void prepare_loop(const reduction *r, pt_expr *e, uint32_t inside) {
+static void prepare_loop(const reduction_writer *r, pt_expr *e, uint32_t inside) {
   pt_rule_writer *w = r->w;
   if (!(e->variables & inside)) {
     if (e->variables & w->counted)
@@ -134,13 +137,17 @@ static void prepare_loop(const reduction *r, pt_expr *e, uint32_t inside) {
     return;
   }
   pt_cursor *cursor = e->op == PT_OP_LOAD ? pt_cursor_of(w, e) : NULL;
-  if (cursor)
+  if (cursor) {
     pt_cursor_move(w, cursor, pt_cursor_wanted(w, cursor));
-  for (int i = pt_is_reduction(e); i < e->operand_count && !cursor; i++)
-    prepare_loop(r, e->operands[i], inside | (pt_is_reduction(e) ? e->operands[0]->variables : 0));
+  } else if (pt_is_reduction(e)) {
+    prepare_loop(r, e->operands[1], inside | e->operands[0]->variables);
+  } else {
+    for (int i = 0; i < e->operand_count; i++)
+      prepare_loop(r, e->operands[i], inside);
+  }
 }
 
-static void write_loop(const reduction *r, int64_t rounds, int terms) {
+static void write_loop(const reduction_writer *r, int64_t rounds, int terms) {
   pt_rule_writer *w = r->w;
   prepare_loop(r, r->body, UINT32_C(1) << r->slot);
   int cursors = w->cursors.count;
@@ -168,7 +175,8 @@ static void write_loop(const reduction *r, int64_t rounds, int terms) {
 
 static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result) {
   const pt_expr *counter = e->operands[0];
-  reduction r = {.w = w, .e = e, .body = e->operands[1], .slot = counter->slot, .result = result};
+  reduction_writer r = {
+      .w = w, .e = e, .body = e->operands[1], .slot = counter->slot, .result = result};
   if (e->op == PT_OP_REDUCE_PRODUCT || w->counted & counter->variables) {
     w->failed = true;
     return;
@@ -176,7 +184,11 @@ static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result) {
   w->counted |= counter->variables;
   int64_t count = pt_trips(counter);
   r.uses_dots = count >= TERMS && find_dots(&r);
-  int terms = r.uses_dots ? TERMS : w->lanes == 1 && !r.body->reduces ? 2 : 1;
+  int terms = 1;
+  if (r.uses_dots)
+    terms = TERMS;
+  else if (w->lanes == 1 && !r.body->reduces)
+    terms = 2;
   int64_t rounds = count / terms;
   if (rounds > (r.uses_dots ? 1 : UNROLLED_ROUNDS))
     write_loop(&r, rounds, terms);
@@ -190,9 +202,9 @@ static void reduce_into(pt_rule_writer *w, pt_expr *e, pt_lanes result) {
 }
 
 pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e) {
-  int64_t start = e->op == PT_OP_REDUCE_SUM   ? 0
-                  : e->op == PT_OP_REDUCE_MIN ? (int64_t)e->range.high
-                                              : (int64_t)e->range.low;
+  int64_t start = 0;
+  if (e->op != PT_OP_REDUCE_SUM)
+    start = (int64_t)(e->op == PT_OP_REDUCE_MIN ? e->range.high : e->range.low);
   pt_lanes result;
   for (int i = 0; i < w->lanes; i++)
     result.lanes[i] =

@@ -1,8 +1,6 @@
 /* A rule's arithmetic. What does not change inside the block comes from LLVM. */
 #include "pulp/loops/loops.h"
 
-#include "pulp/requantize/requantizer.h"
-
 static bool is_constant(const pt_expr *e) { return e->op == PT_OP_CONSTANT; }
 
 static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
@@ -23,9 +21,11 @@ static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
 }
 
 pt_reg pt_write_extreme(pt_rule_writer *w, pt_reg rd, bool is_least, pt_reg x, pt_reg y) {
-  pt_mnemonic op = w->packed == PT_I8   ? (is_least ? PT_V_MIN : PT_V_MAX)
-                   : w->packed == PT_U8 ? (is_least ? PT_V_MINU : PT_V_MAXU)
-                                        : (is_least ? PT_MIN : PT_MAX);
+  pt_mnemonic op = is_least ? PT_MIN : PT_MAX;
+  if (w->packed == PT_I8)
+    op = is_least ? PT_V_MIN : PT_V_MAX;
+  else if (w->packed == PT_U8)
+    op = is_least ? PT_V_MINU : PT_V_MAXU;
   return pt_asm_into(&w->a, rd, op, x, y);
 }
 
@@ -33,7 +33,8 @@ static bool has_one_user(const pt_rule_writer *w, const pt_expr *e) {
   int users = 0;
   for (int i = 0; i < w->parts.count; i++)
     for (int k = 0; k < w->parts.items[i]->operand_count; k++)
-      users += w->parts.items[i]->operands[k] == e;
+      if (w->parts.items[i]->operands[k] == e)
+        users++;
   return users == 1;
 }
 
@@ -122,7 +123,7 @@ static pt_lanes write_select(pt_rule_writer *w, pt_expr *e) {
   return value;
 }
 
-/* Before it wraps to a narrow type. */
+/* Before it wraps to a type of fewer than 32 bits. */
 static pt_lanes write_operation(pt_rule_writer *w, pt_expr *e) {
   static const pt_mnemonic plain[] = {
       [PT_OP_SUB] = PT_SUB, [PT_OP_MUL] = PT_MUL, [PT_OP_AND] = PT_AND,
@@ -188,10 +189,11 @@ static pt_lanes write_anew(pt_rule_writer *w, pt_expr *e) {
   if (e->op == PT_OP_LOAD)
     return pt_write_load(w, e);
   pt_lanes value = write_operation(w, e);
+  if (!may_wrap(e))
+    return value;
   int spare = 32 - pt_type_bits(e->type);
-  return may_wrap(e) ? then(w, then(w, value, PT_SLLI, spare),
-                            pt_type_is_signed(e->type) ? PT_SRAI : PT_SRLI, spare)
-                     : value;
+  value = then(w, value, PT_SLLI, spare);
+  return then(w, value, pt_type_is_signed(e->type) ? PT_SRAI : PT_SRLI, spare);
 }
 
 pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e) {
@@ -199,7 +201,7 @@ pt_lanes pt_write_value(pt_rule_writer *w, pt_expr *e) {
     if (w->known.items[i].e == e)
       return w->known.items[i].value;
   pt_lanes value = w->failed ? pt_all_lanes(0) : write_anew(w, e);
-  PT_PUSH(w->a.ctx, w->known, (pt_known_lanes){e, value});
+  PT_PUSH(w->a.ctx, w->known, (pt_known_lanes){.e = e, .value = value});
   return value;
 }
 

@@ -45,8 +45,8 @@ typedef struct {
   pt_channel_constants *channels;
 } pt_requantizer;
 
-static inline bool pt_has_bias(const pt_requantizer *q) {
-  return q->clamps_first || q->multiplies_high;
+static inline bool pt_has_bias(const pt_requantizer *requantizer) {
+  return requantizer->clamps_first || requantizer->multiplies_high;
 }
 
 /* The cheapest that suits every channel of the convolution, or NULL. */
@@ -54,23 +54,25 @@ const pt_requantizer *pt_find_requantizer(const pt_node *node);
 
 /* 1 or 2 if its values are the node's outputs. Otherwise, and for NULL, 4: a kernel then stores
  * words, and the rule that is left makes outputs of them. */
-int pt_stored_bytes(const pt_requantizer *q);
-pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *q);
+int pt_stored_bytes(const pt_requantizer *requantizer);
+pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *requantizer);
 
 /* A channel's constants, all but the bias, as they lie in a stream. Returns how many words.
  * `words` may be NULL. Leaving the byte at the top takes no last offset. */
-int pt_requantizer_words(const pt_requantizer *q, int64_t channel, bool at_top, int32_t *words);
+int pt_requantizer_words(const pt_requantizer *requantizer, int64_t channel, bool at_top,
+                         int32_t *words);
 
 /* The bias, if there is one, and then those. Returns how many bytes; `stream` may be NULL. */
-int pt_pack_channel(const pt_requantizer *q, int64_t channel, uint8_t *stream);
+int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t *stream);
 
 /* Whether the byte can be left in the top of its register, short of the channel's pt_top_base. */
-static inline bool pt_can_leave_at_top(const pt_requantizer *q) {
-  return q->clamps_first && q->pieces > 1;
+static inline bool pt_can_leave_at_top(const pt_requantizer *requantizer) {
+  return requantizer->clamps_first && requantizer->pieces > 1;
 }
 
-static inline uint8_t pt_top_base(const pt_requantizer *q, int64_t channel) {
-  return (uint32_t)q->channels[channel].offsets[q->pieces - 1] >> PT_TOP_BYTE_SHIFT;
+static inline uint8_t pt_top_base(const pt_requantizer *requantizer, int64_t channel) {
+  return (uint32_t)requantizer->channels[channel].offsets[requantizer->pieces - 1] >>
+         PT_TOP_BYTE_SHIFT;
 }
 
 /* The same constants in registers. */
@@ -79,14 +81,11 @@ typedef struct {
   pt_reg span, pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES], pivot, lower, shift;
 } pt_channel_registers;
 
-pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *q, pt_reg stream,
+pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer, pt_reg stream,
                                      bool at_top);
 
 /* `sum` includes the bias if the requantizer has one. */
-pt_reg pt_requantize(pt_asm *a, const pt_requantizer *q, const pt_channel_registers *k, pt_reg sum);
-
-/* In one instruction where the bounds are next to a power of two. */
-pt_reg pt_asm_clamp(pt_asm *a, pt_reg x, int32_t low, int32_t high);
-bool pt_clip_instruction(int64_t low, int64_t high, pt_instruction *clip);
+pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer, const pt_channel_registers *k,
+                     pt_reg sum);
 
 #endif

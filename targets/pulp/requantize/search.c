@@ -9,13 +9,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { SHIFT_FIELD = 32, MAX_CUT = 20 };
+enum {
+  SHIFT_FIELD = 32, /* p.addNr takes its shift modulo this */
+  MAX_CUT = 20,     /* bits in a lower piece; chosen by trial */
+};
 
 typedef struct {
-  const pt_requantizer *q;
+  const pt_requantizer *requantizer;
   const pt_steps *steps;
-  pt_channel_constants k;
-} attempt;
+  pt_channel_constants constants;
+} channel_fit;
 
 static bool fits_word(__int128 value) { return value >= INT32_MIN && value <= INT32_MAX; }
 static int shift_in(int32_t offset) { return offset & (SHIFT_FIELD - 1); }
@@ -25,50 +28,54 @@ static int64_t with_shift(int64_t value, int shift) {
   return value - ((value - shift) & (SHIFT_FIELD - 1));
 }
 
-static bool is_split(const attempt *at) { return at->q->correction == PT_CORRECT_BELOW_PIVOT; }
+static bool is_split(const channel_fit *fit) {
+  return fit->requantizer->correction == PT_CORRECT_BELOW_PIVOT;
+}
 
 static bool is_odd_level(int64_t t) { return t >> PT_TOP_BYTE_SHIFT & 1; }
 
 /* Of the last piece, given what the lower ones left. */
-static int64_t finish(const attempt *at, int32_t x, int32_t carried) {
-  const pt_channel_constants *k = &at->k;
-  int last = at->q->pieces - 1;
+static int64_t finish(const channel_fit *fit, int32_t x, int32_t carried) {
+  const pt_channel_constants *k = &fit->constants;
+  int last = fit->requantizer->pieces - 1;
   uint32_t t = (uint32_t)carried + (uint32_t)x * (uint32_t)k->pieces[last];
-  bool is_corrected = is_split(at) ? x < k->pivot : is_odd_level(t);
+  bool is_corrected = is_split(fit) ? x < k->pivot : is_odd_level(t);
   t += (is_corrected ? (uint32_t)k->lower : 0) + (uint32_t)k->offsets[last];
-  if (!at->q->clamps_first)
-    return pt_clamp64((int32_t)t >> shift_in(k->offsets[last]), at->q->low, at->q->high);
-  int64_t lowest = at->steps->level - (at->steps->direction < 0 ? at->steps->count : 0);
+  if (!fit->requantizer->clamps_first)
+    return pt_clamp64((int32_t)t >> shift_in(k->offsets[last]), fit->requantizer->low,
+                      fit->requantizer->high);
+  int64_t lowest = fit->steps->level - (fit->steps->direction < 0 ? fit->steps->count : 0);
   return lowest + (uint8_t)((t >> PT_TOP_BYTE_SHIFT) - lowest);
 }
 
 /* What the instructions compute. */
 static int64_t evaluate(const void *form, int64_t sum) {
-  const attempt *at = form;
-  const pt_channel_constants *k = &at->k;
-  int32_t x = at->q->clamps_first ? pt_clamp64(sum + k->bias, 0, k->span) : sum, t = 0;
-  for (int i = 0; i + 1 < at->q->pieces; i++)
+  const channel_fit *fit = form;
+  const pt_channel_constants *k = &fit->constants;
+  int32_t x = fit->requantizer->clamps_first ? pt_clamp64(sum + k->bias, 0, k->span) : sum;
+  int32_t t = 0;
+  for (int i = 0; i + 1 < fit->requantizer->pieces; i++)
     t = (int32_t)((uint32_t)t + (uint32_t)x * (uint32_t)k->pieces[i] + (uint32_t)k->offsets[i]) >>
         shift_in(k->offsets[i]);
-  return finish(at, x, t);
+  return finish(fit, x, t);
 }
 
 /* Each lower piece holds `cut` bits and a sign. */
-static void cut_multiplier(attempt *at, int64_t multiplier, int cut) {
-  for (int i = 0; i + 1 < at->q->pieces; i++) {
+static void cut_multiplier(channel_fit *fit, int64_t multiplier, int cut) {
+  for (int i = 0; i + 1 < fit->requantizer->pieces; i++) {
     int64_t rest = (multiplier + (INT64_C(1) << (cut - 1))) >> cut;
-    at->k.pieces[i] = (int32_t)(multiplier - rest * (INT64_C(1) << cut));
+    fit->constants.pieces[i] = (int32_t)(multiplier - rest * (INT64_C(1) << cut));
     multiplier = rest;
   }
-  at->k.pieces[at->q->pieces - 1] = (int32_t)multiplier;
+  fit->constants.pieces[fit->requantizer->pieces - 1] = (int32_t)multiplier;
 }
 
 /* Hands what is `left` of the offset to the lower pieces, and checks that they do not overflow for
  * x from `from` to `to`. */
-static bool spread_offset(attempt *at, __int128 left, int cut, int64_t slack, int64_t from,
+static bool spread_offset(channel_fit *fit, __int128 left, int cut, int64_t slack, int64_t from,
                           int64_t to) {
-  pt_channel_constants *k = &at->k;
-  for (int i = at->q->pieces - 2; i >= 0; i--) {
+  pt_channel_constants *k = &fit->constants;
+  for (int i = fit->requantizer->pieces - 2; i >= 0; i--) {
     if (!fits_word(left >> (cut * i)))
       return false;
     int64_t share = (int64_t)(left >> (cut * i));
@@ -79,7 +86,7 @@ static bool spread_offset(attempt *at, __int128 left, int cut, int64_t slack, in
     return false;
   for (int end = 0; end < 2; end++) {
     int64_t t = 0;
-    for (int i = 0; i + 1 < at->q->pieces; i++) {
+    for (int i = 0; i + 1 < fit->requantizer->pieces; i++) {
       t += (end ? to : from) * k->pieces[i] + k->offsets[i];
       if (!fits_word(t))
         return false;
@@ -89,9 +96,9 @@ static bool spread_offset(attempt *at, __int128 left, int cut, int64_t slack, in
   return true;
 }
 
-/* The lower offset differs by a whole number of the last piece's units. Narrows the line's offset
+/* The lower offset differs by a whole number of the last piece's units. Limits the line's offset
  * and slack to what suits both sides. */
-static bool place_split(attempt *at, pt_line *line, int low_bits) {
+static bool place_split(channel_fit *fit, pt_line *line, int low_bits) {
   if (!line->is_split)
     return true;
   int64_t gap = line->lower_offset + line->lower_slack / 2 - (line->offset + line->slack / 2);
@@ -100,8 +107,8 @@ static bool place_split(attempt *at, pt_line *line, int low_bits) {
   int64_t most = pt_min64(line->offset + line->slack, moved + line->lower_slack);
   line->offset = pt_max64(line->offset, moved);
   line->slack = most - line->offset;
-  at->k.pivot = (int32_t)(at->steps->pivot + at->k.bias);
-  at->k.lower = (int32_t)lower;
+  fit->constants.pivot = (int32_t)(fit->steps->pivot + fit->constants.bias);
+  fit->constants.lower = (int32_t)lower;
   return line->slack >= 0;
 }
 
@@ -109,49 +116,51 @@ static int64_t span_of(const pt_steps *steps) {
   return steps->count ? (int64_t)steps->thresholds[steps->count - 1] - steps->thresholds[0] + 1 : 0;
 }
 
-static bool try_clamping_first(attempt *at, int cut) {
-  const pt_steps *steps = at->steps;
-  int last = at->q->pieces - 1, low_bits = cut * last;
+static bool try_clamping_first(channel_fit *fit, int cut) {
+  const pt_steps *steps = fit->steps;
+  int last = fit->requantizer->pieces - 1, low_bits = cut * last;
   pt_line line;
-  if (!pt_fit_line(steps, PT_TOP_BYTE_SHIFT + low_bits, is_split(at), &line) ||
+  if (!pt_fit_line(steps, PT_TOP_BYTE_SHIFT + low_bits, is_split(fit), &line) ||
       !fits_word(steps->first - line.origin) || !fits_word(steps->last - line.origin))
     return false;
-  at->k = (pt_channel_constants){.bias = (int32_t)-line.origin, .span = (int32_t)span_of(steps)};
-  if (!place_split(at, &line, low_bits))
+  fit->constants =
+      (pt_channel_constants){.bias = (int32_t)-line.origin, .span = (int32_t)span_of(steps)};
+  if (!place_split(fit, &line, low_bits))
     return false;
-  cut_multiplier(at, line.multiplier, cut);
+  cut_multiplier(fit, line.multiplier, cut);
   /* After other pieces the last offset holds whole levels only, so that it can also be added to
    * bytes that are already packed. */
   int64_t half = INT64_C(1) << (line.shift - 1);
   int64_t top =
       last ? ((line.offset + half) >> line.shift) * (1 << PT_TOP_BYTE_SHIFT) : line.offset;
-  at->k.offsets[last] = (int32_t)(top + steps->level * (1 << PT_TOP_BYTE_SHIFT));
-  return spread_offset(at, line.offset - top * (INT64_C(1) << low_bits), cut, line.slack, 0,
-                       at->k.span) &&
-         pt_steps_match(steps, evaluate, at);
+  fit->constants.offsets[last] = (int32_t)(top + steps->level * (1 << PT_TOP_BYTE_SHIFT));
+  return spread_offset(fit, line.offset - top * (INT64_C(1) << low_bits), cut, line.slack, 0,
+                       fit->constants.span) &&
+         pt_steps_match(steps, evaluate, fit);
 }
 
 /* Beyond `edge` the low piece may wrap. Whatever it then carries, the byte must stay clamped. */
-static bool is_saturated(const attempt *at, int64_t edge, int64_t end, int cut) {
+static bool is_saturated(const channel_fit *fit, int64_t edge, int64_t end, int cut) {
   int32_t most = (int32_t)((INT64_C(1) << (31 - cut)) - 1);
-  int64_t value = pt_steps_value(at->steps, end);
-  return edge == end || (finish(at, (int32_t)edge, most) == value &&
-                         finish(at, (int32_t)edge, -most - 1) == value);
+  int64_t value = pt_steps_value(fit->steps, end);
+  return edge == end || (finish(fit, (int32_t)edge, most) == value &&
+                         finish(fit, (int32_t)edge, -most - 1) == value);
 }
 
-static bool try_clamping_last(attempt *at, int shift, int cut) {
-  const pt_steps *steps = at->steps;
+static bool try_clamping_last(channel_fit *fit, int shift, int cut) {
+  const pt_steps *steps = fit->steps;
   pt_line line;
-  at->k = (pt_channel_constants){0};
-  if (!pt_fit_clamped_line(steps, shift + cut, is_split(at), at->q->low, at->q->high, &line) ||
-      !place_split(at, &line, cut))
+  fit->constants = (pt_channel_constants){0};
+  if (!pt_fit_clamped_line(steps, shift + cut, is_split(fit), fit->requantizer->low,
+                           fit->requantizer->high, &line) ||
+      !place_split(fit, &line, cut))
     return false;
-  cut_multiplier(at, line.multiplier, cut);
+  cut_multiplier(fit, line.multiplier, cut);
   __int128 offset = line.offset + (__int128)steps->level * ((__int128)1 << line.shift) -
                     (__int128)line.origin * line.multiplier;
   for (int end = 0; end < 2; end++) {
     __int128 t = ((__int128)(end ? steps->last : steps->first) * line.multiplier + offset) >> cut;
-    int64_t wavering = (cut ? INT64_C(1) << (32 - cut) : SHIFT_FIELD) + llabs(at->k.lower);
+    int64_t wavering = (cut ? INT64_C(1) << (32 - cut) : SHIFT_FIELD) + llabs(fit->constants.lower);
     /* A wrapped low piece also leaves its share of the slope out. */
     wavering += cut ? (steps->last - steps->first) / 2 : 0;
     if (!fits_word(t - wavering) || !fits_word(t + wavering))
@@ -163,103 +172,129 @@ static bool try_clamping_last(attempt *at, int shift, int cut) {
   int64_t to = pt_min64(steps->last, line.origin + span_of(steps) + margin);
   /* The low piece is centred on the span. */
   __int128 top =
-      cut ? (offset + (from + to) / 2 * at->k.pieces[0]) >> cut : offset + SHIFT_FIELD - 1;
+      cut ? (offset + (from + to) / 2 * fit->constants.pieces[0]) >> cut : offset + SHIFT_FIELD - 1;
   top = with_shift((int64_t)top, shift);
-  at->k.offsets[at->q->pieces - 1] = (int32_t)top;
-  return spread_offset(at, offset - top * ((__int128)1 << cut), cut, line.slack, from, to) &&
+  fit->constants.offsets[fit->requantizer->pieces - 1] = (int32_t)top;
+  return spread_offset(fit, offset - top * ((__int128)1 << cut), cut, line.slack, from, to) &&
          (!cut || line.multiplier == 0 ||
-          (is_saturated(at, from, steps->first, cut) && is_saturated(at, to, steps->last, cut))) &&
-         pt_steps_match(steps, evaluate, at);
+          (is_saturated(fit, from, steps->first, cut) &&
+           is_saturated(fit, to, steps->last, cut))) &&
+         pt_steps_match(steps, evaluate, fit);
 }
 
 static int whole_log2(double x) { return ilogb(fmax(x, 1)); }
 
 /* With x counted from between two ties, t's top byte tells at each tie which way it goes. */
-static bool try_ties(attempt *at, int64_t multiplier, int lower) {
-  const pt_steps *steps = at->steps;
+static bool try_ties(channel_fit *fit, int64_t multiplier, int lower) {
+  const pt_steps *steps = fit->steps;
   int64_t origin = steps->thresholds[0] - pt_max64((1 << (PT_TOP_BYTE_SHIFT - 1)) / multiplier, 1);
   if (!fits_word(steps->first - origin) || !fits_word(steps->last - origin))
     return false;
   multiplier *= steps->direction;
   int64_t offset = INT64_MIN;
-  for (int i = 0; i < 2 * steps->count; i++) {
-    int64_t sum = steps->thresholds[i / 2] - i % 2, t = (sum - origin) * multiplier;
-    offset = pt_max64(offset, pt_steps_value(steps, sum) * (1 << PT_TOP_BYTE_SHIFT) - t -
-                                  is_odd_level(t) * lower);
-  }
-  at->k = (pt_channel_constants){.bias = (int32_t)-origin,
-                                 .span = (int32_t)(steps->thresholds[steps->count - 1] - origin),
-                                 .pieces = {(int32_t)multiplier},
-                                 .offsets = {(int32_t)offset},
-                                 .lower = lower};
-  return pt_steps_match(steps, evaluate, at);
+  for (int i = 0; i < steps->count; i++)
+    for (int64_t sum = (int64_t)steps->thresholds[i] - 1; sum <= steps->thresholds[i]; sum++) {
+      int64_t t = (sum - origin) * multiplier;
+      if (is_odd_level(t))
+        t += lower;
+      offset = pt_max64(offset, pt_steps_value(steps, sum) * (1 << PT_TOP_BYTE_SHIFT) - t);
+    }
+  fit->constants =
+      (pt_channel_constants){.bias = (int32_t)-origin,
+                             .span = (int32_t)(steps->thresholds[steps->count - 1] - origin),
+                             .pieces = {(int32_t)multiplier},
+                             .offsets = {(int32_t)offset},
+                             .lower = lower};
+  return pt_steps_match(steps, evaluate, fit);
 }
 
 /* Ties occur only under a multiplier of few bits. */
-static bool fit_ties(attempt *at) {
+static bool fit_ties(channel_fit *fit) {
   enum { MOST_BITS = 10 };
-  const pt_steps *steps = at->steps;
+  const pt_steps *steps = fit->steps;
   if (span_of(steps) < 2)
     return false;
   double slope = ldexp((steps->count - 1) / (double)(span_of(steps) - 1), PT_TOP_BYTE_SHIFT);
   for (int bits = 0; bits < MOST_BITS && bits <= whole_log2(slope) && slope < 0x1p30; bits++) {
     int unit = whole_log2(slope) - bits;
     int64_t multiplier = llround(ldexp(slope, -unit)) << unit;
-    if (multiplier > 0 && (try_ties(at, multiplier, 1) || try_ties(at, multiplier, -1)))
+    if (multiplier > 0 && (try_ties(fit, multiplier, 1) || try_ties(fit, multiplier, -1)))
       return true;
   }
   return false;
 }
 
-/* Starts from the most bits that can be expected to fit, and gives up one or two. */
-static bool fit_channel(attempt *at) {
-  const pt_steps *steps = at->steps;
-  int last = at->q->pieces - 1;
-  double span = (double)span_of(steps), slope = steps->count ? steps->count / span : 0;
-  if (at->q->clamps_first) {
-    int cut = (int)fmin(31 - whole_log2(span), 30 - whole_log2(slope * 0x1p24));
-    cut = (int)fmin(
-        cut, last ? fmin(MAX_CUT, (PT_MAX_LINE_SHIFT - PT_TOP_BYTE_SHIFT) / (double)last) : 1);
-    return cut > 0 &&
-           (try_clamping_first(at, cut) || (last && cut > 1 && try_clamping_first(at, cut - 1)));
-  }
-  double middle = steps->count ? steps->thresholds[steps->count / 2] : 0;
-  double reach = slope * fmax((double)steps->last - middle, middle - (double)steps->first) +
-                 fabs((double)pt_steps_value(steps, (int64_t)middle)) + 2;
-  int shift = 30 - whole_log2(reach);
-  int cut = last ? (int)fmin(MAX_CUT, 31 - whole_log2(span * 1.03)) : 0;
-  if (shift < 2 || (last && cut < 2))
-    return false;
-  /* One product is exact at the shift of the model's own rule, which may just fit. */
-  return try_clamping_last(at, shift, cut) ||
-         (last ? try_clamping_last(at, shift - 1, cut) || try_clamping_last(at, shift, cut - 1)
-               : try_clamping_last(at, shift + 1, 0) || try_clamping_last(at, shift - 1, 0));
+/* Levels for each step of the sum. */
+static double slope_of(const pt_steps *steps) {
+  return steps->count ? steps->count / (double)span_of(steps) : 0;
 }
 
-static bool fit_channels(pt_requantizer *q, const pt_staircase *staircase, int64_t *hardest) {
+/* Each of these two starts from the most bits that can be expected to fit, and gives up one. */
+static bool fit_clamping_first(channel_fit *fit) {
+  int lower_pieces = fit->requantizer->pieces - 1;
+  int cut = (int)pt_min64(31 - whole_log2((double)span_of(fit->steps)),
+                          30 - whole_log2(slope_of(fit->steps) * 0x1p24));
+  if (cut < 1)
+    return false;
+  if (lower_pieces == 0)
+    return try_clamping_first(fit, 1);
+  cut =
+      (int)pt_min64(cut, pt_min64(MAX_CUT, (PT_MAX_LINE_SHIFT - PT_TOP_BYTE_SHIFT) / lower_pieces));
+  return try_clamping_first(fit, cut) || (cut > 1 && try_clamping_first(fit, cut - 1));
+}
+
+static bool fit_clamping_last(channel_fit *fit) {
+  const pt_steps *steps = fit->steps;
+  double middle = steps->count ? steps->thresholds[steps->count / 2] : 0;
+  double reach =
+      slope_of(steps) * fmax((double)steps->last - middle, middle - (double)steps->first) +
+      fabs((double)pt_steps_value(steps, (int64_t)middle)) + 2;
+  int shift = 30 - whole_log2(reach);
+  if (shift < 2)
+    return false;
+  /* One product is exact at the shift of the model's own rule, which may just fit. */
+  if (fit->requantizer->pieces == 1)
+    return try_clamping_last(fit, shift, 0) || try_clamping_last(fit, shift + 1, 0) ||
+           try_clamping_last(fit, shift - 1, 0);
+  /* The low piece must not wrap within two levels of the span's ends: under 3% more, for a byte. */
+  int cut = (int)pt_min64(MAX_CUT, 31 - whole_log2((double)span_of(steps) * 1.03));
+  if (cut < 2)
+    return false;
+  return try_clamping_last(fit, shift, cut) || try_clamping_last(fit, shift - 1, cut) ||
+         try_clamping_last(fit, shift, cut - 1);
+}
+
+static bool fit_channel(channel_fit *fit) {
+  if (fit->requantizer->clamps_first ? fit_clamping_first(fit) : fit_clamping_last(fit))
+    return true;
+  return fit->requantizer->correction == PT_CORRECT_ODD_LEVELS && fit_ties(fit);
+}
+
+static bool fit_channels(pt_requantizer *requantizer, const pt_staircase *staircase,
+                         int64_t *hardest) {
   /* A channel that defeated one form is likely to defeat the next, so it goes first. */
   for (int64_t i = 0; i < staircase->channel_count; i++) {
     int64_t channel = (i + *hardest) % staircase->channel_count;
-    attempt at = {.q = q, .steps = &staircase->channels[channel]};
-    if (!fit_channel(&at) && !(q->correction == PT_CORRECT_ODD_LEVELS && fit_ties(&at))) {
+    channel_fit fit = {.requantizer = requantizer, .steps = &staircase->channels[channel]};
+    if (!fit_channel(&fit)) {
       *hardest = channel;
       return false;
     }
-    q->channels[channel] = at.k;
+    requantizer->channels[channel] = fit.constants;
   }
   return true;
 }
 
 static pt_requantizer *new_requantizer(const pt_node *node, pt_expr *part) {
   pt_context *ctx = node->output->graph->ctx;
-  pt_requantizer *q = PT_NEW(ctx, pt_requantizer);
-  *q = (pt_requantizer){.node = node,
-                        .part = part,
-                        .low = (int32_t)part->range.low,
-                        .high = (int32_t)part->range.high,
-                        .channels =
-                            PT_NEW_ARRAY(ctx, pt_channel_constants, node->output->shape.dims[3])};
-  return q;
+  pt_requantizer *requantizer = PT_NEW(ctx, pt_requantizer);
+  *requantizer = (pt_requantizer){
+      .node = node,
+      .part = part,
+      .low = (int32_t)part->range.low,
+      .high = (int32_t)part->range.high,
+      .channels = PT_NEW_ARRAY(ctx, pt_channel_constants, node->output->shape.dims[3])};
+  return requantizer;
 }
 
 static const pt_requantizer *find_pieces(const pt_node *node) {
@@ -268,23 +303,30 @@ static const pt_requantizer *find_pieces(const pt_node *node) {
     bool clamps_first;
     pt_correction correction;
     int pieces;
-  } forms[] = {{false, PT_CORRECT_NOWHERE, 1},    {true, PT_CORRECT_NOWHERE, 1},
-               {false, PT_CORRECT_NOWHERE, 2},    {true, PT_CORRECT_NOWHERE, 2},
-               {true, PT_CORRECT_ODD_LEVELS, 1},  {false, PT_CORRECT_BELOW_PIVOT, 2},
-               {true, PT_CORRECT_BELOW_PIVOT, 2}, {true, PT_CORRECT_NOWHERE, 3},
-               {true, PT_CORRECT_BELOW_PIVOT, 3}, {true, PT_CORRECT_NOWHERE, 4},
-               {true, PT_CORRECT_BELOW_PIVOT, 4}};
+  } forms[] = {
+      {.pieces = 1},
+      {.pieces = 1, .clamps_first = true},
+      {.pieces = 2},
+      {.pieces = 2, .clamps_first = true},
+      {.pieces = 1, .clamps_first = true, .correction = PT_CORRECT_ODD_LEVELS},
+      {.pieces = 2, .correction = PT_CORRECT_BELOW_PIVOT},
+      {.pieces = 2, .clamps_first = true, .correction = PT_CORRECT_BELOW_PIVOT},
+      {.pieces = 3, .clamps_first = true},
+      {.pieces = 3, .clamps_first = true, .correction = PT_CORRECT_BELOW_PIVOT},
+      {.pieces = 4, .clamps_first = true},
+      {.pieces = 4, .clamps_first = true, .correction = PT_CORRECT_BELOW_PIVOT},
+  };
   const pt_staircase *staircase = pt_staircase_of(node);
   if (!staircase)
     return NULL;
-  pt_requantizer *q = new_requantizer(node, staircase->part);
+  pt_requantizer *requantizer = new_requantizer(node, staircase->part);
   int64_t hardest = 0;
   for (int i = 0; i < PT_COUNT(forms); i++) {
-    q->clamps_first = forms[i].clamps_first;
-    q->correction = forms[i].correction;
-    q->pieces = forms[i].pieces;
-    if (fit_channels(q, staircase, &hardest))
-      return q;
+    requantizer->clamps_first = forms[i].clamps_first;
+    requantizer->correction = forms[i].correction;
+    requantizer->pieces = forms[i].pieces;
+    if (fit_channels(requantizer, staircase, &hardest))
+      return requantizer;
   }
   return NULL;
 }
@@ -293,40 +335,42 @@ static const pt_requantizer *find_high_product(const pt_node *node) {
   const pt_scaling *scaling = pt_affine_scaling_of(node);
   if (!scaling)
     return NULL;
-  pt_requantizer *q = new_requantizer(node, scaling->part);
-  q->multiplies_high = true;
-  q->pieces = 1;
-  q->low = (int32_t)scaling->low;
-  q->high = (int32_t)scaling->high;
+  pt_requantizer *requantizer = new_requantizer(node, scaling->part);
+  requantizer->multiplies_high = true;
+  requantizer->pieces = 1;
+  requantizer->low = (int32_t)scaling->low;
+  requantizer->high = (int32_t)scaling->high;
   for (int64_t c = 0; c < node->output->shape.dims[3]; c++) {
     const int32_t *terms = scaling->channels[c].at;
-    q->channels[c] = (pt_channel_constants){.bias = terms[PT_TERM_BIAS],
-                                            .pieces = {terms[PT_TERM_MULTIPLIER]},
-                                            .offsets = {terms[PT_TERM_OFFSET]},
-                                            .shift = terms[PT_TERM_SHIFT]};
+    requantizer->channels[c] = (pt_channel_constants){.bias = terms[PT_TERM_BIAS],
+                                                      .pieces = {terms[PT_TERM_MULTIPLIER]},
+                                                      .offsets = {terms[PT_TERM_OFFSET]},
+                                                      .shift = terms[PT_TERM_SHIFT]};
   }
-  return q;
+  return requantizer;
 }
 
 /* Where a rule is left anyway, it may as well do what takes it a cycle each. */
-static bool is_worth_it(const pt_requantizer *q) {
-  if (!q || pt_stored_bytes(q) < 4)
-    return q != NULL;
-  pt_expr_list parts = pt_expr_parts(q->part);
+static bool is_worth_it(const pt_requantizer *requantizer) {
+  if (!requantizer)
+    return false;
+  if (pt_stored_bytes(requantizer) < 4)
+    return true;
+  pt_expr_list parts = pt_expr_parts(requantizer->part);
   bool is_dear = false;
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
     is_dear |= e->variables >> PT_SLOT_SUM &&
                (pt_type_is_float(e->type) || pt_type_bits(e->type) > 32 || e->op == PT_OP_DIV);
   }
-  pt_free(q->part->graph->ctx, parts.items);
+  pt_free(requantizer->part->graph->ctx, parts.items);
   return is_dear;
 }
 
 const pt_requantizer *pt_find_requantizer(const pt_node *node) {
-  const pt_requantizer *q = find_pieces(node);
-  if (is_worth_it(q))
-    return q;
-  q = find_high_product(node);
-  return is_worth_it(q) ? q : NULL;
+  const pt_requantizer *requantizer = find_pieces(node);
+  if (is_worth_it(requantizer))
+    return requantizer;
+  requantizer = find_high_product(node);
+  return is_worth_it(requantizer) ? requantizer : NULL;
 }

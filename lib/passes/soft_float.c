@@ -7,7 +7,7 @@
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
-#include "ops/staircase.h"
+#include "requantize/staircase.h"
 
 #include <math.h>
 #include <string.h>

@@ -5,9 +5,9 @@
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
-#include "ops/weighted_sum.h"
 #include "passes/reindex.h"
 #include "passes/table.h"
+#include "requantize/weighted_sum.h"
 
 /* In plain integer operations. */
 enum {

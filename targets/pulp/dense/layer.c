@@ -1,7 +1,7 @@
 /* Which layers can join a dense pipeline, and their requantization there. */
 #include "pulp/dense/dense.h"
 
-#include "codegen/kernels/blocks/scaling.h"
+#include "requantize/scaling.h"
 #include "support/arithmetic.h"
 
 #include <stdlib.h>

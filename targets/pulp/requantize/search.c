@@ -1,9 +1,9 @@
 /* Cuts each channel's line into the 32-bit constants of a requantizer. */
 #include "pulp/requantize/requantizer.h"
 
-#include "codegen/kernels/blocks/affine.h"
 #include "graph/traverse.h"
-#include "ops/staircase.h"
+#include "requantize/affine.h"
+#include "requantize/staircase.h"
 #include "support/arithmetic.h"
 
 #include <math.h>

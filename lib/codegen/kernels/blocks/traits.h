@@ -3,7 +3,7 @@
 #define PT_CODEGEN_KERNELS_BLOCKS_TRAITS_H
 
 #include "codegen/builder.h"
-#include "codegen/kernels/blocks/scaling.h"
+#include "requantize/scaling.h"
 
 /* For sums of one type. */
 typedef struct {

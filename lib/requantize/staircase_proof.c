@@ -2,7 +2,7 @@
  * at both ends shows that none wraps, and gives the signs that decide which way its users move.
  * Where that proves nothing, as for a select on the sign, the interval is cut where a two-valued
  * part changes. */
-#include "ops/staircase_proof.h"
+#include "requantize/staircase_proof.h"
 
 #include "graph/operation.h"
 #include "graph/traverse.h"

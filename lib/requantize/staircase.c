@@ -1,4 +1,4 @@
-#include "ops/staircase_proof.h"
+#include "requantize/staircase_proof.h"
 
 #include "graph/traverse.h"
 #include "ops/evaluate.h"

@@ -1,9 +1,9 @@
 /* Epilogues that are, by their very operations, a line that is rounded down and clamped. Unlike a
  * staircase, that costs nothing for each value, and so serves 16-bit outputs too. */
-#ifndef PT_CODEGEN_KERNELS_BLOCKS_AFFINE_H
-#define PT_CODEGEN_KERNELS_BLOCKS_AFFINE_H
+#ifndef PT_REQUANTIZE_AFFINE_H
+#define PT_REQUANTIZE_AFFINE_H
 
-#include "codegen/kernels/blocks/scaling.h"
+#include "requantize/scaling.h"
 
 /* NULL unless the node's rule starts with such a line, and every channel's has a scaling. */
 pt_scaling *pt_affine_scaling_of(const pt_node *node);

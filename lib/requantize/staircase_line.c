@@ -1,7 +1,7 @@
 /* Each step bounds the offset from both sides, by amounts that are linear in the multiplier. The
  * room between the tightest bounds is therefore concave in the multiplier, and bisection on its
  * slope finds the most. */
-#include "ops/staircase.h"
+#include "requantize/staircase.h"
 
 #include "support/arithmetic.h"
 

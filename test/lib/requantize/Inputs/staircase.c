@@ -1,5 +1,5 @@
 /* Staircases and their lines against the interpreter, at every reachable sum. */
-#include "ops/staircase.h"
+#include "requantize/staircase.h"
 #include "ops/evaluate.h"
 #include "support/arithmetic.h"
 

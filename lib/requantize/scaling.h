@@ -3,8 +3,8 @@
  *   a     = sum + bias                         (within +-2^30)
  *   t     = (a * multiplier + rounding) >> 31  (rounding is 2^30 or 0)
  *   value = clamp((t + offset - (is_split && a < 0)) >> shift, low, high) */
-#ifndef PT_CODEGEN_KERNELS_BLOCKS_SCALING_H
-#define PT_CODEGEN_KERNELS_BLOCKS_SCALING_H
+#ifndef PT_REQUANTIZE_SCALING_H
+#define PT_REQUANTIZE_SCALING_H
 
 #include "graph/graph.h"
 

@@ -1,11 +1,11 @@
 /* A rule's own bias and multiplier are tried first, since they tend to be alike across channels and
  * then take no room in the stream. Any other line through the steps is searched for. */
-#include "codegen/kernels/blocks/scaling.h"
+#include "requantize/scaling.h"
 
-#include "codegen/kernels/blocks/affine.h"
 #include "graph/traverse.h"
 #include "ops/evaluate.h"
-#include "ops/staircase.h"
+#include "requantize/affine.h"
+#include "requantize/staircase.h"
 #include "support/arithmetic.h"
 
 #include <math.h>

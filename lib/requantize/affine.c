@@ -1,4 +1,4 @@
-#include "codegen/kernels/blocks/affine.h"
+#include "requantize/affine.h"
 
 #include "graph/operation.h"
 #include "graph/traverse.h"

@@ -1,6 +1,6 @@
 /* The sum of two quantized tensors, in the one shape that kernels need to know. */
-#ifndef PT_OPS_WEIGHTED_SUM_H
-#define PT_OPS_WEIGHTED_SUM_H
+#ifndef PT_REQUANTIZE_WEIGHTED_SUM_H
+#define PT_REQUANTIZE_WEIGHTED_SUM_H
 
 #include "graph/expr.h"
 

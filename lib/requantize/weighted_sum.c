@@ -1,4 +1,4 @@
-#include "ops/weighted_sum.h"
+#include "requantize/weighted_sum.h"
 
 #include "graph/graph.h"
 #include "graph/match.h"

@@ -1,8 +1,8 @@
 /* Requantization as a staircase. A monotone function of a convolution's sum into at most 256 values
  * is fixed by the sums at which it steps, so any arithmetic with the same steps gives the same
  * bytes. That frees a kernel from the rounding rule of the model's dialect. */
-#ifndef PT_OPS_STAIRCASE_H
-#define PT_OPS_STAIRCASE_H
+#ifndef PT_REQUANTIZE_STAIRCASE_H
+#define PT_REQUANTIZE_STAIRCASE_H
 
 #include "graph/graph.h"
 

@@ -1,8 +1,8 @@
 /* Proves that a function of a convolution's sum and output channel is monotone in the sum. */
-#ifndef PT_OPS_STAIRCASE_PROOF_H
-#define PT_OPS_STAIRCASE_PROOF_H
+#ifndef PT_REQUANTIZE_STAIRCASE_PROOF_H
+#define PT_REQUANTIZE_STAIRCASE_PROOF_H
 
-#include "ops/staircase.h"
+#include "requantize/staircase.h"
 
 enum { PT_SLOT_CHANNEL = 3 };
 

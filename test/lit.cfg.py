@@ -23,9 +23,11 @@ config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
 config.environment["PANTILE_PYTHON"] = config.python
 config.environment["OMP_NUM_THREADS"] = "1"
 
-shared = source.parent / "shared"
-if shared.is_dir():
+shared = Path(os.environ.get("PANTILE_CORPUS") or source.parent / "shared").resolve()
+if (shared / "models").is_dir():
     config.available_features.add("shared")
+elif os.environ.get("PANTILE_CORPUS"):
+    lit_config.fatal(f"PANTILE_CORPUS must name the folder that holds models/; {shared} has none")
 for feature, variable in [
     ("gvsoc", "GAP_SDK_HOME"),
     ("gap-toolchain", "GAP_RISCV_GCC_TOOLCHAIN"),

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+CORPUS = Path(os.environ.get("PANTILE_CORPUS") or ROOT.parent / "shared")
 # The MLPerf Tiny networks, and their folders' names.
 MLPERF_TINY = {"kws": "kws", "resnet": "ic", "vww": "vww", "ad": "ad"}
 
@@ -54,7 +55,7 @@ class Bench:
     def case(self, name: str) -> Path:
         folder = self.models / name
         if not folder.is_dir():
-            raise MeasurementError(f"there is no case {folder}; see --models")
+            raise MeasurementError(f"there is no case {folder}; set PANTILE_CORPUS, or give --models")
         return folder
 
     def model(self, name: str) -> Path:

@@ -10,7 +10,7 @@ import textwrap
 from pathlib import Path
 from types import ModuleType
 
-from bench import ROOT, Bench, Figure, MeasurementError
+from bench import CORPUS, ROOT, Bench, Figure, MeasurementError
 
 ROW = "{:<42} {:>11} {:<12} {:>11} {:>5} {:>13}{}"
 
@@ -42,7 +42,7 @@ def parse_arguments(sections: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument(
         "--models",
         type=Path,
-        default=ROOT.parent / "shared/models",
+        default=CORPUS / "models",
         help="a folder of test cases, such as mlperf-tiny/kws_int8_tflite",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")

@@ -17,13 +17,17 @@ target_include_directories(pantile_compiler PUBLIC . ${PROJECT_SOURCE_DIR}/inclu
 target_include_directories(pantile_compiler SYSTEM PUBLIC ${llvm_includedir})
 target_link_libraries(pantile_compiler PUBLIC ${PANTILE_LLVM_LIBRARY} m)
 
+pantile_glob(sources quantize)
+add_library(pantile_quantizer STATIC ${sources})
+target_link_libraries(pantile_quantizer PUBLIC pantile_compiler)
+
 find_library(PANTILE_CJSON_LIBRARY cjson REQUIRED)
 pantile_glob(sources workbench)
 add_library(pantile_workbench STATIC ${sources})
 target_include_directories(pantile_workbench PUBLIC ${PROJECT_SOURCE_DIR}/runtime)
 target_compile_definitions(pantile_workbench PRIVATE
   PT_LINKER="${llvm_bindir}/ld.lld" PT_LINKER_PACKAGE="lld-${PANTILE_LLVM_VERSION}")
-target_link_libraries(pantile_workbench PUBLIC pantile_compiler ${PANTILE_CJSON_LIBRARY})
+target_link_libraries(pantile_workbench PUBLIC pantile_quantizer ${PANTILE_CJSON_LIBRARY})
 
 find_program(PANTILE_PROTOC protoc-c REQUIRED)
 find_library(PANTILE_PROTOBUF_LIBRARY protobuf-c REQUIRED)

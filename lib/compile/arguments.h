@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 
-typedef PT_LIST(const char *) pt_text_list;
 typedef struct pt_flag pt_flag;
 
 /* One use of a flag. */

@@ -14,15 +14,6 @@ pt_options pt_default_options(void) {
                                   .l3_flash = PT_DEFAULT_BUDGET}};
 }
 
-const char *pt_type_spelling(pt_type type) {
-  static const char *const spellings[] = {
-      [PT_BOOL] = "bool",     [PT_I4] = "int4",     [PT_U4] = "uint4",   [PT_I8] = "int8",
-      [PT_U8] = "uint8",      [PT_I16] = "int16",   [PT_U16] = "uint16", [PT_I32] = "int32",
-      [PT_U32] = "uint32",    [PT_I64] = "int64",   [PT_U64] = "uint64", [PT_F16] = "float16",
-      [PT_BF16] = "bfloat16", [PT_F32] = "float32", [PT_F64] = "float64"};
-  return spellings[type];
-}
-
 /* To the planner, a limit of 0 would mean none. */
 static void set_limit(const pt_argument *argument) {
   pt_set_bytes(argument);

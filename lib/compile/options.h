@@ -49,9 +49,6 @@ pt_options pt_default_options(void);
 enum { PT_OPTION_TABLES = 3 };
 extern const pt_flag_table pt_option_flags[PT_OPTION_TABLES];
 
-/* As users write it: "int8", "float32". */
-const char *pt_type_spelling(pt_type type);
-
 /* The target that the options name, with their budgets. Fails on one that it cannot meet. */
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options);
 

@@ -22,6 +22,16 @@ static const struct {
 };
 
 const char *pt_type_name(pt_type type) { return types[type].name; }
+
+const char *pt_type_spelling(pt_type type) {
+  static const char *const spellings[] = {
+      [PT_BOOL] = "bool",     [PT_I4] = "int4",     [PT_U4] = "uint4",   [PT_I8] = "int8",
+      [PT_U8] = "uint8",      [PT_I16] = "int16",   [PT_U16] = "uint16", [PT_I32] = "int32",
+      [PT_U32] = "uint32",    [PT_I64] = "int64",   [PT_U64] = "uint64", [PT_F16] = "float16",
+      [PT_BF16] = "bfloat16", [PT_F32] = "float32", [PT_F64] = "float64"};
+  return spellings[type];
+}
+
 int pt_type_bits(pt_type type) { return types[type].bits; }
 int pt_type_bytes(pt_type type) { return (types[type].bits + 7) / 8; }
 bool pt_type_is_float(pt_type type) { return types[type].fraction_bits > 0; }

@@ -38,6 +38,8 @@ typedef struct {
 } pt_range;
 
 const char *pt_type_name(pt_type type);
+/* As users write it: "int8", "float32". */
+const char *pt_type_spelling(pt_type type);
 int pt_type_bits(pt_type type);
 int pt_type_bytes(pt_type type);
 bool pt_type_is_float(pt_type type);

@@ -1,8 +1,10 @@
-/* Integer arithmetic on sizes. */
+/* Integer arithmetic on sizes, and the ratio of signal to noise. */
 #ifndef PT_SUPPORT_ARITHMETIC_H
 #define PT_SUPPORT_ARITHMETIC_H
 
 #include "support/context.h"
+
+#include <math.h>
 
 static inline int64_t pt_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t pt_max64(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -46,6 +48,11 @@ static inline int64_t pt_checked_mul(pt_context *ctx, int64_t a, int64_t b) {
   if (__builtin_mul_overflow(a, b, &product))
     pt_fail(ctx, "a size overflows: %" PRId64 " x %" PRId64, a, b);
   return product;
+}
+
+/* Of two sums of squares; infinite without noise. */
+static inline double pt_sqnr_db(double signal, double noise) {
+  return noise == 0 ? INFINITY : 10 * log10(signal / noise);
 }
 
 #endif

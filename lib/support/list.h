@@ -19,6 +19,8 @@
     (list).items[(list).count++] = pushed_;                                                        \
   } while (0)
 
+typedef PT_LIST(const char *) pt_text_list;
+
 void *pt_list_grow(pt_context *ctx, void *items, int *capacity, size_t item_bytes)
     __attribute__((returns_nonnull));
 

@@ -3,6 +3,7 @@
 #define PT_WORKBENCH_WORKBENCH_H
 
 #include "compile/compile.h"
+#include "quantize/quantize.h"
 #include "workbench/data/compare.h"
 
 #include <cjson/cJSON.h>
@@ -13,13 +14,6 @@ typedef enum {
   PT_EXIT_USAGE,
   PT_EXIT_MISSING_PROGRAM
 } pt_exit_status;
-
-typedef enum {
-  PT_RANGES_BEST,
-  PT_RANGES_MINMAX,
-  PT_RANGES_PERCENTILE,
-  PT_RANGES_MSE
-} pt_range_method;
 
 /* How to read data that could be read in two ways. */
 typedef enum { PT_DATA_LAYOUT_AUTO, PT_DATA_LAYOUT_MODEL, PT_DATA_LAYOUT_NHWC } pt_data_layout;
@@ -55,9 +49,8 @@ typedef struct {
   double min_sqnr_db;
   const char *reference;
 
-  pt_text_list calibration, int16_layers, int4_layers, float_layers;
-  pt_range_method ranges;
-  bool no_equalization, no_bias_correction;
+  pt_text_list calibration;
+  pt_quantize_options quantize;
 } pt_settings;
 
 typedef struct {

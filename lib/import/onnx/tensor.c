@@ -48,6 +48,14 @@ pt_type pt_onnx_element_type(pt_context *ctx, int64_t code, const char *what) {
   return (pt_type)element_types[code].type;
 }
 
+int pt_onnx_element_number(pt_type type) {
+  assert(type != PT_INDEX);
+  int code = 0;
+  while (element_types[code].type != (int)type)
+    code++;
+  return code;
+}
+
 pt_onnx_stored pt_onnx_unpack_tensor(pt_context *ctx, pt_bytes bytes) {
   pt_span_list raw = {0};
   pt_onnx_stored stored = {.proto = pt_onnx_unpack(ctx, &onnx__tensor__descriptor, bytes,

@@ -20,6 +20,8 @@ typedef struct {
 
 /* From a TensorProto.DataType code. `what` starts the message for a type that is not supported. */
 pt_type pt_onnx_element_type(pt_context *ctx, int64_t code, const char *what);
+/* The reverse. */
+int pt_onnx_element_number(pt_type type);
 
 pt_onnx_stored pt_onnx_unpack_tensor(pt_context *ctx, pt_bytes bytes);
 /* Raw and external data are borrowed where their form allows. */

@@ -1,5 +1,7 @@
 #include "workbench/data/compare.h"
 
+#include "support/arithmetic.h"
+
 #include <math.h>
 
 pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise) {
@@ -18,10 +20,6 @@ static double error_between(long double got, long double wanted) {
   if (got == wanted || (isnan(got) && isnan(wanted)))
     return 0;
   return isfinite(got) && isfinite(wanted) ? (double)fabsl(got - wanted) : INFINITY;
-}
-
-double pt_sqnr_db(double signal, double noise) {
-  return noise == 0 ? INFINITY : 10 * log10(signal / noise);
 }
 
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {

@@ -24,9 +24,6 @@ typedef struct {
   bool passes;
 } pt_difference;
 
-/* Of two sums of squares; infinite without noise. */
-double pt_sqnr_db(double signal, double noise);
-
 /* By value, whatever the types. The arrays have as many elements. */
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance);
 /* The same, where each element may be off by its allowance on top of the tolerance. */

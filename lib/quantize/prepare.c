@@ -1,6 +1,6 @@
 /* Brings a float graph to the shape that has fast integer kernels: each convolution with a bias and
  * a clamp, and whatever else followed it as a layer of its own. */
-#include "workbench/quantize/quantize.h"
+#include "quantize/quantizer.h"
 
 #include "graph/match.h"
 #include "graph/rewrite.h"
@@ -117,5 +117,4 @@ void pt_prepare_layers(pt_quantizer *q) {
   pt_fuse(graph);
   pt_rewrite(graph, split_convolution, q);
   pt_fold_constants(graph);
-  q->original->is_optimized = true;
 }

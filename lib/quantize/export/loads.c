@@ -1,5 +1,5 @@
 /* Loads as ONNX's operators that move elements. */
-#include "workbench/quantize/export.h"
+#include "quantize/export/export.h"
 
 #include "graph/linear.h"
 

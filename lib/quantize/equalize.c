@@ -1,7 +1,7 @@
 /* Cross-layer equalisation. A tensor has one scale, so its weak channels get few steps. Between two
  * layers joined by nothing or a ReLU, a channel can be made larger and its readers' weights smaller
  * without changing the function. */
-#include "workbench/quantize/quantize.h"
+#include "quantize/quantizer.h"
 
 #include <math.h>
 

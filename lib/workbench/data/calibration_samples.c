@@ -1,5 +1,4 @@
-/* Calibration data: for each input a file or a folder of files, with one or more samples each. */
-#include "workbench/quantize/quantize.h"
+#include "workbench/data/calibration_samples.h"
 
 #include "workbench/data/case.h"
 #include "workbench/data/input_types.h"
@@ -46,18 +45,17 @@ static pt_path_list paths_in(pt_context *ctx, const char *path, int position) {
 }
 
 /* For each input: by name, and the rest in order. */
-static const char **assign_paths(const pt_quantizer *q) {
-  pt_terminal_list inputs = q->graph->inputs;
-  pt_text_list given = q->w->settings.calibration, unnamed = {0};
-  const char **paths = PT_NEW_ARRAY(q->graph->ctx, const char *, inputs.count);
+static const char **assign_paths(pt_workbench *w, pt_terminal_list inputs) {
+  pt_text_list given = w->settings.calibration, unnamed = {0};
+  const char **paths = PT_NEW_ARRAY(w->ctx, const char *, inputs.count);
   for (int i = 0; i < given.count; i++) {
     int k = 0;
     while (k < inputs.count && !pt_value_for(inputs.items[k].name, given.items[i]))
       k++;
     if (k == inputs.count)
-      PT_PUSH(q->graph->ctx, unnamed, given.items[i]);
+      PT_PUSH(w->ctx, unnamed, given.items[i]);
     else if (paths[k])
-      PT_FAIL_WITH(q->w, PT_EXIT_USAGE, "--calibration names '%s' twice", inputs.items[k].name);
+      PT_FAIL_WITH(w, PT_EXIT_USAGE, "--calibration names '%s' twice", inputs.items[k].name);
     else
       paths[k] = pt_value_for(inputs.items[k].name, given.items[i]);
   }
@@ -67,9 +65,9 @@ static const char **assign_paths(const pt_quantizer *q) {
   return paths;
 }
 
-static pt_data_files samples_of_input(pt_quantizer *q, int position, const char *path) {
-  pt_context *ctx = q->graph->ctx;
-  const pt_terminal *input = &q->graph->inputs.items[position];
+static pt_data_files samples_of_input(const pt_compilation *c, int position, const char *path) {
+  pt_context *ctx = c->ctx;
+  const pt_terminal *input = &c->graph->inputs.items[position];
   pt_path_list paths = paths_in(ctx, path, position);
   pt_data_files samples = {0};
   for (int i = 0; i < paths.count; i++) {
@@ -80,26 +78,28 @@ static pt_data_files samples_of_input(pt_quantizer *q, int position, const char 
   return samples;
 }
 
-void pt_read_samples(pt_quantizer *q) {
-  pt_context *ctx = q->graph->ctx;
-  int count = q->graph->inputs.count;
-  if (q->w->settings.calibration.count != count)
-    PT_FAIL_WITH(q->w, PT_EXIT_USAGE,
+pt_calibration_samples pt_read_calibration_samples(pt_workbench *w, pt_compilation *c) {
+  pt_context *ctx = c->ctx;
+  int count = c->graph->inputs.count;
+  if (w->settings.calibration.count != count)
+    PT_FAIL_WITH(w, PT_EXIT_USAGE,
                  "expected --calibration once for each of %d inputs, but found it %d times", count,
-                 q->w->settings.calibration.count);
-  pt_keep_declared_types(q->original);
-  const char **paths = assign_paths(q);
+                 w->settings.calibration.count);
+  pt_keep_declared_types(c);
+  const char **paths = assign_paths(w, c->graph->inputs);
   pt_data_files *by_input = PT_NEW_ARRAY(ctx, pt_data_files, count);
   for (int k = 0; k < count; k++) {
-    by_input[k] = samples_of_input(q, k, paths[k]);
+    by_input[k] = samples_of_input(c, k, paths[k]);
     if (by_input[k].count != by_input[0].count)
       pt_fail(ctx, "expected %d samples for input '%s', as for the first, but found %d",
-              by_input[0].count, q->graph->inputs.items[k].name, by_input[k].count);
+              by_input[0].count, c->graph->inputs.items[k].name, by_input[k].count);
   }
+  pt_calibration_samples samples = {0};
   for (int i = 0; i < by_input[0].count; i++) {
     pt_data_files files = {0};
     for (int k = 0; k < count; k++)
       PT_PUSH(ctx, files, by_input[k].items[i]);
-    PT_PUSH(ctx, q->samples, pt_fit_inputs(q->original, files));
+    PT_PUSH(ctx, samples, pt_fit_inputs(c, files));
   }
+  return samples;
 }

@@ -1,8 +1,9 @@
-/* Post-training quantization: from a float graph and samples to a QDQ ONNX file. */
-#ifndef PT_WORKBENCH_QUANTIZE_QUANTIZE_H
-#define PT_WORKBENCH_QUANTIZE_QUANTIZE_H
+/* What the steps of the quantizer share. quantize.h lists them. */
+#ifndef PT_QUANTIZE_QUANTIZER_H
+#define PT_QUANTIZE_QUANTIZER_H
 
-#include "workbench/run/execute.h"
+#include "quantize/quantize.h"
+#include "support/map.h"
 
 /* A convolution or dense layer: clamp(sum + bias, low, high), with everything else folded in. */
 typedef struct {
@@ -11,6 +12,8 @@ typedef struct {
   double low, high;
   int weight_bits; /* 4, 8, or 32 for float */
 } pt_weighted_layer;
+
+enum { PT_HISTOGRAM_BINS = 1 << 16 };
 
 /* What calibration saw of a float tensor, and what became of it. */
 typedef struct {
@@ -21,47 +24,38 @@ typedef struct {
   int bits;                              /* 8, 16, or 32 for float */
 } pt_activation;
 
+/* An activation's integers: real = (integer - zero) * scale. */
 typedef struct {
   double scale;
   int64_t zero;
   int bits;
-} pt_grid;
+} pt_encoding;
 
-typedef struct {
-  pt_workbench *w;
-  pt_compilation *original; /* its graph has been through pt_prepare_layers */
+struct pt_quantizer {
   pt_graph *graph;
+  pt_quantize_options options;
+  pt_sample_runner runner;
   pt_map layers;      /* from a CONV node to its pt_weighted_layer */
   pt_map activations; /* from a float tensor to its pt_activation */
-  PT_LIST(pt_array_list) samples;
-  pt_array_list *answers; /* the float model's outputs for each sample */
-} pt_quantizer;
+};
 
 /* prepare.c: one node for each tensor that is to be quantized. */
 void pt_prepare_layers(pt_quantizer *q);
 
-/* pools.c: whether the node is a 2-D pool in that layout. */
+/* export/pools.c: whether the node is a 2-D pool in that layout. */
 bool pt_is_pool(const pt_node *node, bool channels_last);
-
-/* samples.c: from --calibration. */
-void pt_read_samples(pt_quantizer *q);
-
-/* calibrate.c. Runs the float model, and fills `activations` and `answers` afresh. */
-void pt_calibrate(pt_quantizer *q);
-/* Compiles and runs a quantized file: its outputs' SQNR against the answers, in dB. */
-double pt_measure_sqnr(pt_quantizer *q, pt_bytes file);
 
 /* equalize.c: true if it changed any weights, which outdates the calibration. */
 bool pt_equalize_channels(pt_quantizer *q);
 
-/* precision.c: sets the bits of layers and activations, from the flags. */
+/* precision.c: sets the bits of layers and activations, from the options. */
 void pt_choose_precisions(pt_quantizer *q);
 
-/* grids.c */
-enum { PT_HISTOGRAM_BINS = 1 << 16 };
-pt_grid pt_choose_grid(const pt_activation *seen, pt_range_method method);
-double pt_activation_sqnr(const pt_activation *seen, pt_grid grid);
+/* ranges.c */
+pt_encoding pt_choose_encoding(const pt_activation *seen, pt_range_method method);
+double pt_activation_sqnr(const pt_activation *seen, pt_encoding encoding);
 
+/* weights.c */
 typedef struct {
   int8_t *weights; /* as the layer's */
   float *scales;   /* for each filter */
@@ -73,8 +67,8 @@ typedef struct {
 pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_layer *layer,
                                     double input_scale);
 
-/* export.c */
-/* By a tensor's id: whether the file has it. A softmax's steps, for one, are left out. */
+/* export/export.c. By a tensor's id: whether the file has it. A softmax's steps, for one, are left
+ * out. */
 const bool *pt_find_exported(const pt_graph *graph);
 pt_bytes pt_export_quantized(const pt_quantizer *q, pt_range_method method);
 

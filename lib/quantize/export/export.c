@@ -1,11 +1,12 @@
 /* The graph as a QDQ ONNX file: each stored float tensor goes through QuantizeLinear, and each use
  * of one, or of weights, through DequantizeLinear. */
-#include "workbench/quantize/export.h"
+#include "quantize/export/export.h"
 
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
+#include <string.h>
 
 static bool is_dense(const pt_node *node) {
   const int64_t *filter = node->conv.weights->shape.dims;
@@ -17,10 +18,21 @@ static bool is_dense(const pt_node *node) {
 /* From the graph's order, filter-row-column-channel, to ONNX's. */
 static const char *write_filters(pt_exporter *x, const pt_node *node, pt_type type,
                                  const void *data) {
-  pt_array filters = {.type = type, .shape = node->conv.weights->shape, .data = data};
-  filters = pt_array_transpose(x->writer.ctx, filters, (int[]){0, 3, 1, 2});
-  filters.shape.rank = is_dense(node) ? 2 : 4;
-  return pt_write_constant(&x->writer, type, filters.shape, filters.data);
+  const int64_t *dims = node->conv.weights->shape.dims;
+  int64_t taps = dims[1] * dims[2], depth = dims[3], bytes = pt_type_bytes(type);
+  char *reordered = PT_NEW_ARRAY(x->writer.ctx, char, pt_tensor_count(node->conv.weights) * bytes);
+  const char *next = data;
+  for (int64_t filter = 0; filter < dims[0]; filter++)
+    for (int64_t tap = 0; tap < taps; tap++)
+      for (int64_t channel = 0; channel < depth; channel++) {
+        memcpy(reordered + ((filter * depth + channel) * taps + tap) * bytes, next, (size_t)bytes);
+        next += bytes;
+      }
+  pt_shape shape =
+      is_dense(node) ? PT_SHAPE(dims[0], depth) : PT_SHAPE(dims[0], depth, dims[1], dims[2]);
+  const char *name = pt_write_constant(&x->writer, type, shape, reordered);
+  pt_free(x->writer.ctx, reordered);
+  return name;
 }
 
 static const char *dequantize_filters(pt_writer *w, const char *values, pt_type type,
@@ -33,7 +45,7 @@ static const char *dequantize_filters(pt_writer *w, const char *values, pt_type 
 }
 
 /* Sets the weights and the bias, inputs 1 and 2 of `node`. */
-static void write_parameters(pt_exporter *x, const pt_weighted_layer *layer, pt_grid input,
+static void write_parameters(pt_exporter *x, const pt_weighted_layer *layer, pt_encoding input,
                              pt_written_node *node) {
   pt_writer *w = &x->writer;
   int64_t filters = layer->node->output->shape.dims[3];
@@ -77,7 +89,7 @@ static pt_exported export_dense(pt_exporter *x, const pt_weighted_layer *layer) 
                           .name = layer->node->origin.name,
                           .inputs = {pt_export_real(x, input)},
                           .attributes = {PT_INTEGER("transB", 1)}};
-  write_parameters(x, layer, input.grid, &node);
+  write_parameters(x, layer, input.encoding, &node);
   return (pt_exported){.name = write_clamp(&x->writer, layer, pt_write_node(&x->writer, node)),
                        .shape = PT_SHAPE(out[0] * out[2], out[3])};
 }
@@ -114,7 +126,7 @@ static pt_exported export_convolution(pt_exporter *x, const pt_weighted_layer *l
                      PT_INTEGERS("strides", 2, conv->stride),
                      PT_INTEGERS("dilations", 2, conv->dilation), PT_INTEGERS("pads", 4, pads),
                      PT_INTEGER("group", conv->groups)}};
-  write_parameters(x, layer, input.grid, &node);
+  write_parameters(x, layer, input.encoding, &node);
   return (pt_exported){.name = write_clamp(w, layer, pt_write_node(w, node)),
                        .shape = PT_SHAPE(out[0], out[3], out[1], out[2]),
                        .channels_first = true};
@@ -169,13 +181,14 @@ static const pt_exported *chosen_from(const pt_exporter *x, const pt_node *node)
 
 static pt_exported quantize(pt_exporter *x, const pt_tensor *tensor, pt_exported value) {
   const pt_activation *seen = pt_map_get(&x->q->activations, tensor);
-  if (!seen || seen->bits == 32 || value.grid.bits != 0)
+  if (!seen || seen->bits == 32 || value.encoding.bits != 0)
     return value;
   const pt_exported *source = tensor->producer ? chosen_from(x, tensor->producer) : NULL;
-  value.grid = source && source->grid.bits ? source->grid : pt_choose_grid(seen, x->method);
-  value.scale = pt_write_number(&x->writer, PT_F32, value.grid.scale);
-  value.zero =
-      pt_write_number(&x->writer, value.grid.bits == 8 ? PT_I8 : PT_I16, (double)value.grid.zero);
+  value.encoding =
+      source && source->encoding.bits ? source->encoding : pt_choose_encoding(seen, x->method);
+  value.scale = pt_write_number(&x->writer, PT_F32, value.encoding.scale);
+  value.zero = pt_write_number(&x->writer, value.encoding.bits == 8 ? PT_I8 : PT_I16,
+                               (double)value.encoding.zero);
   value.name =
       PT_WRITE(&x->writer, .op = "QuantizeLinear", .inputs = {value.name, value.scale, value.zero});
   return value;

@@ -1,16 +1,16 @@
 /* What the parts of the exporter share. */
-#ifndef PT_WORKBENCH_QUANTIZE_EXPORT_H
-#define PT_WORKBENCH_QUANTIZE_EXPORT_H
+#ifndef PT_QUANTIZE_EXPORT_EXPORT_H
+#define PT_QUANTIZE_EXPORT_EXPORT_H
 
-#include "workbench/quantize/quantize.h"
-#include "workbench/quantize/writer.h"
+#include "quantize/export/writer.h"
+#include "quantize/quantizer.h"
 
 /* A tensor in the file. Elements are moved as integers, and dequantized just before their use. */
 typedef struct {
   const char *name;
   pt_shape shape;
-  bool channels_first; /* the graph's tensor has rank 4, and this one has its last axis second */
-  pt_grid grid;        /* 0 bits: not quantized */
+  bool channels_first;  /* the graph's tensor has rank 4, and this one has its last axis second */
+  pt_encoding encoding; /* 0 bits: not quantized */
   const char *scale, *zero;
 } pt_exported;
 

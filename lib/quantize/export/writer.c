@@ -1,7 +1,7 @@
 /* Field numbers are those of onnx.proto. */
-#include "workbench/quantize/writer.h"
+#include "quantize/export/writer.h"
 
-#include "codegen/program/program.h"
+#include "import/onnx/tensor.h"
 
 #include <string.h>
 
@@ -98,7 +98,7 @@ const char *pt_write_constant(pt_writer *writer, pt_type type, pt_shape shape, c
   pt_stream *out = pt_stream_create(writer->ctx);
   for (int i = 0; i < shape.rank; i++)
     put_integer(out, 1, shape.dims[i]);
-  put_integer(out, 2, pt_public_type(type));
+  put_integer(out, 2, pt_onnx_element_number(type));
   put_text(out, 8, name);
   put_bytes(out, 9, raw);
   put_message(writer->graph, 5, out);
@@ -123,7 +123,7 @@ static void put_terminal(pt_writer *writer, int field, const pt_terminal *termin
     put_integer(dimension, 1, terminal->tensor->shape.dims[i]);
     put_message(shape, 1, dimension);
   }
-  put_integer(tensor, 1, pt_public_type(terminal->tensor->type));
+  put_integer(tensor, 1, pt_onnx_element_number(terminal->tensor->type));
   put_message(tensor, 2, shape);
   put_message(type, 1, tensor);
   put_text(out, 1, terminal->name);

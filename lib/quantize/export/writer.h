@@ -1,9 +1,10 @@
 /* Writes an ONNX file, node by node. Values are known by their names. */
-#ifndef PT_WORKBENCH_QUANTIZE_WRITER_H
-#define PT_WORKBENCH_QUANTIZE_WRITER_H
+#ifndef PT_QUANTIZE_EXPORT_WRITER_H
+#define PT_QUANTIZE_EXPORT_WRITER_H
 
+#include "graph/graph.h"
+#include "support/map.h"
 #include "support/stream.h"
-#include "workbench/data/array.h"
 
 typedef struct {
   pt_context *ctx;

@@ -1,5 +1,5 @@
 /* Mixed precision: the layers that --int4, --int16 and --float name. */
-#include "workbench/quantize/quantize.h"
+#include "quantize/quantizer.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -10,6 +10,22 @@ static bool has_name(const pt_node *node, const char *pattern) {
     if (names[i] && (strcmp(pattern, names[i]) == 0 || fnmatch(pattern, names[i], 0) == 0))
       return true;
   return false;
+}
+
+static bool names_a_layer(const pt_graph *graph, const char *pattern) {
+  for (int i = 0; i < graph->nodes.count; i++)
+    if (has_name(graph->nodes.items[i], pattern))
+      return true;
+  return false;
+}
+
+const char *pt_find_unknown_layer(const pt_quantizer *q) {
+  pt_text_list lists[] = {q->options.int4_layers, q->options.int16_layers, q->options.float_layers};
+  for (int i = 0; i < PT_COUNT(lists); i++)
+    for (int k = 0; k < lists[i].count; k++)
+      if (!names_a_layer(q->graph, lists[i].items[k]))
+        return lists[i].items[k];
+  return NULL;
 }
 
 typedef void precision_change(pt_quantizer *q, const pt_node *node);
@@ -42,17 +58,10 @@ static void use_floats(pt_quantizer *q, const pt_node *node) {
 }
 
 static void change_layers(pt_quantizer *q, pt_text_list patterns, precision_change *change) {
-  for (int i = 0; i < patterns.count; i++) {
-    bool found = false;
+  for (int i = 0; i < patterns.count; i++)
     for (int k = 0; k < q->graph->nodes.count; k++)
-      if (has_name(q->graph->nodes.items[k], patterns.items[i])) {
+      if (has_name(q->graph->nodes.items[k], patterns.items[i]))
         change(q, q->graph->nodes.items[k]);
-        found = true;
-      }
-    if (!found)
-      PT_FAIL_WITH(q->w, PT_EXIT_USAGE, "no layer is named '%s'; `pantile inspect` lists them",
-                   patterns.items[i]);
-  }
 }
 
 /* What a float layer hands to a quantized one has to be quantized after all. */
@@ -71,9 +80,8 @@ static void quantize_boundaries(pt_quantizer *q) {
 }
 
 void pt_choose_precisions(pt_quantizer *q) {
-  const pt_settings *settings = &q->w->settings;
-  change_layers(q, settings->int4_layers, use_4_bits);
-  change_layers(q, settings->int16_layers, use_16_bits);
-  change_layers(q, settings->float_layers, use_floats);
+  change_layers(q, q->options.int4_layers, use_4_bits);
+  change_layers(q, q->options.int16_layers, use_16_bits);
+  change_layers(q, q->options.float_layers, use_floats);
   quantize_boundaries(q);
 }

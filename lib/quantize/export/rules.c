@@ -1,10 +1,10 @@
 /* An element rule as ONNX nodes on whole tensors. Every part becomes a tensor with an axis for each
  * variable in scope, of length 1 where it does not use it, so that broadcasting does the rest. */
-#include "workbench/quantize/export.h"
+#include "quantize/export/export.h"
 
-#include "codegen/program/program.h"
 #include "graph/segments.h"
 #include "graph/traverse.h"
+#include "import/onnx/tensor.h"
 #include "ops/evaluate.h"
 
 typedef struct {
@@ -119,7 +119,7 @@ static const char *export_operation(scope *s, pt_expr *e) {
     node.op = "Relu";
   if (e->op == PT_OP_CAST)
     return PT_WRITE(w, .op = "Cast", .inputs = {node.inputs[0]},
-                    .attributes = {PT_INTEGER("to", pt_public_type(stored_type(e->type)))});
+                    .attributes = {PT_INTEGER("to", pt_onnx_element_number(stored_type(e->type)))});
   if (e->op == PT_OP_LOG1P)
     node.inputs[0] =
         PT_WRITE(w, .op = "Add", .inputs = {node.inputs[0], pt_write_number(w, e->type, 1)});

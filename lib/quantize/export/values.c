@@ -1,4 +1,4 @@
-#include "workbench/quantize/export.h"
+#include "quantize/export/export.h"
 
 #include "ops/evaluate.h"
 
@@ -50,7 +50,7 @@ pt_exported pt_export_layout(pt_exporter *x, pt_exported value, bool channels_fi
 }
 
 const char *pt_export_real(pt_exporter *x, pt_exported value) {
-  if (value.grid.bits == 0)
+  if (value.encoding.bits == 0)
     return value.name;
   return PT_WRITE(&x->writer, .op = "DequantizeLinear",
                   .inputs = {value.name, value.scale, value.zero});

@@ -1,5 +1,5 @@
 /* Reductions over a window as ONNX's pools. */
-#include "workbench/quantize/export.h"
+#include "quantize/export/export.h"
 
 #include "graph/linear.h"
 #include "graph/traverse.h"

@@ -3,6 +3,7 @@
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
 #include "compile/interface.h"
+#include "graph/origin.h"
 #include "graph/rewrite.h"
 #include "import/foreign.h"
 #include "passes/passes.h"
@@ -52,6 +53,7 @@ pt_graph *pt_compile_import(pt_compilation *c) {
   pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import);
   c->ctx->origin = (pt_origin){0};
   pt_sweep(graph);
+  pt_rank_origins(graph);
   pt_describe_terminals(graph, &c->options);
   c->declared_inputs = copy_terminals(c->ctx, graph->inputs);
   c->declared_outputs = copy_terminals(c->ctx, graph->outputs);

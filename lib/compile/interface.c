@@ -258,11 +258,11 @@ void pt_adapt_interface(pt_graph *graph, const pt_options *options) {
   bool holds_integers = options->output_types.count > 0 && pt_rounds_whole_sums(graph);
   pt_origin origin = ctx->origin;
   for (int i = 0; i < graph->outputs.count; i++) {
-    ctx->origin = (pt_origin){"output", graph->outputs.items[i].name};
+    ctx->origin = (pt_origin){.op = "output", .name = graph->outputs.items[i].name};
     adapt_output(&graph->outputs.items[i], options, holds_integers);
   }
   for (int i = 0; i < graph->inputs.count; i++) {
-    ctx->origin = (pt_origin){"input", graph->inputs.items[i].name};
+    ctx->origin = (pt_origin){.op = "input", .name = graph->inputs.items[i].name};
     adapt_input(&graph->inputs.items[i], options);
   }
   ctx->origin = origin;

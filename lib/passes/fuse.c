@@ -5,6 +5,7 @@
  * two bytes, a table), and storing a byte costs less than losing one of those. */
 #include "passes/passes.h"
 
+#include "graph/origin.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "passes/padding.h"
@@ -125,9 +126,8 @@ static bool inline_one(pt_node *node) {
     if (!pt_can_take_apart(tensor, PT_NODE_COMPUTE) ||
         !(is_worth_inlining(node, tensor->producer) || leaves_one_load(node, tensor)))
       continue;
-    /* A layer goes by the name of its main work. */
-    if (tensor->producer->value->reduces && !node->value->reduces)
-      node->origin = tensor->producer->origin;
+    node->origin = pt_main_origin(tensor->producer->origin, node->origin);
+    node->output->graph->ctx->origin = node->origin;
     pt_expr *rule = pt_transform(node->value, inline_producer, tensor);
     set_rule(node, pt_transform(rule, skip_reindexing, NULL));
     return true;
@@ -173,10 +173,11 @@ static pt_tensor *append_to_producer(const pt_node *node, pt_tensor *input) {
           pt_load_stored(input, pt_axes(input->graph, input->shape)))
     return NULL;
   rule = pt_transform(rule, inline_producer, input);
-  output->graph->ctx->origin = input->producer->origin;
-  pt_tensor *fused = input->producer->kind == PT_NODE_CONV
-                         ? pt_conv_with_epilogue(input->producer, output->type, rule)
-                         : pt_compute(output->type, input->shape, rule);
+  bool is_conv = input->producer->kind == PT_NODE_CONV;
+  output->graph->ctx->origin =
+      is_conv ? input->producer->origin : pt_main_origin(input->producer->origin, node->origin);
+  pt_tensor *fused = is_conv ? pt_conv_with_epilogue(input->producer, output->type, rule)
+                             : pt_compute(output->type, input->shape, rule);
   pt_share_source(fused, output, NULL);
   return pt_view(fused, output->shape);
 }

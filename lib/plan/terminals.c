@@ -37,7 +37,7 @@ static void add_copy(pt_drafter *d, const char *name, pt_place to, pt_place from
                      pt_shape shape) {
   if (pt_shape_count(shape) == 0)
     return;
-  d->graph->ctx->origin = (pt_origin){"Copy", name};
+  d->graph->ctx->origin = (pt_origin){.op = "Copy", .name = name};
   pt_tensor *source = pt_tensor_create(d->graph, type, shape);
   pt_tensor *copy = pt_compute(type, shape, pt_load(source, pt_axes(d->graph, shape)));
   pt_drafter_set_place(d, source, pt_dense_place(source, from.storage, from.offset));

@@ -22,9 +22,11 @@ typedef enum { PT_NOTE, PT_WARNING, PT_ERROR } pt_severity;
 typedef void pt_diagnostic_handler(void *user, pt_severity severity, const char *file,
                                    const char *message);
 
-/* The node of the user's model that some work stems from: Conv 'stem'. */
+/* The node of the user's model that some work stems from: Conv 'stem'. Names need not be unique, so
+ * two origins are the same operator only if they have the same pointers. */
 typedef struct {
   const char *op, *name;
+  int rank; /* see graph/origin.h */
 } pt_origin;
 
 typedef struct pt_context {

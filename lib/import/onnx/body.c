@@ -145,7 +145,7 @@ static pt_origin origin_of(const Onnx__Node *node) {
   const char *name = node->name;
   for (size_t i = 0; i < node->n_outputs && !name[0]; i++)
     name = node->outputs[i];
-  return (pt_origin){node->op, name};
+  return (pt_origin){.op = node->op, .name = name};
 }
 
 static void index_outputs(preparation *p, entry *producer) {

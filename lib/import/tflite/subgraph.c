@@ -73,7 +73,7 @@ static step step_at(pt_tflite_frame *frame, int index) {
 /* Operators have no names, so each goes by its first output. */
 static void set_origin(step s) {
   pt_context *ctx = s.frame->model->ctx;
-  ctx->origin = (pt_origin){s.name, ""};
+  ctx->origin = (pt_origin){.op = s.name, .name = ""};
   if (outputs_of(s).count > 0)
     ctx->origin.name = pt_tflite_short_name(s.frame->subgraph, pt_flat_item(outputs_of(s), 0).i);
 }

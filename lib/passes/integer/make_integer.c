@@ -6,6 +6,7 @@
  * their forms are followed, and it takes the cheap one if the bound on its error allows. */
 #include "passes/passes.h"
 
+#include "graph/origin.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "ops/quantized.h"
@@ -178,20 +179,60 @@ static pt_value *stored_value(const pt_node *node, const pt_map *tensors, pt_pre
 
 static bool is_exact(const pt_value *value) { return value && value->form && !value->form->lossy; }
 
-/* `user` is a map from float tensors to their values for each precision. */
+typedef struct {
+  pt_map values[PT_PRECISION_COUNT]; /* of float tensors */
+  /* For each of those: the operator whose arithmetic its form still holds. That is done by
+   * whichever node uses the form, usually a quantizer, which therefore takes this origin. */
+  pt_map origins;
+} integer_pass;
+
+static pt_origin origin_with_forms(const integer_pass *pass, const pt_node *node) {
+  pt_origin origin = node->origin;
+  for (int i = 0; i < node->reads.count; i++) {
+    const pt_origin *held = pt_map_get(&pass->origins, node->reads.items[i]);
+    if (held)
+      origin = pt_main_origin(*held, origin);
+  }
+  return origin;
+}
+
+/* Once an operator's integers are stored, only their scale is left in the form. That still tells
+ * more than a quantizer, but less than any arithmetic that follows. */
+static void keep_origin(integer_pass *pass, const pt_node *node, const pt_tensor *tensor,
+                        bool has_stored) {
+  pt_context *ctx = tensor->graph->ctx;
+  pt_origin *origin = pt_copy(ctx, &ctx->origin, sizeof *origin);
+  if (has_stored && node->origin.rank > PT_RANK_MOVES)
+    origin->rank = PT_RANK_MOVES;
+  pt_map_put(ctx, &pass->origins, tensor, origin);
+}
+
+static bool computes_since(const pt_graph *graph, int first_node) {
+  for (int i = first_node; i < graph->nodes.count; i++)
+    if (!graph->nodes.items[i]->output->is_constant)
+      return true;
+  return false;
+}
+
 static pt_tensor *make_node_integer(pt_node *node, void *user) {
-  pt_map *tensors = user;
+  integer_pass *pass = user;
+  pt_map *tensors = pass->values;
   if (!is_concerned(node, &tensors[PT_CHEAP]) && !is_concerned(node, &tensors[PT_PRECISE]))
     return NULL;
   pt_tensor *output = node->output;
+  output->graph->ctx->origin = origin_with_forms(pass, node);
   if (!pt_type_is_float(output->type))
     return without_floats(node, tensors);
+  int first_new_node = output->graph->nodes.count;
   pt_value *cheap = stored_value(node, tensors, PT_CHEAP), *precise = cheap;
   if (!is_exact(cheap) && has_precise_value(node, tensors))
     precise = stored_value(node, tensors, PT_PRECISE);
   if (is_exact(precise))
     cheap = precise;
+  bool has_stored = computes_since(output->graph, first_new_node);
   pt_tensor *real = cheap ? make_real(node, cheap->form) : NULL;
+  if (cheap || precise)
+    keep_origin(pass, node, real ? real : output, has_stored);
   if (cheap)
     pt_map_put(output->graph->ctx, &tensors[PT_CHEAP], real ? real : output, cheap);
   if (precise)
@@ -202,8 +243,9 @@ static pt_tensor *make_node_integer(pt_node *node, void *user) {
 void pt_make_integer(pt_graph *graph) {
   if (graph->has_fixed_arithmetic)
     return;
-  pt_map tensors[PT_PRECISION_COUNT] = {0};
-  pt_rewrite(graph, make_node_integer, tensors);
+  integer_pass pass = {0};
+  pt_rewrite(graph, make_node_integer, &pass);
   for (int i = 0; i < PT_PRECISION_COUNT; i++)
-    pt_map_clear(graph->ctx, &tensors[i]);
+    pt_map_clear(graph->ctx, &pass.values[i]);
+  pt_map_clear(graph->ctx, &pass.origins);
 }

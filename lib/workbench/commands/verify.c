@@ -85,7 +85,7 @@ static void report_faults(pt_workbench *w, const pt_plan *plan, const pt_layer_c
   if (first_failed >= 0) {
     const pt_node *node = plan->layers.items[first_failed].kernel->node;
     first_name = pt_layer_name(node);
-    ctx->origin = (pt_origin){node->origin.op, first_name};
+    ctx->origin = (pt_origin){.op = node->origin.op, .name = first_name};
     pt_error(ctx, "layer %d is the first that goes wrong: %s", first_failed,
              checks[first_failed].fault);
   }

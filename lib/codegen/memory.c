@@ -124,7 +124,11 @@ static LLVMValueRef gather(pt_translator *t, const pt_buffer *buffer, pt_index i
     else
       offsets = pt_build_add(b, offsets, LLVMBuildNSWMul(b->ir, at, stride, ""));
   }
-  LLVMValueRef addresses = pt_build_offset(b, pt_buffer_address(b, buffer, uniform), offsets);
+  /* LLVM would move the offsets out of a loop and add the base's steps to the whole vector, a form
+   * that LLVM 19 miscompiles for Helium. This intrinsic costs nothing, and hides the steps. */
+  LLVMValueRef base = pt_buffer_address(b, buffer, uniform);
+  base = pt_build_intrinsic(b, "llvm.strip.invariant.group", &b->ptr, 1, &base, 1);
+  LLVMValueRef addresses = pt_build_offset(b, base, offsets);
   LLVMTypeRef types[] = {stored_type(b, buffer->tensor, lanes), LLVMTypeOf(addresses)};
   LLVMValueRef arguments[] = {addresses, pt_i32(b, alignment_of(buffer)),
                               LLVMConstAllOnes(pt_llvm_type(b, PT_BOOL, lanes)),

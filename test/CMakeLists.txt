@@ -2,7 +2,7 @@ set(PANTILE_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python
     CACHE STRING "Python with the packages of tools/setup/requirements.txt")
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-add_executable(pantile-test-elementary lib/ops/Inputs/elementary.c)
+add_executable(pantile-test-elementary lib/elementary/Inputs/elementary.c)
 target_link_libraries(pantile-test-elementary pantile_compiler)
 
 add_executable(pantile-test-wrong-plans lib/plan/Inputs/wrong_plans.c)

@@ -1,7 +1,7 @@
 #include "codegen/translator.h"
 
+#include "elementary/elementary.h"
 #include "graph/operation.h"
-#include "ops/elementary.h"
 #include "target/cost.h"
 
 enum { MAX_LANES = 64 };

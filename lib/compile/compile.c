@@ -2,10 +2,10 @@
 
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
-#include "compile/interface.h"
 #include "graph/origin.h"
 #include "graph/rewrite.h"
 #include "import/foreign.h"
+#include "passes/interface/interface.h"
 #include "passes/passes.h"
 #include "support/arithmetic.h"
 #include "support/stream.h"
@@ -54,7 +54,7 @@ pt_graph *pt_compile_import(pt_compilation *c) {
   c->ctx->origin = (pt_origin){0};
   pt_sweep(graph);
   pt_rank_origins(graph);
-  pt_describe_terminals(graph, &c->options);
+  pt_describe_terminals(graph, &c->options.interface);
   c->declared_inputs = copy_terminals(c->ctx, graph->inputs);
   c->declared_outputs = copy_terminals(c->ctx, graph->outputs);
   for (int i = 0; i < graph->nodes.count; i++)
@@ -70,7 +70,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   c->is_optimized = true;
 
   pt_recognize_exact_floats(graph);
-  pt_adapt_interface(graph, &c->options);
+  pt_adapt_interface(graph, &c->options.interface);
   pt_make_integer(graph);
   pt_choose_layouts(graph);
   if (!c->options.keep_all_nodes) {

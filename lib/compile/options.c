@@ -107,10 +107,15 @@ static void add_type(const pt_argument *argument) {
 }
 
 static void add_layout(const pt_argument *argument) {
-  const char *name;
-  if (pt_find_choice("nchw|nhwc|none", pt_split_name(argument->ctx, argument->text, &name)) < 0)
+  static const pt_layout layouts[] = {PT_LAYOUT_CHANNELS_FIRST, PT_LAYOUT_CHANNELS_LAST,
+                                      PT_LAYOUT_UNKNOWN};
+  pt_layout_option option = {.text = argument->text};
+  int choice =
+      pt_find_choice("nchw|nhwc|none", pt_split_name(argument->ctx, argument->text, &option.name));
+  if (choice < 0)
     pt_reject(argument, "nchw, nhwc or none");
-  pt_add_text(argument);
+  option.layout = layouts[choice];
+  PT_PUSH(argument->ctx, ((pt_interface_options *)argument->field)->model_layouts, option);
 }
 
 #define FIELD(name) offsetof(pt_options, name)
@@ -137,15 +142,15 @@ static const pt_flag model_flags[] = {
     {"--shape", "[INPUT=]1x3x96x96", add_shape, FIELD(import), "bind an input's shape"},
     {"--dim", "NAME=N", add_dim, FIELD(import), "bind a named dimension"},
     {"--outputs", "TENSOR,...", add_outputs, FIELD(import), "make these tensors the outputs"},
-    {"--input-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(input_types),
+    {"--input-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(interface.input_types),
      "the input arrives as this type, and means (stored - ZERO) x SCALE"},
-    {"--output-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(output_types),
+    {"--output-type", "[NAME=]TYPE[:SCALE[:ZERO]]", add_type, FIELD(interface.output_types),
      "the same for outputs; it drops a final dequantization"},
     {"--io", "arena|external", pt_set_either, FIELD(plan.external_io),
      "inputs and outputs lie in the arena, or in the caller's buffers"},
-    {"--io-layout", "model|nhwc", pt_set_either, FIELD(channels_last_io),
+    {"--io-layout", "model|nhwc", pt_set_either, FIELD(interface.channels_last_io),
      "the layout of inputs and outputs"},
-    {"--model-layout", "[NAME=]nchw|nhwc|none", add_layout, FIELD(model_layouts),
+    {"--model-layout", "[NAME=]nchw|nhwc|none", add_layout, FIELD(interface),
      "the layout that an input or output has in the file, where no operator shows it"},
     {"--integer-only", NULL, pt_set_true, FIELD(integer_only), "refuse any float arithmetic"},
     {"--no-prune", NULL, pt_set_true, FIELD(keep_zero_filters), "keep filters that are all zero"},

@@ -5,21 +5,12 @@
 #include "codegen/linkage.h"
 #include "compile/arguments.h"
 #include "import/import.h"
+#include "passes/interface/options.h"
 #include "plan/plan.h"
 #include "target/processor.h"
 
 /* A budget that is left to the target. */
 enum { PT_DEFAULT_BUDGET = -1 };
-
-/* --input-type and --output-type: [NAME=]TYPE[:SCALE[:ZERO]] */
-typedef struct {
-  const char *name; /* NULL: every input, or every output */
-  pt_type type;
-  double scale; /* 0: not given */
-  int64_t zero;
-} pt_type_option;
-
-typedef PT_LIST(pt_type_option) pt_type_option_list;
 
 typedef struct {
   const char *target; /* NULL: the first of the list */
@@ -30,9 +21,7 @@ typedef struct {
   bool least_ram, blocking_dma;
 
   pt_import_options import;
-  pt_type_option_list input_types, output_types;
-  bool channels_last_io;      /* --io-layout nhwc */
-  pt_text_list model_layouts; /* --model-layout: [NAME=]nchw|nhwc|none */
+  pt_interface_options interface;
   bool integer_only;
   bool keep_zero_filters; /* --no-prune */
   bool keep_all_nodes;    /* --all-nodes: no fusion */

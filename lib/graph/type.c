@@ -23,6 +23,12 @@ static const struct {
 
 const char *pt_type_name(pt_type type) { return types[type].name; }
 
+int pt_type_bits(pt_type type) { return types[type].bits; }
+int pt_type_bytes(pt_type type) { return (types[type].bits + 7) / 8; }
+bool pt_type_is_float(pt_type type) { return types[type].fraction_bits > 0; }
+bool pt_type_is_half(pt_type type) { return type == PT_F16 || type == PT_BF16; }
+bool pt_type_is_signed(pt_type type) { return types[type].is_signed; }
+
 const char *pt_type_spelling(pt_type type) {
   static const char *const spellings[] = {
       [PT_BOOL] = "bool",     [PT_I4] = "int4",     [PT_U4] = "uint4",   [PT_I8] = "int8",
@@ -31,12 +37,6 @@ const char *pt_type_spelling(pt_type type) {
       [PT_BF16] = "bfloat16", [PT_F32] = "float32", [PT_F64] = "float64"};
   return spellings[type];
 }
-
-int pt_type_bits(pt_type type) { return types[type].bits; }
-int pt_type_bytes(pt_type type) { return (types[type].bits + 7) / 8; }
-bool pt_type_is_float(pt_type type) { return types[type].fraction_bits > 0; }
-bool pt_type_is_half(pt_type type) { return type == PT_F16 || type == PT_BF16; }
-bool pt_type_is_signed(pt_type type) { return types[type].is_signed; }
 
 pt_range pt_type_range(pt_type type) {
   if (pt_type_is_float(type))

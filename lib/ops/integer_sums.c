@@ -1,7 +1,7 @@
 /* Sums of products of integers that have zero points. */
 #include "ops/quantized.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/window_parts.h"
 
 static bool has_zero(pt_offset_tensor x) {

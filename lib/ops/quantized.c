@@ -1,6 +1,6 @@
 #include "ops/quantized.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 pt_quantization pt_per_tensor(pt_context *ctx, double scale, int64_t zero) {
   return (pt_quantization){.count = 1,

@@ -4,7 +4,7 @@
 
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "support/arithmetic.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Activations of 4, 2 or 1 bits take that much room in the arena. */
 #include "passes/passes.h"
 
-#include "passes/reindex.h"
+#include "passes/fusion/reindex.h"
 #include "support/arithmetic.h"
 
 enum { WHOLE_BYTE = 8 };

@@ -1,5 +1,5 @@
 /* Constants as the device holds them: packed, stored once, and in the image if they must be. */
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "plan/draft.h"
 #include "plan/stages.h"
 #include "support/arithmetic.h"

@@ -1,7 +1,7 @@
 /* Reductions that would need too much at once become several nodes, which carry partial results.
  * Integer results stay the same; a float convolution is split only where it could not run whole. */
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "plan/draft.h"
 #include "plan/tiling.h"
 #include "support/arithmetic.h"

@@ -5,7 +5,7 @@
 #include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "passes/passes.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "requantize/scaling.h"
 
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "requantize/affine.h"
 #include "requantize/staircase.h"
 #include "support/arithmetic.h"

@@ -1,7 +1,7 @@
 #include "requantize/staircase_proof.h"
 
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "support/arithmetic.h"
 
 static void find_reachable_sums(const pt_node *node, pt_steps *channels, int64_t count) {

@@ -6,7 +6,7 @@
 
 #include "graph/operation.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 #include <stdlib.h>
 

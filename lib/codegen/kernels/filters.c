@@ -1,7 +1,7 @@
 #include "codegen/kernels/filters.h"
 
 #include "graph/operation.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "import/onnx/model.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "import/onnx/bounded.h"
 
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 
 const pt_onnx_bound *pt_onnx_bound_of(const pt_onnx_model *model, const pt_tensor *tensor) {

@@ -2,7 +2,7 @@
 #include "import/onnx/model.h"
 
 #include "import/inputs.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 
 pt_onnx_value *pt_onnx_input_value(const pt_onnx_node *node, int index) {

@@ -1,7 +1,7 @@
 #include "graph/traverse.h"
 #include "import/inputs.h"
 #include "import/tflite/model.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "passes/integer/curve.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "passes/integer/deviation.h"
-#include "passes/table.h"
+#include "passes/tables/lookup.h"
 
 enum {
   SMALL_COUNT = 256,

@@ -1,5 +1,5 @@
 #include "passes/integer/form.h"
-#include "ops/elementary_parts.h"
+#include "elementary/parts.h"
 
 #include "graph/traverse.h"
 #include "passes/integer/grid.h"

@@ -1,7 +1,7 @@
 #include "passes/integer/grid.h"
 
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "passes/integer/layers.h"
 
 #include "graph/match.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 
 pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {

@@ -4,7 +4,7 @@
 #include "ops/reduction.h"
 #include "passes/integer/grid.h"
 #include "passes/integer/layers.h"
-#include "passes/table.h"
+#include "passes/tables/lookup.h"
 
 enum { TABLE_ENTRIES = 256, EXPONENT_FRACTION_BITS = 24, WORD_BITS = 30, LOW_SQUARE_BITS = 31 };
 

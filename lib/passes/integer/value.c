@@ -1,8 +1,8 @@
 #include "passes/integer/value.h"
 
+#include "elementary/parts.h"
 #include "graph/match.h"
 #include "graph/operation.h"
-#include "ops/elementary_parts.h"
 #include "ops/quantized.h"
 #include "passes/integer/grid.h"
 

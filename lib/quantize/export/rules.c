@@ -5,7 +5,7 @@
 #include "graph/segments.h"
 #include "graph/traverse.h"
 #include "import/onnx/tensor.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 typedef struct {
   pt_exporter *x;

@@ -1,6 +1,6 @@
 #include "quantize/export/export.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 int pt_graph_axis(bool channels_first, int i) {
   return channels_first ? (int[]){0, 3, 1, 2}[i] : i;

@@ -1,6 +1,6 @@
 #include "workbench/data/fit.h"
 
-#include "compile/edges.h"
+#include "passes/interface/edges.h"
 #include "workbench/print/text.h"
 
 #include <math.h>

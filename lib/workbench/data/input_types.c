@@ -1,6 +1,6 @@
 #include "workbench/data/input_types.h"
 
-#include "compile/interface.h"
+#include "passes/interface/interface.h"
 #include "workbench/print/json.h"
 
 #include <math.h>
@@ -8,11 +8,11 @@
 /* The list is shared with the workbench's options, which other compilations start from. */
 static void set_input_type(pt_compilation *c, int index, pt_type type) {
   pt_type_option_list options = {0};
-  for (int i = 0; i < c->options.input_types.count; i++)
-    PT_PUSH(c->ctx, options, c->options.input_types.items[i]);
+  for (int i = 0; i < c->options.interface.input_types.count; i++)
+    PT_PUSH(c->ctx, options, c->options.interface.input_types.items[i]);
   PT_PUSH(c->ctx, options,
           (pt_type_option){.name = c->graph->inputs.items[index].name, .type = type});
-  c->options.input_types = options;
+  c->options.interface.input_types = options;
 }
 
 static pt_range widened(pt_range range, long double value) {
@@ -49,14 +49,14 @@ static pt_type type_for(pt_range range, pt_type declared) {
 static bool outgrows_annotation(const pt_compilation *c, pt_data_files files, int index) {
   const pt_terminal *input = &c->graph->inputs.items[index];
   pt_range range;
-  return pt_is_annotated(input) && !pt_option_for(c->options.input_types, input) &&
+  return pt_is_annotated(input) && !pt_option_for(c->options.interface.input_types, input) &&
          find_range(c->graph, files, index, false, &range) &&
          !(range.integral && pt_range_fits(range, pt_type_holding(input->declared_values)));
 }
 
 void pt_take_input_types(pt_compilation *c, pt_data_files files, cJSON *json) {
   const pt_graph *graph = pt_compile_import(c);
-  const bool *is_untyped = pt_find_untyped_inputs(graph, &c->options);
+  const bool *is_untyped = pt_find_untyped_inputs(graph, &c->options.interface);
   cJSON *flags = cJSON_GetObjectItem(json, "input_type_flags");
   bool is_first_compilation = !flags;
   for (int i = 0; i < graph->inputs.count; i++) {
@@ -80,7 +80,7 @@ void pt_take_input_types(pt_compilation *c, pt_data_files files, cJSON *json) {
 
 const bool *pt_keep_declared_types(pt_compilation *c) {
   const pt_graph *graph = pt_compile_import(c);
-  const bool *is_untyped = pt_find_untyped_inputs(graph, &c->options);
+  const bool *is_untyped = pt_find_untyped_inputs(graph, &c->options.interface);
   for (int i = 0; i < graph->inputs.count; i++)
     if (is_untyped[i])
       set_input_type(c, i, graph->inputs.items[i].tensor->type);

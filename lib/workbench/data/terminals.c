@@ -113,9 +113,9 @@ static pt_array_list given_inputs(pt_workbench *w, pt_compilation *c, pt_data_fi
 }
 
 pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files files) {
-  if (w->settings.data_layout == PT_DATA_LAYOUT_NHWC && !w->options.channels_last_io)
+  if (w->settings.data_layout == PT_DATA_LAYOUT_NHWC && !w->options.interface.channels_last_io)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "--data-layout nhwc needs --io-layout nhwc");
-  if (!w->options.channels_last_io)
+  if (!w->options.interface.channels_last_io)
     pt_warn_of_idle_flag(w, "--data-layout", "without --io-layout nhwc");
   if (files.count > 0)
     return given_inputs(w, c, files);

@@ -2,7 +2,7 @@
 
 #include "graph/operation.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 /* One rounding errs by at most a unit roundoff, with a deviation of about 0.45 units. The code and
  * its reference both round, so four units are six deviations of their difference. */

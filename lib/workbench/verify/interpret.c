@@ -1,6 +1,6 @@
 /* A graph's named tensors by the interpreter, with float64 in place of float32. */
+#include "interpret/interpret.h"
 #include "graph/traverse.h"
-#include "ops/evaluate.h"
 #include "support/arithmetic.h"
 #include "workbench/verify/reference.h"
 #include "workbench/verify/storage.h"

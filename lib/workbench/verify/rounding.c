@@ -1,6 +1,6 @@
 #include "workbench/verify/rounding.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "workbench/verify/storage.h"
 
 #include <float.h>

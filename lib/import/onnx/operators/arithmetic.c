@@ -1,8 +1,8 @@
 /* Element-wise operators with several inputs, and conversions. */
 #include "import/onnx/operator.h"
 
+#include "interpret/interpret.h"
 #include "ops/activation.h"
-#include "ops/evaluate.h"
 #include "ops/movement.h"
 
 /* Added to an opcode in a row: the operands change places. */

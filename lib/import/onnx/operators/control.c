@@ -3,7 +3,7 @@
 #include "import/onnx/bounded.h"
 
 #include "import/inputs.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 
 static pt_tensor *tensor_of(const pt_onnx_node *node, const pt_onnx_value *value) {

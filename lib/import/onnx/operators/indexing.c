@@ -2,7 +2,7 @@
 #include "import/onnx/bounded.h"
 #include "import/onnx/operators/window.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 
 static int axis_of(const pt_onnx_node *node, const pt_tensor *x, int absent) {

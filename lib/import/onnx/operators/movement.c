@@ -1,7 +1,7 @@
 /* Operators that move elements to places known at compile time. */
 #include "import/onnx/bounded.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 #include "support/arithmetic.h"
 

@@ -2,7 +2,7 @@
  * here the integers are a tensor of their own. */
 #include "import/onnx/operators/scaling.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 
 #include <math.h>

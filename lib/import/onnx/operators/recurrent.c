@@ -1,8 +1,8 @@
 /* RNN, GRU and LSTM, unrolled over time. The input's share of every step is one matrix product. */
 #include "import/onnx/model.h"
 
+#include "interpret/interpret.h"
 #include "ops/activation.h"
-#include "ops/evaluate.h"
 #include "ops/movement.h"
 
 #include <math.h>

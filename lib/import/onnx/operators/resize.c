@@ -2,7 +2,7 @@
  * weighted sum along each axis that changes. */
 #include "import/onnx/operator.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 #include "support/arithmetic.h"
 

@@ -1,7 +1,7 @@
 /* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
 #include "import/onnx/operators/scaling.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
 #include "support/arithmetic.h"

@@ -2,7 +2,7 @@
  * computes both sides. */
 #include "import/tflite/model.h"
 #include "import/tflite/quantized/rescale.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 
 enum { OPTION_THEN, OPTION_OTHERWISE };
 enum { OPTION_CONDITION, OPTION_BODY };

@@ -1,7 +1,7 @@
 /* Operators that cut, join and reorder tensors. */
 #include "ops/movement.h"
 #include "import/tflite/quantized/scaled.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/reduction.h"
 #include "support/arithmetic.h"
 

@@ -1,7 +1,7 @@
 /* Operators that read or change shapes, or make a tensor from one. */
 #include "import/inputs.h"
 #include "import/tflite/operator.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
 

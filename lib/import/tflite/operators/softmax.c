@@ -1,6 +1,6 @@
 /* Operators that normalise along the last axis. */
 #include "import/tflite/quantized/rescale.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/reduction.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "import/tflite/quantized/scaled.h"
 
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Staircases and their lines against the interpreter, at every reachable sum. */
 #include "requantize/staircase.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "support/arithmetic.h"
 
 enum { CHANNELS = 4, SHIFT = 36 };

@@ -1,7 +1,7 @@
 /* The steps of TFLite Micro's audio front end around the Fourier transform: from samples to a
  * window, and from a spectrum to compressed filter-bank energies. */
 #include "import/tflite/quantized/scaled.h"
-#include "ops/evaluate.h"
+#include "interpret/interpret.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
 

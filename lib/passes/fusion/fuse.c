@@ -1,0 +1,210 @@
+/* A tensor is not stored when its one reader can compute each element as it needs it.
+ *
+ * Narrow integer tensors are where fusion stops, unless the result is still a function of one
+ * element: between them lie the shapes that have fast forms (a requantized sum, a weighted sum of
+ * two bytes, a table), and storing a byte costs less than losing one of those. */
+#include "passes/passes.h"
+
+#include "graph/origin.h"
+#include "graph/rewrite.h"
+#include "graph/traverse.h"
+#include "passes/fusion/padding.h"
+#include "passes/fusion/reindex.h"
+
+enum {
+  MAX_PARTS = 160,      /* of a fused rule, so that compile time stays linear and loops small */
+  MAX_READS = 12,       /* each may need a tile buffer */
+  CHEAP_OPERATIONS = 3, /* as many as a dequantization has */
+  FEW_CHANNELS = 4,
+};
+
+/* What a rule consists of. */
+typedef struct {
+  int parts;
+  int operations;     /* on values, as against positions */
+  int clamps;         /* those of them that only bound a value or change its type */
+  int run_time_loads; /* distinct ones */
+  pt_expr *only_load; /* of the tensor asked about; NULL if it has several */
+  double evaluations; /* of that tensor's loads, for one element of the result */
+} summary;
+
+static bool is_about_position(const pt_expr *e) {
+  return e->type == PT_INDEX || !(e->loads || e->variables >> PT_SLOT_SUM);
+}
+
+static summary summarize(pt_expr *rule, const pt_tensor *tensor) {
+  pt_expr_list parts = pt_expr_parts(rule);
+  summary s = {.parts = parts.count};
+  pt_loop_trips loops = pt_loop_trips_of(parts);
+  int loads = 0;
+  for (int i = 0; i < parts.count; i++) {
+    pt_expr *e = parts.items[i];
+    if (e->op != PT_OP_LOAD) {
+      bool chooses_by_position = e->op == PT_OP_SELECT && is_about_position(e->operands[0]);
+      bool counts = !is_about_position(e) && !chooses_by_position;
+      s.operations += counts;
+      s.clamps += counts && (e->op == PT_OP_MIN || e->op == PT_OP_MAX || e->op == PT_OP_CAST);
+      continue;
+    }
+    s.run_time_loads += !e->tensor->is_constant;
+    if (e->tensor != tensor)
+      continue;
+    s.evaluations += pt_repetitions(&loops, e);
+    s.only_load = loads++ == 0 ? e : NULL;
+  }
+  pt_free(rule->graph->ctx, parts.items);
+  return s;
+}
+
+static bool is_narrow(const pt_tensor *tensor) {
+  return tensor->type != PT_BOOL && pt_type_bits(tensor->type) <= 8;
+}
+
+static bool only_clamps(pt_expr *rule, summary s) {
+  return !rule->reduces && s.run_time_loads == 1 && s.operations == s.clamps;
+}
+
+/* Views in between must have no other reader either. */
+static bool has_one_reader(const pt_tensor *tensor) {
+  while (tensor->use_count == 1 && tensor->producer && tensor->producer->kind == PT_NODE_VIEW)
+    tensor = tensor->producer->input;
+  return tensor->use_count == 1;
+}
+
+static bool is_worth_inlining(const pt_node *reader, const pt_node *producer) {
+  const pt_tensor *tensor = producer->output;
+  summary use = summarize(reader->value, tensor), own = summarize(producer->value, NULL);
+  if (use.evaluations == 0 || use.parts + own.parts > MAX_PARTS ||
+      reader->reads.count + producer->reads.count > MAX_READS)
+    return false;
+  bool only_moves = own.operations == 0 && own.run_time_loads == 1;
+  if (only_moves)
+    return tensor->use_count == 1 && use.only_load;
+
+  double repeats =
+      use.evaluations * (double)pt_tensor_count(reader->output) / (double)pt_tensor_count(tensor);
+  bool widens = own.operations <= CHEAP_OPERATIONS && own.run_time_loads == 1 &&
+                !producer->value->reduces &&
+                pt_tensor_bytes(producer->reads.items[0]) < pt_tensor_bytes(tensor) &&
+                pt_tensor_count(producer->reads.items[0]) == pt_tensor_count(tensor);
+  if (widens && repeats <= 2)
+    return true;
+  if (tensor->use_count != 1 || !use.only_load || repeats > 1)
+    return false;
+  return !is_narrow(tensor) || only_clamps(reader->value, use) ||
+         (use.run_time_loads == 1 && own.run_time_loads == 1 && !reader->value->reduces &&
+          !producer->value->reduces);
+}
+
+static pt_expr *inline_producer(pt_expr *e, void *tensor) {
+  return e->tensor == tensor ? pt_at(e->tensor->producer->value, pt_load_index(e)) : e;
+}
+
+static pt_expr *skip_reindexing(pt_expr *e, void *user) {
+  (void)user;
+  return e->op == PT_OP_LOAD ? pt_load_through(e, true) : e;
+}
+
+static void set_rule(pt_node *node, pt_expr *rule) {
+  node->value = rule;
+  node->role = (pt_role){0};
+  pt_node_refresh(node);
+}
+
+/* x * sigmoid(x) is a function of one element, though it reads two tensors. */
+static bool leaves_one_load(const pt_node *reader, pt_tensor *tensor) {
+  if (tensor->use_count != 1 || reader->value->reduces || tensor->producer->value->reduces ||
+      pt_tensor_count(tensor) < pt_tensor_count(reader->output))
+    return false;
+  summary fused = summarize(pt_transform(reader->value, inline_producer, tensor), NULL);
+  return fused.run_time_loads == 1 && fused.parts <= MAX_PARTS;
+}
+
+static bool inline_one(pt_node *node) {
+  for (int i = 0; i < node->reads.count && node->reads.count <= MAX_READS; i++) {
+    pt_tensor *tensor = node->reads.items[i];
+    if (!pt_can_take_apart(tensor, PT_NODE_COMPUTE) ||
+        !(is_worth_inlining(node, tensor->producer) || leaves_one_load(node, tensor)))
+      continue;
+    node->origin = pt_main_origin(tensor->producer->origin, node->origin);
+    node->output->graph->ctx->origin = node->origin;
+    pt_expr *rule = pt_transform(node->value, inline_producer, tensor);
+    set_rule(node, pt_transform(rule, skip_reindexing, NULL));
+    return true;
+  }
+  return false;
+}
+
+/* A function of a convolution's byte alone becomes a table. In the epilogue that costs a kernel its
+ * fastest requantization, so it goes there only for as few channels as an image or a mask has. */
+static bool is_affordable_table(const pt_node *node, pt_expr *byte, const pt_node *producer) {
+  return producer->kind == PT_NODE_CONV && producer->output->shape.dims[3] < FEW_CHANNELS &&
+         !pt_replace(node->value, byte, pt_integer(byte->graph, byte->type, 0))->variables;
+}
+
+/* The latest result of this kind that the node alone reads, whole and in order. */
+static pt_tensor *sole_input(const pt_node *node, pt_node_kind kind) {
+  pt_tensor *latest = NULL;
+  for (int i = 0; i < node->reads.count && node->reads.count <= MAX_READS; i++) {
+    pt_tensor *read = node->reads.items[i], *stored = pt_behind_views(read);
+    if (!pt_can_take_apart(stored, kind) || !has_one_reader(read))
+      continue;
+    summary use = summarize(node->value, read);
+    if (use.only_load && pt_loads_in_order(use.only_load, node->output->shape) &&
+        (!is_narrow(stored) || only_clamps(node->value, use) ||
+         is_affordable_table(node, use.only_load, stored->producer)) &&
+        use.parts + summarize(stored->producer->value, NULL).parts <= MAX_PARTS &&
+        (!latest || stored->id > latest->id))
+      latest = stored;
+  }
+  return latest;
+}
+
+/* Moves the node's work into the node that computes `input`, in that one's shape. */
+static pt_tensor *append_to_producer(const pt_node *node, pt_tensor *input) {
+  const pt_tensor *output = node->output;
+  pt_expr *rule = pt_rule_in_shape(node->value, output->shape, input->shape);
+  if (!rule)
+    return NULL;
+  rule = pt_transform(rule, skip_reindexing, NULL);
+  /* An epilogue has the sum of its own position, and of no other. */
+  if (input->producer->kind == PT_NODE_CONV &&
+      summarize(rule, input).only_load !=
+          pt_load_stored(input, pt_axes(input->graph, input->shape)))
+    return NULL;
+  rule = pt_transform(rule, inline_producer, input);
+  bool is_conv = input->producer->kind == PT_NODE_CONV;
+  output->graph->ctx->origin =
+      is_conv ? input->producer->origin : pt_main_origin(input->producer->origin, node->origin);
+  pt_tensor *fused = is_conv ? pt_conv_with_epilogue(input->producer, output->type, rule)
+                             : pt_compute(output->type, input->shape, rule);
+  pt_share_source(fused, output, NULL);
+  return pt_view(fused, output->shape);
+}
+
+static pt_tensor *fuse(pt_node *node, void *user) {
+  (void)user;
+  if (node->output->is_constant || node->stays_whole)
+    return NULL;
+  if (node->kind == PT_NODE_CONV)
+    pt_absorb_padding(node);
+  if (node->kind != PT_NODE_COMPUTE)
+    return NULL;
+  set_rule(node, pt_transform(node->value, skip_reindexing, NULL));
+  while (inline_one(node))
+    ;
+  if (pt_loads_in_order(node->value, node->output->shape))
+    return pt_compute_or_view(node->output->type, node->output->shape, node->value);
+  if (node->value->reduces)
+    return NULL;
+  pt_tensor *input = sole_input(node, PT_NODE_CONV);
+  if (!input)
+    input = sole_input(node, PT_NODE_COMPUTE);
+  return input ? append_to_producer(node, input) : NULL;
+}
+
+void pt_fuse(pt_graph *graph) {
+  pt_rewrite(graph, fuse, NULL);
+  /* A pad that went into its convolution may have left a bare transpose. */
+  pt_share_transposes(graph);
+}

@@ -11,6 +11,19 @@ pt_expr *pt_softplus(pt_expr *x) {
   return pt_add(pt_with(PT_OP_MAX, x, 0), pt_unary(PT_OP_LOG1P, tail));
 }
 
+pt_expr *pt_softsign(pt_expr *x) { return pt_div(x, pt_offset(pt_unary(PT_OP_ABS, x), 1)); }
+
+pt_expr *pt_leaky_relu(pt_expr *x, double slope) { return pt_rectify(x, pt_scale(x, slope)); }
+
+pt_expr *pt_thresholded_relu(pt_expr *x, double threshold) {
+  return pt_select(pt_lt(pt_like(x, threshold), x), x, pt_like(x, 0));
+}
+
+pt_expr *pt_elu(pt_expr *x, double alpha) {
+  return pt_rectify(x, pt_scale(pt_unary(PT_OP_EXPM1, x), alpha));
+}
+
+/* The cubic's coefficient is part of the approximation's definition, in both formats. */
 pt_expr *pt_gelu(pt_expr *x, bool by_tanh) {
   pt_expr *step;
   if (by_tanh) {

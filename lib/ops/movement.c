@@ -1,9 +1,9 @@
 #include "ops/movement.h"
 
-#include "ops/reduction.h"
 #include "support/arithmetic.h"
 
-/* A rule looks at every part of a concatenation, so longer ones are joined in rounds. */
+/* A rule looks at every part of a concatenation, so longer ones are joined in rounds. The limit is
+ * a round number, not a measured one. */
 enum { MAX_PARTS_IN_ONE_RULE = 16 };
 
 pt_tensor *pt_moved(pt_tensor *x, pt_shape shape, pt_expr *rule) {
@@ -15,13 +15,6 @@ pt_tensor *pt_moved(pt_tensor *x, pt_shape shape, pt_expr *rule) {
 
 pt_tensor *pt_reindex(pt_tensor *x, pt_shape shape, pt_index from) {
   return pt_moved(x, shape, pt_load_stored(x, from));
-}
-
-pt_expr *pt_from_either_end(pt_expr *index, int64_t extent) {
-  if (pt_type_is_float(index->type))
-    pt_fail(index->graph->ctx, "indices must be integers, not %s", pt_type_name(index->type));
-  index = pt_cast(PT_INDEX, index);
-  return pt_select(pt_with(PT_OP_LT, index, 0), pt_with(PT_OP_ADD, index, extent), index);
 }
 
 pt_tensor *pt_transpose(pt_tensor *x, const int *order) {
@@ -47,7 +40,8 @@ pt_tensor *pt_transpose(pt_tensor *x, const int *order) {
 pt_tensor *pt_move_axis(pt_tensor *x, int from, int to) {
   int order[PT_MAX_RANK] = {0};
   for (int i = 0, next = 0; i < x->shape.rank; i++) {
-    next += i != to && next == from;
+    if (next == from)
+      next++;
     order[i] = i == to ? from : next++;
   }
   return pt_transpose(x, order);
@@ -153,77 +147,28 @@ pt_tensor *pt_unstack(pt_tensor *x, int axis, int64_t position) {
   return pt_view(pt_slice_axis(x, axis, position, 1), pt_squeezed_shape(x->shape, 1U << axis));
 }
 
-static void check_batch(const pt_tensor *x, const pt_tensor *indices, int batch_rank, int limit) {
+pt_tensor **pt_split(pt_tensor *x, int axis, const int64_t *sizes, int count) {
   pt_context *ctx = x->graph->ctx;
-  bool common = batch_rank >= 0 && batch_rank <= limit && batch_rank <= indices->shape.rank;
-  for (int i = 0; common && i < batch_rank; i++)
-    common = x->shape.dims[i] == indices->shape.dims[i];
-  if (!common)
-    pt_fail(ctx, "data %s and indices %s do not have %d batch axes in common",
-            pt_shape_text(ctx, x->shape), pt_shape_text(ctx, indices->shape), batch_rank);
-}
-
-pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank) {
-  pt_context *ctx = x->graph->ctx;
-  if (axis >= x->shape.rank)
-    pt_fail(ctx, "shape %s has no axis %d", pt_shape_text(ctx, x->shape), axis);
-  check_batch(x, indices, batch_rank, axis);
-  int64_t extent = x->shape.dims[axis];
-  if (indices->data && pt_tensor_count(indices) > 0 &&
-      (indices->range.low < -extent || indices->range.high >= extent))
-    pt_fail(ctx, "indices from %.0Lf to %.0Lf leave axis %d of %s", indices->range.low,
-            indices->range.high, axis, pt_shape_text(ctx, x->shape));
-
-  int inserted = indices->shape.rank - batch_rank;
-  pt_shape shape = x->shape;
-  shape.rank = axis;
-  for (int i = batch_rank; i < indices->shape.rank; i++)
-    pt_shape_append(ctx, &shape, indices->shape.dims[i]);
-  for (int i = axis + 1; i < x->shape.rank; i++)
-    pt_shape_append(ctx, &shape, x->shape.dims[i]);
-
-  pt_index out = pt_axes(x->graph, shape);
-  pt_index which = {.rank = indices->shape.rank}, from = {.rank = x->shape.rank};
-  for (int i = 0; i < which.rank; i++)
-    which.at[i] = out.at[i < batch_rank ? i : axis + i - batch_rank];
-  for (int i = 0; i < from.rank; i++)
-    from.at[i] = i == axis ? pt_from_either_end(pt_load(indices, which), extent)
-                           : out.at[i < axis ? i : i + inserted - 1];
-  return pt_reindex(x, shape, from);
-}
-
-pt_shape pt_gathered_nd_shape(const pt_tensor *x, const pt_tensor *indices, int batch_rank) {
-  pt_context *ctx = x->graph->ctx;
-  pt_shape shape = indices->shape;
-  check_batch(x, indices, batch_rank, pt_min64(shape.rank - 1, x->shape.rank));
-  int64_t depth = shape.dims[--shape.rank];
-  if (batch_rank + depth > x->shape.rank)
-    pt_fail(ctx, "indices %s address more axes than data %s has",
-            pt_shape_text(ctx, indices->shape), pt_shape_text(ctx, x->shape));
-  for (int64_t i = batch_rank + depth; i < x->shape.rank; i++)
-    pt_shape_append(ctx, &shape, x->shape.dims[i]);
-  return shape;
-}
-
-pt_index pt_gathered_nd_index(const pt_tensor *x, pt_tensor *indices, int batch_rank) {
-  pt_index out = pt_axes(x->graph, pt_gathered_nd_shape(x, indices, batch_rank));
-  pt_index which = out, from = {.rank = x->shape.rank};
-  which.rank = indices->shape.rank;
-  int last = which.rank - 1, addressed = batch_rank + (int)indices->shape.dims[last];
-  for (int i = 0; i < from.rank; i++) {
-    if (i >= batch_rank && i < addressed) {
-      which.at[last] = pt_position(x->graph, i - batch_rank);
-      from.at[i] = pt_from_either_end(pt_load(indices, which), x->shape.dims[i]);
-    } else {
-      from.at[i] = out.at[i < batch_rank ? i : last + i - addressed];
-    }
+  pt_tensor **parts = PT_NEW_ARRAY(ctx, pt_tensor *, count);
+  int64_t start = 0;
+  for (int i = 0; i < count; i++) {
+    parts[i] = pt_slice_axis(x, axis, start, sizes[i]);
+    start += sizes[i];
   }
-  return from;
+  if (start != x->shape.dims[axis])
+    pt_fail(ctx, "%d parts cover %" PRId64 " of the %" PRId64 " entries along axis %d", count,
+            start, x->shape.dims[axis], axis);
+  return parts;
 }
 
-pt_tensor *pt_gather_nd(pt_tensor *x, pt_tensor *indices, int batch_rank) {
-  return pt_reindex(x, pt_gathered_nd_shape(x, indices, batch_rank),
-                    pt_gathered_nd_index(x, indices, batch_rank));
+pt_tensor *pt_repeat(pt_tensor *x, const int64_t *repeats) {
+  pt_shape shape = x->shape;
+  for (int i = 0; i < shape.rank; i++)
+    shape.dims[i] = pt_checked_mul(x->graph->ctx, shape.dims[i], repeats[i]);
+  pt_index from = pt_axes(x->graph, shape);
+  for (int i = 0; i < shape.rank; i++)
+    from.at[i] = pt_with(PT_OP_REM, from.at[i], x->shape.dims[i]);
+  return pt_reindex(x, shape, from);
 }
 
 /* Where a position outside [0, extent) reads from. Loads clamp, which is all that an edge needs. */
@@ -231,7 +176,11 @@ static pt_expr *fold_position(pt_expr *at, int64_t extent, pt_pad_mode mode) {
   bool inside = at->range.low >= 0 && at->range.high < extent;
   if (inside || extent <= 1 || mode == PT_PAD_CONSTANT || mode == PT_PAD_EDGE)
     return at;
-  int64_t period = mode == PT_PAD_WRAP ? extent : 2 * extent - (mode == PT_PAD_REFLECT ? 2 : 0);
+  int64_t period = 2 * extent;
+  if (mode == PT_PAD_WRAP)
+    period = extent;
+  else if (mode == PT_PAD_REFLECT) /* the ends are not repeated */
+    period -= 2;
   at = pt_with(PT_OP_ADD, at, pt_round_up64(pt_max64(-(int64_t)at->range.low, 0), period));
   at = pt_with(PT_OP_REM, at, period);
   if (mode == PT_PAD_WRAP)

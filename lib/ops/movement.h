@@ -1,9 +1,12 @@
-/* Operators that only move elements. Axes are already non-negative; each function checks the rest
- * of its arguments and fails with the numbers. The result keeps a per-tensor quantization. */
+/* Operators that only move elements. Each is a rule that loads its input at a computed index, so
+ * fusion can often put it inside its reader, and nothing is copied.
+ *
+ * Axes are already non-negative; each function checks the rest of its arguments and fails with the
+ * numbers. The result keeps a per-tensor quantization. */
 #ifndef PT_OPS_MOVEMENT_H
 #define PT_OPS_MOVEMENT_H
 
-#include "graph/graph.h"
+#include "ops/shape.h"
 
 /* A tensor of x's type from `rule`, which only picks elements; or from x[from]. */
 pt_tensor *pt_moved(pt_tensor *x, pt_shape shape, pt_expr *rule);
@@ -24,12 +27,30 @@ pt_tensor *pt_concat(pt_tensor *const *parts, int count, int axis);
 /* Joins along a new axis; and takes one such part out again. */
 pt_tensor *pt_stack(pt_tensor *const *parts, int count, int axis);
 pt_tensor *pt_unstack(pt_tensor *x, int axis, int64_t position);
+/* Consecutive parts, which must cover the axis. */
+pt_tensor **pt_split(pt_tensor *x, int axis, const int64_t *sizes, int count);
+pt_tensor *pt_repeat(pt_tensor *x, const int64_t *repeats);
+
 /* Negative indices count from the end. The first `batch_rank` axes are common to both. */
 pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank);
 pt_tensor *pt_gather_nd(pt_tensor *x, pt_tensor *indices, int batch_rank);
 /* Its shape, and over that shape's axes the place in x, which is also where a scatter writes. */
 pt_shape pt_gathered_nd_shape(const pt_tensor *x, const pt_tensor *indices, int batch_rank);
 pt_index pt_gathered_nd_index(const pt_tensor *x, pt_tensor *indices, int batch_rank);
+
+/* An image of rank 4, whose channels are spread over square blocks of pixels or gathered from them.
+ * With blocks of size 2, a pixel of 8 channels becomes 2 x 2 pixels of 2 channels:
+ *
+ *   a b c d e f g h   ->   ab cd      or, channel-major,   ae bf
+ *                          ef gh                           cg dh */
+typedef struct {
+  int64_t size;
+  pt_layout layout;
+  bool is_channel_major; /* only with channels first */
+} pt_pixel_blocks;
+
+pt_tensor *pt_depth_to_space(pt_tensor *x, pt_pixel_blocks blocks);
+pt_tensor *pt_space_to_depth(pt_tensor *x, pt_pixel_blocks blocks);
 
 typedef enum {
   PT_PAD_CONSTANT,

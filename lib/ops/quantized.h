@@ -2,6 +2,7 @@
 #ifndef PT_OPS_QUANTIZED_H
 #define PT_OPS_QUANTIZED_H
 
+#include "ops/integer.h"
 #include "ops/window.h"
 
 pt_quantization pt_per_tensor(pt_context *ctx, double scale, int64_t zero);
@@ -18,16 +19,6 @@ pt_expr *pt_saturate_steps(pt_expr *steps, pt_expr *zero, int64_t low, int64_t h
 /* Gives the node of `result`, which is returned, a role. The quantization may be empty. */
 pt_tensor *pt_with_role(pt_tensor *result, pt_role_kind kind, pt_tensor *input,
                         pt_quantization quantization);
-
-/* ADD, SUB, MUL, MIN or MAX on integers of any two types, without wrapping: in 32 bits where the
- * ranges allow, else in 64. */
-pt_expr *pt_exact(pt_opcode op, pt_expr *a, pt_expr *b);
-
-/* A constant, folded, in the narrowest type that holds its elements. */
-pt_tensor *pt_narrowest(pt_tensor *integers);
-
-/* The square root of an i64 below 2^62, rounded down; 0 for a negative one. */
-pt_expr *pt_square_root(pt_expr *x);
 
 /* The total of each filter: [outputs]. For a transposed convolution, given its window, the total of
  * the weights that reach each phase: [phases..., outputs]. */

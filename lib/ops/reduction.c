@@ -1,21 +1,7 @@
 #include "ops/reduction.h"
 
 #include "graph/traverse.h"
-
-pt_shape pt_reduced_shape(pt_shape shape, uint32_t axes) {
-  for (int i = 0; i < shape.rank; i++)
-    if (axes >> i & 1)
-      shape.dims[i] = 1;
-  return shape;
-}
-
-pt_shape pt_squeezed_shape(pt_shape shape, uint32_t axes) {
-  pt_shape squeezed = {0};
-  for (int i = 0; i < shape.rank; i++)
-    if (!(axes >> i & 1))
-      squeezed.dims[squeezed.rank++] = shape.dims[i];
-  return squeezed;
-}
+#include "ops/movement.h"
 
 pt_expr *pt_reduce_axes(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes) {
   pt_index at = pt_axes(rule->graph, shape);
@@ -37,7 +23,8 @@ pt_tensor *pt_reduced(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes
 pt_expr *pt_mean_rule(pt_expr *rule, pt_shape shape, uint32_t axes) {
   int64_t count = pt_shape_count(pt_squeezed_shape(shape, ~axes));
   if (!pt_type_is_float(rule->type) && rule->type != PT_U64) {
-    pt_range sums = {rule->range.low * count, rule->range.high * count, true};
+    pt_range sums = {
+        .low = rule->range.low * count, .high = rule->range.high * count, .integral = true};
     rule = pt_cast(pt_range_fits(sums, PT_I32) ? PT_I32 : PT_I64, rule);
   }
   return pt_with(PT_OP_DIV, pt_reduce_axes(PT_OP_REDUCE_SUM, rule, shape, axes), count);
@@ -66,6 +53,39 @@ pt_tensor *pt_arg_extreme(pt_tensor *x, pt_opcode op, int axis, bool last, pt_ty
   return pt_compute(
       type, pt_reduced_shape(x->shape, 1U << axis),
       pt_reduce_axes(last ? PT_OP_REDUCE_MAX : PT_OP_REDUCE_MIN, position, x->shape, 1U << axis));
+}
+
+pt_expr *pt_per_row(pt_type type, pt_shape shape, pt_expr *rule) {
+  pt_tensor *rows = pt_compute(type, pt_reduced_shape(shape, 1U << (shape.rank - 1)), rule);
+  return pt_load_broadcast(rows, pt_axes(rule->graph, shape));
+}
+
+/* The result starts as a copy of the terms. Then each element but the first, in the scan's
+ * direction, is combined with the one before it. */
+pt_tensor *pt_running_totals(pt_tensor *x, pt_scan scan) {
+  pt_graph *graph = x->graph;
+  int axis = scan.axis, direction = scan.is_reversed ? -1 : 1;
+  int64_t extent = x->shape.dims[axis];
+  pt_tensor *terms = pt_convert(x, pt_element(x)->type);
+  if (scan.is_exclusive) {
+    int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
+    before[axis] = direction;
+    after[axis] = -direction;
+    terms = pt_pad(terms, before, after, PT_PAD_CONSTANT, pt_position(graph, scan.identity));
+  }
+
+  pt_tensor *totals = pt_tensor_create(graph, terms->type, x->shape);
+  pt_update update = {.domain = x->shape};
+  if (extent > 0)
+    update.domain.dims[axis]--;
+  pt_index previous = pt_axes(graph, update.domain);
+  if (scan.is_reversed)
+    previous.at[axis] = pt_affine(previous.at[axis], -1, extent - 1);
+  update.target = previous;
+  update.target.at[axis] = pt_affine(previous.at[axis], 1, direction);
+  pt_expr *so_far = pt_load(totals, previous), *term = pt_load(totals, update.target);
+  pt_update_tensor(totals, terms, update, scan.combine(so_far, term));
+  return pt_convert(totals, x->type);
 }
 
 static pt_tensor *with_role(pt_expr *rule, pt_role role) {
@@ -124,8 +144,8 @@ pt_moments pt_moments_of(pt_tensor *x, uint32_t axes) {
   pt_shape shape = pt_reduced_shape(x->shape, axes);
   pt_tensor *mean = pt_compute(element->type, shape, pt_mean_rule(element, x->shape, axes));
   pt_expr *centred = pt_sub(element, spread_over(x, mean));
-  return (pt_moments){mean, pt_compute(element->type, shape,
-                                       pt_mean_rule(pt_mul(centred, centred), x->shape, axes))};
+  pt_expr *variance = pt_mean_rule(pt_mul(centred, centred), x->shape, axes);
+  return (pt_moments){.mean = mean, .variance = pt_compute(element->type, shape, variance)};
 }
 
 pt_tensor *pt_normalize(pt_tensor *x, uint32_t axes, double epsilon) {

@@ -7,6 +7,7 @@
 /* a < b, where NaN counts as the largest. */
 pt_expr *pt_sorts_before(pt_expr *a, pt_expr *b);
 
+/* What to choose the best `count` from: the job of top-k and of non-maximum suppression. */
 typedef struct {
   pt_tensor *scores; /* [rows, length] */
   pt_expr *eligible; /* over the axes of the scores; NULL for all */
@@ -17,11 +18,11 @@ typedef struct {
    * is above `max_overlap`. */
   pt_tensor *boxes;
   pt_expr *max_overlap;
-} pt_choice;
+} pt_ranking;
 
 /* [rows, count] of integers: the best positions of each row, the earliest of equals first, and
  * then -1. Takes count x length steps a row. */
-pt_tensor *pt_choose(pt_choice choice);
+pt_tensor *pt_best_positions(pt_ranking ranking);
 /* The same along any axis, among all elements. */
 pt_tensor *pt_top_positions(pt_tensor *x, int axis, int64_t count, bool largest);
 

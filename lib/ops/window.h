@@ -1,5 +1,15 @@
 /* Convolutions, matrix products and pools, on channels-last tensors: [batch, space..., channels].
- * Each function checks its arguments and fails with the numbers. */
+ * Each function checks its arguments and fails with the numbers. The code is in window/.
+ *
+ * A window is the set of taps that one output reads. With 3 taps, stride 2 and pad_before 1:
+ *
+ *   input      . 0 1 2 3 4 .      (. is padding)
+ *   output 0   a b c
+ *   output 1       a b c
+ *   output 2           a b c
+ *
+ * A transposed convolution runs that backwards. Its even positions above meet only tap b, and its
+ * odd ones taps a and c. Each such class of positions, a phase, is an ordinary convolution. */
 #ifndef PT_OPS_WINDOW_H
 #define PT_OPS_WINDOW_H
 
@@ -7,7 +17,8 @@
 
 enum { PT_MAX_SPATIAL_RANK = PT_MAX_RANK - 2 };
 
-/* Past this, a transposed convolution's phases would cost more code than they save time. */
+/* Each phase has code of its own, so past this many a transposed convolution is one plain rule. It
+ * allows strides of 8 x 8, and is not a measured optimum. */
 enum { PT_MAX_PHASES = 64 };
 
 /* One spatial axis: tap t of output o lies at o * stride + t * dilation - pad_before. */
@@ -21,7 +32,7 @@ typedef struct {
   pt_window_axis axes[PT_MAX_SPATIAL_RANK];
 } pt_window;
 
-/* The output whose tap lies at `position`. `exists` is narrowed to where the strides allow one. */
+/* The output whose tap lies at `position`. `exists` becomes false where strides skip it. */
 pt_expr *pt_window_output(pt_window_axis axis, pt_expr *position, pt_expr *tap, pt_expr **exists);
 
 /* The sums, with no bias: floats, or integers wide enough for their range. `weights` are

@@ -5,7 +5,7 @@
 #define PT_IMPORT_ONNX_OPERATOR_H
 
 #include "graph/graph.h"
-#include "ops/arranging.h"
+#include "ops/shape.h"
 #include "ops/window.h"
 
 /* One node of the model, while it is being imported. */

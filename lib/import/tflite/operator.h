@@ -4,7 +4,7 @@
 
 #include "import/import.h"
 #include "import/tflite/flatbuffer.h"
-#include "ops/arranging.h"
+#include "ops/shape.h"
 
 typedef struct pt_tflite_model pt_tflite_model;
 typedef struct pt_tflite_op pt_tflite_op;

@@ -42,7 +42,7 @@ static pt_tensor *absorb_offset(pt_node *node, void *user) {
   pt_shape shape = node->output->shape;
   pt_tensor *bare = pt_conv_sum(pt_view(load->tensor, node->input->shape), moved.conv, shape);
   pt_graph *graph = bare->graph;
-  pt_tensor *totals = pt_narrowest(pt_sum_filters(node->conv.weights, NULL));
+  pt_tensor *totals = pt_in_smallest_type(pt_sum_filters(node->conv.weights, NULL));
   pt_expr *bias = pt_exact(PT_OP_MUL, pt_load(totals, PT_AT(pt_axis(graph, 3, shape.dims[3]))),
                            pt_integer(graph, PT_I32, offset));
   pt_expr *sum = pt_exact(PT_OP_ADD, bare->producer->conv.sum, bias);

@@ -141,7 +141,7 @@ static pt_expr *load_entry(const pt_grid *grid, const double *values, pt_type ty
   pt_tensor *all = pt_constant(graph, PT_F64, grid->shape, values);
   pt_tensor *table = pt_compute(type, shape, pt_load(all, from));
   pt_data(table);
-  return pt_load(type == PT_F32 ? table : pt_narrowest(table), at);
+  return pt_load(type == PT_F32 ? table : pt_in_smallest_type(table), at);
 }
 
 pt_expr *pt_grid_integers(const pt_grid *grid, const double *values) {

@@ -62,7 +62,7 @@ const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
     return NULL;
   conv.weights = pt_store_integers(weights->terms[0].integer, conv.weights->shape);
   if (conv.weights->is_constant)
-    conv.weights = pt_narrowest(conv.weights);
+    conv.weights = pt_in_smallest_type(conv.weights);
 
   pt_form kind = {.whole = input->whole && weights->whole,
                   .quantized = input->quantized || weights->quantized,

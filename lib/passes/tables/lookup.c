@@ -31,12 +31,12 @@ pt_expr *pt_table_entry(pt_expr *index, pt_range range, const int64_t *values) {
     return pt_exact(PT_OP_ADD, pt_exact(PT_OP_MUL, at, pt_integer(graph, PT_I64, slope)),
                     pt_integer(graph, PT_I64, values[first]));
   pt_tensor *table = pt_constant(graph, PT_I64, PT_SHAPE(last - first + 1), values + first);
-  return pt_load(pt_narrowest(table), PT_AT(at));
+  return pt_load(pt_in_smallest_type(table), PT_AT(at));
 }
 
 pt_expr *pt_table_line(pt_expr *position, int position_bits, const int64_t *values, int bits) {
   pt_tensor *table =
-      pt_narrowest(pt_constant(position->graph, PT_I64, PT_SHAPE((1 << bits) + 1), values));
+      pt_in_smallest_type(pt_constant(position->graph, PT_I64, PT_SHAPE((1 << bits) + 1), values));
   int inner_bits = position_bits - bits;
   pt_expr *segment = pt_with(PT_OP_SHR, position, inner_bits);
   pt_expr *start = pt_load(table, PT_AT(segment));

@@ -3,6 +3,7 @@
 
 #include "interpret/interpret.h"
 #include "ops/activation.h"
+#include "ops/integer.h"
 #include "ops/movement.h"
 
 /* Added to an opcode in a row: the operands change places. */
@@ -49,12 +50,7 @@ static void import_shift(pt_onnx_node *node) {
 
 static void import_mod(pt_onnx_node *node) {
   operands x = load_operands(node);
-  pt_expr *rest = pt_rem(x.a, x.b);
-  if (!pt_onnx_int(node, "fmod", 0)) {
-    pt_expr *zero = pt_like(rest, 0);
-    pt_expr *opposed = pt_select(pt_lt(x.b, zero), pt_lt(zero, rest), pt_lt(rest, zero));
-    rest = pt_select(opposed, pt_add(rest, x.b), rest);
-  }
+  pt_expr *rest = pt_onnx_int(node, "fmod", 0) ? pt_rem(x.a, x.b) : pt_floor_remainder(x.a, x.b);
   pt_onnx_output(node, 0, pt_compute(x.type, x.shape, rest));
 }
 

@@ -8,7 +8,6 @@
 
 static pt_expr *magnitude(pt_expr *x) { return pt_unary(PT_OP_ABS, x); }
 static pt_expr *root(pt_expr *x) { return pt_unary(PT_OP_SQRT, x); }
-static pt_expr *one_minus(pt_expr *x) { return pt_sub(pt_like(x, 1), x); }
 static pt_expr *above(pt_expr *x, double limit) { return pt_lt(pt_like(x, limit), x); }
 
 static pt_expr *with_sign_of(pt_expr *x, pt_expr *value) {
@@ -48,7 +47,7 @@ static pt_expr *area_cosine(pt_expr *x) {
 }
 
 static pt_expr *area_tangent(pt_expr *x) {
-  pt_expr *size = magnitude(x), *ratio = pt_div(pt_scale(size, 2), one_minus(size));
+  pt_expr *size = magnitude(x), *ratio = pt_div(pt_scale(size, 2), pt_one_minus(size));
   return with_sign_of(x, pt_scale(pt_unary(PT_OP_LOG1P, ratio), 0.5));
 }
 
@@ -73,16 +72,12 @@ static pt_expr *shrink(const pt_onnx_node *node, pt_expr *x) {
                    pt_select(above(x, limit), pt_offset(x, -bias), pt_like(x, 0)));
 }
 
-static pt_expr *exponential_linear(pt_expr *x, pt_expr *exponent, double alpha) {
-  return pt_rectify(x, pt_scale(pt_unary(PT_OP_EXPM1, exponent), alpha));
-}
-
 static pt_expr *scaled_exponential_linear(const pt_onnx_node *node, pt_expr *x) {
   double alpha =
       pt_onnx_float(node, "alpha", node->opset < 6 ? 1.6732F : 1.67326319217681884765625);
   double gamma =
       pt_onnx_float(node, "gamma", node->opset < 6 ? 1.0507F : 1.05070102214813232421875);
-  return pt_scale(exponential_linear(x, x, alpha), gamma);
+  return pt_scale(pt_elu(x, alpha), gamma);
 }
 
 /* Below FIRST_RULE a variant is an opcode. */
@@ -122,23 +117,23 @@ static pt_expr *apply(const pt_onnx_node *node, pt_expr *x) {
   double alpha = pt_onnx_float(node, "alpha", 1);
   switch (node->variant) {
   case ACOS:
-    return pt_scale(pt_unary(PT_OP_ATAN, root(pt_div(one_minus(x), pt_offset(x, 1)))), 2);
+    return pt_scale(pt_unary(PT_OP_ATAN, root(pt_div(pt_one_minus(x), pt_offset(x, 1)))), 2);
   case ACOSH:
     return area_cosine(x);
   case ASIN:
-    return pt_unary(PT_OP_ATAN, pt_div(x, root(pt_mul(one_minus(x), pt_offset(x, 1)))));
+    return pt_unary(PT_OP_ATAN, pt_div(x, root(pt_mul(pt_one_minus(x), pt_offset(x, 1)))));
   case ASINH:
     return area_sine(x);
   case ATANH:
     return area_tangent(x);
   case CEIL:
-    return pt_neg(pt_unary(PT_OP_FLOOR, pt_neg(x)));
+    return pt_ceil(x);
   case CELU:
-    return exponential_linear(x, pt_div(x, pt_like(x, alpha)), alpha);
+    return pt_rectify(x, pt_scale(pt_unary(PT_OP_EXPM1, pt_div(x, pt_like(x, alpha))), alpha));
   case COSH:
     return hyperbolic_cosine(x);
   case ELU:
-    return exponential_linear(x, x, alpha);
+    return pt_elu(x, alpha);
   case GELU:
     return pt_gelu(x, pt_onnx_choice(node, "approximate", "none tanh"));
   case HARD_SIGMOID:
@@ -150,7 +145,7 @@ static pt_expr *apply(const pt_onnx_node *node, pt_expr *x) {
   case IS_NAN:
     return pt_not(pt_eq(x, x));
   case LEAKY_RELU:
-    return pt_rectify(x, pt_scale(x, pt_onnx_float(node, "alpha", 0.01F)));
+    return pt_leaky_relu(x, pt_onnx_float(node, "alpha", 0.01F));
   case MISH:
     return pt_mul(x, pt_unary(PT_OP_TANH, pt_softplus(x)));
   case RECIPROCAL:
@@ -170,13 +165,13 @@ static pt_expr *apply(const pt_onnx_node *node, pt_expr *x) {
   case SOFTPLUS:
     return pt_softplus(x);
   case SOFTSIGN:
-    return pt_div(x, pt_offset(magnitude(x), 1));
+    return pt_softsign(x);
   case SWISH:
     return pt_mul(x, pt_sigmoid(pt_scale(x, alpha)));
   case TAN:
     return pt_div(pt_unary(PT_OP_SIN, x), pt_unary(PT_OP_COS, x));
   case THRESHOLDED_RELU:
-    return pt_select(above(x, alpha), x, pt_like(x, 0));
+    return pt_thresholded_relu(x, alpha);
   default:
     return pt_unary((pt_opcode)node->variant, x);
   }

@@ -2,8 +2,7 @@
 #include "import/onnx/model.h"
 
 #include "ops/movement.h"
-
-#include <math.h>
+#include "ops/pattern.h"
 
 static void import_constant(pt_onnx_node *node) {
   pt_tensor *value = NULL;
@@ -25,24 +24,16 @@ static void import_constant_of_shape(pt_onnx_node *node) {
                        : pt_compute(PT_F32, shape, pt_position(node->graph, 0)));
 }
 
+static pt_expr *constant_scalar(const pt_onnx_node *node, int index) {
+  pt_onnx_constant(node, index);
+  return pt_onnx_scalar(node, index, NULL);
+}
+
+/* ONNX Runtime and NumPy count the steps in double. */
 static void import_range(pt_onnx_node *node) {
-  pt_expr *given[3];
-  long double number[3];
-  for (int i = 0; i < 3; i++) {
-    pt_onnx_constant(node, i);
-    given[i] = pt_onnx_scalar(node, i, NULL);
-    number[i] = pt_scalar_number(given[i]->type, given[i]->constant);
-  }
-  /* In double, as ONNX Runtime and NumPy count. */
-  double count = ceil((double)(number[1] - number[0]) / (double)number[2]);
-  if (number[2] == 0 || !(count <= PT_MAX_TENSOR_BYTES))
-    pt_fail(node->ctx, "a range from %Lg to %Lg in steps of %Lg has too many elements", number[0],
-            number[1], number[2]);
-  pt_shape shape = PT_SHAPE(count > 0 ? (int64_t)count : 0);
-  pt_expr *steps = pt_cast(given[0]->type, pt_axes(node->graph, shape).at[0]);
-  pt_onnx_output(
-      node, 0,
-      pt_compute(pt_onnx_input(node, 0)->type, shape, pt_add(given[0], pt_mul(steps, given[2]))));
+  pt_expr *start = constant_scalar(node, 0), *limit = constant_scalar(node, 1);
+  pt_expr *step = constant_scalar(node, 2);
+  pt_onnx_output(node, 0, pt_arange(pt_onnx_input(node, 0)->type, start, limit, step, PT_F64));
 }
 
 static void import_eye(pt_onnx_node *node) {
@@ -56,19 +47,11 @@ static void import_eye(pt_onnx_node *node) {
 
 static void import_one_hot(pt_onnx_node *node) {
   pt_tensor *indices = pt_onnx_input(node, 0), *values = pt_onnx_input(node, 2);
-  int64_t depth = pt_onnx_constant_int(node, 1);
   pt_onnx_expect_shape(values, PT_SHAPE(2), "input 'values'");
   int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), indices->shape.rank + 1);
-  pt_shape shape = pt_insert_axis(node->ctx, indices->shape, axis, depth);
-
-  pt_index out = pt_axes(node->graph, shape), from = {.rank = indices->shape.rank};
-  for (int i = 0; i < from.rank; i++)
-    from.at[i] = out.at[i < axis ? i : i + 1];
-  pt_expr *index = pt_load(indices, from);
-  if (pt_type_is_float(index->type))
-    index = pt_cast(PT_I32, index);
-  pt_expr *hot = pt_eq(pt_from_either_end(index, depth), out.at[axis]);
-  pt_onnx_output(node, 0, pt_reindex(values, shape, PT_AT(pt_cast(PT_INDEX, hot))));
+  pt_shape shape = pt_insert_axis(node->ctx, indices->shape, axis, pt_onnx_constant_int(node, 1));
+  pt_expr *is_hot = pt_is_hot(indices, shape, axis, true);
+  pt_onnx_output(node, 0, pt_reindex(values, shape, PT_AT(pt_cast(PT_INDEX, is_hot))));
 }
 
 static const pt_onnx_operator operators[] = {

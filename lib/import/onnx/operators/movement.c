@@ -173,48 +173,19 @@ static void import_tile(pt_onnx_node *node) {
   pt_onnx_output(node, 0, pt_repeat(x, listed.items));
 }
 
-static int64_t block_size(const pt_onnx_node *node, int64_t a, int64_t b) {
-  int64_t block = pt_onnx_required_int(node, "blocksize");
-  if (block < 1 || block > INT16_MAX || a % block != 0 || (b < 0 ? a / block : b) % block != 0)
-    pt_fail(node->ctx, "blocksize %" PRId64 " does not suit shape %s", block,
-            pt_shape_text(node->ctx, pt_onnx_input(node, 0)->shape));
-  return block;
-}
-
-/* The deep tensor's channels are [row, column, channel] in DCR order, else [channel, row, column].
- */
-static bool channel_comes_first(const pt_onnx_node *node) {
-  return pt_onnx_choice(node, "mode", "DCR CRD");
+static pt_pixel_blocks blocks_of(const pt_onnx_node *node) {
+  enum { DCR, CRD };
+  return (pt_pixel_blocks){.size = pt_onnx_required_int(node, "blocksize"),
+                           .layout = PT_LAYOUT_CHANNELS_FIRST,
+                           .is_channel_major = pt_onnx_choice(node, "mode", "DCR CRD") == CRD};
 }
 
 static void import_depth_to_space(pt_onnx_node *node) {
-  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 4, 4);
-  const int64_t *dims = x->shape.dims;
-  int64_t block = block_size(node, dims[1], -1), channels = dims[1] / block / block;
-  pt_shape shape = PT_SHAPE(dims[0], channels, dims[2] * block, dims[3] * block);
-  pt_index at = pt_axes(node->graph, shape);
-  pt_expr *phase = pt_add(pt_affine(pt_with(PT_OP_REM, at.at[2], block), block, 0),
-                          pt_with(PT_OP_REM, at.at[3], block));
-  at.at[1] = channel_comes_first(node) ? pt_add(pt_affine(at.at[1], block * block, 0), phase)
-                                       : pt_add(pt_affine(phase, channels, 0), at.at[1]);
-  for (int i = 2; i < 4; i++)
-    at.at[i] = pt_with(PT_OP_DIV, at.at[i], block);
-  pt_onnx_output(node, 0, pt_reindex(x, shape, at));
+  pt_onnx_output(node, 0, pt_depth_to_space(pt_onnx_input_of_rank(node, 0, 4, 4), blocks_of(node)));
 }
 
 static void import_space_to_depth(pt_onnx_node *node) {
-  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 4, 4);
-  const int64_t *dims = x->shape.dims;
-  int64_t block = block_size(node, dims[2], dims[3]);
-  pt_shape shape = PT_SHAPE(dims[0], dims[1] * block * block, dims[2] / block, dims[3] / block);
-  pt_index at = pt_axes(node->graph, shape);
-  bool first = channel_comes_first(node);
-  pt_index parts = pt_unflatten_index(
-      first ? PT_SHAPE(dims[1], block, block) : PT_SHAPE(block, block, dims[1]), at.at[1]);
-  at.at[1] = parts.at[first ? 0 : 2];
-  for (int i = 0; i < 2; i++)
-    at.at[i + 2] = pt_add(pt_affine(at.at[i + 2], block, 0), parts.at[i + first]);
-  pt_onnx_output(node, 0, pt_reindex(x, shape, at));
+  pt_onnx_output(node, 0, pt_space_to_depth(pt_onnx_input_of_rank(node, 0, 4, 4), blocks_of(node)));
 }
 
 static void import_triangle(pt_onnx_node *node) {

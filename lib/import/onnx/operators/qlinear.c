@@ -195,7 +195,7 @@ static void import_sigmoid(pt_onnx_node *node) {
 static void import_leaky_relu(pt_onnx_node *node) {
   pt_tensor *x = real_input(node, 0);
   pt_expr *value = pt_element(x);
-  value = pt_rectify(value, pt_scale(value, pt_onnx_float(node, "alpha", 0.01)));
+  value = pt_leaky_relu(value, pt_onnx_float(node, "alpha", 0.01));
   pt_onnx_output(node, 0, quantized(node, pt_compute(PT_F32, x->shape, value), 3, 0));
 }
 
@@ -203,9 +203,8 @@ static void import_softmax(pt_onnx_node *node) {
   pt_tensor *x = real_input(node, 0);
   int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
   /* Before opset 13 the axes from `axis` on count as one. */
-  pt_shape rows = x->shape;
-  for (; pt_onnx_required_int(node, "opset") < 13 && rows.rank > axis + 1; rows.rank--)
-    rows.dims[axis] *= rows.dims[rows.rank - 1];
+  pt_shape rows =
+      pt_onnx_required_int(node, "opset") < 13 ? pt_merged_shape(x->shape, axis) : x->shape;
   pt_tensor *y = pt_view(pt_softmax(pt_view(x, rows), axis), x->shape);
   pt_onnx_output(node, 0, quantized(node, y, 3, 0));
 }

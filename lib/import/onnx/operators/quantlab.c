@@ -16,7 +16,8 @@ static pt_expr *integer_input(const pt_onnx_node *node, int index, pt_shape shap
   pt_tensor *x = pt_onnx_input(node, index);
   pt_onnx_expect_broadcast(x, shape, "an operand");
   if (x->is_constant)
-    x = pt_narrowest(pt_compute(PT_I32, x->shape, pt_load(x, pt_axes(node->graph, x->shape))));
+    x = pt_in_smallest_type(
+        pt_compute(PT_I32, x->shape, pt_load(x, pt_axes(node->graph, x->shape))));
   return pt_cast(PT_I64, pt_cast(PT_I32, pt_load_broadcast(x, pt_axes(node->graph, shape))));
 }
 
@@ -110,11 +111,8 @@ static pt_expr *over_row(pt_opcode op, pt_shape shape, pt_expr *term) {
   return pt_reduce_axes(op, term, shape, UINT32_C(1) << (shape.rank - 1));
 }
 
-/* Stores a rule for each row, and reads it back at each element. */
 static pt_expr *per_row(pt_shape shape, pt_expr *rule) {
-  pt_tensor *rows =
-      pt_compute(PT_I32, pt_reduced_shape(shape, UINT32_C(1) << (shape.rank - 1)), rule);
-  return pt_cast(PT_I64, pt_load_broadcast(rows, pt_axes(rule->graph, shape)));
+  return pt_cast(PT_I64, pt_per_row(PT_I32, shape, rule));
 }
 
 static void import_layer_norm(pt_onnx_node *node) {

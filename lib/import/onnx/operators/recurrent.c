@@ -89,21 +89,21 @@ static pt_expr *activate(activation f, pt_expr *x) {
   case RELU:
     return pt_with(PT_OP_MAX, x, 0);
   case SOFTSIGN:
-    return pt_div(x, pt_offset(pt_unary(PT_OP_ABS, x), 1));
+    return pt_softsign(x);
   case SOFTPLUS:
     return pt_softplus(x);
   case AFFINE:
     return pt_offset(pt_scale(x, f.alpha), f.beta);
   case LEAKY_RELU:
-    return pt_rectify(x, pt_scale(x, f.alpha));
+    return pt_leaky_relu(x, f.alpha);
   case THRESHOLDED_RELU:
-    return pt_select(pt_lt(pt_like(x, f.alpha), x), x, pt_like(x, 0));
+    return pt_thresholded_relu(x, f.alpha);
   case SCALED_TANH:
     return pt_scale(pt_unary(PT_OP_TANH, pt_scale(x, f.beta)), f.alpha);
   case HARD_SIGMOID:
     return pt_hard_sigmoid(x, f.alpha, f.beta);
   default:
-    return pt_rectify(x, pt_scale(pt_unary(PT_OP_EXPM1, x), f.alpha));
+    return pt_elu(x, f.alpha);
   }
 }
 
@@ -142,8 +142,6 @@ static pt_tensor *times_rows(pt_tensor *x, pt_tensor *rows) {
   return rows->is_constant ? pt_fully_connected(x, rows) : pt_matmul(x, pt_move_axis(rows, 0, 1));
 }
 
-static pt_expr *one_minus(pt_expr *x) { return pt_sub(pt_like(x, 1), x); }
-
 static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
   pt_expr *update = gate(c, 0, both_shares(c, product, time, 0)), *h = pt_element(c->h);
   pt_expr *reset = gate(c, 0, both_shares(c, product, time, 1)), *recalled;
@@ -154,7 +152,7 @@ static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
     recalled = pt_mul(reset, hidden_share(c, product, 2, 0));
   }
   pt_expr *fresh = gate(c, 1, pt_add(input_share(c, time, 2), recalled));
-  return pt_add(pt_mul(one_minus(update), fresh), pt_mul(update, h));
+  return pt_add(pt_mul(pt_one_minus(update), fresh), pt_mul(update, h));
 }
 
 static pt_expr *lstm_gate(const cell *c, pt_tensor *product, pt_expr *time, int block) {
@@ -167,8 +165,8 @@ static pt_expr *lstm_gate(const cell *c, pt_tensor *product, pt_expr *time, int 
 /* The blocks are the input, output and forget gates, and the candidate. */
 static pt_expr *lstm_step(cell *c, pt_tensor *product, pt_expr *time, pt_expr *is_live) {
   pt_expr *admit = lstm_gate(c, product, time, 0), *old = pt_element(c->c);
-  pt_expr *retain =
-      pt_onnx_int(c->node, "input_forget", 0) ? one_minus(admit) : lstm_gate(c, product, time, 2);
+  pt_expr *retain = pt_onnx_int(c->node, "input_forget", 0) ? pt_one_minus(admit)
+                                                            : lstm_gate(c, product, time, 2);
   pt_expr *candidate = gate(c, 1, both_shares(c, product, time, 3));
   pt_expr *memory = pt_add(pt_mul(retain, old), pt_mul(admit, candidate));
   c->c = pt_compute(c->type, c->state_shape, pt_select(is_live, memory, old));

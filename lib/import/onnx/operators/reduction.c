@@ -1,6 +1,6 @@
+/* Reductions over whole axes, and running totals. */
 #include "import/onnx/operator.h"
 
-#include "ops/movement.h"
 #include "ops/reduction.h"
 
 #include <math.h>
@@ -76,35 +76,20 @@ static pt_expr *log_add_exp(pt_expr *a, pt_expr *b) {
 }
 
 static void import_cumulative(pt_onnx_node *node) {
-  pt_graph *graph = node->graph;
   pt_tensor *x = pt_onnx_input(node, 0);
-  bool is_log = node->variant == LOG_SUM_EXP;
-  int axis = pt_resolve_axis(node->ctx,
-                             is_log ? pt_onnx_int(node, "axis", 0) : pt_onnx_constant_int(node, 1),
-                             x->shape.rank);
-  bool reverse = pt_onnx_int(node, "reverse", 0);
-  pt_type type = pt_element(x)->type;
-  pt_tensor *terms = pt_convert(x, type);
-  if (pt_onnx_int(node, "exclusive", 0)) {
-    int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
-    before[axis] = reverse ? -1 : 1;
-    after[axis] = -before[axis];
-    terms = pt_pad(terms, before, after, PT_PAD_CONSTANT,
-                   pt_position(graph, node->variant == PT_OP_MUL));
-  }
+  bool multiplies = node->variant == PT_OP_MUL;
+  pt_scan scan = {.combine = multiplies ? pt_mul : pt_add,
+                  .identity = multiplies ? 1 : 0,
+                  .axis = pt_resolve_axis(node->ctx, pt_onnx_constant_int(node, 1), x->shape.rank),
+                  .is_exclusive = pt_onnx_int(node, "exclusive", 0),
+                  .is_reversed = pt_onnx_int(node, "reverse", 0)};
+  pt_onnx_output(node, 0, pt_running_totals(x, scan));
+}
 
-  pt_tensor *running = pt_tensor_create(graph, type, x->shape);
-  pt_update update = {.domain = x->shape};
-  int64_t extent = x->shape.dims[axis];
-  update.domain.dims[axis] -= extent > 0;
-  pt_index previous = update.target = pt_axes(graph, update.domain);
-  previous.at[axis] = reverse ? pt_affine(previous.at[axis], -1, extent - 1) : previous.at[axis];
-  update.target.at[axis] = pt_affine(previous.at[axis], 1, reverse ? -1 : 1);
-  pt_expr *so_far = pt_load(running, previous), *term = pt_load(running, update.target);
-  pt_update_tensor(running, terms, update,
-                   is_log ? log_add_exp(so_far, term)
-                          : pt_binary((pt_opcode)node->variant, so_far, term));
-  pt_onnx_output(node, 0, pt_convert(running, x->type));
+static void import_log_cumulative(pt_onnx_node *node) {
+  pt_tensor *x = pt_onnx_input(node, 0);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", 0), x->shape.rank);
+  pt_onnx_output(node, 0, pt_running_totals(x, (pt_scan){.combine = log_add_exp, .axis = axis}));
 }
 
 #define REDUCE "axes keepdims noop_with_empty_axes"
@@ -114,7 +99,7 @@ static const pt_onnx_operator operators[] = {
     {"ArgMin", import_arg, 1, "axis keepdims select_last_index", PT_OP_REDUCE_MIN},
     {"CumProd", import_cumulative, 2, "exclusive reverse", PT_OP_MUL},
     {"CumSum", import_cumulative, 2, "exclusive reverse", PT_OP_ADD},
-    {"LogCumSumExp", import_cumulative, 1, "axis", LOG_SUM_EXP},
+    {"LogCumSumExp", import_log_cumulative, 1, "axis", 0},
     {"ReduceL1", import_reduce, 2, REDUCE, L1},
     {"ReduceL2", import_reduce, 2, REDUCE, L2},
     {"ReduceLogSum", import_reduce, 2, REDUCE, LOG_SUM},

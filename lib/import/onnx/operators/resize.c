@@ -4,6 +4,7 @@
 
 #include "interpret/interpret.h"
 #include "ops/movement.h"
+#include "ops/resize.h"
 #include "support/arithmetic.h"
 
 #include <math.h>

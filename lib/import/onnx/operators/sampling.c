@@ -148,8 +148,7 @@ static bin_samples samples_along(const pt_onnx_node *node, pt_shape shape, int a
   /* Without a ratio the samples lie about a pixel apart, however large the region. Those outside
    * the image are all zero, so the loop starts at the last one before it and ends just after it. */
   bin_samples s = {.counter = pt_counter(graph, axis, ratio > 0 ? ratio : extent + 5),
-                   .count = ratio > 0 ? pt_like(bin, (double)ratio)
-                                      : pt_neg(pt_unary(PT_OP_FLOOR, pt_neg(bin)))};
+                   .count = ratio > 0 ? pt_like(bin, (double)ratio) : pt_ceil(bin)};
   pt_expr *which = pt_cast(bin->type, s.counter), *spacing = pt_div(bin, s.count);
   if (ratio <= 0) {
     pt_expr *skipped =

@@ -148,12 +148,12 @@ static void import_suppression(pt_onnx_node *node) {
   const int64_t *dims = scores->shape.dims;
   pt_onnx_expect_shape(boxes, PT_SHAPE(dims[0], dims[2], 4), "input 'boxes'");
   pt_expr *wanted = pt_cast(PT_INDEX, pt_onnx_scalar(node, 2, pt_position(graph, 0)));
-  pt_choice choice = {.scores = pt_view(scores, PT_SHAPE(dims[0] * dims[1], dims[2])),
-                      .count = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
+  pt_ranking choice = {.scores = pt_view(scores, PT_SHAPE(dims[0] * dims[1], dims[2])),
+                       .count = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
   choice.eligible = is_eligible(node, scores, choice.scores->shape);
   choice.boxes = ordered_corners(node, boxes);
   choice.max_overlap = pt_onnx_scalar(node, 3, pt_real(graph, PT_F32, 0));
-  pt_tensor *kept = pt_view(pt_choose(choice), PT_SHAPE(dims[0], dims[1], choice.count));
+  pt_tensor *kept = pt_view(pt_best_positions(choice), PT_SHAPE(dims[0], dims[1], choice.count));
 
   pt_index slot = pt_axes(graph, kept->shape);
   pt_expr *is_filled = pt_not(pt_with(PT_OP_LT, pt_load(kept, slot), 0));

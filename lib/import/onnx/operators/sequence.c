@@ -1,8 +1,8 @@
 /* Sequences and optionals. They exist only while importing, as lists of tensors. */
 #include "import/onnx/model.h"
 
-#include "ops/arranging.h"
 #include "ops/movement.h"
+#include "ops/shape.h"
 #include "support/arithmetic.h"
 
 static pt_tensor_list items_of(const pt_onnx_node *node) {

@@ -51,13 +51,11 @@ static void import_flatten(pt_onnx_node *node) {
 static void import_squeeze(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_onnx_list listed = pt_onnx_moved_ints(node, "axes", 1, 13);
-  uint32_t axes = pt_onnx_axis_set(node, listed, x->shape.rank);
-  for (int i = 0; i < x->shape.rank; i++) {
-    if (listed.count == 0 && x->shape.dims[i] == 1)
-      axes |= 1U << i;
+  uint32_t axes =
+      listed.count > 0 ? pt_onnx_axis_set(node, listed, x->shape.rank) : pt_unit_axes(x->shape);
+  for (int i = 0; i < x->shape.rank; i++)
     if (axes >> i & 1 && x->shape.dims[i] != 1)
       pt_fail(node->ctx, "axis %d of %s is not 1", i, pt_shape_text(node->ctx, x->shape));
-  }
   pt_onnx_output(node, 0, pt_view(x, pt_squeezed_shape(x->shape, axes)));
 }
 

@@ -50,19 +50,19 @@ static pt_expr *apply(const pt_tflite_op *op, pt_expr *x) {
   case SIGN:
     return pt_select(is_negative(x), pt_like(x, -1), pt_cast(x->type, pt_lt(pt_like(x, 0), x)));
   case CEIL:
-    return pt_neg(pt_unary(PT_OP_FLOOR, pt_neg(x)));
+    return pt_ceil(x);
   case RSQRT:
     return pt_reciprocal(pt_unary(PT_OP_SQRT, x));
   case LOGISTIC:
     return pt_sigmoid(x);
   case ELU:
-    return pt_rectify(x, pt_unary(PT_OP_EXPM1, x));
+    return pt_elu(x, 1);
   case GELU:
     return pt_gelu(x, pt_tflite_small_option(op, OPTION_APPROXIMATE));
   case HARD_SWISH:
     return pt_with(PT_OP_DIV, pt_mul(x, pt_clamp_real(pt_with(PT_OP_ADD, x, 3), 0, 6)), 6);
   case LEAKY_RELU:
-    return pt_rectify(x, pt_scale(x, pt_flat_float(op->options, OPTION_ALPHA)));
+    return pt_leaky_relu(x, pt_flat_float(op->options, OPTION_ALPHA));
   default:
     return f >= RELU ? pt_clamp_real(x, lower_bound(f), upper_bound(f)) : pt_unary(direct[f], x);
   }

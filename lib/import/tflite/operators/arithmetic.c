@@ -189,17 +189,9 @@ static void translate_comparison(const pt_tflite_op *op) {
 static void translate_floor_division(const pt_tflite_op *op) {
   operands x = read_operands(op);
   expect_plain_numbers(op);
-  pt_expr *rest = pt_rem(x.a, x.b);
-  pt_expr *signs_differ =
-      pt_binary(PT_OP_XOR, pt_with(PT_OP_LT, rest, 0), pt_with(PT_OP_LT, x.b, 0));
-  pt_expr *overshot = pt_and(signs_differ, pt_not(pt_with(PT_OP_EQ, rest, 0)));
-  /* A float quotient may round up to a whole number that the true one does not reach. */
-  pt_expr *whole = pt_type_is_float(rest->type)
-                       ? pt_unary(PT_OP_ROUND, pt_div(pt_sub(x.a, rest), x.b))
-                       : pt_div(x.a, x.b);
+  bool gives_remainder = op->kind->variant == PT_OP_REM;
   pt_tflite_compute(op, x.shape,
-                    op->kind->variant == PT_OP_REM ? pt_select(overshot, pt_add(rest, x.b), rest)
-                                                   : pt_sub(whole, pt_cast(whole->type, overshot)));
+                    gives_remainder ? pt_floor_remainder(x.a, x.b) : pt_floor_quotient(x.a, x.b));
 }
 
 /* The older SELECT takes a vector as a condition for each row. */

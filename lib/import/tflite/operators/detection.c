@@ -53,11 +53,12 @@ static pt_tensor *decode_boxes(const pt_tflite_op *op, int64_t count) {
 static pt_tensor *suppress(const pt_tflite_op *op, pt_tensor *scores, int64_t count,
                            pt_tensor *boxes) {
   pt_expr *score = real(op, SCORES, pt_element(scores));
-  return pt_choose((pt_choice){.scores = scores,
-                               .eligible = pt_le(real_option(op, "nms_score_threshold"), score),
-                               .count = count,
-                               .boxes = pt_view(boxes, PT_SHAPE(1, boxes->shape.dims[0], 4)),
-                               .max_overlap = real_option(op, "nms_iou_threshold")});
+  return pt_best_positions(
+      (pt_ranking){.scores = scores,
+                   .eligible = pt_le(real_option(op, "nms_score_threshold"), score),
+                   .count = count,
+                   .boxes = pt_view(boxes, PT_SHAPE(1, boxes->shape.dims[0], 4)),
+                   .max_overlap = real_option(op, "nms_iou_threshold")});
 }
 
 static pt_expr *chosen(pt_tensor *choices, pt_expr *row, pt_expr *rank) {
@@ -79,10 +80,10 @@ static detections detect_by_class(const pt_tflite_op *op, pt_tensor *scores, pt_
   pt_shape flat = PT_SHAPE(1, pt_tensor_count(kept));
   pt_index from = pt_unflatten_index(kept->shape, pt_axes(op->graph, flat).at[1]);
   pt_expr *box = chosen(kept, from.at[0], from.at[1]), *zero = pt_position(op->graph, 0);
-  pt_tensor *choices = pt_choose(
-      (pt_choice){.scores = pt_compute(scores->type, flat, pt_load(scores, PT_AT(box, from.at[0]))),
-                  .eligible = pt_le(zero, box),
-                  .count = most});
+  pt_tensor *choices = pt_best_positions((pt_ranking){
+      .scores = pt_compute(scores->type, flat, pt_load(scores, PT_AT(box, from.at[0]))),
+      .eligible = pt_le(zero, box),
+      .count = most});
   pt_expr *choice = chosen(choices, zero, slot);
   from = pt_unflatten_index(kept->shape, pt_max(choice, zero));
   return (detections){chosen(kept, from.at[0], from.at[1]), from.at[0],
@@ -98,7 +99,7 @@ static detections detect_by_box(const pt_tflite_op *op, pt_tensor *scores, pt_te
   pt_index at = pt_axes(op->graph, shape);
   pt_expr *zero = pt_position(op->graph, 0), *which = pt_with(PT_OP_DIV, slot, each);
   pt_tensor *theirs = pt_reindex(scores, shape, PT_AT(chosen(choices, zero, at.at[0]), at.at[1]));
-  pt_expr *class = chosen(pt_choose((pt_choice){.scores = theirs, .count = each}), which,
+  pt_expr *class = chosen(pt_best_positions((pt_ranking){.scores = theirs, .count = each}), which,
                           pt_with(PT_OP_REM, slot, each));
   pt_expr *box = chosen(choices, zero, which);
   return (detections){box, class, pt_le(zero, pt_min(box, class)), choices};

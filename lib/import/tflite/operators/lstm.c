@@ -140,8 +140,7 @@ static pt_tensor *gate_sums(const lstm *l, pt_tensor *x) {
 }
 
 static pt_expr *per_batch(const lstm *l, pt_expr *rule) {
-  return pt_load_broadcast(pt_compute(rule->type, PT_SHAPE(l->shape.dims[0], 1), rule),
-                           pt_axes(rule->graph, l->shape));
+  return pt_per_row(rule->type, l->shape, rule);
 }
 
 /* The mean is kept in 1024ths. */

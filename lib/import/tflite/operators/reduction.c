@@ -122,34 +122,22 @@ static void translate_arg_extreme(const pt_tflite_op *op) {
 /* Only TFLite Micro has a quantized form. It starts from a stored 0, not from a real one. */
 static void translate_cumulative_sum(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  int axis = pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank);
-  bool reverse = pt_tflite_small_option(op, OPTION_REVERSE),
-       is_scaled = pt_is_scaled(op->inputs[0]);
-  pt_index here = pt_axes(op->graph, x->shape), before = here;
-  pt_expr *is_first = pt_with(PT_OP_EQ, here.at[axis], 0);
-  if (reverse)
-    here.at[axis] = pt_affine(here.at[axis], -1, x->shape.dims[axis] - 1);
-  before.at[axis] = pt_with(PT_OP_ADD, here.at[axis], reverse ? 1 : -1);
-  bool exclusive = pt_tflite_small_option(op, OPTION_EXCLUSIVE);
-  pt_expr *term = pt_load(x, exclusive ? before : here);
-  if (is_scaled)
-    term = pt_centred(term, pt_scaled_input(op, 0));
-  if (is_scaled && x->shape.dims[axis] > INT32_MAX >> pt_type_bits(x->type))
-    pt_fail(op->ctx, "a sum of %" PRId64 " values may not fit 32 bits; dequantize them first",
-            x->shape.dims[axis]);
-  pt_expr *start = pt_like(term, 0);
-  pt_tensor *sums = pt_tensor_create(op->graph, term->type, x->shape);
-  pt_expr *sum = pt_select(is_first, exclusive ? start : pt_add(start, term),
-                           pt_add(pt_load(sums, before), term));
-  pt_update_tensor(sums, pt_compute(term->type, x->shape, start),
-                   (pt_update){.domain = x->shape, .target = here}, sum);
-  if (!is_scaled) {
-    pt_tflite_give(op, sums);
+  pt_scan scan = {.combine = pt_add,
+                  .axis =
+                      pt_resolve_axis(op->ctx, pt_tflite_constant(op, 1, 1).at[0], x->shape.rank),
+                  .is_exclusive = pt_tflite_small_option(op, OPTION_EXCLUSIVE),
+                  .is_reversed = pt_tflite_small_option(op, OPTION_REVERSE)};
+  if (!pt_is_scaled(op->inputs[0])) {
+    pt_tflite_give(op, pt_running_totals(x, scan));
     return;
   }
-  pt_scaled out = pt_scaled_output(op);
-  pt_expr *steps =
-      pt_nearest_product(pt_element(sums), (double)pt_scaled_input(op, 0).scale / out.scale);
+  if (x->shape.dims[scan.axis] > INT32_MAX >> pt_type_bits(x->type))
+    pt_fail(op->ctx, "a sum of %" PRId64 " values may not fit 32 bits; dequantize them first",
+            x->shape.dims[scan.axis]);
+  pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
+  pt_tensor *sums =
+      pt_running_totals(pt_compute(PT_I32, x->shape, pt_centred(pt_element(x), in)), scan);
+  pt_expr *steps = pt_nearest_product(pt_element(sums), (double)in.scale / out.scale);
   pt_tflite_compute(op, x->shape, pt_stored(steps, out, PT_FUSED_NONE));
 }
 

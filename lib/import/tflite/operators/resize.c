@@ -1,4 +1,5 @@
 /* Operators that change an image's height and width. */
+#include "ops/resize.h"
 #include "import/tflite/operators/product.h"
 #include "import/tflite/quantized/rescale.h"
 #include "ops/movement.h"
@@ -41,7 +42,7 @@ static resize_axis axis_of(const pt_tflite_op *op, int axis) {
 
 static pt_expr *listed(resize_axis a, pt_type type, const void *values) {
   pt_tensor *table = pt_constant(a.position->graph, type, PT_SHAPE(a.outputs), values);
-  return pt_load(type == PT_F32 ? table : pt_narrowest(table), PT_AT(a.position));
+  return pt_load(type == PT_F32 ? table : pt_in_smallest_type(table), PT_AT(a.position));
 }
 
 static pt_expr *source_position(resize_axis a, const int32_t *sources) {
@@ -145,23 +146,17 @@ static void translate_bilinear(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_compute(x->type, shape, sum));
 }
 
-static void translate_depth_and_space(const pt_tflite_op *op) {
-  pt_tensor *x = pt_tflite_input_of_rank(op, 0, 4);
-  bool to_space = op->kind->variant;
-  int64_t block = pt_tflite_option(op, OPTION_BLOCK);
-  const int64_t *dims = x->shape.dims;
-  if (block < 1 || (to_space ? dims[3] % (block * block) : dims[1] % block + dims[2] % block) != 0)
-    pt_fail(op->ctx, "blocks of %" PRId64 " do not divide the shape %s", block,
-            pt_shape_text(op->ctx, x->shape));
-  pt_shape parts =
-      to_space ? PT_SHAPE(dims[0], dims[1], dims[2], block, dims[3] / block)
-               : PT_SHAPE(dims[0], dims[1] / block, block, dims[2] / block, block * dims[3]);
-  pt_tensor *moved = pt_transpose(pt_view(x, parts), (int[]){0, 1, 3, 2, 4});
-  pt_tflite_give(
-      op, pt_view(moved, to_space ? PT_SHAPE(dims[0], dims[1] * block, dims[2] * block,
-                                             dims[3] / (block * block))
-                                  : PT_SHAPE(dims[0], dims[1] / block, dims[2] / block,
-                                             pt_checked_mul(op->ctx, block * block, dims[3]))));
+static pt_pixel_blocks blocks_of(const pt_tflite_op *op) {
+  return (pt_pixel_blocks){.size = pt_tflite_option(op, OPTION_BLOCK),
+                           .layout = PT_LAYOUT_CHANNELS_LAST};
+}
+
+static void translate_depth_to_space(const pt_tflite_op *op) {
+  pt_tflite_give(op, pt_depth_to_space(pt_tflite_input_of_rank(op, 0, 4), blocks_of(op)));
+}
+
+static void translate_space_to_depth(const pt_tflite_op *op) {
+  pt_tflite_give(op, pt_space_to_depth(pt_tflite_input_of_rank(op, 0, 4), blocks_of(op)));
 }
 
 /* The block's size along each spatial axis. */
@@ -221,8 +216,8 @@ static void translate_batch_to_space(const pt_tflite_op *op) {
 static const pt_tflite_operator operators[] = {
     {"RESIZE_NEAREST_NEIGHBOR", translate_nearest, NEAREST_ALIGN_CORNERS},
     {"RESIZE_BILINEAR", translate_bilinear, BILINEAR_ALIGN_CORNERS},
-    {"DEPTH_TO_SPACE", translate_depth_and_space, true},
-    {"SPACE_TO_DEPTH", translate_depth_and_space, false},
+    {"DEPTH_TO_SPACE", translate_depth_to_space, 0},
+    {"SPACE_TO_DEPTH", translate_space_to_depth, 0},
     {"SPACE_TO_BATCH_ND", translate_space_to_batch, 0},
     {"BATCH_TO_SPACE_ND", translate_batch_to_space, 0},
 };

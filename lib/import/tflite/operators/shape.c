@@ -3,9 +3,7 @@
 #include "import/tflite/operator.h"
 #include "interpret/interpret.h"
 #include "ops/movement.h"
-#include "ops/reduction.h"
-
-#include <math.h>
+#include "ops/pattern.h"
 
 enum { OPTION_NEW_SHAPE = 0, OPTION_SQUEEZED = 0, OPTION_AXIS = 0 };
 
@@ -43,11 +41,9 @@ static void translate_reshape(const pt_tflite_op *op) {
 static void translate_squeeze(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
   pt_flat_vector listed = pt_flat_array(op->options, OPTION_SQUEEZED, PT_I32);
-  uint32_t axes = 0;
+  uint32_t axes = listed.count == 0 ? pt_unit_axes(x->shape) : 0;
   for (int i = 0; i < listed.count; i++)
     axes |= 1U << pt_resolve_axis(op->ctx, pt_flat_item(listed, i).i, x->shape.rank);
-  for (int i = 0; listed.count == 0 && i < x->shape.rank; i++)
-    axes |= (uint32_t)(x->shape.dims[i] == 1) << i;
   pt_tflite_give(op, pt_view(x, pt_squeezed_shape(x->shape, axes)));
 }
 
@@ -94,20 +90,17 @@ static void translate_zeros_like(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), x->shape));
 }
 
+static pt_expr *constant_scalar(const pt_tflite_op *op, int index) {
+  pt_tensor *x = pt_view(pt_tflite_input(op, index), (pt_shape){0});
+  pt_data(pt_require_constant(x, "each of the start, limit and step"));
+  return pt_element(x);
+}
+
+/* The reference counts the steps in the type of the numbers. */
 static void translate_range(const pt_tflite_op *op) {
-  double bounds[3];
-  for (int i = 0; i < 3; i++) {
-    pt_tensor *x = pt_view(pt_tflite_input(op, i), (pt_shape){0});
-    bounds[i] = pt_data_real(pt_require_constant(x, "each of the start, limit and step"), 0);
-  }
-  double count = (bounds[1] - bounds[0]) / bounds[2];
-  pt_expr *start = scalar_input(op, 0);
-  count = ceil(start->type == PT_F32 ? (float)count : count);
-  if (!(count >= 0 && count < INT32_MAX))
-    pt_fail(op->ctx, "steps of %g do not lead from %g to %g", bounds[2], bounds[0], bounds[1]);
-  pt_expr *position = pt_cast(start->type, pt_axis(op->graph, 0, (int64_t)count));
-  pt_tflite_compute(op, PT_SHAPE((int64_t)count),
-                    pt_add(start, pt_mul(position, scalar_input(op, 2))));
+  pt_expr *start = constant_scalar(op, 0), *limit = constant_scalar(op, 1);
+  pt_expr *step = constant_scalar(op, 2);
+  pt_tflite_give(op, pt_arange(start->type, start, limit, step, start->type));
 }
 
 static void translate_one_hot(const pt_tflite_op *op) {
@@ -115,11 +108,8 @@ static void translate_one_hot(const pt_tflite_op *op) {
   int axis = pt_resolve_axis(op->ctx, pt_tflite_option(op, OPTION_AXIS), indices->shape.rank + 1);
   pt_shape shape =
       pt_insert_axis(op->ctx, indices->shape, axis, pt_tflite_constant(op, 1, 1).at[0]);
-  pt_index at = pt_axes(op->graph, shape);
-  pt_expr *index = pt_load_broadcast(pt_view(indices, pt_reduced_shape(shape, 1U << axis)), at);
-  pt_tflite_compute(op, shape,
-                    pt_select(pt_eq(pt_cast(PT_INDEX, index), at.at[axis]), scalar_input(op, 2),
-                              scalar_input(op, 3)));
+  pt_expr *is_hot = pt_is_hot(indices, shape, axis, false);
+  pt_tflite_compute(op, shape, pt_select(is_hot, scalar_input(op, 2), scalar_input(op, 3)));
 }
 
 static const pt_tflite_operator operators[] = {

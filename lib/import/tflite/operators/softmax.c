@@ -12,10 +12,8 @@ static int last_axis(const pt_tflite_op *op) {
   return pt_resolve_axis(op->ctx, -1, pt_tflite_input(op, 0)->shape.rank);
 }
 
-/* Gives a rule that is the same along a row a tensor of its own, so that it is worked out once. */
 static pt_expr *per_row(const pt_tensor *x, pt_expr *rule) {
-  pt_shape rows = pt_reduced_shape(x->shape, 1U << (x->shape.rank - 1));
-  return pt_load_broadcast(pt_compute(rule->type, rows, rule), pt_axes(x->graph, x->shape));
+  return pt_per_row(rule->type, x->shape, rule);
 }
 
 static pt_expr *over_row(const pt_tensor *x, pt_opcode op, pt_expr *rule) {

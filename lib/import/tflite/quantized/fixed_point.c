@@ -1,6 +1,6 @@
 #include "import/tflite/quantized/fixed_point.h"
 
-#include "ops/quantized.h"
+#include "ops/integer.h"
 
 #include <math.h>
 
@@ -10,10 +10,6 @@ static pt_expr *number(const pt_expr *model, int64_t value) {
 static pt_expr *wide(pt_expr *x) { return pt_cast(PT_I64, x); }
 static pt_expr *is_negative(pt_expr *x) { return pt_cast(PT_I32, pt_with(PT_OP_LT, x, 0)); }
 static int64_t largest(int bits) { return INT64_MAX >> (64 - bits); }
-
-static pt_expr *shift(pt_opcode op, pt_expr *x, pt_expr *count) {
-  return pt_binary(op, x, pt_cast(x->type, count));
-}
 
 static void split(pt_context *ctx, double real, int32_t *fraction, int8_t *exponent) {
   int power = 0;
@@ -69,9 +65,9 @@ static pt_expr *shift_away_from_zero(pt_expr *x, pt_expr *count, pt_expr *negati
     count = pt_with(PT_OP_ADD, count, 1);
   }
   pt_expr *one = pt_integer(x->graph, count->range.high > 31 ? PT_I64 : PT_I32, 1);
-  pt_expr *half = shift(PT_OP_SHL, one, pt_with(PT_OP_SUB, count, 1));
+  pt_expr *half = pt_shift_by(PT_OP_SHL, one, pt_with(PT_OP_SUB, count, 1));
   x = pt_exact(PT_OP_SUB, pt_exact(PT_OP_ADD, x, half), negative);
-  return pt_cast(PT_I32, shift(PT_OP_SHR, x, count));
+  return pt_cast(PT_I32, pt_shift_by(PT_OP_SHR, x, count));
 }
 
 pt_expr *pt_rounding_shift(pt_expr *x, pt_expr *count) {
@@ -82,7 +78,7 @@ pt_expr *pt_rescale(pt_expr *x, pt_multiplier multiplier) {
   x = pt_cast(PT_I32, x);
   if (pt_is_number(multiplier.fraction, 1 << 30) && pt_is_number(multiplier.exponent, 1))
     return x;
-  pt_expr *raised = shift(PT_OP_SHL, x, pt_with(PT_OP_MAX, multiplier.exponent, 0));
+  pt_expr *raised = pt_shift_by(PT_OP_SHL, x, pt_with(PT_OP_MAX, multiplier.exponent, 0));
   pt_expr *product = pt_fixed_product(raised, multiplier.fraction, 32);
   return shift_away_from_zero(product, pt_with(PT_OP_MAX, pt_neg(multiplier.exponent), 0),
                               is_negative(multiplier.fraction->range.low >= 0 ? x : product));
@@ -96,13 +92,13 @@ pt_expr *pt_rescale_wide(pt_expr *x, pt_multiplier multiplier) {
   pt_expr *top =
       pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, pt_with(PT_OP_SHR, multiplier.fraction, 15), 1), 1);
   pt_expr *product = pt_mul(wide(x), wide(pt_with(PT_OP_MIN, top, INT16_MAX)));
-  pt_expr *halves = shift(PT_OP_SHR, product, pt_sub(number(x, 14), multiplier.exponent));
+  pt_expr *halves = pt_shift_by(PT_OP_SHR, product, pt_sub(number(x, 14), multiplier.exponent));
   pt_expr *scaled = pt_cast(PT_I32, pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, halves, 1), 1));
   if (multiplier.exponent->range.high <= 14)
     return scaled;
   /* There the reference shifts by a negative count. 2^30 is beyond any 16-bit output. */
   pt_expr *excess = pt_with(PT_OP_SUB, multiplier.exponent, 15);
-  pt_expr *raised = shift(PT_OP_SHL, wide(pt_saturate(product, PT_I32)), excess);
+  pt_expr *raised = pt_shift_by(PT_OP_SHL, wide(pt_saturate(product, PT_I32)), excess);
   raised = pt_clamp(raised, pt_like(raised, -0x1p30), pt_like(raised, 0x1p30));
   return pt_select(pt_with(PT_OP_LT, excess, 0), scaled, pt_cast(PT_I32, raised));
 }
@@ -189,7 +185,7 @@ pt_expr *pt_fixed_tanh(pt_expr *x, int whole_bits, int bits) {
 
 pt_multiplier pt_fixed_reciprocal(pt_expr *x, int whole_bits) {
   pt_expr *zeros = pt_unary(PT_OP_CLZ, x);
-  pt_expr *fraction = pt_with(PT_OP_AND, shift(PT_OP_SHL, x, zeros), INT32_MAX);
+  pt_expr *fraction = pt_with(PT_OP_AND, pt_shift_by(PT_OP_SHL, x, zeros), INT32_MAX);
   return (pt_multiplier){one_over_one_plus(fraction, 32), pt_with(PT_OP_SUB, zeros, whole_bits)};
 }
 
@@ -199,7 +195,7 @@ static pt_expr *product(pt_expr *a, pt_expr *b) { return pt_fixed_product(a, b, 
 pt_multiplier pt_fixed_inverse_root(pt_expr *x) {
   pt_expr *pairs = pt_with(PT_OP_SHR, pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, x), 3), 1);
   pt_expr *scaled = pt_select(pt_with(PT_OP_LT, pairs, 0), pt_with(PT_OP_SHR, x, 2),
-                              shift(PT_OP_SHL, x, pt_add(pairs, pairs)));
+                              pt_shift_by(PT_OP_SHL, x, pt_add(pairs, pairs)));
   pt_expr *half = pt_fixed_scale(pt_with(PT_OP_SHR, scaled, 1), -1, 32),
           *guess = constant(x, 1, 3, 32);
   for (int i = 0; i < 5; i++) {
@@ -208,14 +204,14 @@ pt_multiplier pt_fixed_inverse_root(pt_expr *x) {
         pt_fixed_scale(pt_sub(product(guess, constant(x, 1.5, 3, 32)), product(half, cube)), 3, 32);
   }
   pt_expr *exponent = pt_with(PT_OP_SUB, pairs, 11), *tiny = pt_with(PT_OP_LE, x, 1);
-  pt_expr *fraction = shift(PT_OP_SHL, product(guess, constant(x, M_SQRT1_2, 0, 32)),
-                            pt_with(PT_OP_MAX, exponent, 0));
+  pt_expr *fraction = pt_shift_by(PT_OP_SHL, product(guess, constant(x, M_SQRT1_2, 0, 32)),
+                                  pt_with(PT_OP_MAX, exponent, 0));
   return (pt_multiplier){pt_select(tiny, number(x, INT32_MAX), fraction),
                          pt_select(tiny, number(x, 0), pt_with(PT_OP_MIN, exponent, 0))};
 }
 
 static pt_expr *saturating_shift(pt_expr *x, pt_expr *count) {
-  return pt_saturate(shift(PT_OP_SHL, wide(x), count), PT_I32);
+  return pt_saturate(pt_shift_by(PT_OP_SHL, wide(x), count), PT_I32);
 }
 
 /* x is 2^power * r, with r near 2^(-1/4) and the power a quarter off a whole number. Both ways to

@@ -20,9 +20,6 @@ static pt_expr *entry(pt_tensor *x, pt_expr *at, pt_type type) {
 static int64_t count_option(const pt_tflite_op *op, const char *key) {
   return pt_tflite_custom_count(op, key, NAN);
 }
-static pt_expr *shift(pt_opcode op, pt_expr *x, pt_expr *count) {
-  return pt_binary(op, x, pt_cast(x->type, count));
-}
 
 static void translate_window(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0), *weights = vector(op, 1, PT_I16);
@@ -43,7 +40,7 @@ static void translate_auto_scale(const pt_tflite_op *op) {
   pt_expr *room = pt_with(PT_OP_MAX, pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, peak), 17), 0);
   pt_tensor *bits = pt_compute(PT_I32, (pt_shape){0}, pt_with(PT_OP_REM, room, 15));
   pt_tflite_result(op, 1)->value = bits;
-  pt_tflite_compute(op, x->shape, shift(PT_OP_SHL, sample, pt_element(bits)));
+  pt_tflite_compute(op, x->shape, pt_shift_by(PT_OP_SHL, sample, pt_element(bits)));
 }
 
 static void translate_energy(const pt_tflite_op *op) {
@@ -94,8 +91,8 @@ static void translate_square_root(const pt_tflite_op *op) {
   root = pt_add(root, pt_cast(PT_U64, pt_and(pt_lt(root, pt_sub(value, pt_mul(root, root))),
                                              pt_not(is_last))));
   pt_tflite_compute(op, x->shape,
-                    shift(PT_OP_SHR, pt_cast(PT_U32, root),
-                          pt_element(pt_view(pt_tflite_input(op, 1), (pt_shape){0}))));
+                    pt_shift_by(PT_OP_SHR, pt_cast(PT_U32, root),
+                                pt_element(pt_view(pt_tflite_input(op, 1), (pt_shape){0}))));
 }
 
 static pt_expr *by_parity(const pt_tflite_op *op, pt_expr *channel, const char *even,
@@ -135,8 +132,9 @@ static void translate_subtraction(const pt_tflite_op *op) {
 static pt_expr *gain_for(pt_tensor *table, pt_expr *noise) {
   pt_expr *zeros = pt_unary(PT_OP_CLZ, noise),
           *first = pt_affine(pt_cast(PT_I32, zeros), -4, 4 * 32 - 6);
-  pt_expr *fraction = pt_cast(
-      PT_I32, pt_with(PT_OP_AND, pt_with(PT_OP_SHR, shift(PT_OP_SHL, noise, zeros), 21), 1023));
+  pt_expr *fraction =
+      pt_cast(PT_I32, pt_with(PT_OP_AND,
+                              pt_with(PT_OP_SHR, pt_shift_by(PT_OP_SHL, noise, zeros), 21), 1023));
   pt_expr *slope = pt_add(
       pt_with(PT_OP_SHR, pt_mul(entry(table, pt_with(PT_OP_ADD, first, 2), PT_I32), fraction), 5),
       pt_with(PT_OP_MUL, entry(table, pt_with(PT_OP_ADD, first, 1), PT_I32), 32));
@@ -178,9 +176,9 @@ static void translate_logarithm(const pt_tflite_op *op) {
             *x = vector(op, 0, PT_U32);
   pt_expr *value = pt_with(PT_OP_SHL, pt_element(x), count_option(op, "input_correction_bits")),
           *zeros = pt_unary(PT_OP_CLZ, value);
-  pt_expr *fraction =
-      pt_cast(PT_I32, pt_with(PT_OP_AND, pt_with(PT_OP_SHR, shift(PT_OP_SHL, value, zeros), 15),
-                              UINT16_MAX));
+  pt_expr *fraction = pt_cast(
+      PT_I32,
+      pt_with(PT_OP_AND, pt_with(PT_OP_SHR, pt_shift_by(PT_OP_SHL, value, zeros), 15), UINT16_MAX));
   pt_expr *segment = pt_with(PT_OP_SHR, fraction, 9), *base = entry(table, segment, PT_I32);
   pt_expr *rise = pt_mul(pt_sub(entry(table, pt_with(PT_OP_ADD, segment, 1), PT_I32), base),
                          pt_with(PT_OP_AND, fraction, 511));

@@ -1,8 +1,13 @@
-/* Sums of products of integers that have zero points. */
+/* Sums of products of integers that have zero points. The weights are centred once, at compile
+ * time. The input's zero point z comes out of the sum, as a bias for each filter:
+ *
+ *   sum((x - z) * w) = sum(x * w) - z * sum(w)
+ *
+ * That holds on the padding too, if x is padded with z. */
 #include "ops/quantized.h"
 
 #include "interpret/interpret.h"
-#include "ops/window_parts.h"
+#include "ops/window/geometry.h"
 
 static bool has_zero(pt_offset_tensor x) {
   if (x.zero && x.zero->is_constant)
@@ -30,7 +35,7 @@ static pt_tensor *subtract_zero(pt_offset_tensor x, bool per_channel) {
   pt_expr *zero = load_zero(x, per_channel && at.rank > 0 ? at.at[0] : NULL);
   pt_expr *value = pt_exact(PT_OP_SUB, pt_load(x.values, at), zero);
   pt_tensor *centred = pt_compute(pt_type_holding(value->range), x.values->shape, value);
-  return centred->is_constant ? pt_narrowest(centred) : centred;
+  return centred->is_constant ? pt_in_smallest_type(centred) : centred;
 }
 
 pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
@@ -39,7 +44,8 @@ pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
   for (int i = 0; transposed && i < transposed->rank; i++)
     pt_shape_append(graph->ctx, &shape, transposed->axes[i].stride);
   pt_shape_append(graph->ctx, &shape, weights->shape.dims[0]);
-  pt_index out = pt_axes(graph, shape), at = {weights->shape.rank, {out.at[shape.rank - 1]}};
+  pt_index out = pt_axes(graph, shape),
+           at = {.rank = weights->shape.rank, .at = {out.at[shape.rank - 1]}};
   for (int i = 1; i < at.rank; i++)
     at.at[i] = pt_counter(graph, i, weights->shape.dims[i]);
 

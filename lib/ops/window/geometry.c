@@ -1,5 +1,4 @@
-/* The geometry of a window. */
-#include "ops/window_parts.h"
+#include "ops/window/geometry.h"
 
 #include "support/arithmetic.h"
 
@@ -17,11 +16,11 @@ static void check_window(const pt_tensor *x, const pt_window *window) {
               "spatial axis %d has %" PRId64 " taps, stride %" PRId64 ", dilation %" PRId64
               " and %" PRId64 " outputs; they must be positive",
               i, axis.taps, axis.stride, axis.dilation, axis.outputs);
-    long double longer = (long double)pt_max64(axis.outputs, x->shape.dims[i + 1]);
-    long double reach = longer * axis.stride + (long double)axis.taps * axis.dilation +
-                        fabsl((long double)axis.pad_before) + fabsl((long double)axis.pad_after);
+    double longer = (double)pt_max64(axis.outputs, x->shape.dims[i + 1]);
+    double reach = longer * (double)axis.stride + (double)axis.taps * (double)axis.dilation +
+                   fabs((double)axis.pad_before) + fabs((double)axis.pad_after);
     if (reach > INT32_MAX)
-      pt_fail(ctx, "the window reaches %.0Lf along spatial axis %d, which does not fit 32 bits",
+      pt_fail(ctx, "the window reaches %.0f along spatial axis %d, which does not fit 32 bits",
               reach, i);
   }
 }

@@ -1,5 +1,5 @@
 /* Convolutions, and transposed ones as a convolution for each phase. */
-#include "ops/window_parts.h"
+#include "ops/window/geometry.h"
 
 #include "ops/movement.h"
 #include "support/arithmetic.h"
@@ -29,7 +29,8 @@ static pt_tensor *convolve_by_rule(pt_tensor *x, pt_tensor *weights, const pt_wi
   pt_graph *graph = x->graph;
   pt_shape shape = convolved_shape(x, weights, window, groups), filter = weights->shape;
   int last = shape.rank - 1;
-  pt_index out = pt_axes(graph, shape), from = out, tap = {shape.rank, {out.at[last]}};
+  pt_index out = pt_axes(graph, shape), from = out,
+           tap = {.rank = shape.rank, .at = {out.at[last]}};
   for (int i = 1; i <= last; i++)
     tap.at[i] = pt_counter(graph, i, filter.dims[i]);
   pt_expr *group = pt_with(PT_OP_DIV, out.at[last], filter.dims[0] / groups);
@@ -129,7 +130,9 @@ pt_tensor *pt_convolve_transposed(pt_tensor *x, pt_tensor *weights, const pt_win
     return convolve_by_rule(x, weights, window, groups, pad_value, true);
 
   pt_tensor *sums[PT_MAX_PHASES] = {0};
-  pt_type type = x->type == PT_F64 ? PT_F64 : pt_type_is_float(x->type) ? PT_F32 : PT_I32;
+  pt_type type = PT_I32;
+  if (pt_type_is_float(x->type))
+    type = x->type == PT_F64 ? PT_F64 : PT_F32;
   for (int64_t phase = 0; phase < phases; phase++) {
     sums[phase] = convolve_phase(x, weights, window, groups, pad_value, phase);
     if (sums[phase] && sums[phase]->type == PT_I64)

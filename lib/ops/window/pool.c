@@ -1,5 +1,5 @@
 /* The rules of pools. */
-#include "ops/window_parts.h"
+#include "ops/window/geometry.h"
 
 pt_shape pt_pool_shape(const pt_tensor *x, const pt_window *window) {
   return pt_windowed_shape(x, window, pt_tensor_channels(x));
@@ -43,6 +43,13 @@ pt_expr *pt_pool_rule(pt_tensor *x, const pt_window *window, pt_opcode op,
   return pt_pool_reduce(op, window, term);
 }
 
+/* How many taps of a window that begins at `start` lie below the position `limit`. */
+static pt_expr *taps_below(pt_window_axis axis, pt_expr *start, int64_t limit) {
+  pt_expr *distance = pt_affine(start, -1, limit + axis.dilation - 1);
+  pt_expr *taps = pt_with(PT_OP_DIV, pt_with(PT_OP_MAX, distance, 0), axis.dilation);
+  return pt_with(PT_OP_MIN, taps, axis.taps);
+}
+
 pt_expr *pt_pool_count(pt_tensor *x, const pt_window *window, bool with_padding) {
   pt_graph *graph = x->graph;
   pt_index out = pt_axes(graph, pt_pool_shape(x, window));
@@ -51,13 +58,9 @@ pt_expr *pt_pool_count(pt_tensor *x, const pt_window *window, bool with_padding)
     pt_window_axis axis = window->axes[i];
     int64_t low = with_padding ? -axis.pad_before : 0;
     int64_t high = x->shape.dims[i + 1] + (with_padding ? axis.pad_after : 0);
-    pt_expr *start = pt_affine(out.at[i + 1], axis.stride, -axis.pad_before), *below[2];
-    for (int side = 0; side < 2; side++) {
-      pt_expr *distance = pt_affine(start, -1, (side ? high : low) + axis.dilation - 1);
-      pt_expr *taps = pt_with(PT_OP_DIV, pt_with(PT_OP_MAX, distance, 0), axis.dilation);
-      below[side] = pt_with(PT_OP_MIN, taps, axis.taps);
-    }
-    count = pt_mul(count, pt_sub(below[1], below[0]));
+    pt_expr *start = pt_affine(out.at[i + 1], axis.stride, -axis.pad_before);
+    pt_expr *skipped = taps_below(axis, start, low);
+    count = pt_mul(count, pt_sub(taps_below(axis, start, high), skipped));
   }
   return count;
 }

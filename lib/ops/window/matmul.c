@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "ops/window_parts.h"
+#include "ops/window/geometry.h"
 
 #include "ops/movement.h"
 

@@ -1,6 +1,6 @@
-/* What the files behind window.h share. */
-#ifndef PT_OPS_WINDOW_PARTS_H
-#define PT_OPS_WINDOW_PARTS_H
+/* What convolutions, matrix products and pools share. */
+#ifndef PT_OPS_WINDOW_GEOMETRY_H
+#define PT_OPS_WINDOW_GEOMETRY_H
 
 #include "ops/window.h"
 

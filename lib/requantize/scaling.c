@@ -3,7 +3,6 @@
 #include "requantize/scaling.h"
 
 #include "graph/traverse.h"
-#include "interpret/interpret.h"
 #include "requantize/affine.h"
 #include "requantize/staircase.h"
 #include "support/arithmetic.h"
@@ -11,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { CHANNEL_SLOT = 3, PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
+enum { PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
 
 typedef struct {
   const pt_scaling *scaling;
@@ -111,26 +110,6 @@ static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, hint h
   if (steps->count == 0)
     return accept(&(form){scaling, -steps->first, 0, steps->level, 0}, steps, terms);
   return fit_hint(scaling, steps, h, terms) || fit_line(scaling, steps, terms);
-}
-
-pt_scalar *pt_channel_values(pt_expr *e, const int64_t *sum, int64_t count) {
-  pt_context *ctx = e->graph->ctx;
-  uint32_t given = 1U << CHANNEL_SLOT | (sum ? 1U << PT_SLOT_SUM : 0);
-  if (e->variables & ~given || !pt_loads_only_constants(e))
-    return NULL;
-  pt_scalar *sums = PT_NEW_ARRAY(ctx, pt_scalar, 2 * count), *channels = sums + count;
-  for (int64_t c = 0; c < count; c++) {
-    sums[c].i = sum ? *sum : 0;
-    channels[c].i = c;
-  }
-  pt_scalar *values = PT_NEW_ARRAY(ctx, pt_scalar, count);
-  pt_evaluator *evaluator = pt_evaluator_create(e);
-  pt_evaluate(evaluator,
-              (const pt_scalar *[PT_SLOT_COUNT]){[PT_SLOT_SUM] = sums, [CHANNEL_SLOT] = channels},
-              count, values);
-  pt_evaluator_destroy(evaluator);
-  pt_free(ctx, sums);
-  return values;
 }
 
 static bool reads_sum(const pt_expr *e) { return e->variables >> PT_SLOT_SUM; }
@@ -245,7 +224,7 @@ static bool shares_multiplier(const pt_scaling *scaling, int64_t count) {
 pt_scaling *pt_scaling_of(const pt_node *node) {
   pt_scaling *affine = pt_affine_scaling_of(node);
   if (affine && affine->part == node->value &&
-      !shares_multiplier(affine, node->output->shape.dims[CHANNEL_SLOT]))
+      !shares_multiplier(affine, node->output->shape.dims[PT_SLOT_CHANNEL]))
     return affine;
   pt_scaling *fitted = fit_staircase(node);
   return fitted ? fitted : affine;

@@ -6,7 +6,7 @@
 #ifndef PT_REQUANTIZE_SCALING_H
 #define PT_REQUANTIZE_SCALING_H
 
-#include "graph/graph.h"
+#include "requantize/requantize.h"
 
 enum { PT_TERM_BIAS, PT_TERM_MULTIPLIER, PT_TERM_OFFSET, PT_TERM_SHIFT, PT_TERM_COUNT };
 enum { PT_MAX_SCALING_SHIFT = 22, PT_MAX_BIASED_SUM = (1 << 30) - 1 };
@@ -24,9 +24,5 @@ typedef struct {
 
 /* NULL unless every channel has such a form. */
 pt_scaling *pt_scaling_of(const pt_node *node);
-
-/* The value of `e` in each of `count` channels, where the sum is *sum. NULL if it depends on more,
- * or on a sum that is not given. pt_free it when done. */
-pt_scalar *pt_channel_values(pt_expr *e, const int64_t *sum, int64_t count);
 
 #endif

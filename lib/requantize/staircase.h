@@ -4,7 +4,7 @@
 #ifndef PT_REQUANTIZE_STAIRCASE_H
 #define PT_REQUANTIZE_STAIRCASE_H
 
-#include "graph/graph.h"
+#include "requantize/requantize.h"
 
 enum { PT_MAX_STEPS = 255 };
 

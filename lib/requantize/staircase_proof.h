@@ -4,8 +4,6 @@
 
 #include "requantize/staircase.h"
 
-enum { PT_SLOT_CHANNEL = 3 };
-
 typedef struct pt_prover pt_prover;
 
 /* `rule` gives an integer, and loads only constants. */

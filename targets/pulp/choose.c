@@ -17,7 +17,7 @@ static pt_kernel *choose_convolution(const pt_machine *machine, const pt_node *n
     return kernel;
   kernel = pt_pulp_convolution(machine, &filters, requantizer, false);
   if (kernel && node->conv.sum->type == PT_I32)
-    kernel->packetizer = pt_dense_packer(&filters);
+    kernel->packetizer = pt_dense_packetizer(&filters);
   return kernel;
 }
 

@@ -140,12 +140,6 @@ void pt_build_share(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, LLVMV
   *end = pt_build_min(b, pt_build_add(b, *begin, share), *end);
 }
 
-pt_expr *pt_rule_after(pt_expr *rule, pt_expr *part) {
-  pt_expr *known = pt_variable(rule->graph, PT_SLOT_SUM, PT_I32, (int64_t)part->range.low,
-                               (int64_t)part->range.high);
-  return pt_replace(rule, part, pt_cast(part->type, known));
-}
-
 void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
                    const LLVMValueRef *position, LLVMValueRef output) {
   const pt_buffer *buffer = &frame->operands[PT_OPERAND_OUTPUT];

@@ -3,6 +3,7 @@
 #define PT_CODEGEN_KERNELS_SKELETON_H
 
 #include "codegen/frame.h"
+#include "requantize/requantize.h"
 
 enum { PT_OPERAND_OUTPUT, PT_OPERAND_INPUT, PT_OPERAND_STREAM };
 
@@ -46,9 +47,6 @@ LLVMValueRef pt_build_past(pt_builder *b, LLVMValueRef pointer, int64_t bytes);
 /* The pointer, moved by `index` times `stride_bytes`. */
 LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
                            int64_t stride_bytes);
-
-/* What is left of `rule` once `part` is known. It reads that as an epilogue reads its sum. */
-pt_expr *pt_rule_after(pt_expr *rule, pt_expr *part);
 
 /* Evaluates `rule` on the sums of `lanes` channels from `position` on, and stores the result, whose
  * address is `output`. */

@@ -2,6 +2,7 @@
 #include "pulp/loops/loops.h"
 
 #include "graph/match.h"
+#include "pulp/requantize/high_product.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
@@ -51,16 +52,13 @@ static bool write_high_word(pt_rule_writer *w, const scaled_product *p, pt_lanes
   int64_t addend = p->addend >> dropped;
   if (up_x > spare_bits(p->x, up_x) || rest > 31 || addend <= -(1 << 30) || addend >= 1 << 30)
     return false;
+  /* The factors are raised as rules, where the shift may fold into a constant. */
   pt_lanes x = write_raised(w, p->x, up_x), y = write_raised(w, p->y, up_y);
+  pt_high_product_registers terms = {.offset = pt_asm_shared_constant(&w->a, addend),
+                                     .shift.bits = rest};
   for (int i = 0; i < w->lanes; i++) {
-    pt_reg high = pt_asm_op(&w->a, PT_MULH, x.lanes[i], y.lanes[i]);
-    value->lanes[i] =
-        addend || rest
-            ? pt_asm_put(&w->a, (pt_instruction){.op = PT_ADD_SHIFT,
-                                                 .rs1 = high,
-                                                 .rs2 = pt_asm_shared_constant(&w->a, addend),
-                                                 .immediate = rest})
-            : high;
+    terms.multiplier = y.lanes[i];
+    value->lanes[i] = pt_write_high_product(&w->a, &terms, x.lanes[i]);
   }
   return true;
 }

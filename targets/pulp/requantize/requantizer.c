@@ -3,6 +3,7 @@
 
 #include "codegen/kernels/skeleton.h"
 #include "graph/traverse.h"
+#include "pulp/requantize/high_product.h"
 
 #include <string.h>
 
@@ -27,21 +28,21 @@ pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *requantizer) {
 }
 
 /* Packing and loading both follow this list, over constants and over registers. */
-#define LIST_FIELDS(list, count, requantizer, at_top, k)                                           \
+#define LIST_FIELDS(list, count, requantizer, at_top, constants)                                   \
   do {                                                                                             \
     if ((requantizer)->clamps_first)                                                               \
-      (list)[(count)++] = &(k).span;                                                               \
+      (list)[(count)++] = &(constants).span;                                                       \
     for (int i = 0; i < (requantizer)->pieces; i++) {                                              \
-      (list)[(count)++] = &(k).pieces[i];                                                          \
+      (list)[(count)++] = &(constants).pieces[i];                                                  \
       if (i + 1 < (requantizer)->pieces || !(at_top))                                              \
-        (list)[(count)++] = &(k).offsets[i];                                                       \
+        (list)[(count)++] = &(constants).offsets[i];                                               \
     }                                                                                              \
     if ((requantizer)->correction == PT_CORRECT_BELOW_PIVOT)                                       \
-      (list)[(count)++] = &(k).pivot;                                                              \
+      (list)[(count)++] = &(constants).pivot;                                                      \
     if ((requantizer)->correction)                                                                 \
-      (list)[(count)++] = &(k).lower;                                                              \
+      (list)[(count)++] = &(constants).lower;                                                      \
     if ((requantizer)->multiplies_high)                                                            \
-      (list)[(count)++] = &(k).shift;                                                              \
+      (list)[(count)++] = &(constants).shift;                                                      \
   } while (0)
 
 int pt_requantizer_words(const pt_requantizer *requantizer, int64_t channel, bool at_top,
@@ -69,37 +70,40 @@ int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t 
 
 pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer, pt_reg stream,
                                      bool at_top) {
-  pt_channel_registers k = {.at_top = at_top};
+  pt_channel_registers constants = {.at_top = at_top};
   pt_reg *fields[PT_MAX_REQUANTIZER_WORDS];
   int count = 0;
-  LIST_FIELDS(fields, count, requantizer, at_top, k);
+  LIST_FIELDS(fields, count, requantizer, at_top, constants);
   for (int i = 0; i < count; i++)
     *fields[i] = pt_asm_load_next(a, PT_LW, stream, 4);
-  return k;
+  return constants;
 }
 
-pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer, const pt_channel_registers *k,
-                     pt_reg sum) {
+pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer,
+                     const pt_channel_registers *constants, pt_reg sum) {
   if (requantizer->multiplies_high) {
-    pt_reg high = pt_asm_op(a, PT_MULH, pt_asm_op(a, PT_ADD, sum, sum), k->pieces[0]);
-    pt_asm_into(a, high, PT_ADD_SHIFT_BY, k->offsets[0], k->shift);
-    return pt_asm_clamp(a, high, requantizer->low, requantizer->high);
+    pt_high_product_registers terms = {.up.bits = requantizer->high_product_up,
+                                       .multiplier = constants->pieces[0],
+                                       .offset = constants->offsets[0],
+                                       .shift.reg = constants->shift};
+    return pt_asm_clamp(a, pt_write_high_product(a, &terms, sum), requantizer->low,
+                        requantizer->high);
   }
-  pt_reg x = requantizer->clamps_first ? pt_asm_op(a, PT_CLIPU_BY, sum, k->span) : sum;
-  pt_reg t = pt_asm_op(a, PT_MUL, x, k->pieces[0]);
+  pt_reg x = requantizer->clamps_first ? pt_asm_op(a, PT_CLIPU_BY, sum, constants->span) : sum;
+  pt_reg t = pt_asm_op(a, PT_MUL, x, constants->pieces[0]);
   for (int i = 1; i < requantizer->pieces; i++) {
-    pt_asm_into(a, t, PT_ADD_SHIFT_BY, k->offsets[i - 1], k->offsets[i - 1]);
-    pt_asm_into(a, t, PT_MAC, x, k->pieces[i]);
+    pt_asm_into(a, t, PT_ADD_SHIFT_BY, constants->offsets[i - 1], constants->offsets[i - 1]);
+    pt_asm_into(a, t, PT_MAC, x, constants->pieces[i]);
   }
   if (requantizer->correction) {
     pt_reg applies = requantizer->correction == PT_CORRECT_BELOW_PIVOT
-                         ? pt_asm_op(a, PT_SLT, x, k->pivot)
+                         ? pt_asm_op(a, PT_SLT, x, constants->pivot)
                          : pt_asm_with(a, PT_EXTRACT_BITS, t, PT_BIT_FIELD(PT_TOP_BYTE_SHIFT, 1));
-    pt_asm_into(a, t, PT_MAC, applies, k->lower);
+    pt_asm_into(a, t, PT_MAC, applies, constants->lower);
   }
-  if (k->at_top)
+  if (constants->at_top)
     return t;
-  pt_reg last = k->offsets[requantizer->pieces - 1];
+  pt_reg last = constants->offsets[requantizer->pieces - 1];
   if (requantizer->clamps_first)
     return pt_asm_put(
         a, (pt_instruction){

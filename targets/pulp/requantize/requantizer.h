@@ -9,7 +9,11 @@
  * constants are searched for, and checked to step at the very sums at which the model's own rule
  * does.
  *
- * Values of up to 16 bits have too many steps for that. They take the high word of one product. */
+ * Values of up to 16 bits have too many steps for that. They take the form of high_product.h, with
+ * its multiplier as the one piece.
+ *
+ * search.c finds the constants, and requantizer.c packs them and writes the code.
+ * docs/internals/requantization.md has the reasons. */
 #ifndef PT_TARGETS_PULP_REQUANTIZE_REQUANTIZER_H
 #define PT_TARGETS_PULP_REQUANTIZE_REQUANTIZER_H
 
@@ -41,7 +45,8 @@ typedef struct {
   bool clamps_first, multiplies_high;
   pt_correction correction;
   int pieces;
-  int32_t low, high; /* clamping last */
+  int high_product_up; /* its `up` */
+  int32_t low, high;   /* clamping last */
   pt_channel_constants *channels;
 } pt_requantizer;
 
@@ -85,7 +90,7 @@ pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantize
                                      bool at_top);
 
 /* `sum` includes the bias if the requantizer has one. */
-pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer, const pt_channel_registers *k,
-                     pt_reg sum);
+pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer,
+                     const pt_channel_registers *constants, pt_reg sum);
 
 #endif

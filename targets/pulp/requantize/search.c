@@ -2,6 +2,7 @@
 #include "pulp/requantize/requantizer.h"
 
 #include "graph/traverse.h"
+#include "pulp/requantize/high_product.h"
 #include "requantize/affine.h"
 #include "requantize/staircase.h"
 #include "support/arithmetic.h"
@@ -333,19 +334,22 @@ static const pt_requantizer *find_pieces(const pt_node *node) {
 
 static const pt_requantizer *find_high_product(const pt_node *node) {
   const pt_scaling *scaling = pt_affine_scaling_of(node);
-  if (!scaling)
+  pt_high_product product;
+  if (!scaling || !pt_high_product_of(node, scaling, &product))
     return NULL;
+  assert(product.below_zero == 0);
   pt_requantizer *requantizer = new_requantizer(node, scaling->part);
   requantizer->multiplies_high = true;
+  requantizer->high_product_up = product.up;
   requantizer->pieces = 1;
   requantizer->low = (int32_t)scaling->low;
   requantizer->high = (int32_t)scaling->high;
   for (int64_t c = 0; c < node->output->shape.dims[3]; c++) {
-    const int32_t *terms = scaling->channels[c].at;
-    requantizer->channels[c] = (pt_channel_constants){.bias = terms[PT_TERM_BIAS],
-                                                      .pieces = {terms[PT_TERM_MULTIPLIER]},
-                                                      .offsets = {terms[PT_TERM_OFFSET]},
-                                                      .shift = terms[PT_TERM_SHIFT]};
+    const pt_high_product_terms *terms = &product.channels[c];
+    requantizer->channels[c] = (pt_channel_constants){.bias = terms->bias,
+                                                      .pieces = {terms->multiplier},
+                                                      .offsets = {terms->offset},
+                                                      .shift = terms->shift};
   }
   return requantizer;
 }

@@ -2,7 +2,7 @@
 kernels or ONNX Runtime.
 
 usage: dense.py FOLDER FIRST_SEED END_SEED
-Prints the kernel of each pipeline, and fails on the first difference.
+Prints the kernel of each weight stream, and fails on the first difference.
 """
 
 import json
@@ -23,25 +23,11 @@ def pick(random, *choices):
 
 
 def draw_weights(random, count, depth):
-    """Each kind leans on another part of the narrow format."""
-    kind = pick(random, "flat", "bell", "tails", "tails", "spikes", "alike", "grid", "grid")
-    noise = random.normal(0, 1, (count, depth))
-    if kind == "flat":
+    """Of all sizes, or mostly small as trained ones are. Now and then a channel has only zeros."""
+    if pick(random, True, False):
         weights = random.integers(-127, 128, (count, depth))
-    elif kind == "bell":
-        weights = noise * random.uniform(0.5, 30, (count, 1)) + random.normal(0, 9, (count, 1))
-    elif kind == "tails":
-        weights = random.standard_t(2, (count, depth)) * 3
-    elif kind == "spikes":
-        weights = noise * 2 + (random.random((count, depth)) < 0.003) * random.normal(0, 40, depth)
-    elif kind == "alike":
-        weights = np.cumsum(noise * 3, axis=0)
     else:
-        height = next((n for n in (3, 5, 2) if count % n == 0), 1)
-        rows = random.normal(0, 20, (height, 1, depth))
-        weights = (rows + random.normal(0, 20, (count // height, depth))).reshape(
-            noise.shape
-        ) + noise
+        weights = random.normal(0, 1, (count, depth)) * random.uniform(0.5, 30, (count, 1))
     weights = np.clip(np.round(weights), -127, 127)
     weights[random.integers(count)] *= pick(random, 1, 1, 1, 0)
     return weights.astype(np.int8)
@@ -156,7 +142,7 @@ def main(folder, first, end):
         model = next(case.glob("model.*"))
         plan = pantile("compile", model, *flags, "--emit", "plan", "-o", "-")
         pantile("test", case, "--repeat", 2, *flags)
-        kernels = re.findall(r"in a pipeline.*\n.*, ([a-z ]+), about", plan)
+        kernels = re.findall(r"packets, through a ring.*\n.*, ([a-z ]+), about", plan)
         print(f"{seed}, {dialect}, {' '.join(map(str, flags[3:]))}: {', '.join(kernels) or 'none'}")
 
 

@@ -201,7 +201,7 @@ def depthwise(m):
     convolve(m, size, geometry, 1, channels * m.pick(1, 1, 1, 1, 2, 3), channels)
 
 
-def narrow(m):
+def sub_byte(m):
     """Two layers, so that the tensor between them is stored at its own width."""
 
     def quantized(x, bits, scale):
@@ -326,7 +326,7 @@ def main(folder, family, first, count, *flags):
         pantile("run", path, "-O0", "--output-dir", folder / "host", "--input", *inputs)
         pantile("run", path, *tuned, "--output-dir", folder / "gap8", "--input", *inputs)
         # ONNX Runtime does not know QONNX's operators.
-        outside = onnx_runtime(path, m.data) if family != "narrow" else None
+        outside = onnx_runtime(path, m.data) if family != "sub_byte" else None
         for k, note in enumerate(m.notes):
             host, got = (np.load(folder / side / f"output_{k}.npy") for side in ("host", "gap8"))
             where = f"in output {k} of seed {seed}: {note}"

@@ -15,7 +15,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Folded constants must not depend on whether the build machine fuses a multiply with an add.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
-add_compile_definitions(_GNU_SOURCE)
+# POSIX.1-2008 and nothing more. What only Linux has is in lib/support/os.c.
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_XOPEN_SOURCE=700>)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 
 set(PANTILE_LLVM_VERSION 19 CACHE STRING "Major version of the LLVM to build against")

@@ -2,6 +2,7 @@
 
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
+#include "support/os.h"
 
 #include <fcntl.h>
 #include <llvm-c/Analysis.h>
@@ -128,7 +129,8 @@ static int file_with_room(const pt_backend *backend) {
 
 static pt_bytes emit_to_file(const pt_backend *backend, LLVMCodeGenFileType type) {
   int file = file_with_room(backend);
-  char *message, *path = pt_format(backend->ctx, "/proc/self/fd/%d", file);
+  char *message, path[PT_DESCRIPTOR_PATH_BYTES];
+  pt_descriptor_path(file, path);
   if (LLVMTargetMachineEmitToFile(backend->target_machine, backend->module, path, type, &message))
     fail_with(backend->ctx, "LLVM cannot emit the code", message);
   return pt_map_temporary_file(backend->ctx, file);

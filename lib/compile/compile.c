@@ -8,6 +8,7 @@
 #include "passes/interface/interface.h"
 #include "passes/passes.h"
 #include "support/arithmetic.h"
+#include "support/os.h"
 #include "support/stream.h"
 
 #include <ctype.h>
@@ -16,7 +17,7 @@
 pt_model_file pt_open_model(pt_context *ctx, const char *path) {
   pt_refuse_folder(ctx, path);
   pt_model_file file = {.bytes = pt_read_file(ctx, path)};
-  const char *name = basename(path), *extension = strrchr(name, '.');
+  const char *name = pt_base_name(path), *extension = strrchr(name, '.');
   file.folder = name == path ? "." : pt_format(ctx, "%.*s", (int)(name - path), path);
   file.name = extension ? pt_format(ctx, "%.*s", (int)(extension - name), name) : name;
   ctx->file = path;

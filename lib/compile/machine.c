@@ -1,7 +1,7 @@
 /* From the options to the machine that they describe. */
 #include "compile/options.h"
+#include "support/os.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static const pt_target *find_target(pt_context *ctx, pt_target_list targets, const char *name) {
@@ -20,16 +20,15 @@ static void check_triple(pt_context *ctx, const pt_processor_flags *flags) {
                  "or -march=rv32imc_zbb");
   if (!flags->triple)
     return;
-  if (fnmatch("@(@(arm|thumb)*eb|@(aarch64|arm64)_be|riscv*be)*",
-              pt_format(ctx, "%.*s", (int)strcspn(flags->triple, "-"), flags->triple),
-              FNM_EXTMATCH) == 0)
+  if (pt_matches_pattern("@(@(arm|thumb)*eb|@(aarch64|arm64)_be|riscv*be)*",
+                         pt_format(ctx, "%.*s", (int)strcspn(flags->triple, "-"), flags->triple)))
     pt_fail(ctx, "%s is big-endian, and a model's code and weights are little-endian",
             flags->triple);
-  if (fnmatch("*@(apple|darwin|macos|macho|ios|windows|win32|mingw|cygwin|uefi|coff)*",
-              flags->triple, FNM_EXTMATCH) == 0)
+  if (pt_matches_pattern("*@(apple|darwin|macos|macho|ios|windows|win32|mingw|cygwin|uefi|coff)*",
+                         flags->triple))
     pt_fail(ctx, "%s does not use ELF, which is the only format of a model's object",
             flags->triple);
-  if (fnmatch("*@(64_32|x32|ilp32)*", flags->triple, FNM_EXTMATCH) == 0)
+  if (pt_matches_pattern("*@(64_32|x32|ilp32)*", flags->triple))
     pt_fail(ctx, "%s has 32-bit pointers on a 64-bit processor, which no target has",
             flags->triple);
   const char *other = flags->arch        ? "-march"

@@ -1,5 +1,7 @@
 #include "compile/options.h"
 
+#include "support/os.h"
+
 #include <ctype.h>
 #include <float.h>
 #include <stdlib.h>
@@ -96,9 +98,9 @@ static void add_type(const pt_argument *argument) {
   pt_context *ctx = argument->ctx;
   pt_type_option option = {0};
   char *rest = pt_format(ctx, "%s", pt_split_name(ctx, argument->text, &option.name));
-  option.type = type_named(argument, strsep(&rest, ":"));
+  option.type = type_named(argument, pt_take_field(&rest, ":"));
   if (rest)
-    option.scale = parse_scale(argument, strsep(&rest, ":"));
+    option.scale = parse_scale(argument, pt_take_field(&rest, ":"));
   const char *zero = rest;
   if (zero &&
       (!pt_take_integer(&zero, &option.zero) || *zero || option.zero != (int32_t)option.zero))

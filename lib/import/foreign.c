@@ -1,6 +1,7 @@
 #include "import/foreign.h"
 
 #include "import/onnx/wire.h"
+#include "support/os.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -70,7 +71,8 @@ static bool lists_bytes(const char *text) {
 static const char *describe_text(const char *text) {
   if (strstr(text, "version https://git-lfs") == text)
     return "this is a Git LFS pointer, not the model; run 'git lfs pull'";
-  if (text[0] == '<' && (strcasestr(text, "<!doctype html") || strcasestr(text, "<html")))
+  if (text[0] == '<' &&
+      (pt_contains_in_any_case(text, "<!doctype html") || pt_contains_in_any_case(text, "<html")))
     return "this is an HTML page, not the model; download the file itself, by GitHub's 'Raw' link "
            "or with 'resolve' for 'blob' in a Hugging Face address";
   if (text[0] == '<' && strstr(text, "<?xml") == text)

@@ -1,5 +1,7 @@
 #include "support/file.h"
 
+#include "support/os.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -79,7 +81,7 @@ const char *pt_temporary_folder(void) {
 
 static int open_temporary_file(pt_context *ctx) {
   char *path = pt_format(ctx, "%s/pantile-XXXXXX", pt_temporary_folder());
-  int descriptor = mkostemp(path, O_CLOEXEC);
+  int descriptor = pt_make_private_file(path);
   if (descriptor < 0 || unlink(path) != 0)
     pt_fail(ctx, "cannot make the temporary file '%s': %s", path, strerror(errno));
   return descriptor;
@@ -123,5 +125,5 @@ void pt_touch(pt_context *ctx, size_t size_bytes) {
     return;
   ctx->touched_bytes = 0;
   for (const pt_mapping *mapping = ctx->mappings; mapping; mapping = mapping->next)
-    madvise((void *)mapping->bytes.data, mapping->bytes.size, MADV_DONTNEED);
+    pt_drop_pages(mapping->bytes.data, mapping->bytes.size);
 }

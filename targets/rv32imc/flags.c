@@ -1,9 +1,9 @@
 /* A C compiler's flags on 32-bit RISC-V, the PULP targets included. */
 #include "codegen/features.h"
 #include "rv32imc/extensions.h"
+#include "support/os.h"
 #include "target/processor.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 extern const pt_target pt_target_rv32imc, pt_target_gap8, pt_target_pulp_open;
@@ -48,9 +48,9 @@ static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *fl
   if (flags->triple && !pt_starts_with(flags->triple, "riscv32"))
     return NULL;
   if (flags->arch && pt_starts_with(flags->arch, "rv32"))
-    return strcasestr(flags->arch, "xgap8")   ? &pt_target_gap8
-           : strcasestr(flags->arch, "xpulp") ? &pt_target_pulp_open
-                                              : &pt_target_rv32imc;
+    return pt_contains_in_any_case(flags->arch, "xgap8")   ? &pt_target_gap8
+           : pt_contains_in_any_case(flags->arch, "xpulp") ? &pt_target_pulp_open
+                                                           : &pt_target_rv32imc;
   bool suits = !flags->arch && (flags->triple || pt_is_known_cpu(ctx, triple, flags->cpu));
   return suits ? &pt_target_rv32imc : NULL;
 }
@@ -157,7 +157,7 @@ static int spare_register(pt_context *ctx, const char *word) {
 
 static void apply_switch(pt_context *ctx, pt_target *target, const char *word) {
   /* The SDKs tell their compiler how many cores there are. */
-  if (!is_plain(target) && fnmatch("-m@(PE|FC)=*", word, FNM_EXTMATCH) == 0)
+  if (!is_plain(target) && pt_matches_pattern("-m@(PE|FC)=*", word))
     return;
   int number = is_plain(target) ? spare_register(ctx, word) : 0;
   pt_add_features(ctx, target,

@@ -1,4 +1,5 @@
 /* pantile: the command line. */
+#include "support/os.h"
 #include "support/stack.h"
 #include "targets.h"
 #include "workbench/commands/idle_flags.h"
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <libgen.h>
 #include <llvm/Config/llvm-config.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,9 +73,9 @@ static void check_operands(pt_workbench *w, const pt_command *command) {
 }
 
 static const char *program_folder(pt_context *ctx) {
-  char *path = realpath("/proc/self/exe", NULL);
+  char *path = pt_program_path();
   if (!path)
-    pt_fail(ctx, "cannot find where this program is: /proc/self/exe: %s", strerror(errno));
+    pt_fail(ctx, "cannot find where this program is: %s", strerror(errno));
   pt_defer(ctx, free, path);
   return dirname(path);
 }
@@ -174,7 +174,7 @@ int main(int count, char **arguments) {
   signal(SIGCHLD, SIG_DFL);
   signal(SIGXFSZ, SIG_IGN);
   /* Only one thread ever works, so a second heap would only cost time and address space. */
-  mallopt(M_ARENA_MAX, 1);
+  pt_use_one_heap();
 
   /* Signals must go to that thread, which holds them back while it has files to clean up. */
   invocation call = {.words = {.items = (const char **)arguments + 1, .count = count - 1}};

@@ -2,8 +2,8 @@
 #include "plugin.h"
 
 #include "request.h"
+#include "support/os.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
@@ -17,7 +17,7 @@
 enum { SYMBOL_BYTES = 1024 };
 
 bool pt_plugin_suits_host(void) {
-  if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") == (void *)LLVMContextCreate)
+  if (pt_find_symbol("LLVMContextCreate") == (void *)LLVMContextCreate)
     return true;
   fprintf(stderr, "pantile: error: this plugin needs the clang or opt of LLVM %d\n",
           LLVM_VERSION_MAJOR);
@@ -41,7 +41,7 @@ static void on_diagnostic(void *user, int32_t severity, const char *file, const 
 
 /* As for #include "...": beside the source file, or else from the working directory. */
 static const char *find_model(const pt_request *request, char beside[PATH_MAX]) {
-  int folder_length = (int)(basename(request->file) - request->file);
+  int folder_length = (int)(pt_base_name(request->file) - request->file);
   snprintf(beside, PATH_MAX, "%.*s%s", folder_length, request->file, request->subject);
   return *request->subject != '/' && access(beside, F_OK) == 0 ? beside : request->subject;
 }

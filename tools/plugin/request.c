@@ -65,11 +65,14 @@ typedef struct {
 } word_list;
 
 static void add_word(word_list *words, const char *flag, const char *value, size_t length) {
-  char *word;
-  if (words->count == MAX_WORDS || asprintf(&word, "%s%.*s", flag, (int)length, value) < 0)
+  size_t size_bytes = strlen(flag) + length + 1;
+  char *word = words->count < MAX_WORDS ? malloc(size_bytes) : NULL;
+  if (!word) {
     words->is_spoiled = true;
-  else
-    words->items[words->count++] = word;
+    return;
+  }
+  snprintf(word, size_bytes, "%s%.*s", flag, (int)length, value);
+  words->items[words->count++] = word;
 }
 
 static void add_attribute(word_list *words, const char *flag, LLVMValueRef function,

@@ -28,8 +28,7 @@ void pt_sim_begin_transfer(pt_sim_chip *chip, const pt_sim_core *core, pt_sim_tr
   mark_span(chip, &transfer.destination, MARK_DESTINATION);
   if (chip->transfer_count == chip->transfer_capacity) {
     chip->transfer_capacity = 2 * chip->transfer_capacity + 16;
-    pt_sim_transfer *grown =
-        reallocarray(chip->transfers, chip->transfer_capacity, sizeof transfer);
+    pt_sim_transfer *grown = realloc(chip->transfers, chip->transfer_capacity * sizeof transfer);
     if (!grown)
       pt_sim_fail("out of memory");
     chip->transfers = grown;

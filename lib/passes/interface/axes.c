@@ -1,6 +1,7 @@
 #include "passes/interface/axes.h"
 
 #include "graph/traverse.h"
+#include "support/os.h"
 #include "target/processor.h"
 
 #include <string.h>
@@ -112,7 +113,7 @@ static pt_layout defined_layout(const char *op) {
 }
 
 static bool slides_window(const char *op) {
-  return (strcasestr(op, "conv") || strcasestr(op, "pool")) &&
+  return (pt_contains_in_any_case(op, "conv") || pt_contains_in_any_case(op, "pool")) &&
          !pt_is_among(op, "DeformConv MaxRoiPool MaxUnpool");
 }
 

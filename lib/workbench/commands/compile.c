@@ -1,3 +1,4 @@
+#include "support/os.h"
 #include "support/stream.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/terminals.h"
@@ -13,7 +14,7 @@
 static bool is_text(pt_emit emit) { return emit != PT_EMIT_OBJECT && emit != PT_EMIT_BITCODE; }
 
 static const char *with_extension(pt_context *ctx, const char *path, const char *extension) {
-  const char *dot = strrchr(basename(path), '.');
+  const char *dot = strrchr(pt_base_name(path), '.');
   return pt_format(ctx, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
                    extension);
 }

@@ -1,12 +1,14 @@
 #include "workbench/data/case.h"
 
 #include "support/arithmetic.h"
+#include "support/os.h"
 #include "workbench/system.h"
 
 #include <ctype.h>
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 static const struct {
@@ -29,7 +31,7 @@ static const char *numbered_file(pt_context *ctx, const char *folder, const char
 /* A tensor file that starts like one of the `count` numbered ones must be one of them. */
 static void check_is_numbered(pt_context *ctx, const char *path, const char *kind, int count,
                               const char *folder) {
-  const char *name = basename(path), *extension = strrchr(name, '.');
+  const char *name = pt_base_name(path), *extension = strrchr(name, '.');
   if (strncasecmp(name, kind, strlen(kind)) != 0 || !extension ||
       pt_find_choice(".pb|.npy", extension) < 0)
     return;
@@ -38,9 +40,9 @@ static void check_is_numbered(pt_context *ctx, const char *path, const char *kin
   if (strcmp(name, pt_format(ctx, "%s_%ld.pb", kind, number)) != 0 &&
       strcmp(name, pt_format(ctx, "%s_%ld.npy", kind, number)) != 0)
     pt_fail(ctx, "%s holds '%s', which would not be read; name it %s_K.pb or %s_K.npy, or move it",
-            basename(folder), name, kind, kind);
+            pt_base_name(folder), name, kind, kind);
   if (number >= count)
-    pt_fail(ctx, "%s has no %s_%d, though it has %s", basename(folder), kind, count, name);
+    pt_fail(ctx, "%s has no %s_%d, though it has %s", pt_base_name(folder), kind, count, name);
 }
 
 pt_path_list pt_numbered_files(pt_context *ctx, const char *folder, const char *kind) {
@@ -71,8 +73,8 @@ static pt_data_files read_tensors(pt_context *ctx, const char *folder, const cha
     const char *twin = numbered_file(ctx, folder, kind, i, "npy");
     if (twin && strcmp(twin, paths.items[i]) != 0 &&
         !are_equal(files.items[i].array, pt_read_data_file(ctx, twin).array))
-      pt_fail(ctx, "%s holds both %s and %s, and they differ; remove one", basename(folder),
-              basename(paths.items[i]), basename(twin));
+      pt_fail(ctx, "%s holds both %s and %s, and they differ; remove one", pt_base_name(folder),
+              pt_base_name(paths.items[i]), pt_base_name(twin));
   }
   return files;
 }
@@ -168,10 +170,10 @@ static void read_settings(pt_context *ctx, pt_case *test_case, const char *path)
 
 /* Settings or a data set under a name that is nearly right would be passed over. */
 static void check_entry(pt_context *ctx, const char *path, bool has_settings) {
-  const char *name = basename(path);
+  const char *name = pt_base_name(path);
   if (!has_settings && strncasecmp(name, "case.json", strlen("case.json")) == 0)
     pt_fail(ctx, "'%s' would not be read; name it case.json", name);
-  bool is_like_set = strcasestr(name, "set") || strcasestr(name, "test");
+  bool is_like_set = pt_contains_in_any_case(name, "set") || pt_contains_in_any_case(name, "test");
   if (is_like_set && strncmp(name, "test_data_set_", strlen("test_data_set_")) != 0 &&
       (numbered_file(ctx, path, "output", 0, "pb") ||
        numbered_file(ctx, path, "output", 0, "npy")) &&
@@ -180,7 +182,7 @@ static void check_entry(pt_context *ctx, const char *path, bool has_settings) {
 }
 
 static pt_data_set read_set(pt_context *ctx, const char *folder, bool needs_outputs) {
-  pt_data_set set = {.name = basename(folder), .inputs = read_tensors(ctx, folder, "input")};
+  pt_data_set set = {.name = pt_base_name(folder), .inputs = read_tensors(ctx, folder, "input")};
   set.outputs = read_tensors(ctx, folder, "output");
   if (needs_outputs && set.outputs.count == 0)
     pt_fail(ctx, "%s has no output_0.pb or output_0.npy to compare with", set.name);

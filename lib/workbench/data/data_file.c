@@ -1,10 +1,12 @@
 /* Which kind of file holds a tensor. Any bytes of the right length pass for raw elements, so
  * whatever is plainly something else must be refused here. */
 #include "compile/arguments.h"
+#include "support/os.h"
 #include "workbench/data/array.h"
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 typedef struct {
@@ -132,7 +134,7 @@ static void check_is_raw(pt_context *ctx, pt_bytes bytes, const char *extension)
 }
 
 pt_data_file pt_read_data_file(pt_context *ctx, const char *path) {
-  const char *outer = ctx->file, *dot = strrchr(basename(path), '.');
+  const char *outer = ctx->file, *dot = strrchr(pt_base_name(path), '.');
   const char *extension = dot ? dot + 1 : "";
   ctx->file = NULL;
   pt_bytes bytes = pt_read_file(ctx, path);

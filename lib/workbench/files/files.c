@@ -1,5 +1,7 @@
 #include "workbench/system.h"
 
+#include "support/os.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -40,7 +42,7 @@ const char *pt_path_in(pt_context *ctx, const char *folder, const char *name) {
 const char *pt_absolute_path(pt_context *ctx, const char *path) {
   if (*path == '/')
     return path;
-  char *folder = get_current_dir_name();
+  char *folder = pt_working_folder();
   if (!folder)
     pt_fail(ctx, "cannot find the working directory: %s", strerror(errno));
   pt_defer(ctx, free, folder);
@@ -59,7 +61,7 @@ bool pt_is_special_file(const char *path) {
 
 pt_path_list pt_list_folder(pt_context *ctx, const char *folder, const char *pattern) {
   struct dirent **entries;
-  int count = scandir(folder, &entries, NULL, versionsort);
+  int count = pt_scan_folder(folder, &entries);
   if (count < 0)
     pt_fail(ctx, "cannot read the folder '%s': %s", folder, strerror(errno));
   pt_path_list paths = {0};

@@ -1,6 +1,7 @@
 #include "workbench/files/outputs.h"
 
 #include "board/job.h"
+#include "support/os.h"
 #include "workbench/files/protect.h"
 #include "workbench/system.h"
 
@@ -54,7 +55,7 @@ typedef struct {
 
 static void make_folder(replacement *r) {
   for (const char *end = r->folder; end && *end;) {
-    end = strchrnul(end + 1, '/');
+    end += 1 + strcspn(end + 1, "/");
     const char *part = pt_format(r->ctx, "%.*s", (int)(end - r->folder), r->folder);
     if (mkdir(part, 0777) == 0)
       PT_PUSH(r->ctx, r->made, part);
@@ -66,7 +67,7 @@ static void make_folder(replacement *r) {
 /* Not by mkstemp, whose files ignore the umask; nor by process number, which containers share. */
 static void write_draft(replacement *r, const pt_output_file *file) {
   uint32_t tag;
-  if (getentropy(&tag, sizeof tag) != 0)
+  if (!pt_random_bytes(&tag, sizeof tag))
     pt_cannot_write(r->ctx, file->path, errno);
   const char *destination = pt_destination_of(r->ctx, file->path);
   const char *path =

@@ -1,15 +1,15 @@
 #include "workbench/files/protect.h"
 
+#include "support/os.h"
 #include "workbench/system.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 const char *pt_folder_of(pt_context *ctx, const char *path) {
-  return pt_format(ctx, "%.*s.", (int)(basename(path) - path), path);
+  return pt_format(ctx, "%.*s.", (int)(pt_base_name(path) - path), path);
 }
 
 /* The path without links or dots, or as it is if there is no such file. */
@@ -25,9 +25,9 @@ static const char *resolved(pt_context *ctx, const char *path) {
 const char *pt_destination_of(pt_context *ctx, const char *path) {
   const char *reached = resolved(ctx, *path == '/' ? "/" : ".");
   char *rest = pt_format(ctx, "%s", path);
-  for (const char *part; (part = strsep(&rest, "/"));) {
+  for (const char *part; (part = pt_take_field(&rest, "/"));) {
     if (strcmp(part, "..") == 0 && !pt_is_folder(reached))
-      reached = pt_format(ctx, "%.*s", (int)(basename(reached) - reached - 1), reached);
+      reached = pt_format(ctx, "%.*s", (int)(pt_base_name(reached) - reached - 1), reached);
     else if (*part && strcmp(part, ".") != 0)
       reached = resolved(ctx, pt_path_in(ctx, *reached ? reached : "/", part));
   }
@@ -47,12 +47,12 @@ bool pt_is_same_file(pt_context *ctx, const char *a, const char *b) {
 }
 
 static bool is_named(const char *path, const char *pattern) {
-  return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
+  return pt_matches_pattern(pattern, pt_base_name(path));
 }
 
 static bool holds_text(pt_bytes bytes, size_t within_bytes, const char *text) {
   size_t size_bytes = bytes.size < within_bytes ? bytes.size : within_bytes;
-  return memmem(bytes.data, size_bytes, text, strlen(text)) != NULL;
+  return pt_bytes_contain(bytes.data, size_bytes, text);
 }
 
 static bool is_users_header(pt_context *ctx, const char *path) {
@@ -90,9 +90,8 @@ static bool is_expected_output(pt_context *ctx, const char *path) {
   if (!is_named(path, "output_+([0-9]).@(npy|pb)"))
     return false;
   const char *folder = pt_destination_of(ctx, pt_folder_of(ctx, path));
-  bool is_named_data_set =
-      is_named(folder, "test_data_set_*") ||
-      fnmatch("?(*/)test_data_set_*([!/])+(/|/./)+([!/])", path, FNM_EXTMATCH) == 0;
+  bool is_named_data_set = is_named(folder, "test_data_set_*") ||
+                           pt_matches_pattern("?(*/)test_data_set_*([!/])+(/|/./)+([!/])", path);
   return holds_expected_outputs(ctx, folder, is_named_data_set);
 }
 

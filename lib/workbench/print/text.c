@@ -1,6 +1,7 @@
 #include "workbench/print/text.h"
 
 #include "compile/options.h"
+#include "support/os.h"
 
 #include <string.h>
 
@@ -59,7 +60,7 @@ const char *pt_signature(pt_context *ctx, pt_type type, pt_shape shape) {
 pt_table pt_table_create(pt_context *ctx, const char *alignments, const char *headings) {
   pt_table table = {.ctx = ctx, .alignments = alignments};
   for (char *rest = pt_format(ctx, "%s", headings); rest;)
-    PT_PUSH(ctx, table.cells, strsep(&rest, "|"));
+    PT_PUSH(ctx, table.cells, pt_take_field(&rest, "|"));
   return table;
 }
 

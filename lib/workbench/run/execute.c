@@ -1,5 +1,6 @@
 #include "workbench/run/execute.h"
 
+#include "support/os.h"
 #include "workbench/files/outputs.h"
 #include "workbench/system.h"
 
@@ -104,7 +105,7 @@ static void keep_files(const launch *l, const char *destination) {
   pt_output_files files = {0};
   for (int i = 0; i < paths.count; i++)
     if (!pt_is_special_file(paths.items[i]))
-      pt_add_output(l->w, &files, pt_path_in(ctx, destination, basename(paths.items[i])),
+      pt_add_output(l->w, &files, pt_path_in(ctx, destination, pt_base_name(paths.items[i])),
                     pt_map_file(ctx, paths.items[i]));
   pt_write_outputs(ctx, destination, files);
 }

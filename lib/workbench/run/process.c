@@ -1,11 +1,12 @@
 #include "workbench/system.h"
 
+#include "support/os.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -15,14 +16,16 @@
 enum { LOG_LINES = 8, CANNOT_EXECUTE = 127 };
 
 /* Those that would end the driver. */
+static const int ending_numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGXCPU};
+
+/* The same, but for any that it ignores. */
 static sigset_t ending_signals(void) {
-  static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGXCPU};
   sigset_t signals;
   sigemptyset(&signals);
-  for (int i = 0; i < PT_COUNT(endings); i++) {
+  for (int i = 0; i < PT_COUNT(ending_numbers); i++) {
     struct sigaction action;
-    if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-      sigaddset(&signals, endings[i]);
+    if (sigaction(ending_numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&signals, ending_numbers[i]);
   }
   return signals;
 }
@@ -36,8 +39,10 @@ static sigset_t held_signals(void) {
 bool pt_is_interrupted(void) {
   sigset_t endings = ending_signals(), pending;
   sigpending(&pending);
-  sigandset(&pending, &pending, &endings);
-  return !sigisemptyset(&pending);
+  for (int i = 0; i < PT_COUNT(ending_numbers); i++)
+    if (sigismember(&endings, ending_numbers[i]) && sigismember(&pending, ending_numbers[i]))
+      return true;
+  return false;
 }
 
 void pt_uninterrupted(pt_context *ctx, void (*work)(void *), void (*clean_up)(void *),
@@ -54,7 +59,7 @@ void pt_uninterrupted(pt_context *ctx, void (*work)(void *), void (*clean_up)(vo
 const char *pt_find_program(pt_workbench *w, const char *program, const char *package) {
   const char *search_path = getenv("PATH");
   char *rest = pt_format(w->ctx, "%s", search_path ? search_path : "");
-  for (const char *folder = w->program_folder; folder; folder = strsep(&rest, ":")) {
+  for (const char *folder = w->program_folder; folder; folder = pt_take_field(&rest, ":")) {
     const char *path =
         strchr(program, '/') ? program : pt_path_in(w->ctx, *folder ? folder : ".", program);
     if (access(path, X_OK) == 0)
@@ -78,10 +83,10 @@ static _Noreturn void become(const pt_process *process) {
   sigemptyset(&held);
   sigaddset(&held, SIGXFSZ);
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  pt_end_with_parent();
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   sigprocmask(SIG_SETMASK, &held, NULL);
-  if (chdir(process->folder) == 0 && setenv("TMPDIR", get_current_dir_name(), true) == 0) {
+  if (chdir(process->folder) == 0 && setenv("TMPDIR", pt_working_folder(), true) == 0) {
     int input = open("/dev/null", O_RDONLY), log = creat(LOG_FILE, 0666);
     if (input >= 0 && log >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
@@ -121,7 +126,7 @@ static ending await(pid_t child, double timeout_seconds) {
 static bool show_log(pt_context *ctx, const char *folder) {
   char *rest = (char *)pt_read_text(ctx, pt_path_in(ctx, folder, LOG_FILE));
   pt_text_list lines = {0};
-  for (const char *line; (line = strsep(&rest, "\n"));)
+  for (const char *line; (line = pt_take_field(&rest, "\n"));)
     if (*line && !strstr(line, ": warning: "))
       PT_PUSH(ctx, lines, line);
   for (int i = lines.count > LOG_LINES ? lines.count - LOG_LINES : 0; i < lines.count; i++)

@@ -1,4 +1,5 @@
 /* A reference from a folder of .npy and .pb files. */
+#include "support/os.h"
 #include "workbench/system.h"
 #include "workbench/verify/reference.h"
 
@@ -10,7 +11,7 @@ static void read_matching(pt_reference *reference, const char *folder, const cha
   for (int i = 0; i < paths.count; i++) {
     pt_reference_tensor tensor = {.array = pt_read_data_file(ctx, paths.items[i]).array,
                                   .path = paths.items[i]};
-    const char *name = basename(tensor.path);
+    const char *name = pt_base_name(tensor.path);
     if (tensor.array.name && *tensor.array.name)
       pt_reference_add(reference, tensor);
     tensor.array.name = pt_format(ctx, "%.*s", (int)(strrchr(name, '.') - name), name);

@@ -135,6 +135,7 @@ def main() -> None:
         answers = np.concatenate([digit for _, digit in infer(HERE / name, pictures[:HELD_OUT])])
         print(f"{name}: {np.sum(answers == labels[:HELD_OUT])} of {HELD_OUT} unseen pictures right")
     write_picture(pictures[np.argmax(labels == 3)])
+    np.save(HERE / "samples.npy", pictures[HELD_OUT:][:32])
 
 
 if __name__ == "__main__":

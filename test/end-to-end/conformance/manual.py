@@ -14,15 +14,15 @@ INTRODUCTION = """\
 
 <!-- Written by test/end-to-end/conformance/run.py from the tables in lib/import/onnx/. -->
 
-Pantile reads opsets 1 to {opset}. [Importing ONNX models](onnx-models.md) covers types, dynamic
+Pantile reads opsets 1 to {opset}. [ONNX models](onnx-models.md) covers types, dynamic
 dimensions, control flow and results whose size depends on the data.
 
 ## Conformance
 
 The `onnx` package {version} has {total} node and simple-model tests.
 In {eligible} of them every input and output is a numeric tensor of a supported type.
-Those run through `pantile.backend`, with the suite's own tolerances;
-an input that decides a shape is bound as a constant.
+Those are the eligible tests. They run through `pantile.backend`, with the suite's own
+tolerances. An input that decides a shape is compiled in as a constant.
 
 ```sh
 build/venv/bin/python test/end-to-end/conformance/run.py --target host gap8 cortex-m4
@@ -87,7 +87,8 @@ def write_manual(path, root, cases, runs, disputes):
         if case.name in results:
             outcomes[operator_of(case)].append(results[case.name])
     families = read_tables(root)
-    text += "\n## Supported\n\nAfter a name: how many of its eligible single-node tests pass.\n\n"
+    text += "\n## Supported\n\n"
+    text += "The figures say how many of an operator's eligible single-node tests pass.\n\n"
     text += "| Family | Operators |\n|---|---|\n"
     for title, operators in sorted(families.items(), key=lambda family: family[0].lower()):
         cells = []

@@ -55,7 +55,9 @@ class Bench:
     def case(self, name: str) -> Path:
         folder = self.models / name
         if not folder.is_dir():
-            raise MeasurementError(f"there is no case {folder}; set PANTILE_CORPUS, or give --models")
+            raise MeasurementError(
+                f"there is no case {folder}; set PANTILE_CORPUS, or give --models"
+            )
         return folder
 
     def model(self, name: str) -> Path:

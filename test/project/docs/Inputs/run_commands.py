@@ -1,20 +1,18 @@
-"""Runs the manual's commands, with the digits example under every name that they use."""
+"""Runs the manual's commands outside its transcripts, with the digits example under every name."""
 
 import os
 import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(sys.argv[1])
+from pages import FENCED, ROOT, all_pages, is_transcript
+
 DIGITS = ROOT / "docs/examples/digits"
 # On a line of its own, or in the text if it names a model's file.
-COMMAND = re.compile(
-    r"^(?:\$ )?(pantile [a-z-].*)|`(pantile \w+ \S+\.(?:onnx|tflite)\b[^`]*)`", re.M
-)
+COMMAND = re.compile(r"^(pantile [a-z-].*)|`(pantile \w+ \S+\.(?:onnx|tflite)\b[^`]*)`", re.M)
 # These name parts of a model that is not here, so only their spelling is checked.
 PARTICULAR = {"--outputs", "--shape", "--dim", "--const", "--int16", "--int4", "--float"}
 
@@ -49,8 +47,9 @@ def can_run(words):
 
 
 seen = set()
-for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
-    for match in COMMAND.finditer(page.read_text().replace("\\\n", " ")):
+for page in all_pages():
+    text = FENCED.sub(lambda block: "" if is_transcript(block[1]) else block[0], page.read_text())
+    for match in COMMAND.finditer(text.replace("\\\n", " ")):
         words = shlex.split(match[1] or match[2], comments=True)
         is_synopsis = any(word in ("MODEL", "CASE", "...") for word in words)
         if is_synopsis or not can_run(words) or tuple(words) in seen:

@@ -1,7 +1,7 @@
 """links.py [FILE...]: fails on a link, an anchor or a path of the manual that leads nowhere.
 
 A page's links count from the page. In any file, a path that starts with docs/ counts from the top
-of the checkout. Without arguments, all pages and sources are read.
+of the checkout, and in a page so does one into the sources. Without arguments, all are read.
 """
 
 import os
@@ -14,6 +14,10 @@ from pages import ROOT, all_pages, prose
 SOURCE_FOLDERS = [".ci", "docs", "include", "lib", "runtime", "targets", "test", "tools"]
 LINK = re.compile(r"\]\((?![a-z]+:)([^)\s]+)\)")
 DOCS_PATH = re.compile(r"(?<![\w.-])docs/[\w./-]*\w(?:#[\w-]+)?")
+# Those with a wildcard or a word in capitals stand for many, and are passed over.
+SOURCE_PATH = re.compile(
+    r"(?<![\w./-])(?:include|lib|runtime|targets|test|tools)/[a-z](?:[a-z\d_./-]|Inputs)*(?=[`\s])"
+)
 # Other folders of that name: on the web, and the one of these tests.
 OTHER_DOCS = re.compile(r"https?://\S*|project/docs/\S*")
 
@@ -33,10 +37,12 @@ def exists(reference, folder, own_page):
 def broken_references(file):
     text = file.read_text(errors="replace")
     paths = DOCS_PATH.findall(OTHER_DOCS.sub("", text))
-    broken = {path for path in paths if not exists(path, ROOT, file)}
+    links = []
     if file.suffix == ".md":
+        paths += SOURCE_PATH.findall(text)
         links = LINK.findall(re.sub(r"`[^`\n]*`", "", prose(text)))
-        broken |= {link for link in links if not exists(link, file.parent, file)}
+    broken = {path for path in paths if not exists(path, ROOT, file)}
+    broken |= {link for link in links if not exists(link, file.parent, file)}
     return sorted(broken)
 
 

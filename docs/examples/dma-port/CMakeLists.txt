@@ -1,4 +1,3 @@
-# cmake -S . -B build --toolchain toolchain.cmake -DCMAKE_PREFIX_PATH=<where Pantile is installed>
 cmake_minimum_required(VERSION 3.21)
 project(dma_port C)
 

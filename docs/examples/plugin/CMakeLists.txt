@@ -1,4 +1,3 @@
-# cmake -S . -B build -DCMAKE_C_COMPILER=clang-19 -DCMAKE_PREFIX_PATH=<where Pantile is installed>
 cmake_minimum_required(VERSION 3.21)
 project(plugin C)
 

@@ -1,19 +1,20 @@
-/* Offsets for storages whose lifetimes are known.
- *
- * Largest first into the lowest gap is quick and often perfect. Where it leaves holes, a search
- * goes through the storages in order of time and puts each against an end of a fixed capacity,
- * which suits chains of layers and outputs that overlap their inputs. */
-#include "plan/stages.h"
+#include "plan/allocate.h"
+
 #include "support/arithmetic.h"
 
 #include <stdlib.h>
 
-typedef PT_LIST(pt_interval) interval_list;
+/* Bounds on the time of the search. Chosen by hand; their effect is not measured. */
+enum {
+  MOST_STORAGES_TO_SEARCH = 2000,
+  SPARE_STEPS = 4000, /* for going back, beyond two for each storage */
+  FINEST_STEP = 512,  /* the first two capacities differ by this part of the peak */
+};
 
 typedef struct {
   pt_context *ctx;
   pt_storage_list storages; /* in the order in which they are placed */
-  interval_list forbidden;
+  PT_LIST(pt_interval) forbidden;
   PT_LIST(int64_t) offsets;
 } allocator;
 
@@ -24,25 +25,29 @@ static bool coexist(const pt_storage *a, const pt_storage *b) {
 /* The offsets, both ends excluded, at which `storage` would harm `placed` or be harmed. */
 static pt_interval forbidden_by(const pt_storage *placed, const pt_storage *storage) {
   pt_interval shift = {-storage->bytes, placed->bytes};
-  if (storage->overlaps == placed)
-    shift =
-        (pt_interval){pt_max64(shift.begin, -storage->below), pt_min64(shift.end, storage->above)};
-  else if (placed->overlaps == storage)
-    shift =
-        (pt_interval){pt_max64(shift.begin, -placed->above), pt_min64(shift.end, placed->below)};
+  if (storage->overlaps == placed) {
+    shift.begin = pt_max64(shift.begin, -storage->below);
+    shift.end = pt_min64(shift.end, storage->above);
+  } else if (placed->overlaps == storage) {
+    shift.begin = pt_max64(shift.begin, -placed->above);
+    shift.end = pt_min64(shift.end, placed->below);
+  }
   return (pt_interval){placed->offset + shift.begin, placed->offset + shift.end};
 }
 
 static int compare_intervals(const void *left, const void *right) {
   const pt_interval *a = left, *b = right;
-  return (a->begin > b->begin) - (a->begin < b->begin);
+  if (a->begin == b->begin)
+    return 0;
+  return a->begin < b->begin ? -1 : 1;
 }
 
 /* Both ends of each range of offsets that the storages before `index` leave it, in order. */
 static void find_offsets(allocator *a, int index, int64_t capacity) {
   const pt_storage *storage = a->storages.items[index];
   int64_t top = capacity - storage->bytes, lowest = 0;
-  a->forbidden.count = a->offsets.count = 0;
+  a->forbidden.count = 0;
+  a->offsets.count = 0;
   for (int i = 0; i < index; i++)
     if (coexist(a->storages.items[i], storage))
       PT_PUSH(a->ctx, a->forbidden, forbidden_by(a->storages.items[i], storage));
@@ -62,15 +67,23 @@ static void find_offsets(allocator *a, int index, int64_t capacity) {
 
 /* The offset that is the `rank`th nearest to an end of the capacity. */
 static int64_t ranked_offset(const allocator *a, int rank, int64_t top) {
-  const int64_t *low = a->offsets.items, *high = low + a->offsets.count - 1, *taken = low;
-  for (int i = 0; i <= rank; i++)
-    taken = *low <= top - *high ? low++ : high--;
-  return *taken;
+  const int64_t *offsets = a->offsets.items;
+  int low = 0, high = a->offsets.count - 1;
+  int64_t taken = 0;
+  for (int i = 0; i <= rank; i++) {
+    if (offsets[low] <= top - offsets[high])
+      taken = offsets[low++];
+    else
+      taken = offsets[high--];
+  }
+  return taken;
 }
 
 static int compare_sizes(const void *left, const void *right) {
   const pt_storage *a = *(pt_storage *const *)left, *b = *(pt_storage *const *)right;
-  return a->bytes != b->bytes ? (a->bytes > b->bytes ? -1 : 1) : a->id - b->id;
+  if (a->bytes != b->bytes)
+    return a->bytes > b->bytes ? -1 : 1;
+  return a->id - b->id;
 }
 
 /* Among those that start together the longest lived comes first, and so lies outermost. */
@@ -78,9 +91,11 @@ static int compare_times(const void *left, const void *right) {
   const pt_storage *a = *(pt_storage *const *)left, *b = *(pt_storage *const *)right;
   if (a->first != b->first)
     return a->first - b->first;
-  if ((a->window_of >= 0) != (b->window_of >= 0))
-    return a->window_of >= 0 ? 1 : -1;
-  return a->last != b->last ? b->last - a->last : compare_sizes(left, right);
+  if (pt_is_line_buffer(a) != pt_is_line_buffer(b))
+    return pt_is_line_buffer(a) ? 1 : -1;
+  if (a->last != b->last)
+    return b->last - a->last;
+  return compare_sizes(left, right);
 }
 
 static void sort_storages(allocator *a, int (*compare)(const void *, const void *)) {
@@ -100,10 +115,8 @@ static int64_t place_largest_first(allocator *a) {
   return extent;
 }
 
-/* A dead end is blamed on the latest storage that was in the way, and the search goes back to it.
- */
-static bool search(allocator *a, int64_t capacity) {
-  enum { SPARE_STEPS = 4000 };
+/* From a dead end, it goes back to the latest storage that was in the way. */
+static bool place_against_ends(allocator *a, int64_t capacity) {
   int count = a->storages.count, index = 0;
   int *ranks = PT_NEW_ARRAY(a->ctx, int, count + 1);
   sort_storages(a, compare_times);
@@ -111,8 +124,10 @@ static bool search(allocator *a, int64_t capacity) {
     pt_storage *storage = a->storages.items[index];
     find_offsets(a, index, capacity);
     if (ranks[index] < a->offsets.count) {
-      storage->offset = ranked_offset(a, ranks[index]++, capacity - storage->bytes);
-      ranks[++index] = 0;
+      storage->offset = ranked_offset(a, ranks[index], capacity - storage->bytes);
+      ranks[index]++;
+      index++;
+      ranks[index] = 0;
       continue;
     }
     do
@@ -154,32 +169,53 @@ static int64_t peak_bytes(const pt_plan *plan, const allocator *a) {
       change[input->last + 1] += saved;
     }
   }
-  for (int time = 0; time <= plan->layers.count; time++)
-    peak = pt_max64(peak, live += change[time]);
+  for (int time = 0; time <= plan->layers.count; time++) {
+    live += change[time];
+    peak = pt_max64(peak, live);
+  }
   pt_free(a->ctx, change);
   return peak;
 }
 
 bool pt_allocate_within(pt_plan *plan, pt_space space, int64_t capacity) {
   allocator a = allocator_for(plan, space);
-  bool fits = search(&a, capacity) || place_largest_first(&a) <= capacity;
+  bool fits = place_against_ends(&a, capacity) || place_largest_first(&a) <= capacity;
   release(&a);
   return fits;
 }
 
-int64_t pt_allocate(pt_plan *plan, pt_space space) {
-  enum { MOST_TO_SEARCH = 2000, FINEST_STEP = 512 };
-  allocator a = allocator_for(plan, space);
-  int64_t best = place_largest_first(&a), peak = peak_bytes(plan, &a), found = 0;
+/* Tries capacities from the peak up, in growing steps. Returns the first below `bound` that works,
+ * or 0. */
+static int64_t least_capacity(const pt_plan *plan, allocator *a, int64_t peak, int64_t bound) {
   int64_t step = pt_round_up64(peak / FINEST_STEP + 1, plan->alignment);
-  if (best > peak && a.storages.count <= MOST_TO_SEARCH) {
-    for (int64_t capacity = peak; capacity < best && !found;) {
-      found = search(&a, capacity) ? capacity : 0;
-      capacity += step;
-      step = pt_round_up64(step + step / 2, plan->alignment);
-    }
-    best = found ? found : place_largest_first(&a);
+  int64_t capacity = peak;
+  while (capacity < bound) {
+    if (place_against_ends(a, capacity))
+      return capacity;
+    capacity += step;
+    step = pt_round_up64(step + step / 2, plan->alignment);
+  }
+  return 0;
+}
+
+int64_t pt_allocate(pt_plan *plan, pt_space space) {
+  allocator a = allocator_for(plan, space);
+  int64_t extent = place_largest_first(&a), peak = peak_bytes(plan, &a);
+  if (extent > peak && a.storages.count <= MOST_STORAGES_TO_SEARCH) {
+    int64_t capacity = least_capacity(plan, &a, peak, extent);
+    extent = capacity ? capacity : place_largest_first(&a);
   }
   release(&a);
-  return best;
+  return extent;
+}
+
+int64_t pt_allocate_in_a_row(pt_plan *plan, pt_space space, int64_t offset) {
+  for (int i = 0; i < plan->storages.count; i++) {
+    pt_storage *storage = plan->storages.items[i];
+    if (storage->space == space) {
+      storage->offset = offset;
+      offset += storage->bytes;
+    }
+  }
+  return offset;
 }

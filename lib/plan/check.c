@@ -1,6 +1,6 @@
-/* The plan's proof. It trusts no lifetime and no permission to overlap: it runs every strip on
- * paper, keeping track of whose bytes lie at each address, and checks each read against that. */
-#include "plan/stages.h"
+#include "plan/check.h"
+
+#include "plan/tiles/footprint.h"
 #include "support/arithmetic.h"
 
 /* Address a holds byte a - origin of `content`. Tile buffers and scratch have a negative one. */
@@ -15,7 +15,7 @@ typedef PT_LIST(extent) extent_list;
 typedef struct {
   const pt_plan *plan;
   extent_list held, spare;
-  int64_t *window_starts; /* by storage */
+  int64_t *line_buffer_starts; /* by storage */
 } checker;
 
 static _Noreturn void refute(const checker *c, const char *what, extent e) {
@@ -25,9 +25,9 @@ static _Noreturn void refute(const checker *c, const char *what, extent e) {
 }
 
 static int64_t space_bytes(const pt_plan *plan, pt_space space) {
-  return space == PT_SPACE_ARENA ? plan->arena_bytes
-         : space == PT_SPACE_L1  ? plan->l1_bytes
-                                 : plan->l3_ram_bytes;
+  if (space == PT_SPACE_ARENA)
+    return plan->arena_bytes;
+  return space == PT_SPACE_L1 ? plan->l1_bytes : plan->l3_ram_bytes;
 }
 
 static bool is_reused(pt_space space) {
@@ -47,9 +47,11 @@ static void write_extent(checker *c, extent e) {
     if (old.space != e.space || old.end < e.begin || old.begin > e.end) {
       PT_PUSH(ctx, c->spare, old);
     } else if (old.content == e.content && old.origin == e.origin) {
-      grown.begin = pt_min64(grown.begin, old.begin), grown.end = pt_max64(grown.end, old.end);
+      grown.begin = pt_min64(grown.begin, old.begin);
+      grown.end = pt_max64(grown.end, old.end);
     } else {
-      below.end = e.begin, above.begin = e.end;
+      below.end = e.begin;
+      above.begin = e.end;
       if (below.begin < below.end)
         PT_PUSH(ctx, c->spare, below);
       if (above.begin < above.end)
@@ -58,7 +60,8 @@ static void write_extent(checker *c, extent e) {
   }
   PT_PUSH(ctx, c->spare, grown);
   extent_list before = c->held;
-  c->held = c->spare, c->spare = before;
+  c->held = c->spare;
+  c->spare = before;
 }
 
 static void read_extent(const checker *c, extent e) {
@@ -75,8 +78,12 @@ static void read_extent(const checker *c, extent e) {
 
 static extent locate(const checker *c, const pt_place *place, pt_interval bytes) {
   const pt_storage *storage = place->storage;
-  int64_t origin = storage->offset - c->window_starts[storage->id];
-  extent e = {storage->space, origin + bytes.begin, origin + bytes.end, origin, place->content};
+  int64_t origin = storage->offset - c->line_buffer_starts[storage->id];
+  extent e = {.space = storage->space,
+              .begin = origin + bytes.begin,
+              .end = origin + bytes.end,
+              .origin = origin,
+              .content = place->content};
   if (!is_reused(e.space) && e.begin < e.end && (bytes.begin < 0 || bytes.end > storage->bytes))
     refute(c, "an access leaves its storage", e);
   return e;
@@ -87,123 +94,141 @@ static extent whole_tensor(const checker *c, const pt_place *place, const pt_ten
 }
 
 static extent buffer_extent(const pt_storage *storage) {
-  return (extent){storage->space, storage->offset, storage->offset + storage->bytes, 0,
-                  -1 - storage->id};
+  return (extent){.space = storage->space,
+                  .begin = storage->offset,
+                  .end = storage->offset + storage->bytes,
+                  .content = -1 - storage->id};
 }
 
 typedef enum { FILL_EARLY, FILL_REST, USE } buffer_action;
 
-static void visit_relay(checker *c, const pt_relay *relay, int early_slots, buffer_action action) {
-  for (int slot = 0; slot < 2 && relay->slots[slot]; slot++) {
-    bool is_early = relay->early && slot < early_slots;
+static void visit_slots(checker *c, const pt_tile_buffers *buffers, int early_slots,
+                        buffer_action action) {
+  for (int slot = 0; slot < 2 && buffers->slots[slot]; slot++) {
+    bool is_early = buffers->early && slot < early_slots;
     if (action == USE)
-      read_extent(c, buffer_extent(relay->slots[slot]));
+      read_extent(c, buffer_extent(buffers->slots[slot]));
     else if (is_early == (action == FILL_EARLY))
-      write_extent(c, buffer_extent(relay->slots[slot]));
+      write_extent(c, buffer_extent(buffers->slots[slot]));
   }
 }
 
 static void visit_buffers(checker *c, const pt_layer *layer, buffer_action action) {
-  visit_relay(c, &(pt_relay){.slots = {layer->scratch}}, 0, action);
+  visit_slots(c, &(pt_tile_buffers){.slots = {layer->scratch}}, 0, action);
   for (int i = 0; i < layer->kernel->operands.count; i++) {
-    const pt_route *route = &layer->routes[i];
-    const pt_relay *nearest = pt_nearest_relay(route);
+    const pt_operand_places *places = &layer->places[i];
+    const pt_tile_buffers *nearest = pt_nearest_buffers(places);
     if (!nearest)
       continue;
     pt_footprint footprint = pt_layer_footprint(layer, i);
     if (footprint.bytes > nearest->slots[0]->bytes)
       refute(c, "a tile is larger than its buffer", buffer_extent(nearest->slots[0]));
-    bool two_ahead = route->in_l1.slots[1] && pt_tiles_per_part(layer, footprint.axes) == 1;
-    visit_relay(c, &route->staged, 1 + two_ahead, action);
-    visit_relay(c, &route->in_l1, 1, action);
+    bool two_ahead = places->in_l1.slots[1] && pt_tiles_per_part(layer, footprint.axes) == 1;
+    visit_slots(c, &places->staged, two_ahead ? 2 : 1, action);
+    visit_slots(c, &places->in_l1, 1, action);
   }
 }
 
 static void slide(checker *c, const pt_layer *layer, const pt_strip *strip) {
-  const pt_place *home = &layer->routes[0].home;
+  const pt_place *home = &layer->places[0].home;
   int64_t row_bytes = home->strides[pt_row_axis(pt_layer_output(layer))];
-  int64_t start = pt_window_start(layer, strip->keep);
+  int64_t start = pt_line_buffer_start(layer, strip->keep);
   pt_interval kept = {strip->keep * row_bytes, strip->begin * row_bytes};
   read_extent(c, locate(c, home, kept));
-  c->window_starts[home->storage->id] = start;
+  c->line_buffer_starts[home->storage->id] = start;
   write_extent(c, locate(c, home, (pt_interval){start, kept.end}));
+}
+
+/* An input that the output replaces element by element need only be there before the strip. */
+static bool is_replaced(const pt_layer *layer, int operand, extent read, extent written) {
+  return pt_reads_in_place(layer, operand) && read.space == written.space &&
+         read.begin == written.begin;
+}
+
+static extent strip_extent(const checker *c, const pt_strip *strip, int operand) {
+  const pt_layer *layer = &c->plan->layers.items[strip->layer];
+  return locate(c, &layer->places[operand].home,
+                pt_strip_bytes(layer, operand, strip->begin, strip->end));
 }
 
 /* Tiles and cores run in no particular order, so all that a strip writes comes before its reads. */
 static void run_strip(checker *c, const pt_strip *strip, bool fetches_next) {
   const pt_layer *layer = &c->plan->layers.items[strip->layer];
-  const pt_layer *next =
-      fetches_next && strip->layer + 1 < c->plan->layers.count ? layer + 1 : NULL;
-  const pt_place *output = &layer->routes[0].home;
+  int operand_count = layer->kernel->operands.count;
   c->plan->graph->ctx->origin = layer->kernel->node->origin;
-  if (output->storage->window_of >= 0)
+  if (pt_is_line_buffer(layer->places[0].home.storage))
     slide(c, layer, strip);
-  extent written = locate(c, output, pt_strip_bytes(layer, 0, strip->begin, strip->end));
-  for (int after_writing = 0; after_writing < 2; after_writing++) {
-    if (after_writing) {
-      write_extent(c, written);
-      visit_buffers(c, layer, FILL_REST);
-      if (next)
-        visit_buffers(c, next, FILL_EARLY);
-    }
-    for (int i = 1; i < layer->kernel->operands.count; i++) {
-      extent read =
-          locate(c, &layer->routes[i].home, pt_strip_bytes(layer, i, strip->begin, strip->end));
-      bool is_replaced =
-          pt_reads_in_place(layer, i) && read.space == written.space && read.begin == written.begin;
-      if (is_replaced != after_writing)
-        read_extent(c, read);
-    }
+  extent written = strip_extent(c, strip, 0);
+  for (int i = 1; i < operand_count; i++) {
+    extent read = strip_extent(c, strip, i);
+    if (is_replaced(layer, i, read, written))
+      read_extent(c, read);
+  }
+
+  write_extent(c, written);
+  visit_buffers(c, layer, FILL_REST);
+  if (fetches_next && strip->layer + 1 < c->plan->layers.count)
+    visit_buffers(c, layer + 1, FILL_EARLY);
+
+  for (int i = 1; i < operand_count; i++) {
+    extent read = strip_extent(c, strip, i);
+    if (!is_replaced(layer, i, read, written))
+      read_extent(c, read);
   }
   read_extent(c, written);
   visit_buffers(c, layer, USE);
 }
 
 static void run_whole_layer(checker *c, int index, bool fetches_next) {
-  run_strip(c, &(pt_strip){index, 0, pt_layer_rows(&c->plan->layers.items[index]), 0},
-            fetches_next);
+  pt_strip all_rows = {.layer = index, .end = pt_layer_rows(&c->plan->layers.items[index])};
+  run_strip(c, &all_rows, fetches_next);
 }
 
-/* The stream's bytes from `offset` on, at a place in the ring. */
-static extent in_ring(const checker *c, const pt_pipeline *pipeline, int64_t offset, int64_t place,
-                      int64_t bytes) {
-  int64_t begin = pipeline->ring->offset + place;
-  extent e = {PT_SPACE_L1, begin, begin + bytes, begin - offset, pipeline->stream->id};
-  if (place < 0 || place + bytes > pipeline->ring->bytes)
+/* The stream's bytes from `offset` on, where they lie in the ring. */
+static extent in_ring(const checker *c, const pt_weight_stream *stream, int64_t offset,
+                      int64_t ring_offset, int64_t bytes) {
+  int64_t begin = stream->ring->offset + ring_offset;
+  extent e = {.space = PT_SPACE_L1,
+              .begin = begin,
+              .end = begin + bytes,
+              .origin = begin - offset,
+              .content = stream->weights->id};
+  if (ring_offset < 0 || ring_offset + bytes > stream->ring->bytes)
     refute(c, "a packet leaves its ring", e);
+  if (offset < 0 || offset + bytes > stream->weights->bytes)
+    refute(c, "a packet leaves its stream", e);
   return e;
 }
 
 /* A packet must be there before its step starts a copy, and still after the step's writes. */
-static void run_pipeline(checker *c, const pt_group *group) {
-  const pt_pipeline *pipeline = group->pipeline;
-  const pt_packet *packets = pipeline->packets->list.items;
-  write_extent(c, buffer_extent(pipeline->table));
-  write_extent(c, in_ring(c, pipeline, 0, 0, packets[0].bytes));
-  for (int i = 0; i < pipeline->packets->list.count; i++) {
-    const pt_step *step = &pipeline->steps[i];
-    extent packet = in_ring(c, pipeline, packets[i].offset, step->place, packets[i].bytes);
+static void run_weight_stream(checker *c, const pt_group *group) {
+  const pt_weight_stream *stream = group->weight_stream;
+  const pt_packet *packets = stream->packets->list.items;
+  write_extent(c, buffer_extent(stream->table));
+  write_extent(c, in_ring(c, stream, 0, 0, packets[0].bytes));
+  for (int i = 0; i < stream->packets->list.count; i++) {
+    const pt_packet_step *step = &stream->steps[i];
+    extent packet = in_ring(c, stream, packets[i].offset, step->ring_offset, packets[i].bytes);
     read_extent(c, packet);
-    write_extent(c,
-                 in_ring(c, pipeline, step->fetched_from, step->fetched_to, step->fetched_bytes));
+    write_extent(c, in_ring(c, stream, step->fetched_from, step->fetched_to, step->fetched_bytes));
     run_whole_layer(c, group->first + packets[i].layer, false);
     read_extent(c, packet);
-    read_extent(c, buffer_extent(pipeline->table));
+    read_extent(c, buffer_extent(stream->table));
   }
 }
 
 void pt_check_plan(const pt_plan *plan) {
   const pt_graph *graph = plan->graph;
   checker c = {.plan = plan,
-               .window_starts = PT_NEW_ARRAY(graph->ctx, int64_t, plan->storages.count)};
+               .line_buffer_starts = PT_NEW_ARRAY(graph->ctx, int64_t, plan->storages.count)};
   for (int i = 0; i < graph->inputs.count; i++)
     write_extent(&c, whole_tensor(&c, &plan->inputs[i], graph->inputs.items[i].tensor));
   if (plan->stamp)
     write_extent(&c, buffer_extent(plan->stamp));
   for (int i = 0; i < plan->groups.count; i++) {
     const pt_group *group = &plan->groups.items[i];
-    if (group->pipeline)
-      run_pipeline(&c, group);
+    if (group->weight_stream)
+      run_weight_stream(&c, group);
     else if (group->strips.count == 0)
       run_whole_layer(&c, group->first, true);
     for (int k = 0; k < group->strips.count; k++)

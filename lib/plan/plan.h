@@ -1,9 +1,23 @@
-/* When each layer runs, in which pieces, and where every byte lies. docs/guide/memory.md has the picture.
+/* When each layer runs, in which pieces, and where every byte lies. docs/internals/planner.md has
+ * the pictures.
  *
  * A plan is a list of groups. A group runs its layers in strips of rows, and a strip is cut into
  * tiles, whose operands are copied to nearer memory while the tile before is computed. At its
  * simplest a group is one layer, of one strip, of one tile, with nothing to copy. A group may
- * instead be a pipeline; see packets.h. */
+ * instead run from a weight stream.
+ *
+ * Each part of the planner calls only parts in the rows below its own:
+ *
+ *   search/                       which limits to try, until a plan fits the budgets
+ *   arrange, check, refusal       one plan for given limits; its proof; what the user is told
+ *   draft/                        the layers in order, and a storage for each tensor
+ *   chains/                       which layers run together, in which strips
+ *   external/                     what lies in external memory
+ *   weight_stream/                which layers share a stream of weights
+ *   tiles/                        what is in L1 and when; the geometry of strips and tiles
+ *   allocate, copy_cost, storage  offsets; the time of copies; storages and places
+ *
+ * Times are estimates, and only comparisons rest on them. */
 #ifndef PT_PLAN_PLAN_H
 #define PT_PLAN_PLAN_H
 
@@ -36,7 +50,7 @@ typedef struct pt_storage {
   int writers;             /* layers */
   bool is_terminal;        /* the caller reaches it, so it stays where it is */
   /* A line buffer holds only the latest rows of this layer's output. Otherwise -1. */
-  int window_of;
+  int line_buffer_of;
   /* It is written strip by strip while `overlaps` is read for the last time. It may start `below`
    * or more bytes below that, or `above` or more above it. */
   const struct pt_storage *overlaps;
@@ -52,28 +66,30 @@ typedef struct {
   int content;                  /* tells apart the tensors that follow one another in a storage */
 } pt_place;
 
-/* Tile buffers, used in turn. The second is NULL if all tiles share one part, or if it refills. */
+/* The buffers through which an operand's tiles pass, alternately. There is no second one if all
+ * tiles share one part of the operand, or if the first is refilled. */
 typedef struct {
   pt_storage *slots[2];
   bool early;   /* first filled while the layer before runs */
   bool refills; /* one buffer for several parts: the cores wait for each */
-} pt_relay;
+} pt_tile_buffers;
 
-/* An operand of a layer. The kernel uses the nearest of `in_l1`, `staged` and `home`. */
+/* Where an operand of a layer is. The kernel uses the nearest of `in_l1`, `staged` and `home`. */
 typedef struct {
   pt_place home;
-  pt_relay staged; /* in the arena, if the home is external */
-  pt_relay in_l1;
-} pt_route;
+  pt_tile_buffers staged; /* in the arena, if the home is external */
+  pt_tile_buffers in_l1;
+} pt_operand_places;
 
 typedef struct {
   const pt_kernel *kernel; /* its node is the layer's */
   bool gathers; /* it copies an external input, whose stride only the run knows; no kernel code */
-  pt_route *routes;    /* as the kernel's operands */
-  pt_storage *scratch; /* of all cores; NULL for none */
+  pt_operand_places *places; /* by operand of the kernel */
+  pt_storage *scratch;       /* of all cores; NULL for none */
   int64_t tile[PT_MAX_RANK];
   bool last_axis_outermost; /* otherwise tiles come in row-major order */
   int64_t strip_rows;       /* of its largest strip; 0 if it runs in one piece */
+  bool in_weight_stream;    /* its group has one, whose packets do the kernel's work */
   bool is_whole;            /* its output is whole, dense and addressable once the layer is done */
 
   int64_t tile_count, dma_bytes, external_bytes, estimated_cycles; /* for one run */
@@ -89,22 +105,23 @@ typedef PT_LIST(pt_strip) pt_strip_list;
 
 /* The work on one packet, and the copy from the stream into the ring that runs meanwhile. */
 typedef struct {
-  int64_t place;                                   /* of the packet, in the ring */
+  int64_t ring_offset;                             /* of the packet */
   int64_t fetched_from, fetched_to, fetched_bytes; /* the bytes may be 0 */
-} pt_step;
+} pt_packet_step;
 
-/* Its layers have one tile, and only the first input and the last output may have a relay. */
+/* The layers of such a group have one tile, and no weights among their operands. Only the first
+ * input and the last output may have a tile buffer. */
 typedef struct {
   const pt_packets *packets;
-  pt_step *steps; /* by packet */
-  pt_storage *stream;
+  pt_packet_step *steps;    /* by packet */
+  pt_storage *weights;      /* all packets, in the object */
   pt_storage *ring, *table; /* in L1; the table holds the steps */
-} pt_pipeline;
+} pt_weight_stream;
 
 typedef struct {
-  int first, last;             /* layers */
-  pt_strip_list strips;        /* none: a pipeline, or one layer in one piece */
-  const pt_pipeline *pipeline; /* may be NULL */
+  int first, last;                 /* layers */
+  pt_strip_list strips;            /* none: a weight stream, or one layer in one piece */
+  pt_weight_stream *weight_stream; /* may be NULL */
 } pt_group;
 
 typedef PT_LIST(pt_storage *) pt_storage_list;
@@ -148,5 +165,9 @@ pt_bytes pt_plan_stamp(const pt_plan *plan);
 
 /* What belongs in external flash: l3_flash_bytes of it, which may be none. */
 pt_bytes pt_plan_image(const pt_plan *plan);
+
+static inline const pt_tensor *pt_layer_output(const pt_layer *layer) {
+  return layer->kernel->operands.items[0].tensor;
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* --emit plan */
-#include "plan/tile.h"
+#include "plan/storage.h"
 
 static const char *const space_names[] = {"arena", "l1",       "state", "external",
                                           "image", "constant", "input", "output"};
@@ -23,24 +23,24 @@ static void print_tensor(const pt_tensor *tensor, const pt_place *place, FILE *o
   fprintf(out, "%s%s at ", pt_type_name(tensor->type),
           pt_shape_text(tensor->graph->ctx, tensor->shape));
   print_storage(place->storage, place->offset, out);
-  if (place->storage->window_of >= 0)
+  if (pt_is_line_buffer(place->storage))
     fprintf(out, ", line buffer of %" PRId64, place->storage->bytes);
   if (!pt_place_is_dense(place, tensor))
     fputs(", strided", out);
 }
 
-static void print_relay(const pt_relay *relay, FILE *out) {
-  if (!relay->slots[0])
+static void print_buffers(const pt_tile_buffers *buffers, FILE *out) {
+  if (!buffers->slots[0])
     return;
-  fprintf(out, ", %" PRId64 " bytes through ", relay->slots[0]->bytes);
-  print_storage(relay->slots[0], 0, out);
-  if (relay->slots[1]) {
+  fprintf(out, ", %" PRId64 " bytes through ", buffers->slots[0]->bytes);
+  print_storage(buffers->slots[0], 0, out);
+  if (buffers->slots[1]) {
     fputs(" and ", out);
-    print_storage(relay->slots[1], 0, out);
+    print_storage(buffers->slots[1], 0, out);
   }
-  if (relay->refills)
+  if (buffers->refills)
     fputs(" refilled", out);
-  if (relay->early)
+  if (buffers->early)
     fputs(" early", out);
 }
 
@@ -63,9 +63,9 @@ static void print_layer(const pt_plan *plan, int index, FILE *out) {
   fprintf(out, ", about %" PRId64 " cycles\n", layer->estimated_cycles);
   for (int i = 0; i < kernel->operands.count; i++) {
     fputs(i == 0 ? "  writes " : "  reads ", out);
-    print_tensor(kernel->operands.items[i].tensor, &layer->routes[i].home, out);
-    print_relay(&layer->routes[i].staged, out);
-    print_relay(&layer->routes[i].in_l1, out);
+    print_tensor(kernel->operands.items[i].tensor, &layer->places[i].home, out);
+    print_buffers(&layer->places[i].staged, out);
+    print_buffers(&layer->places[i].in_l1, out);
     fputc('\n', out);
   }
   if (layer->scratch) {
@@ -75,13 +75,16 @@ static void print_layer(const pt_plan *plan, int index, FILE *out) {
   }
 }
 
-static void print_pipeline(const pt_group *group, FILE *out) {
-  const pt_pipeline *pipeline = group->pipeline;
-  fprintf(out, "layers %d to %d in a pipeline of %d packets, through a ring of %" PRId64 " at ",
-          group->first, group->last, pipeline->packets->list.count, pipeline->ring->bytes);
-  print_storage(pipeline->ring, 0, out);
-  fputs(", with its table at ", out);
-  print_storage(pipeline->table, 0, out);
+static void print_weight_stream(const pt_group *group, FILE *out) {
+  const pt_weight_stream *stream = group->weight_stream;
+  fprintf(out,
+          "layers %d to %d from a weight stream of %d packets, through a ring of %" PRId64 " at ",
+          group->first, group->last, stream->packets->list.count, stream->ring->bytes);
+  print_storage(stream->ring, 0, out);
+  fprintf(out, "\n  %" PRId64 " bytes of packets at ", stream->weights->bytes);
+  print_storage(stream->weights, 0, out);
+  fputs(", with their table at ", out);
+  print_storage(stream->table, 0, out);
   fputc('\n', out);
 }
 
@@ -108,8 +111,8 @@ void pt_plan_print(const pt_plan *plan, FILE *out) {
     if (group->strips.count)
       fprintf(out, "layers %d to %d in %d strips%s\n", group->first, group->last,
               group->strips.count, group->strips.items[0].begin > 0 ? ", upwards" : "");
-    if (group->pipeline)
-      print_pipeline(group, out);
+    if (group->weight_stream)
+      print_weight_stream(group, out);
     for (int index = group->first; index <= group->last; index++)
       print_layer(plan, index, out);
   }

@@ -1,6 +1,6 @@
 #include "plan/refusal.h"
 
-#include "plan/tiling.h"
+#include "plan/tiles/candidates.h"
 #include "support/arithmetic.h"
 
 /* Also gives the kernel that needs it, which is NULL if there are no layers. */
@@ -9,8 +9,10 @@ static int64_t least_l1_bytes(const pt_plan *draft, const pt_kernel **largest) {
   *largest = NULL;
   for (int i = 0; i < draft->layers.count; i++) {
     int64_t bytes = pt_least_l1_bytes(draft, draft->layers.items[i].kernel, true);
-    if (!*largest || bytes > need)
-      *largest = draft->layers.items[i].kernel, need = pt_max64(need, bytes);
+    if (!*largest || bytes > need) {
+      *largest = draft->layers.items[i].kernel;
+      need = pt_max64(need, bytes);
+    }
   }
   return need;
 }
@@ -60,8 +62,10 @@ static void blame_peak(const pt_plan *plan) {
   }
   for (int i = 0; i < plan->layers.count; i++) {
     live += change[i];
-    if (live > peak)
-      peak = live, ctx->origin = plan->layers.items[i].kernel->node->origin;
+    if (live > peak) {
+      peak = live;
+      ctx->origin = plan->layers.items[i].kernel->node->origin;
+    }
   }
 }
 
@@ -119,6 +123,7 @@ void pt_refuse_l2(const pt_plan *plan, int64_t code_bytes) {
             target->name);
   else
     pt_note(ctx, "the smallest budget that works is --l2 %" PRId64, total);
+  /* With a margin, since another plan may pack its weights differently. */
   if (!plan->stamp && plan->const_bytes > ram)
     pt_note(ctx, "with external flash, --l3-flash %" PRId64 " lets the weights move there",
             plan->const_bytes + plan->const_bytes / 8 + 1024);

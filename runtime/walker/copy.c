@@ -69,23 +69,27 @@ PT_SHARED void pt_walker_gather(const pt_team *team, uint32_t index, uint32_t ro
 static inline void move_words(pt_word *to, const pt_word *from, uint32_t count) {
   for (; count >= 4; count -= 4, to += 4, from += 4) {
     pt_word a = from[0], b = from[1], c = from[2], d = from[3];
-    to[0] = a, to[1] = b, to[2] = c, to[3] = d;
+    to[0] = a;
+    to[1] = b;
+    to[2] = c;
+    to[3] = d;
   }
   while (count--)
     *to++ = *from++;
 }
 
-PT_SPECIALISED uint32_t pt_walker_window(const pt_team *team, uint32_t window) {
-  return team->windows[window];
+PT_SPECIALISED uint32_t pt_walker_line_buffer_start(const pt_team *team, uint32_t index) {
+  return team->line_buffer_starts[index];
 }
 
 /* Makes a line buffer, which is filled up to the tensor's byte `filled`, start with byte `start`.
  * Each core moves the same part of every `distance` bytes, so none overwrites another's source. */
-PT_SHARED void pt_walker_slide(pt_team *team, uint32_t window, uint8_t *buffer, uint32_t start,
+PT_SHARED void pt_walker_slide(pt_team *team, uint32_t index, uint8_t *buffer, uint32_t start,
                                uint32_t filled, uint32_t cores) {
   /* Before its first strip, a buffer has no start. */
-  uint32_t distance = filled > start ? (start - team->windows[window]) / sizeof(pt_word) : 0;
-  team->windows[window] = start;
+  uint32_t distance =
+      filled > start ? (start - team->line_buffer_starts[index]) / sizeof(pt_word) : 0;
+  team->line_buffer_starts[index] = start;
   if (distance == 0)
     return;
   uint32_t count = (filled - start + sizeof(pt_word) - 1) / sizeof(pt_word);

@@ -7,10 +7,10 @@
 typedef struct {
   const uint32_t *checksums;
   int32_t result;
-} comparison;
+} self_test_state;
 
 static void compare(void *user, uint32_t event, uint32_t layer, void *output, uint32_t bytes) {
-  comparison *c = user;
+  self_test_state *c = user;
   if (event == PANTILE_EVENT_DONE && output && c->result == PANTILE_SELF_TEST_PASSED &&
       pt_layer_checksum(output, bytes) != c->checksums[layer])
     c->result = (int32_t)layer;
@@ -20,7 +20,7 @@ static void compare(void *user, uint32_t event, uint32_t layer, void *output, ui
 static bool write_input(const pantile_context *context, const pantile_model *model, uint32_t index,
                         const uint8_t *data) {
   const pantile_tensor *tensor = model->inputs[index];
-  pantile_buffer buffer = {context->arena.base, context->arena.bytes, 0};
+  pantile_buffer buffer = {.base = context->arena.base, .bytes = context->arena.bytes};
   uint32_t offset = tensor->arena_offset;
   if (tensor->in_external_ram)
     return false;
@@ -30,11 +30,13 @@ static bool write_input(const pantile_context *context, const pantile_model *mod
     buffer = context->inputs[index];
     offset = 0;
   }
-  for (uint32_t i = 0, column = 0; i < tensor->bytes; i++) {
+  uint32_t column = 0;
+  for (uint32_t i = 0; i < tensor->bytes; i++) {
     if (!buffer.base || offset >= buffer.bytes)
       return false;
     ((uint8_t *)buffer.base)[offset++] = data[i];
-    if (buffer.row_stride && ++column == tensor->row_bytes) {
+    column++;
+    if (buffer.row_stride && column == tensor->row_bytes) {
       offset += buffer.row_stride - column;
       column = 0;
     }
@@ -53,11 +55,13 @@ int32_t pt_walker_self_test(const pantile_context *given, const pantile_model *m
                             const uint8_t *inputs, const uint32_t *checksums) {
   if (model->reset(given) != PANTILE_OK)
     return PANTILE_SELF_TEST_NOT_RUN;
-  for (uint32_t i = 0; i < model->input_count; inputs += model->inputs[i++]->bytes)
+  for (uint32_t i = 0; i < model->input_count; i++) {
     if (!write_input(given, model, i, inputs))
       return PANTILE_SELF_TEST_NOT_RUN;
+    inputs += model->inputs[i]->bytes;
+  }
 
-  comparison c = {checksums, PANTILE_SELF_TEST_PASSED};
+  self_test_state c = {.checksums = checksums, .result = PANTILE_SELF_TEST_PASSED};
   pantile_context context;
   copy_context(&context, given);
   context.observer = compare;

@@ -16,7 +16,7 @@ static PT_SHARED void await_batch_and_cores(pt_team *team) {
 }
 
 /* Afterwards every L1 copy is complete, and every core has finished what it did before. */
-PT_SPECIALISED void pt_walker_meet(pt_team *team, uint32_t flags) {
+PT_SPECIALISED void pt_walker_barrier(pt_team *team, uint32_t flags) {
   if ((flags & PT_WALK_COPIES) && (flags & PT_WALK_SHARED))
     await_batch_and_cores(team);
   else if (flags & PT_WALK_SHARED)
@@ -26,8 +26,8 @@ PT_SPECIALISED void pt_walker_meet(pt_team *team, uint32_t flags) {
 }
 
 /* What the next layer fetches early is for that layer to await. */
-static inline PT_SPECIALISED void await_turn(pt_team *team, const pt_layer_walk *layer,
-                                             int is_draining) {
+static inline PT_SPECIALISED void await_iteration(pt_team *team, const pt_layer_walk *layer,
+                                                  int is_draining) {
   uint32_t flags = layer->flags;
   if (flags & PT_WALK_OBSERVED)
     pt_walker_notify(team, PANTILE_EVENT_WAIT, layer->index, 0, 0);
@@ -35,50 +35,50 @@ static inline PT_SPECIALISED void await_turn(pt_team *team, const pt_layer_walk 
     if (team->core == 0)
       pantile_port_external_wait(team->port);
   if (flags & PT_WALK_OBSERVED) {
-    pt_walker_meet(team, flags & PT_WALK_COPIES);
+    pt_walker_barrier(team, flags & PT_WALK_COPIES);
     pt_walker_notify(team, PANTILE_EVENT_WORK, layer->index, 0, 0);
   }
-  pt_walker_meet(team, flags);
+  pt_walker_barrier(team, flags);
 }
 
 PT_SPECIALISED void pt_walker_tiles(pt_team *team, const pt_layer_walk *layer, int32_t tiles,
                                     int32_t begin, int32_t end) {
   int bus_is_busy = layer->flags & (PT_WALK_READS_EXTERNAL | PT_WALK_WRITES_EXTERNAL);
-  for (int32_t turn = -layer->fill; turn < tiles + layer->drain; turn++) {
-    await_turn(team, layer, turn >= tiles);
+  for (int32_t iteration = -layer->fill; iteration < tiles + layer->drain; iteration++) {
+    await_iteration(team, layer, iteration >= tiles);
     if (team->core == 0) {
-      if (layer->fetch_next_external && turn == (bus_is_busy ? tiles - 1 : 0))
+      if (layer->fetch_next_external && iteration == (bus_is_busy ? tiles - 1 : 0))
         layer->fetch_next_external(team);
-      layer->start_copies(team, turn, begin, end);
+      layer->start_copies(team, iteration, begin, end);
       /* Last of all, when this layer's code is cached and will not queue behind the copy. */
-      if (layer->fetch_next && turn == tiles - 1)
+      if (layer->fetch_next && iteration == tiles - 1)
         layer->fetch_next(team);
     }
-    if (turn >= 0 && turn < tiles) {
+    if (iteration >= 0 && iteration < tiles) {
       if (layer->flags & PT_WALK_IN_STEP)
-        pt_walker_meet(team, layer->flags & PT_WALK_SHARED);
-      layer->compute(team, turn, begin, end);
+        pt_walker_barrier(team, layer->flags & PT_WALK_SHARED);
+      layer->compute(team, iteration, begin, end);
     }
   }
 }
 
 PT_SPECIALISED void pt_walker_strips(pt_team *team, const pt_strip_entry *strips, uint32_t count,
-                                     pt_strip_step *step) {
+                                     pt_strip_work *work) {
   for (const pt_strip_entry *strip = strips; strip != strips + count; strip++)
-    step(team, strip->layer, strip->begin, strip->end, strip->keep);
+    work(team, strip->layer, strip->begin, strip->end, strip->keep);
 }
 
-/* Steps `begin` to `end` of a pipeline. The table is in L1 and the loop stays cached, so nothing
- * here waits behind the copies. It calls nothing but the port, since code that lies elsewhere may
- * compete for its lines. It ends with a meeting. */
-PT_SPECIALISED void pt_walker_steps(pt_team *team, const pt_step_entry *table, uint32_t begin,
-                                    uint32_t end, uint8_t *stream, pt_packet_work *work,
-                                    uint32_t layer, uint32_t flags) {
+/* Packets `begin` to `end` of a weight stream; it ends with a barrier. The table is in L1 and the
+ * loop stays cached, so nothing here waits behind the copies. It calls nothing but the port, since
+ * code that lies elsewhere may compete for its lines. */
+PT_SPECIALISED void pt_walker_packets(pt_team *team, const pt_packet_entry *table, uint32_t begin,
+                                      uint32_t end, uint8_t *stream, pt_packet_work *work,
+                                      uint32_t layer, uint32_t flags) {
   uint8_t *l1 = team->bases[PT_BASE_L1];
   uint32_t core = flags & PT_WALK_SHARED ? team->core : 0;
-  for (const pt_step_entry *step = table + begin;; step++) {
-    await_turn(team, &(pt_layer_walk){.index = layer, .flags = flags & ~PT_WALK_SHARED}, 0);
-    pt_walker_meet(team, flags & PT_WALK_SHARED);
+  for (const pt_packet_entry *step = table + begin;; step++) {
+    await_iteration(team, &(pt_layer_walk){.index = layer, .flags = flags & ~PT_WALK_SHARED}, 0);
+    pt_walker_barrier(team, flags & PT_WALK_SHARED);
     if (step == table + end)
       return;
     if (core == 0 && step->fetched_bytes) {

@@ -33,7 +33,7 @@ struct pt_team {
   void *port;
   uint32_t core;
   uint32_t batch, batch_is_open;
-  uint32_t windows[PT_WALKER_MAX_CHAIN]; /* the tensor's byte with which each line buffer starts */
+  uint32_t line_buffer_starts[PT_WALKER_MAX_CHAIN]; /* as bytes of their tensors */
 };
 
 /* What a run asks of its context. */
@@ -51,13 +51,13 @@ enum {
   PT_WALK_BLOCKING = 1 << 6, /* each copy is awaited at once */
 };
 
-/* For one turn of the loop over the tiles of rows `begin` to `end`. */
-typedef void pt_turn(pt_team *team, int32_t turn, int32_t begin, int32_t end);
+/* For one iteration of the loop over the tiles of rows `begin` to `end`. */
+typedef void pt_iteration(pt_team *team, int32_t iteration, int32_t begin, int32_t end);
 
-/* Turn t computes tile t, while later tiles come in and earlier ones go out. So the loop starts
- * `fill` turns before the first tile and ends `drain` turns after the last. */
+/* Iteration i computes tile i, while later tiles come in and earlier ones go out. So the loop
+ * starts `fill` iterations before the first tile and ends `drain` iterations after the last. */
 typedef struct {
-  pt_turn *start_copies, *compute;
+  pt_iteration *start_copies, *compute;
   void (*fetch_next)(pt_team *team), (*fetch_next_external)(pt_team *team); /* may be null */
   uint32_t index, flags;
   int32_t fill, drain;
@@ -68,14 +68,14 @@ typedef struct {
   uint16_t begin, end, keep;
 } pt_strip_entry;
 
-typedef void pt_strip_step(pt_team *team, uint32_t layer, int32_t begin, int32_t end, int32_t keep);
+typedef void pt_strip_work(pt_team *team, uint32_t layer, int32_t begin, int32_t end, int32_t keep);
 
-/* One packet of a pipeline, and the copy that runs meanwhile. The offsets are in L1, but for the
- * copy's source, which is in the pipeline's stream. */
+/* One packet of a weight stream, and the copy that runs meanwhile. The offsets are in L1, but for
+ * the copy's source, which is in the stream. */
 typedef struct {
   uint32_t packet, input, output;
   uint32_t fetched_bytes, fetched_to, fetched_from;
-} pt_step_entry;
+} pt_packet_entry;
 
 typedef void pt_packet_work(uint8_t *packet, uint8_t *input, uint8_t *output, uint8_t *l1,
                             uint32_t core);

@@ -3,13 +3,13 @@
 #include "codegen/program/emitter.h"
 
 static pt_operand_layout operand_layout(const pt_layer *layer, int index) {
-  const pt_route *route = &layer->routes[index];
+  const pt_operand_places *places = &layer->places[index];
   const pt_tensor *tensor = layer->kernel->operands.items[index].tensor;
   pt_footprint footprint = pt_layer_footprint(layer, index);
-  bool is_relayed = pt_nearest_relay(route);
-  pt_operand_layout layout = {.alignment = is_relayed ? footprint.alignment : PT_ALIGNMENT};
+  bool is_buffered = pt_nearest_buffers(places);
+  pt_operand_layout layout = {.alignment = is_buffered ? footprint.alignment : PT_ALIGNMENT};
   for (int dim = 0; dim < tensor->shape.rank; dim++)
-    layout.strides[dim] = is_relayed ? footprint.spans[dim].stride : route->home.strides[dim];
+    layout.strides[dim] = is_buffered ? footprint.spans[dim].stride : places->home.strides[dim];
   if (tensor->packed_bits)
     layout.strides[tensor->shape.rank - 1] = 0;
   return layout;
@@ -18,17 +18,17 @@ static pt_operand_layout operand_layout(const pt_layer *layer, int index) {
 static LLVMValueRef operand_base(pt_emitter *e, const pt_walk *walk, int index, LLVMValueRef tile,
                                  const pt_box *box) {
   pt_builder *b = e->b;
-  const pt_route *route = &walk->layer->routes[index];
-  const pt_relay *relay = pt_nearest_relay(route);
-  if (!relay)
-    return pt_emit_home(e, &route->home);
+  const pt_operand_places *places = &walk->layer->places[index];
+  const pt_tile_buffers *buffers = pt_nearest_buffers(places);
+  if (!buffers)
+    return pt_emit_home(e, &places->home);
   pt_footprint footprint = pt_layer_footprint(walk->layer, index);
   pt_box part = pt_emit_part(e, &footprint, box);
   LLVMValueRef shift = pt_i32(b, 0);
   for (int dim = 0; dim < footprint.rank; dim++)
     shift =
         pt_build_sub(b, shift, pt_build_affine(b, part.begin[dim], footprint.spans[dim].stride, 0));
-  return pt_build_offset(b, pt_emit_slot(e, walk, relay, footprint.axes, tile), shift);
+  return pt_build_offset(b, pt_emit_slot(e, walk, buffers, footprint.axes, tile), shift);
 }
 
 /* The values as an array on the stack, in room that the function's calls share. */
@@ -42,11 +42,15 @@ static LLVMValueRef stack_array(pt_emitter *e, pt_call_room *room, LLVMValueRef 
   if (room->function != function) {
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(function);
     LLVMPositionBuilder(b->ir, entry, LLVMGetFirstInstruction(entry));
-    *room = (pt_call_room){function, LLVMBuildArrayAlloca(b->ir, item, pt_i32(b, 1), ""), 1};
+    *room = (pt_call_room){.function = function,
+                           .array = LLVMBuildArrayAlloca(b->ir, item, pt_i32(b, 1), ""),
+                           .count = 1};
     LLVMPositionBuilderAtEnd(b->ir, block);
   }
-  if (count > room->count)
-    LLVMSetOperand(room->array, 0, pt_i32(b, room->count = count));
+  if (count > room->count) {
+    room->count = count;
+    LLVMSetOperand(room->array, 0, pt_i32(b, count));
+  }
   for (int i = 0; i < count; i++) {
     LLVMValueRef index = pt_i32(b, i);
     LLVMBuildStore(b->ir, values[i], LLVMBuildGEP2(b->ir, item, room->array, &index, 1, ""));
@@ -56,17 +60,20 @@ static LLVMValueRef stack_array(pt_emitter *e, pt_call_room *room, LLVMValueRef 
 
 static LLVMValueRef box_array(pt_emitter *e, const pt_box *box, int rank) {
   LLVMValueRef bounds[2 * PT_MAX_RANK] = {0};
-  for (int axis = 0; axis < rank; axis++)
-    bounds[2 * axis] = box->begin[axis], bounds[2 * axis + 1] = box->end[axis];
+  for (int axis = 0; axis < rank; axis++) {
+    bounds[2 * axis] = box->begin[axis];
+    bounds[2 * axis + 1] = box->end[axis];
+  }
   return stack_array(e, &e->bounds, bounds, 2 * rank);
 }
 
 static void emit_gather(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile, const pt_box *box) {
   pt_builder *b = e->b;
   const pt_layer *layer = walk->layer;
-  LLVMValueRef base = operand_base(e, walk, 0, tile, box), bounds = box_array(e, box, 2);
+  LLVMValueRef base = operand_base(e, walk, 0, tile, box);
+  LLVMValueRef bounds = box_array(e, box, 2);
   pt_walker_call(e, "gather",
-                 PT_VALUES(e->team, pt_i32(b, layer->routes[1].home.storage->offset),
+                 PT_VALUES(e->team, pt_i32(b, layer->places[1].home.storage->offset),
                            pt_i32(b, pt_layer_output(layer)->shape.dims[1]), base,
                            pt_i32(b, operand_layout(layer, 0).strides[0]), bounds,
                            pt_i32(b, b->machine->cores)));

@@ -3,7 +3,7 @@
 #define PT_CODEGEN_PROGRAM_EMITTER_H
 
 #include "codegen/program/program.h"
-#include "plan/tile.h"
+#include "plan/tiles/footprint.h"
 
 typedef struct {
   LLVMValueRef function, array;
@@ -55,39 +55,34 @@ pt_box pt_emit_part(pt_emitter *e, const pt_footprint *footprint, const pt_box *
 LLVMValueRef pt_emit_storage(pt_emitter *e, const pt_storage *storage);
 /* Where element [0,...,0] lies, or would. */
 LLVMValueRef pt_emit_home(pt_emitter *e, const pt_place *home);
-LLVMValueRef pt_emit_slot(pt_emitter *e, const pt_walk *walk, const pt_relay *relay, uint32_t axes,
-                          LLVMValueRef tile);
+LLVMValueRef pt_emit_slot(pt_emitter *e, const pt_walk *walk, const pt_tile_buffers *buffers,
+                          uint32_t axes, LLVMValueRef tile);
 /* A line buffer's number in its group. */
-int pt_window_index(const pt_storage *storage);
+int pt_line_buffer_index(const pt_storage *storage);
 
 /* call.c */
 void pt_emit_compute(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
 
 /* copies.c */
-void pt_emit_turn_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef turn);
+void pt_emit_iteration_copies(pt_emitter *e, const pt_walk *walk, LLVMValueRef iteration);
 /* The copies that `tile` itself must wait for. */
 void pt_emit_refills(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile);
 /* The copies that the layer before starts for this one: from external memory, or into L1. */
 bool pt_has_early_copies(const pt_layer *layer, bool external);
 void pt_emit_early_copies(pt_emitter *e, const pt_layer *layer, bool external);
-/* The turns before the first tile and after the last. */
-int pt_fill_turns(const pt_layer *layer);
-int pt_drain_turns(const pt_layer *layer);
+/* The iterations before the first tile and after the last. */
+int pt_fill_iterations(const pt_layer *layer);
+int pt_drain_iterations(const pt_layer *layer);
 
 /* layers.c: void layers(pt_team *), which every core runs. */
 LLVMValueRef pt_emit_layers(pt_emitter *e);
-/* Awaits the copies to and from L1, and the other cores. */
-void pt_emit_meeting(pt_emitter *e);
+
+/* team.c: functions that all cores run, and how those keep in step. */
+
 /* An internal function that returns nothing, of a pointer and `integer_count` i32. */
-LLVMValueRef pt_begin_step(pt_emitter *e, const char *name, int integer_count);
-/* Returns from the function being built, which is `step`, and has it inlined. */
-LLVMValueRef pt_end_inlined_step(pt_emitter *e, LLVMValueRef step);
-/* A branch that only core 0 takes. */
-pt_branch pt_if_leading(pt_emitter *e);
-/* Tells the observer of a layer's event, if the plan has one. */
-void pt_emit_notice(pt_emitter *e, int event, int index);
-/* The PT_WALK_ flags that hold for every layer. */
-uint32_t pt_walk_flags(const pt_plan *plan);
+LLVMValueRef pt_begin_team_function(pt_emitter *e, const char *name, int integer_count);
+/* Returns from the function being built, and has it inlined. */
+LLVMValueRef pt_end_inlined_function(pt_emitter *e, LLVMValueRef function);
 
 /* Where to go on after building another function. */
 typedef struct {
@@ -98,8 +93,17 @@ typedef struct {
 pt_bookmark pt_here(const pt_emitter *e);
 void pt_resume(pt_emitter *e, pt_bookmark at);
 
-/* pipeline.c */
-void pt_emit_pipeline(pt_emitter *e, const pt_group *group);
+/* The PT_WALK_ flags that hold for every layer. */
+uint32_t pt_walk_flags(const pt_plan *plan);
+/* A branch that only core 0 takes. */
+pt_branch pt_if_leading(pt_emitter *e);
+/* Awaits the copies to and from L1, and the other cores. */
+void pt_emit_barrier(pt_emitter *e);
+/* Tells the observer of a layer's event, if the plan has one. */
+void pt_emit_notice(pt_emitter *e, int event, int index);
+
+/* weight_stream.c */
+void pt_emit_weight_stream(pt_emitter *e, const pt_group *group);
 
 /* header.c: the suffix that ties a header to its object. */
 const char *pt_build_suffix(const pt_plan *plan, const pt_program_options *options);

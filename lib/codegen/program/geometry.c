@@ -21,7 +21,7 @@ LLVMValueRef pt_emit_tiles_per_part(pt_emitter *e, const pt_walk *walk, uint32_t
   LLVMValueRef tiles = pt_i32(e->b, 1);
   for (int position = pt_layer_output(walk->layer)->shape.rank - 1; position >= 0; position--) {
     int axis = pt_tile_axis(walk->layer, position);
-    if (axes >> axis & 1 && pt_tiles_along(walk->layer, axis) > 1)
+    if ((axes >> axis & 1) && pt_tiles_along(walk->layer, axis) > 1)
       break;
     tiles = LLVMBuildMul(e->b->ir, tiles, tiles_along(e, walk, axis), "");
   }
@@ -111,26 +111,29 @@ LLVMValueRef pt_emit_storage(pt_emitter *e, const pt_storage *storage) {
   return pt_build_offset(b, base, pt_i32(b, storage->offset));
 }
 
-int pt_window_index(const pt_storage *storage) { return storage->window_of % PT_WALKER_MAX_CHAIN; }
+int pt_line_buffer_index(const pt_storage *storage) {
+  return storage->line_buffer_of % PT_WALKER_MAX_CHAIN;
+}
 
 LLVMValueRef pt_emit_home(pt_emitter *e, const pt_place *home) {
   pt_builder *b = e->b;
   LLVMValueRef offset = pt_i32(b, home->offset);
-  if (home->storage->window_of >= 0) {
-    LLVMValueRef window = pt_i32(b, pt_window_index(home->storage));
-    offset = pt_build_sub(b, offset, pt_walker_call(e, "window", PT_VALUES(e->team, window)));
+  if (pt_is_line_buffer(home->storage)) {
+    LLVMValueRef index = pt_i32(b, pt_line_buffer_index(home->storage));
+    offset =
+        pt_build_sub(b, offset, pt_walker_call(e, "line_buffer_start", PT_VALUES(e->team, index)));
   }
   return pt_build_offset(b, pt_emit_storage(e, home->storage), offset);
 }
 
-LLVMValueRef pt_emit_slot(pt_emitter *e, const pt_walk *walk, const pt_relay *relay, uint32_t axes,
-                          LLVMValueRef tile) {
+LLVMValueRef pt_emit_slot(pt_emitter *e, const pt_walk *walk, const pt_tile_buffers *buffers,
+                          uint32_t axes, LLVMValueRef tile) {
   pt_builder *b = e->b;
-  LLVMValueRef first = pt_emit_storage(e, relay->slots[0]);
-  if (!relay->slots[1])
+  LLVMValueRef first = pt_emit_storage(e, buffers->slots[0]);
+  if (!buffers->slots[1])
     return first;
   LLVMValueRef part = LLVMBuildUDiv(b->ir, tile, pt_emit_tiles_per_part(e, walk, axes), "");
   LLVMValueRef slot = LLVMBuildAnd(b->ir, part, pt_i32(b, 1), "");
-  int64_t distance = relay->slots[1]->offset - relay->slots[0]->offset;
+  int64_t distance = buffers->slots[1]->offset - buffers->slots[0]->offset;
   return pt_build_offset(b, first, pt_build_affine(b, slot, distance, 0));
 }

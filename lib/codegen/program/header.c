@@ -107,10 +107,10 @@ static void write_demands(pt_demands demands, const char *prefix, FILE *out) {
           "#define %s_STACK_BYTES %" PRId64 "\n\n",
           prefix, demands.stack_bytes);
   fputs("/* What must be switched on before a call. Helium is switched on with the FPU. */\n", out);
-  fprintf(out, "#define %s_NEEDS_FPU %d\n", prefix, !!(demands.needs & PT_NEEDS_FPU));
-  fprintf(out, "#define %s_NEEDS_HELIUM %d\n", prefix, !!(demands.needs & PT_NEEDS_HELIUM));
+  fprintf(out, "#define %s_NEEDS_FPU %d\n", prefix, (demands.needs & PT_NEEDS_FPU) != 0);
+  fprintf(out, "#define %s_NEEDS_HELIUM %d\n", prefix, (demands.needs & PT_NEEDS_HELIUM) != 0);
   fprintf(out, "#define %s_NEEDS_UNALIGNED_ACCESS %d\n\n", prefix,
-          !!(demands.needs & PT_NEEDS_UNALIGNED_ACCESS));
+          (demands.needs & PT_NEEDS_UNALIGNED_ACCESS) != 0);
 }
 
 static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out) {

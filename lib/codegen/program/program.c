@@ -12,10 +12,12 @@ static void export(pt_emitter *e, LLVMValueRef value, const char *suffix) {
   LLVMValueRef declared = function ? function : LLVMGetNamedGlobal(module, name);
   if (declared && !LLVMIsDeclaration(declared))
     pt_fail(e->b->ctx, "'%s' is defined already; give the model another name", name);
-  if (declared) {
+  if (declared)
     LLVMReplaceAllUsesWith(declared, value);
-    (function ? LLVMDeleteFunction : LLVMDeleteGlobal)(declared);
-  }
+  if (function)
+    LLVMDeleteFunction(function);
+  else if (declared)
+    LLVMDeleteGlobal(declared);
   LLVMSetValueName2(value, name, strlen(name));
   LLVMSetLinkage(value, LLVMExternalLinkage);
 }
@@ -73,10 +75,13 @@ static void check_image(pt_emitter *e, LLVMValueRef context) {
 static LLVMValueRef emit_run(pt_emitter *e) {
   pt_builder *b = e->b;
   const pt_plan *plan = e->plan;
-  LLVMValueRef needs =
-      emit_needs(e, (pt_needs){plan->arena_bytes, plan->l1_bytes, plan->state_bytes,
-                               plan->l3_ram_bytes, plan->l3_flash_bytes});
-  LLVMValueRef layers = pt_emit_layers(e), work = pt_begin_step(e, "work", 1);
+  LLVMValueRef needs = emit_needs(e, (pt_needs){.arena_bytes = plan->arena_bytes,
+                                                .l1_bytes = plan->l1_bytes,
+                                                .state_bytes = plan->state_bytes,
+                                                .external_ram_bytes = plan->l3_ram_bytes,
+                                                .image_bytes = plan->l3_flash_bytes});
+  LLVMValueRef layers = pt_emit_layers(e);
+  LLVMValueRef work = pt_begin_team_function(e, "work", 1);
   pt_walker_call(e, "work", PT_VALUES(LLVMGetParam(work, 0), LLVMGetParam(work, 1), needs, layers));
   LLVMBuildRetVoid(b->ir);
 
@@ -147,7 +152,8 @@ static void emit_self_test(pt_emitter *e, LLVMValueRef model) {
 }
 
 void pt_emit_program(pt_builder *b, const pt_plan *plan, const pt_program_options *options) {
-  pt_emitter emitter = {.b = b, .plan = plan, .options = options}, *e = &emitter;
+  pt_emitter emitter = {.b = b, .plan = plan, .options = options};
+  pt_emitter *e = &emitter;
   e->constants = PT_NEW_ARRAY(b->ctx, LLVMValueRef, plan->storages.count);
   pt_walker_load(e);
 

@@ -25,7 +25,7 @@ typedef struct pt_packets {
   const char *kernel_name;
   pt_bytes stream;
   PT_LIST(pt_packet) list;
-  int64_t scratch_bytes; /* for each core; it lasts from packet to packet */
+  int64_t scratch_bytes; /* for each core */
   /* Builds the work on one packet; see codegen/program/packet_call.h. */
   void (*emit)(struct pt_builder *b, const struct pt_packets *packets,
                const struct pt_packet_call *call);
@@ -36,10 +36,9 @@ typedef struct pt_packets {
 typedef struct pt_packetizer {
   /* What `packetize` needs to know of a layer; NULL if it does not suit after all. May be slow. */
   const void *(*analyze)(const pt_node *node);
-  int format_count;
-  /* NULL if the format does not suit, or cannot keep every packet within `packet_bytes`. */
+  /* NULL if it cannot keep every packet within `packet_bytes`. */
   const pt_packets *(*packetize)(const pt_machine *machine, const void *const *analyses, int count,
-                                 int format, int64_t packet_bytes);
+                                 int64_t packet_bytes);
 } pt_packetizer;
 
 #endif

@@ -50,7 +50,7 @@ static double saturated_share(const pt_tensor *tensor, pt_array array) {
 
 /* An output that turned out constant is all that its layer, a copy of plain words, stands for. */
 static const pt_tensor *result_of(const pt_layer *layer) {
-  const pt_tensor *stored = layer->routes[0].home.storage->tensor;
+  const pt_tensor *stored = layer->places[0].home.storage->tensor;
   return stored && stored->is_constant ? stored : layer->kernel->node->output;
 }
 

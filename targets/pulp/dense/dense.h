@@ -59,7 +59,7 @@ const pt_packetizer *pt_dense_packetizer(const pt_filters *filters);
 
 /* A pt_packetizer's `packetize`, of pt_dense_layer. */
 const pt_packets *pt_dense_packetize(const pt_machine *machine, const void *const *layers,
-                                     int count, int format_index, int64_t packet_bytes);
+                                     int count, int64_t packet_bytes);
 
 void pt_dense_emit(pt_builder *b, const pt_packets *packets, const pt_packet_call *call);
 

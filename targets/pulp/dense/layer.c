@@ -54,10 +54,8 @@ static bool is_of_bytes(const pt_tensor *tensor) {
 
 const pt_packetizer *pt_dense_packetizer(const pt_filters *filters) {
   /* A stream's code has one kind of dot product. With two packetizers, the kinds stay apart. */
-  static const pt_packetizer of_signed = {
-      .analyze = analyze, .format_count = 1, .packetize = pt_dense_packetize};
-  static const pt_packetizer of_unsigned = {
-      .analyze = analyze, .format_count = 1, .packetize = pt_dense_packetize};
+  static const pt_packetizer of_signed = {.analyze = analyze, .packetize = pt_dense_packetize};
+  static const pt_packetizer of_unsigned = {.analyze = analyze, .packetize = pt_dense_packetize};
   const pt_node *node = filters->node;
   bool suits = is_matrix_by_vector(filters) && filters->bits <= 8 && is_of_bytes(node->input) &&
                pt_type_bytes(filters->input_type) == 1 && is_of_bytes(node->output) &&

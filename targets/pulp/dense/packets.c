@@ -154,8 +154,7 @@ static pt_dense_format format_for(const void *const *layers, int count) {
 }
 
 const pt_packets *pt_dense_packetize(const pt_machine *machine, const void *const *layers,
-                                     int count, int format_index, int64_t packet_bytes) {
-  (void)format_index;
+                                     int count, int64_t packet_bytes) {
   const pt_dense_layer *first = layers[0];
   pt_context *ctx = first->filters.node->output->graph->ctx;
   pt_dense_format *format = PT_NEW(ctx, pt_dense_format);

@@ -64,17 +64,17 @@ class Builder:
     def wide(self, name):
         return self.node("Cast", name, to=TensorProto.INT32)
 
-    def narrow(self, name, divisor):
+    def to_bytes(self, name, divisor):
         name = self.node("Div", name, self.constant(divisor, np.int32))
         return self.node("Cast", name, to=TensorProto.UINT8)
 
     def mean(self, a, b):
-        return self.narrow(self.node("Add", self.wide(a[0]), self.wide(b[0])), 2), a[1]
+        return self.to_bytes(self.node("Add", self.wide(a[0]), self.wide(b[0])), 2), a[1]
 
     def global_mean(self, x):
         name, (_, depth, height, width) = x
         total = self.node("ReduceSum", self.wide(name), self.constant([2, 3], np.int64))
-        return self.narrow(total, height * width), (1, depth, 1, 1)
+        return self.to_bytes(total, height * width), (1, depth, 1, 1)
 
     def concat(self, a, b, axis):
         shape = list(a[1])

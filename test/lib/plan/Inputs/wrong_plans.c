@@ -1,6 +1,6 @@
 /* Spoils a right plan in one way at a time, and prints what the checker says. */
 #include "compile/compile.h"
-#include "plan/stages.h"
+#include "plan/check.h"
 #include "targets.h"
 
 #include <string.h>
@@ -11,8 +11,9 @@ typedef struct {
 } trial;
 
 static void print_message(void *user, pt_severity severity, const char *file, const char *message) {
-  (void)severity, (void)file;
-  printf("%s: %s\n", ((trial *)user)->fault, message);
+  (void)file;
+  if (severity == PT_ERROR)
+    printf("%s: %s\n", ((trial *)user)->fault, message);
 }
 
 static const pt_group *longest_group(const pt_plan *plan) {
@@ -30,36 +31,38 @@ static void spoil(pt_plan *plan, const char *fault) {
   if (strcmp(fault, "short arena") == 0) {
     plan->arena_bytes /= 2;
   } else if (strcmp(fault, "shared bytes") == 0) {
-    const pt_route *routes = layers[chain->first + 1].routes;
-    routes[0].home.storage->offset = routes[1].home.storage->offset;
+    const pt_operand_places *places = layers[chain->first + 1].places;
+    places[0].home.storage->offset = places[1].home.storage->offset;
   } else if (strcmp(fault, "dropped halo") == 0) {
     for (int i = 0; i < strips->count; i++)
       strips->items[i].keep = strips->items[i].begin;
   } else if (strcmp(fault, "missing strip") == 0) {
     strips->items[0] = strips->items[1];
   } else if (strcmp(fault, "tile on a tile") == 0) {
-    layers[0].routes[1].in_l1.slots[0]->offset = layers[0].routes[0].in_l1.slots[0]->offset;
+    layers[0].places[1].in_l1.slots[0]->offset = layers[0].places[0].in_l1.slots[0]->offset;
   }
 }
 
-static void spoil_pipeline(const pt_plan *plan, const char *fault) {
-  const pt_pipeline *pipeline = plan->groups.items->pipeline;
-  pt_step *first = pipeline->steps;
+static void spoil_stream(const pt_plan *plan, const char *fault) {
+  const pt_weight_stream *stream = plan->groups.items->weight_stream;
+  pt_packet_step *first = stream->steps;
   if (strcmp(fault, "ring short of a word") == 0)
     first->fetched_bytes -= PT_ALIGNMENT;
   else if (strcmp(fault, "ring overrun") == 0)
-    first->fetched_bytes = pipeline->ring->bytes;
+    first->fetched_bytes = stream->ring->bytes;
+  else if (strcmp(fault, "ring fed from beyond") == 0)
+    first->fetched_from = stream->weights->bytes;
   else if (strcmp(fault, "ring on the input") == 0)
-    plan->layers.items->routes[1].in_l1.slots[0]->offset = pipeline->ring->offset;
+    plan->layers.items->places[1].in_l1.slots[0]->offset = stream->ring->offset;
   else if (strcmp(fault, "ring on the table") == 0)
-    pipeline->table->offset = pipeline->ring->offset;
+    stream->table->offset = stream->ring->offset;
 }
 
 static void run(void *argument) {
   trial *t = argument;
   pt_options options = pt_default_options();
-  bool has_pipeline = strncmp(t->fault, "ring", strlen("ring")) == 0;
-  if (has_pipeline) {
+  bool has_stream = strncmp(t->fault, "ring", strlen("ring")) == 0;
+  if (has_stream) {
     options.target = "gap8";
   } else {
     options.optimization = PT_OPTIMIZE_NOTHING;
@@ -69,8 +72,8 @@ static void run(void *argument) {
   const pt_machine *machine = pt_choose_machine(&t->ctx, pt_all_targets(), &options);
   pt_model_file file = pt_open_model(&t->ctx, t->path);
   pt_plan *plan = pt_compile_plan(pt_compilation_create(&t->ctx, machine, &options, file));
-  if (has_pipeline)
-    spoil_pipeline(plan, t->fault);
+  if (has_stream)
+    spoil_stream(plan, t->fault);
   else
     spoil(plan, t->fault);
   pt_check_plan(plan);

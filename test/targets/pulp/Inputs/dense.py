@@ -142,7 +142,7 @@ def main(folder, first, end):
         model = next(case.glob("model.*"))
         plan = pantile("compile", model, *flags, "--emit", "plan", "-o", "-")
         pantile("test", case, "--repeat", 2, *flags)
-        kernels = re.findall(r"packets, through a ring.*\n.*, ([a-z ]+), about", plan)
+        kernels = re.findall(r"packets, through a ring.*\n.*\n.*, ([a-z ]+), about", plan)
         print(f"{seed}, {dialect}, {' '.join(map(str, flags[3:]))}: {', '.join(kernels) or 'none'}")
 
 

@@ -1,0 +1,128 @@
+/* A weight stream: its table of steps, the loop over them, and the copies at its two ends. */
+#include "codegen/program/emitter.h"
+#include "codegen/program/packet_call.h"
+#include "walker/walker.h"
+
+static int64_t offset_in_l1(const pt_operand_places *places) {
+  return places->in_l1.slots[0] ? places->in_l1.slots[0]->offset
+                                : places->home.storage->offset + places->home.offset;
+}
+
+static LLVMValueRef emit_table(pt_emitter *e, const pt_group *group) {
+  const pt_weight_stream *stream = group->weight_stream;
+  const pt_packet *packets = stream->packets->list.items;
+  int count = stream->packets->list.count;
+  pt_packet_entry *entries = PT_NEW_ARRAY(e->b->ctx, pt_packet_entry, count);
+  for (int i = 0; i < count; i++) {
+    const pt_packet_step *step = &stream->steps[i];
+    const pt_operand_places *places = e->plan->layers.items[group->first + packets[i].layer].places;
+    entries[i] = (pt_packet_entry){.packet = stream->ring->offset + step->ring_offset,
+                                   .input = offset_in_l1(&places[1]),
+                                   .output = offset_in_l1(&places[0]),
+                                   .fetched_bytes = step->fetched_bytes,
+                                   .fetched_to = stream->ring->offset + step->fetched_to,
+                                   .fetched_from = step->fetched_from};
+  }
+  pt_bytes bytes = {(const uint8_t *)entries, sizeof *entries * count};
+  return pt_emit_bytes(e, "steps", bytes, (int64_t)bytes.size);
+}
+
+/* A pt_packet_work. */
+static LLVMValueRef work_function(pt_emitter *e, const pt_group *group) {
+  pt_builder *b = e->b;
+  const pt_layer *layer = &e->plan->layers.items[group->first];
+  LLVMTypeRef parameters[] = {b->ptr, b->ptr, b->ptr, b->ptr, b->i32};
+  const char *name = pt_format(b->ctx, "%s.packet%d", e->options->name, group->first);
+  LLVMValueRef work = pt_function_begin(
+      b, name, LLVMFunctionType(b->void_type, parameters, PT_COUNT(parameters), false));
+  pt_packet_call call = {.packet = LLVMGetParam(work, 0),
+                         .input = LLVMGetParam(work, 1),
+                         .output = LLVMGetParam(work, 2),
+                         .scratch = LLVMGetParam(work, 3),
+                         .core = LLVMGetParam(work, 4)};
+  call.scratch = pt_build_offset(
+      b, call.scratch,
+      pt_build_affine(b, call.core, pt_scratch_stride(layer->kernel, b->machine->cores),
+                      layer->scratch ? layer->scratch->offset : 0));
+  group->weight_stream->packets->emit(b, group->weight_stream->packets, &call);
+  return pt_end_inlined_function(e, work);
+}
+
+/* void steps(pt_team *, i32 begin, i32 end, i32 layer) */
+static LLVMValueRef steps_function(pt_emitter *e, const pt_group *group) {
+  pt_builder *b = e->b;
+  pt_bookmark caller = pt_here(e);
+  LLVMValueRef work = work_function(e, group);
+  LLVMValueRef steps =
+      pt_begin_team_function(e, pt_format(b->ctx, "weight_stream%d", group->first), 3);
+  uint32_t flags = pt_walk_flags(e->plan) | (b->machine->blocking_dma ? PT_WALK_BLOCKING : 0);
+  LLVMValueRef table = pt_emit_storage(e, group->weight_stream->table);
+  LLVMValueRef weights = pt_emit_storage(e, group->weight_stream->weights);
+  pt_walker_call(e, "packets",
+                 PT_VALUES(e->team, table, LLVMGetParam(steps, 1), LLVMGetParam(steps, 2), weights,
+                           work, LLVMGetParam(steps, 3), pt_i32(b, flags)));
+  LLVMBuildRetVoid(b->ir);
+  pt_add_attribute(b, steps, LLVMAttributeFunctionIndex, "noinline");
+  pt_resume(e, caller);
+  return steps;
+}
+
+static void emit_copy(pt_emitter *e, const char *engine, const pt_storage *near, LLVMValueRef far,
+                      int64_t bytes) {
+  pt_builder *b = e->b;
+  LLVMValueRef buffer = pt_emit_storage(e, near);
+  pt_walker_call(e, engine,
+                 PT_VALUES(e->team, buffer, far, pt_i32(b, bytes), pt_i32(b, 1), pt_i32(b, 0)));
+  if (b->machine->blocking_dma)
+    pt_walker_call(e, "await_batch", PT_VALUES(e->team));
+}
+
+/* Between its home and L1, if the two differ. */
+static void emit_operand_copy(pt_emitter *e, const char *engine, int index, int operand) {
+  const pt_layer *layer = &e->plan->layers.items[index];
+  const pt_operand_places *places = &layer->places[operand];
+  if (places->in_l1.slots[0])
+    emit_copy(e, engine, places->in_l1.slots[0], pt_emit_home(e, &places->home),
+              pt_tensor_bytes(layer->kernel->operands.items[operand].tensor));
+}
+
+static void emit_start(pt_emitter *e, const pt_group *group) {
+  const pt_weight_stream *stream = group->weight_stream;
+  const pt_packets *packets = stream->packets;
+  if (group->first > 0)
+    pt_emit_barrier(e);
+  pt_branch leads = pt_if_leading(e);
+  emit_copy(e, "copy_in", stream->table, emit_table(e, group),
+            packets->list.count * (int64_t)sizeof(pt_packet_entry));
+  emit_operand_copy(e, "copy_in", group->first, 1);
+  emit_copy(e, "copy_in", stream->ring, pt_emit_storage(e, stream->weights),
+            packets->list.items[0].bytes);
+  pt_end_if(e->b, &leads);
+}
+
+/* An observer is told of each layer, so then the steps run a layer at a time. */
+void pt_emit_weight_stream(pt_emitter *e, const pt_group *group) {
+  pt_builder *b = e->b;
+  const pt_packets *packets = group->weight_stream->packets;
+  bool is_observed = e->plan->options.observed;
+  LLVMValueRef steps = steps_function(e, group);
+  pt_emit_notice(e, PANTILE_EVENT_WORK, group->first);
+  emit_start(e, group);
+  int end = 0;
+  while (end < packets->list.count) {
+    int begin = end;
+    int layer = packets->list.items[begin].layer;
+    int index = group->first + layer;
+    while (end < packets->list.count && (!is_observed || packets->list.items[end].layer == layer))
+      end++;
+    LLVMBuildCall2(b->ir, LLVMGlobalGetValueType(steps), steps,
+                   PT_VALUES(e->team, pt_i32(b, begin), pt_i32(b, end), pt_i32(b, index)), "");
+    if (end == packets->list.count) {
+      pt_branch leads = pt_if_leading(e);
+      emit_operand_copy(e, "copy_out", group->last, 0);
+      pt_end_if(b, &leads);
+    }
+    pt_emit_barrier(e);
+    pt_emit_notice(e, PANTILE_EVENT_DONE, index);
+  }
+}

@@ -1,0 +1,139 @@
+#include "plan/copy_cost.h"
+
+#include "support/arithmetic.h"
+
+/* Rough figures, set by hand; no measurement of them is recorded. */
+enum {
+  CALL_CYCLES = 50,        /* to start a strip that copies nothing */
+  ISSUE_CYCLES = 45,       /* core 0 starts a copy while the others are already at work */
+  COLD_CODE_CYCLES = 1500, /* to bring a kernel back into the instruction cache */
+  UNALIGNED_PENALTY = 16,  /* a factor, large enough to avoid such external copies */
+  GATHER_ROW_CYCLES = 30,
+  GATHER_BYTES_PER_CYCLE = 2,
+};
+
+static bool stalls_code(const pt_machine *machine) {
+  return machine->target.l1_copy.blocking_bytes_per_cycle != 0;
+}
+
+static int64_t transfer_cycles(const pt_copy_cost *cost, int64_t bytes) {
+  return bytes / pt_max64(cost->bytes_per_cycle, 1);
+}
+
+static int64_t copy_cycles(const pt_copy_cost *cost, pt_copy_size size) {
+  return size.calls * pt_max64(cost->start_cycles, ISSUE_CYCLES) + size.rows * cost->row_cycles +
+         transfer_cycles(cost, size.bytes);
+}
+
+int64_t pt_l1_copy_cycles(const pt_machine *machine, pt_copy_size size) {
+  return copy_cycles(&machine->target.l1_copy, size);
+}
+
+int64_t pt_external_copy_cycles(const pt_machine *machine, pt_copy_size size) {
+  int64_t cycles = copy_cycles(&machine->target.l3_copy, size);
+  return size.is_aligned ? cycles : cycles * UNALIGNED_PENALTY;
+}
+
+int64_t pt_exposed_cycles(const pt_machine *machine, int64_t bytes) {
+  const pt_copy_cost *cost = &machine->target.l1_copy;
+  if (bytes == 0)
+    return 0;
+  if (stalls_code(machine))
+    return cost->start_cycles + bytes / cost->blocking_bytes_per_cycle;
+  return cost->start_cycles + transfer_cycles(cost, bytes);
+}
+
+void pt_add_l1_traffic(const pt_machine *machine, const pt_traffic *traffic, bool is_output,
+                       bool is_early, pt_engine_time *time) {
+  int64_t wait_cycles = pt_exposed_cycles(machine, traffic->bytes);
+  int64_t part_cycles = pt_max64(traffic->l1_cycles, wait_cycles);
+  if (machine->blocking_dma || traffic->refills) {
+    time->exposed += traffic->parts * (PT_ITERATION_CYCLES + part_cycles);
+    return;
+  }
+  time->hidden += (traffic->parts - 1) * part_cycles;
+  int64_t issue_cycles =
+      traffic->l1_cycles - transfer_cycles(&machine->target.l1_copy, traffic->bytes);
+  time->exposed += traffic->parts * pt_max64(issue_cycles, ISSUE_CYCLES);
+  /* An early copy is not always hidden. A third is a guess. */
+  time->exposed += is_early ? wait_cycles / 3 : wait_cycles;
+  /* The second part starts before the kernel's code is in the cache. */
+  if (!is_output && traffic->changes_at_once && stalls_code(machine))
+    time->exposed += wait_cycles;
+}
+
+void pt_add_external_traffic(const pt_traffic *traffic, bool is_early, pt_engine_time *time) {
+  int64_t part_cycles = traffic->external_cycles;
+  if (is_early) {
+    time->hidden += (traffic->parts - 1) * part_cycles;
+    time->exposed += part_cycles / 2; /* a guess at what the layer before does not hide */
+  } else {
+    time->hidden += traffic->parts * part_cycles;
+    time->exposed += traffic->changes_at_once ? 2 * part_cycles : part_cycles;
+  }
+}
+
+/* The fetch starts with the last tile. If that is also the first, the kernel is not cached yet. */
+int64_t pt_early_fetch_cycles(const pt_machine *machine, int64_t tiles, int64_t bytes) {
+  return tiles == 1 && stalls_code(machine) ? pt_exposed_cycles(machine, bytes) : 0;
+}
+
+/* Where copies stall code, cores that miss on different lines wait one after another, each for the
+ * whole backlog. Unless the copies are a small part of a layer's time, that outweighs the others'
+ * head start. The bound of a sixth was set by hand. */
+bool pt_should_run_in_step(const pt_machine *machine, int64_t copied_bytes, int64_t work_cycles) {
+  return stalls_code(machine) && pt_exposed_cycles(machine, copied_bytes) > work_cycles / 6;
+}
+
+/* On a machine with L1 a strip waits for its weights, with its code out of the cache. */
+int64_t pt_strip_start_cycles(const pt_machine *machine, int64_t weight_bytes) {
+  if (!machine->budgets.l1)
+    return CALL_CYCLES;
+  int64_t cycles = PT_LAYER_CYCLES + pt_exposed_cycles(machine, weight_bytes);
+  return stalls_code(machine) ? cycles + COLD_CODE_CYCLES : cycles;
+}
+
+/* A third of L1 is a guess: it leaves as much for the layer's input, and for its weights. */
+int64_t pt_round_trip_cycles(const pt_machine *machine, int64_t bytes, int64_t held_bytes) {
+  if (!machine->budgets.l1 || held_bytes <= machine->budgets.l1 / 3)
+    return 0;
+  return 2 * pt_exposed_cycles(machine, bytes);
+}
+
+/* Two thirds of a cycle a byte: about a load and a store for each word, and the loop. */
+int64_t pt_slide_cycles(const pt_machine *machine, int64_t bytes) {
+  return bytes * 2 / 3 / machine->cores;
+}
+
+int64_t pt_gather_cycles(const pt_machine *machine, int64_t rows, int64_t row_bytes) {
+  return pt_ceil_div64(rows, machine->cores) *
+         (GATHER_ROW_CYCLES + row_bytes / GATHER_BYTES_PER_CYCLE);
+}
+
+static double flash_start_cycles(const pt_machine *machine) {
+  return machine->target.l3_copy.start_cycles + PT_LAYER_CYCLES;
+}
+
+static double flash_transfer_cycles(const pt_machine *machine, int64_t bytes) {
+  return (double)bytes / (double)pt_max64(machine->target.l3_copy.bytes_per_cycle, 1);
+}
+
+/* The more work there is beside the transfer, the less of the transfer is exposed. */
+double pt_flash_cycles_whole(const pt_machine *machine, int64_t bytes, int64_t work_cycles) {
+  double transfer = flash_transfer_cycles(machine, bytes);
+  return flash_start_cycles(machine) + transfer * transfer / (transfer + (double)work_cycles);
+}
+
+/* Each strip fetches the weights anew, with nothing to hide behind. */
+double pt_flash_cycles_in_strips(const pt_machine *machine, int64_t bytes, int64_t strips) {
+  return (flash_transfer_cycles(machine, bytes) + flash_start_cycles(machine)) * (double)strips;
+}
+
+int64_t pt_bytes_copied_during(const pt_machine *machine, int64_t cycles) {
+  return cycles * machine->target.l1_copy.bytes_per_cycle;
+}
+
+int64_t pt_work_and_copy_cycles(const pt_machine *machine, int64_t work_cycles, int64_t bytes) {
+  int64_t copy = transfer_cycles(&machine->target.l1_copy, bytes);
+  return machine->blocking_dma ? work_cycles + copy : pt_max64(work_cycles, copy);
+}

@@ -1,0 +1,47 @@
+/* Layers that only copy, for inputs, outputs and states that cannot lie where they are wanted. */
+#include "plan/copy_cost.h"
+#include "plan/draft/drafter.h"
+
+/* A node that copies between two dense places, seen as a tensor of this type and shape. */
+static const pt_node *copy_node(pt_drafter *d, const char *name, pt_place to, pt_place from,
+                                pt_type type, pt_shape shape) {
+  d->graph->ctx->origin = (pt_origin){.op = "Copy", .name = name};
+  pt_tensor *source = pt_tensor_create(d->graph, type, shape);
+  pt_tensor *copy = pt_compute(type, shape, pt_load(source, pt_axes(d->graph, shape)));
+  pt_drafter_set_place(d, source, pt_dense_place(source, from.storage, from.offset));
+  pt_drafter_set_place(d, copy, pt_dense_place(copy, to.storage, to.offset));
+  return copy->producer;
+}
+
+static int64_t gather_cycles(const pt_kernel *kernel, const pt_machine *machine,
+                             const int64_t *extents) {
+  (void)kernel;
+  return pt_gather_cycles(machine, extents[0], extents[1]);
+}
+
+void pt_add_gather_layer(pt_drafter *d, const pt_terminal *input, pt_place from,
+                         int64_t row_bytes) {
+  pt_place to = *pt_drafter_place(d, input->tensor);
+  int64_t rows = pt_tensor_bytes(input->tensor) / row_bytes;
+  if (rows == 0)
+    return;
+  const pt_node *node = copy_node(d, input->name, to, from, PT_U8, PT_SHAPE(rows, row_bytes));
+  pt_kernel *kernel = pt_generic_kernel(d->plan->machine, node);
+  kernel->name = "gather rows";
+  kernel->cycles = gather_cycles;
+  kernel->step[0] = 1;
+  kernel->step[1] = PT_ALIGNMENT;
+  pt_drafter_add_layer(d, kernel)->gathers = true;
+}
+
+pt_place pt_add_copy_layer(pt_drafter *d, const char *name, const pt_tensor *tensor,
+                           pt_storage *storage, pt_place from) {
+  int64_t bytes = pt_tensor_bytes(tensor);
+  pt_place to = pt_dense_place(tensor, storage, 0);
+  if (bytes == 0)
+    return to;
+  pt_type unit = bytes % pt_type_bytes(PT_U32) == 0 ? PT_U32 : PT_U8;
+  const pt_node *node = copy_node(d, name, to, from, unit, PT_SHAPE(bytes / pt_type_bytes(unit)));
+  pt_drafter_add_layer(d, pt_preferred_kernel(d, node));
+  return to;
+}

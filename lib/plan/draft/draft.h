@@ -1,0 +1,26 @@
+/* The first stage of planning: layers in order, with their kernels, and a storage for each tensor.
+ * Nothing is grouped, tiled or placed yet, and no budget but L1's has been looked at.
+ *
+ * 1. Order the nodes so that the peak of live bytes is low.                         order.c
+ * 2. Give the parts of each Concat their places within its output.                  aliases.c
+ * 3. Place the inputs and the states.                                               terminals.c
+ * 4. For each node: a slice becomes a view of its input. A node that needs too      aliases.c
+ *    much at once becomes several. Each node that is left becomes a layer, with     split.h
+ *    a kernel that fits L1.                                                         kernels.c
+ * 5. Place the outputs, and copy the next value of each state into it.              state.c
+ *
+ * A storage lives from the first layer that writes it to the last that reads it. */
+#ifndef PT_PLAN_DRAFT_DRAFT_H
+#define PT_PLAN_DRAFT_DRAFT_H
+
+#include "plan/plan.h"
+
+/* `kernels` is by node, and drafts of one graph share it. With `reduces_by_rows`, a reduction over
+ * rows takes them a few at a time, so that a chain can end in it. */
+pt_plan *pt_draft_plan(pt_graph *graph, const pt_machine *machine, pt_plan_options options,
+                       pt_map *kernels, bool reduces_by_rows);
+
+/* A copy that can be changed. */
+pt_plan *pt_copy_draft(const pt_plan *draft);
+
+#endif

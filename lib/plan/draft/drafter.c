@@ -1,0 +1,54 @@
+/* The places of tensors, and the lifetimes that layers give them. */
+#include "plan/draft/drafter.h"
+
+#include "support/arithmetic.h"
+
+pt_storage *pt_add_tensor_storage(pt_drafter *d, pt_space space, const pt_tensor *tensor) {
+  pt_storage *storage = pt_add_storage(d->plan, space, pt_tensor_bytes(tensor), 0, 0);
+  storage->tensor = tensor;
+  return storage;
+}
+
+void pt_drafter_set_place(pt_drafter *d, const pt_tensor *tensor, pt_place place) {
+  pt_map_put(d->graph->ctx, &d->places, tensor, pt_copy(d->graph->ctx, &place, sizeof place));
+}
+
+const pt_place *pt_drafter_place(pt_drafter *d, pt_tensor *tensor) {
+  const pt_place *known = pt_map_get(&d->places, tensor);
+  if (known)
+    return known;
+  pt_place place;
+  if (tensor->is_constant) {
+    place = pt_dense_place(tensor, pt_constant_storage(d, tensor), 0);
+  } else if (pt_behind_views(tensor) != tensor) {
+    const pt_place *root = pt_drafter_place(d, pt_behind_views(tensor));
+    place = pt_dense_place(tensor, root->storage, root->offset);
+  } else {
+    place = pt_dense_place(tensor, pt_add_tensor_storage(d, PT_SPACE_ARENA, tensor), 0);
+  }
+  pt_drafter_set_place(d, tensor, place);
+  return pt_map_get(&d->places, tensor);
+}
+
+pt_layer *pt_drafter_add_layer(pt_drafter *d, const pt_kernel *kernel) {
+  pt_plan *plan = d->plan;
+  pt_layer layer = {.kernel = kernel};
+  layer.places = PT_NEW_ARRAY(d->graph->ctx, pt_operand_places, kernel->operands.count);
+  for (int i = 0; i < kernel->operands.count; i++) {
+    const pt_operand *operand = &kernel->operands.items[i];
+    pt_place *home = &layer.places[i].home;
+    *home = *pt_drafter_place(d, operand->tensor);
+    int64_t reach = home->offset + pt_tensor_bytes(operand->tensor) + operand->slack_bytes;
+    home->storage->bytes = pt_max64(home->storage->bytes, pt_round_up64(reach, plan->alignment));
+    home->storage->last = plan->layers.count;
+  }
+  pt_storage *written = layer.places[0].home.storage;
+  if (written->writers == 0)
+    written->first = plan->layers.count;
+  written->writers++;
+  const pt_shape *shape = &pt_layer_output(&layer)->shape;
+  for (int axis = 0; axis < shape->rank; axis++)
+    layer.tile[axis] = shape->dims[axis];
+  PT_PUSH(d->graph->ctx, plan->layers, layer);
+  return &plan->layers.items[plan->layers.count - 1];
+}

@@ -1,0 +1,50 @@
+/* What the files of this folder share while they make one draft. */
+#ifndef PT_PLAN_DRAFT_DRAFTER_H
+#define PT_PLAN_DRAFT_DRAFTER_H
+
+#include "plan/storage.h"
+
+typedef struct {
+  pt_graph *graph;
+  pt_plan *plan;
+  pt_map *kernels;  /* by node */
+  pt_map places;    /* by tensor */
+  pt_map constants; /* storages, by content */
+} pt_drafter;
+
+/* order.c: the nodes that do work, in the order with the lowest peak that it finds. */
+pt_node_list pt_order_nodes(const pt_graph *graph);
+
+/* aliases.c: these give tensors their places, if that leaves the node nothing to do. */
+bool pt_alias_concat(pt_drafter *d, const pt_node *node);
+bool pt_alias_slice(pt_drafter *d, const pt_node *node);
+
+/* terminals.c and state.c: before the layers, and after them. */
+void pt_draft_inputs(pt_drafter *d);
+void pt_draft_states(pt_drafter *d);
+void pt_draft_outputs(pt_drafter *d);
+void pt_draft_next_states(pt_drafter *d);
+
+/* copy_layers.c. From the caller's input, seen as rows of bytes, to the input tensor's place. */
+void pt_add_gather_layer(pt_drafter *d, const pt_terminal *input, pt_place from, int64_t row_bytes);
+/* From a dense place to the start of `storage`. Returns the new place. */
+pt_place pt_add_copy_layer(pt_drafter *d, const char *name, const pt_tensor *tensor,
+                           pt_storage *storage, pt_place from);
+
+/* kernels.c */
+const pt_kernel *pt_preferred_kernel(pt_drafter *d, const pt_node *node);
+/* The preferred one, unless only another has a tile that fits L1. */
+const pt_kernel *pt_kernel_within_l1(pt_drafter *d, const pt_node *node);
+
+/* drafter.c */
+pt_storage *pt_add_tensor_storage(pt_drafter *d, pt_space space, const pt_tensor *tensor);
+/* A tensor that has no place yet is given one. */
+const pt_place *pt_drafter_place(pt_drafter *d, pt_tensor *tensor);
+void pt_drafter_set_place(pt_drafter *d, const pt_tensor *tensor, pt_place place);
+pt_layer *pt_drafter_add_layer(pt_drafter *d, const pt_kernel *kernel);
+
+/* constants.c */
+pt_bytes pt_device_bytes(pt_tensor *constant);
+pt_storage *pt_constant_storage(pt_drafter *d, pt_tensor *constant);
+
+#endif

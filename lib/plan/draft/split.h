@@ -1,0 +1,20 @@
+/* Nodes that become several. Each of these appends them to an empty list, and returns whether it
+ * did. The last of them computes the node's own output. */
+#ifndef PT_PLAN_DRAFT_SPLIT_H
+#define PT_PLAN_DRAFT_SPLIT_H
+
+#include "plan/draft/drafter.h"
+
+bool pt_split_convolution(pt_drafter *d, const pt_node *node, pt_node_list *nodes);
+/* Only where the tensor that it reduces has more bytes than `larger_than`. */
+bool pt_split_reduction(const pt_node *node, int64_t larger_than, pt_node_list *nodes);
+bool pt_split_off_slabs(pt_drafter *d, const pt_node *node, pt_node_list *nodes);
+
+/* A node that computes `result`, but into the output of `node`. */
+static inline pt_node *pt_standing_for(const pt_node *node, const pt_tensor *result) {
+  pt_node *last = pt_copy(result->graph->ctx, result->producer, sizeof *last);
+  last->output = node->output;
+  return last;
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "plan/storage.h"
+
+#include "support/arithmetic.h"
+
+pt_storage *pt_add_storage(pt_plan *plan, pt_space space, int64_t bytes, int first, int last) {
+  pt_storage *storage = PT_NEW(plan->graph->ctx, pt_storage);
+  *storage = (pt_storage){.id = plan->storages.count,
+                          .space = space,
+                          .bytes = pt_round_up64(bytes, plan->alignment),
+                          .first = first,
+                          .last = last,
+                          .line_buffer_of = -1};
+  PT_PUSH(plan->graph->ctx, plan->storages, storage);
+  return storage;
+}
+
+const pt_tile_buffers *pt_nearest_buffers(const pt_operand_places *places) {
+  if (places->in_l1.slots[0])
+    return &places->in_l1;
+  return places->staged.slots[0] ? &places->staged : NULL;
+}
+
+int64_t pt_unit_bytes(const pt_tensor *tensor) {
+  return tensor->packed_bits ? 1 : pt_type_bytes(tensor->type);
+}
+
+int64_t pt_elements_per_unit(const pt_tensor *tensor, int dim) {
+  return tensor->packed_bits && dim == tensor->shape.rank - 1 ? 8 / tensor->packed_bits : 1;
+}
+
+pt_place pt_dense_place(const pt_tensor *tensor, pt_storage *storage, int64_t offset) {
+  pt_place place = {.storage = storage, .offset = offset, .content = storage ? storage->id : 0};
+  int64_t stride = pt_unit_bytes(tensor);
+  for (int dim = tensor->shape.rank - 1; dim >= 0; dim--) {
+    place.strides[dim] = stride;
+    stride *= tensor->shape.dims[dim] / pt_elements_per_unit(tensor, dim);
+  }
+  return place;
+}
+
+bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor) {
+  pt_place dense = pt_dense_place(tensor, NULL, 0);
+  for (int dim = 0; dim < tensor->shape.rank; dim++)
+    if (tensor->shape.dims[dim] > 1 && place->strides[dim] != dense.strides[dim])
+      return false;
+  return true;
+}
+
+int64_t pt_scratch_stride(const pt_kernel *kernel, int cores) {
+  int64_t stride = pt_round_up64(kernel->scratch_bytes, PT_ALIGNMENT);
+  /* An odd number of words puts cores that run in step on different banks. */
+  return cores > 1 && stride ? stride | PT_ALIGNMENT : stride;
+}
+
+int64_t pt_scratch_bytes(const pt_plan *plan, const pt_kernel *kernel) {
+  int cores = plan->machine->cores;
+  return pt_round_up64(cores * pt_scratch_stride(kernel, cores), plan->alignment);
+}

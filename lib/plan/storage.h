@@ -1,0 +1,38 @@
+/* Storages, and the places of tensors and scratch in them. */
+#ifndef PT_PLAN_STORAGE_H
+#define PT_PLAN_STORAGE_H
+
+#include "plan/plan.h"
+
+/* In use from layer `first` to layer `last`. It has no offset yet. */
+pt_storage *pt_add_storage(pt_plan *plan, pt_space space, int64_t bytes, int first, int last);
+
+static inline bool pt_is_external(const pt_storage *storage) {
+  return storage->space == PT_SPACE_EXTERNAL_RAM || storage->space == PT_SPACE_IMAGE;
+}
+
+static inline bool pt_is_line_buffer(const pt_storage *storage) {
+  return storage->line_buffer_of >= 0;
+}
+
+static inline pt_storage *pt_written_by(const pt_plan *plan, int layer) {
+  return plan->layers.items[layer].places[0].home.storage;
+}
+
+/* NULL if the kernel uses the operand at its home. */
+const pt_tile_buffers *pt_nearest_buffers(const pt_operand_places *places);
+
+/* A unit is what a stride can step over: an element, or a byte of sub-byte elements. */
+int64_t pt_unit_bytes(const pt_tensor *tensor);
+int64_t pt_elements_per_unit(const pt_tensor *tensor, int dim);
+
+/* `tensor` in row-major order, from `offset` on. */
+pt_place pt_dense_place(const pt_tensor *tensor, pt_storage *storage, int64_t offset);
+bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor);
+
+/* Bytes from one core's scratch to the next. */
+int64_t pt_scratch_stride(const pt_kernel *kernel, int cores);
+/* Of all cores. */
+int64_t pt_scratch_bytes(const pt_plan *plan, const pt_kernel *kernel);
+
+#endif

@@ -1,0 +1,74 @@
+#include "plan/totals.h"
+
+#include "plan/tiles/footprint.h"
+#include "support/arithmetic.h"
+
+/* With 0 rows, the layer runs in one piece. */
+static void count_strip(pt_layer *layer, int64_t rows) {
+  pt_layer strip = *layer;
+  strip.strip_rows = rows;
+  int64_t tiles = pt_tiles_per_part(&strip, 0);
+  layer->tile_count += tiles;
+  for (int i = 0; i < layer->kernel->operands.count; i++) {
+    const pt_operand_places *places = &layer->places[i];
+    if (!pt_nearest_buffers(places))
+      continue;
+    pt_footprint footprint = pt_layer_footprint(layer, i);
+    int64_t bytes = tiles / pt_tiles_per_part(&strip, footprint.axes) * footprint.bytes;
+    if (places->in_l1.slots[0])
+      layer->dma_bytes += bytes;
+    if (places->staged.slots[0])
+      layer->external_bytes += bytes;
+  }
+}
+
+static void count_group(pt_plan *plan, const pt_group *group) {
+  pt_layer *layers = plan->layers.items;
+  if (group->strips.count == 0)
+    for (int index = group->first; index <= group->last; index++)
+      count_strip(&layers[index], 0);
+  for (int i = 0; i < group->strips.count; i++) {
+    const pt_strip *strip = &group->strips.items[i];
+    count_strip(&layers[strip->layer], strip->end - strip->begin);
+  }
+  if (!group->weight_stream)
+    return;
+  const pt_packets *packets = group->weight_stream->packets;
+  for (int i = 0; i < packets->list.count; i++)
+    layers[group->first + packets->list.items[i].layer].dma_bytes += packets->list.items[i].bytes;
+}
+
+/* A constant of the draft gets into the object only if the plan reads it. */
+static int64_t constant_bytes(const pt_plan *plan) {
+  bool *is_read = PT_NEW_ARRAY(plan->graph->ctx, bool, plan->storages.count);
+  for (int index = 0; index < plan->layers.count; index++) {
+    const pt_layer *layer = &plan->layers.items[index];
+    for (int i = 1; i < layer->kernel->operands.count; i++)
+      is_read[layer->places[i].home.storage->id] = true;
+  }
+  for (int i = 0; i < plan->groups.count; i++)
+    if (plan->groups.items[i].weight_stream)
+      is_read[plan->groups.items[i].weight_stream->weights->id] = true;
+  int64_t bytes = 0;
+  for (int i = 0; i < plan->storages.count; i++) {
+    const pt_storage *storage = plan->storages.items[i];
+    if (storage->space == PT_SPACE_CONSTANT && (is_read[i] || storage->is_terminal))
+      bytes += storage->bytes;
+  }
+  pt_free(plan->graph->ctx, is_read);
+  return bytes;
+}
+
+void pt_add_up_plan(pt_plan *plan) {
+  plan->const_bytes = constant_bytes(plan);
+  for (int i = 0; i < plan->groups.count; i++)
+    count_group(plan, &plan->groups.items[i]);
+  for (int i = 0; i < plan->layers.count; i++) {
+    pt_layer *layer = &plan->layers.items[i];
+    const pt_place *home = &layer->places[0].home;
+    layer->is_whole = !pt_is_line_buffer(home->storage) && !pt_is_external(home->storage) &&
+                      pt_place_is_dense(home, pt_layer_output(layer));
+    plan->estimated_cycles =
+        pt_min64(plan->estimated_cycles + layer->estimated_cycles, INT64_MAX / 2);
+  }
+}

@@ -1,0 +1,98 @@
+#include "plan/weight_stream/layout.h"
+
+#include "plan/weight_stream/ring.h"
+#include "support/arithmetic.h"
+#include "walker/walker.h"
+
+/* An answer that is kept from plan to plan. It may be NULL. */
+typedef struct {
+  bool is_known;
+  const void *answer;
+} cached_answer;
+
+static cached_answer *look_up(pt_context *ctx, pt_map *cache, const void *key, size_t key_bytes) {
+  cached_answer *entry = pt_map_get_bytes(cache, key, key_bytes);
+  if (!entry) {
+    entry = PT_NEW(ctx, cached_answer);
+    pt_map_put_bytes(ctx, cache, pt_copy(ctx, key, key_bytes), key_bytes, entry);
+  }
+  return entry;
+}
+
+const void *pt_stream_analysis(const pt_plan *plan, pt_map *cache, int layer) {
+  const pt_kernel *kernel = plan->layers.items[layer].kernel;
+  cached_answer *entry = look_up(plan->graph->ctx, cache, &layer, sizeof layer);
+  if (!entry->is_known) {
+    entry->answer = kernel->packetizer->analyze(kernel->node);
+    entry->is_known = true;
+  }
+  return entry->answer;
+}
+
+static const pt_packets *packets_of(const pt_plan *plan, pt_map *cache, int first, int last,
+                                    int64_t packet_bytes) {
+  pt_context *ctx = plan->graph->ctx;
+  int64_t key[] = {first, last, packet_bytes};
+  cached_answer *entry = look_up(ctx, cache, key, sizeof key);
+  if (entry->is_known)
+    return entry->answer;
+  int count = last - first + 1;
+  const void **analyses = PT_NEW_ARRAY(ctx, const void *, count);
+  for (int i = 0; i < count; i++)
+    analyses[i] = pt_stream_analysis(plan, cache, first + i);
+  const pt_packetizer *packetizer = plan->layers.items[first].kernel->packetizer;
+  entry->answer = packetizer->packetize(plan->machine, analyses, count, packet_bytes);
+  entry->is_known = true;
+  return entry->answer;
+}
+
+static int64_t buffer_bytes(const pt_plan *plan, int index, int operand) {
+  const pt_layer *layer = &plan->layers.items[index];
+  if (layer->places[operand].home.storage->space == PT_SPACE_L1)
+    return 0;
+  const pt_tensor *tensor = layer->kernel->operands.items[operand].tensor;
+  return pt_round_up64(pt_tensor_bytes(tensor), plan->alignment);
+}
+
+/* Completes the layout if the packets, their table and their scratch fit the room. */
+static bool try_packets(const pt_plan *plan, const pt_packets *packets, int64_t room_bytes,
+                        pt_stream_layout *layout) {
+  int64_t table_bytes =
+      pt_round_up64(packets->list.count * (int64_t)sizeof(pt_packet_entry), plan->alignment);
+  int64_t scratch_bytes =
+      pt_scratch_bytes(plan, &(pt_kernel){.scratch_bytes = packets->scratch_bytes});
+  /* Twice the least lets a long step fetch ahead for short ones. That factor was set by hand. */
+  int64_t least_ring_bytes = pt_least_ring_bytes(packets);
+  int64_t useful_bytes = pt_min64(2 * least_ring_bytes, (int64_t)packets->stream.size);
+  int64_t ring_bytes = pt_min64(pt_round_up64(useful_bytes, plan->alignment),
+                                room_bytes - table_bytes - scratch_bytes);
+  if (ring_bytes < least_ring_bytes)
+    return false;
+  layout->packets = packets;
+  layout->scratch_bytes = scratch_bytes;
+  layout->table_bytes = table_bytes;
+  layout->ring_bytes = ring_bytes;
+  layout->steps = pt_schedule_ring(plan, packets, ring_bytes);
+  layout->layer_cycles = PT_NEW_ARRAY(plan->graph->ctx, int64_t, layout->last - layout->first + 1);
+  layout->cycles = pt_ring_cycles(plan->machine, packets, layout->steps, layout->layer_cycles);
+  return true;
+}
+
+pt_stream_layout pt_lay_out_stream(const pt_plan *plan, pt_map *cache, int first, int last,
+                                   pt_interval room) {
+  pt_stream_layout layout = {.first = first,
+                             .last = last,
+                             .l1_offset = room.begin,
+                             .input_bytes = buffer_bytes(plan, first, PT_STREAM_INPUT),
+                             .output_bytes = buffer_bytes(plan, last, PT_STREAM_OUTPUT)};
+  int64_t room_bytes = room.end - room.begin - layout.input_bytes - layout.output_bytes;
+  /* Two packets of 7/16 leave an eighth for the table and the scratch. If that is too little, the
+   * packets shrink by a sixteenth at a time. */
+  int64_t largest = room_bytes * 7 / 16, smallest = room_bytes / 8, step = room_bytes / 16 + 1;
+  for (int64_t packet_bytes = largest; packet_bytes > smallest; packet_bytes -= step) {
+    const pt_packets *packets = packets_of(plan, cache, first, last, packet_bytes);
+    if (!packets || try_packets(plan, packets, room_bytes, &layout))
+      break;
+  }
+  return layout;
+}

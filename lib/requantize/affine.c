@@ -11,7 +11,7 @@ enum { PRODUCT_SHIFT = 31, MAX_LINE_SHIFT = 56, MAX_VALUE_BITS = 16 };
 /* clamp((sum * multiplier + offset) >> shift, low, high) */
 typedef struct {
   int64_t multiplier, offset, shift, low, high;
-} line;
+} clamped_line;
 
 static bool add_product(int64_t *total, int64_t x, int64_t y) {
   int64_t product;
@@ -19,32 +19,34 @@ static bool add_product(int64_t *total, int64_t x, int64_t y) {
 }
 
 /* Its bounds are always finite, since they start as the sum's own. */
-static bool apply(line *l, pt_opcode op, int64_t x) {
-  line before = *l;
+static bool apply(clamped_line *line, pt_opcode op, int64_t x) {
+  clamped_line before = *line;
   switch (op) {
   case PT_OP_SUB:
-    return x != INT64_MIN && apply(l, PT_OP_ADD, -x);
+    return x != INT64_MIN && apply(line, PT_OP_ADD, -x);
   case PT_OP_ADD:
-    return add_product(&l->offset, x, INT64_C(1) << l->shift) && add_product(&l->low, x, 1) &&
-           add_product(&l->high, x, 1);
+    return add_product(&line->offset, x, INT64_C(1) << line->shift) &&
+           add_product(&line->low, x, 1) && add_product(&line->high, x, 1);
   case PT_OP_MUL:
-    *l = (line){0};
-    return before.shift == 0 && add_product(&l->multiplier, before.multiplier, x) &&
-           add_product(&l->offset, before.offset, x) &&
-           add_product(&l->low, x < 0 ? before.high : before.low, x) &&
-           add_product(&l->high, x < 0 ? before.low : before.high, x);
+    *line = (clamped_line){0};
+    return before.shift == 0 && add_product(&line->multiplier, before.multiplier, x) &&
+           add_product(&line->offset, before.offset, x) &&
+           add_product(&line->low, x < 0 ? before.high : before.low, x) &&
+           add_product(&line->high, x < 0 ? before.low : before.high, x);
   case PT_OP_SHR:
-    if (x < 0 || x > MAX_LINE_SHIFT - l->shift)
+    if (x < 0 || x > MAX_LINE_SHIFT - line->shift)
       return false;
-    *l = (line){l->multiplier, l->offset, l->shift + x, l->low >> x, l->high >> x};
+    line->shift += x;
+    line->low >>= x;
+    line->high >>= x;
     return true;
   case PT_OP_MIN:
-    l->low = pt_min64(l->low, x);
-    l->high = pt_min64(l->high, x);
+    line->low = pt_min64(line->low, x);
+    line->high = pt_min64(line->high, x);
     return true;
   case PT_OP_MAX:
-    l->low = pt_max64(l->low, x);
-    l->high = pt_max64(l->high, x);
+    line->low = pt_max64(line->low, x);
+    line->high = pt_max64(line->high, x);
     return true;
   default:
     return false;
@@ -58,7 +60,7 @@ static bool may_wrap(const pt_expr *e) {
 }
 
 /* Moves the lines from `e` on to its user; they are as they were if that fails. */
-static bool follow(line *lines, int64_t count, const pt_expr *e, pt_expr *user) {
+static bool follow(clamped_line *lines, int64_t count, const pt_expr *e, pt_expr *user) {
   if (pt_type_is_float(user->type) || user->type == PT_BOOL || user->type == PT_INDEX ||
       !pt_range_fits(user->range, PT_I64))
     return false;
@@ -68,13 +70,13 @@ static bool follow(line *lines, int64_t count, const pt_expr *e, pt_expr *user) 
   if (user->operand_count != 2 || user->op == PT_OP_LOAD || (!clamps && may_wrap(user)) ||
       (!is_first && (user->op == PT_OP_SUB || user->op == PT_OP_SHR)))
     return false;
-  pt_scalar *values = pt_channel_values(user->operands[is_first], NULL, count);
+  pt_scalar *values = pt_channel_values(user->operands[is_first ? 1 : 0], NULL, count);
   if (!values)
     return false;
   pt_context *ctx = e->graph->ctx;
   bool follows = true;
   for (int64_t c = 0; c < count && follows; c++) {
-    line trial = lines[c];
+    clamped_line trial = lines[c];
     follows = apply(&trial, user->op, values[c].i);
   }
   for (int64_t c = 0; c < count && follows; c++)
@@ -92,55 +94,63 @@ static uint64_t inverse(uint64_t odd) {
 }
 
 /* Whether the layer's clamp does to the line what its own does, at one end of the sums. */
-static bool clamps_alike(const line *l, const pt_scaling *scaling, int64_t sum) {
-  int64_t value = l->offset;
-  if (!add_product(&value, sum, l->multiplier))
+static bool clamps_alike(const clamped_line *line, const pt_scaling *scaling, int64_t sum) {
+  int64_t value = line->offset;
+  if (!add_product(&value, sum, line->multiplier))
     return false;
-  value >>= l->shift;
-  return pt_clamp64(value, l->low, l->high) == pt_clamp64(value, scaling->low, scaling->high);
+  value >>= line->shift;
+  return pt_clamp64(value, line->low, line->high) == pt_clamp64(value, scaling->low, scaling->high);
+}
+
+/* A kernel that saturates signed values first moves the others by up to this much. */
+static int64_t centring_room(const pt_scaling *scaling) {
+  if (scaling->high - scaling->low <= UINT8_MAX)
+    return llabs(scaling->low) + (1 << 7);
+  return scaling->high <= INT16_MAX ? 0 : llabs(scaling->low) + (1 << 15);
 }
 
 /* The bias is chosen so that its product has the very bits of the offset that are shifted out. */
-static bool fit(line l, const pt_expr *sum, const pt_scaling *scaling, pt_terms *terms) {
-  if (l.low == l.high) {
-    *terms = (pt_terms){.at[PT_TERM_OFFSET] = (int32_t)l.low};
+static bool fit(clamped_line line, const pt_expr *sum, const pt_scaling *scaling, pt_terms *terms) {
+  if (line.low == line.high) {
+    *terms = (pt_terms){.at[PT_TERM_OFFSET] = (int32_t)line.low};
     return sum->first >= -PT_MAX_BIASED_SUM && sum->last <= PT_MAX_BIASED_SUM;
   }
-  if (l.multiplier == 0 || !clamps_alike(&l, scaling, sum->first) ||
-      !clamps_alike(&l, scaling, sum->last))
+  if (line.multiplier == 0 || !clamps_alike(&line, scaling, sum->first) ||
+      !clamps_alike(&line, scaling, sum->last))
     return false;
-  while (l.multiplier % 2 == 0 && l.shift > 0)
-    l = (line){l.multiplier / 2, l.offset >> 1, l.shift - 1, l.low, l.high};
-  if (l.multiplier % 2 == 0 || l.multiplier < -INT32_MAX || l.multiplier > INT32_MAX)
+  while (line.multiplier % 2 == 0 && line.shift > 0) {
+    line.multiplier /= 2;
+    line.offset >>= 1;
+    line.shift--;
+  }
+  if (line.multiplier % 2 == 0 || line.multiplier < -INT32_MAX || line.multiplier > INT32_MAX)
     return false;
-  int up = (int)pt_min64(__builtin_clz((unsigned)llabs(l.multiplier)) - 1,
-                         PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - l.shift);
-  int64_t shift = l.shift + up - PRODUCT_SHIFT;
+  int up = (int)pt_min64(__builtin_clz((unsigned)llabs(line.multiplier)) - 1,
+                         PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - line.shift);
+  int64_t shift = line.shift + up - PRODUCT_SHIFT;
   if (up < 0 || up >= PRODUCT_SHIFT || shift < 0)
     return false;
   int dropped = PRODUCT_SHIFT - up;
-  int64_t bias = pt_wrap(dropped, true, (uint64_t)l.offset * inverse((uint64_t)l.multiplier));
-  int64_t offset = l.offset;
+  int64_t bias = pt_wrap(dropped, true, (uint64_t)line.offset * inverse((uint64_t)line.multiplier));
+  int64_t offset = line.offset;
   if (sum->first + bias < -PT_MAX_BIASED_SUM || sum->last + bias > PT_MAX_BIASED_SUM ||
-      !add_product(&offset, -bias, l.multiplier))
+      !add_product(&offset, -bias, line.multiplier))
     return false;
   offset >>= dropped;
-  /* With room for a kernel to centre unsigned values. */
-  bool is_centred = scaling->high - scaling->low > UINT8_MAX && scaling->high <= INT16_MAX;
-  int64_t centre = is_centred ? 0
-                              : llabs(scaling->low) +
-                                    (scaling->high - scaling->low > UINT8_MAX ? 1 << 15 : 1 << 7);
-  int64_t limit = INT32_MAX - centre * (INT64_C(1) << shift);
-  for (int end = 0; end < 2; end++)
-    if (llabs((((end ? sum->last : sum->first) + bias) * l.multiplier >> dropped) + offset) > limit)
+  int64_t limit = INT32_MAX - centring_room(scaling) * (INT64_C(1) << shift);
+  int64_t ends[] = {sum->first, sum->last};
+  for (int i = 0; i < PT_COUNT(ends); i++)
+    if (llabs(((ends[i] + bias) * line.multiplier >> dropped) + offset) > limit)
       return false;
-  *terms = (pt_terms){{(int32_t)bias, (int32_t)(l.multiplier * (INT64_C(1) << up)),
-                       (int32_t)(uint32_t)offset, (int32_t)shift}};
+  *terms = (pt_terms){.at = {[PT_TERM_BIAS] = (int32_t)bias,
+                             [PT_TERM_MULTIPLIER] = (int32_t)(line.multiplier * (INT64_C(1) << up)),
+                             [PT_TERM_OFFSET] = (int32_t)(uint32_t)offset,
+                             [PT_TERM_SHIFT] = (int32_t)shift}};
   return true;
 }
 
-static bool fit_all(pt_scaling *scaling, const line *lines, int64_t count, const pt_expr *sum,
-                    pt_range range) {
+static bool fit_all(pt_scaling *scaling, const clamped_line *lines, int64_t count,
+                    const pt_expr *sum, pt_range range) {
   scaling->low = (int64_t)range.low;
   scaling->high = (int64_t)range.high;
   for (int64_t c = 0; c < count; c++)
@@ -155,12 +165,15 @@ pt_scaling *pt_affine_scaling_of(const pt_node *node) {
   if (sum->type != PT_I32)
     return NULL;
   int64_t count = node->output->shape.dims[3];
-  line *lines = PT_NEW_ARRAY(ctx, line, count);
+  clamped_line *lines = PT_NEW_ARRAY(ctx, clamped_line, count);
   for (int64_t c = 0; c < count; c++)
-    lines[c] = (line){.multiplier = 1, .low = sum->first, .high = sum->last};
+    lines[c] = (clamped_line){.multiplier = 1, .low = sum->first, .high = sum->last};
   pt_expr_list parts = pt_expr_parts(node->value);
-  for (pt_expr *user; (user = pt_sole_user(parts, part)) && follow(lines, count, part, user);)
+  pt_expr *user = pt_sole_user(parts, part);
+  while (user && follow(lines, count, part, user)) {
     part = user;
+    user = pt_sole_user(parts, part);
+  }
   pt_free(ctx, parts.items);
 
   pt_scaling *scaling = PT_NEW(ctx, pt_scaling);

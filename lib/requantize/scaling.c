@@ -1,5 +1,5 @@
 /* A rule's own bias and multiplier are tried first, since they tend to be alike across channels and
- * then take no room in the stream. Any other line through the steps is searched for. */
+ * then take no room in the panel. Any other line through the steps is searched for. */
 #include "requantize/scaling.h"
 
 #include "graph/traverse.h"
@@ -10,71 +10,80 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PRODUCT_SHIFT = 31, BIAS_TRIALS = 1 << 18 };
+enum { PRODUCT_SHIFT = 31 };
+enum { BIAS_TRIALS = 1 << 18 /* for one channel; chosen by trial */ };
 
 typedef struct {
   const pt_scaling *scaling;
   int64_t bias, multiplier, offset, shift;
-} form;
+} trial_terms;
 
 /* The sums of one channel that the rule multiplies are sum + bias. */
 typedef struct {
   int64_t bias, multiplier;
-} hint;
+} rule_hint;
 
-static int64_t product_of(const form *f, int64_t sum) {
-  int64_t biased = sum + f->bias, rounding = (int64_t)f->scaling->rounds << (PRODUCT_SHIFT - 1);
-  return ((biased * f->multiplier + rounding) >> PRODUCT_SHIFT) -
-         (f->scaling->is_split && biased < 0);
+static int64_t product_of(const trial_terms *trial, int64_t sum) {
+  int64_t biased = sum + trial->bias;
+  int64_t rounding = trial->scaling->rounds ? INT64_C(1) << (PRODUCT_SHIFT - 1) : 0;
+  int64_t product = (biased * trial->multiplier + rounding) >> PRODUCT_SHIFT;
+  return trial->scaling->is_split && biased < 0 ? product - 1 : product;
 }
 
 static int64_t evaluate(const void *candidate, int64_t sum) {
-  const form *f = candidate;
-  int64_t value = product_of(f, sum) + f->offset;
+  const trial_terms *trial = candidate;
+  int64_t value = product_of(trial, sum) + trial->offset;
   if (value != (int32_t)value)
     return INT64_MIN;
-  return pt_clamp64(value >> f->shift, f->scaling->low, f->scaling->high);
+  return pt_clamp64(value >> trial->shift, trial->scaling->low, trial->scaling->high);
 }
 
-static bool is_in_reach(const form *f, const pt_steps *steps) {
-  return f->shift >= 0 && f->shift <= PT_MAX_SCALING_SHIFT && llabs(f->multiplier) <= INT32_MAX &&
-         llabs(steps->first + f->bias) <= PT_MAX_BIASED_SUM &&
-         llabs(steps->last + f->bias) <= PT_MAX_BIASED_SUM;
+static bool is_in_reach(const trial_terms *trial, const pt_steps *steps) {
+  return trial->shift >= 0 && trial->shift <= PT_MAX_SCALING_SHIFT &&
+         llabs(trial->multiplier) <= INT32_MAX &&
+         llabs(steps->first + trial->bias) <= PT_MAX_BIASED_SUM &&
+         llabs(steps->last + trial->bias) <= PT_MAX_BIASED_SUM;
 }
 
-static bool accept(const form *f, const pt_steps *steps, pt_terms *terms) {
+static bool accept(const trial_terms *trial, const pt_steps *steps, pt_terms *terms) {
   /* The correction below zero would make a falling line rise for a moment. */
-  bool is_monotone = f->multiplier >= 0 || !f->scaling->is_split;
-  if (!is_monotone || !is_in_reach(f, steps) || f->offset != (int32_t)f->offset ||
-      !pt_steps_match(steps, evaluate, f))
+  bool is_monotone = trial->multiplier >= 0 || !trial->scaling->is_split;
+  if (!is_monotone || !is_in_reach(trial, steps) || trial->offset != (int32_t)trial->offset ||
+      !pt_steps_match(steps, evaluate, trial))
     return false;
-  *terms =
-      (pt_terms){{(int32_t)f->bias, (int32_t)f->multiplier, (int32_t)f->offset, (int32_t)f->shift}};
+  *terms = (pt_terms){.at = {[PT_TERM_BIAS] = (int32_t)trial->bias,
+                             [PT_TERM_MULTIPLIER] = (int32_t)trial->multiplier,
+                             [PT_TERM_OFFSET] = (int32_t)trial->offset,
+                             [PT_TERM_SHIFT] = (int32_t)trial->shift}};
   return true;
 }
 
 /* Rounding to nearest makes the offset an odd multiple of half a step. */
-static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, hint h, pt_terms *terms) {
-  if (h.multiplier <= 0 || h.multiplier > INT32_MAX || steps->direction < 0)
+static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, rule_hint hint,
+                     pt_terms *terms) {
+  if (hint.multiplier <= 0 || hint.multiplier > INT32_MAX || steps->direction < 0)
     return false;
-  form f = {scaling, h.bias, h.multiplier, 0, 0};
-  while (f.multiplier < 1 << 30)
-    f.multiplier *= 2;
-  if (!is_in_reach(&f, steps))
+  trial_terms trial = {.scaling = scaling, .bias = hint.bias, .multiplier = hint.multiplier};
+  while (trial.multiplier < 1 << 30)
+    trial.multiplier *= 2;
+  if (!is_in_reach(&trial, steps))
     return false;
   int64_t sum = steps->count ? steps->thresholds[0] : steps->first;
   int64_t span = steps->count ? steps->thresholds[steps->count - 1] - sum : 0;
   int guess = 0;
   if (span > 0)
-    guess =
-        (int)lround(log2((double)span * (double)f.multiplier / (steps->count - 1))) - PRODUCT_SHIFT;
-  for (f.shift = guess; f.shift <= (steps->count > 8 ? guess : PT_MAX_SCALING_SHIFT); f.shift++) {
-    if (f.shift < 0 || f.shift > PT_MAX_SCALING_SHIFT)
-      continue;
-    int64_t step = INT64_C(1) << f.shift;
-    int64_t zero = pt_steps_value(steps, sum) - ((product_of(&f, sum) + step / 2) >> f.shift);
-    f.offset = zero * step + step / 2;
-    if (accept(&f, steps, terms))
+    guess = (int)lround(log2((double)span * (double)trial.multiplier / (steps->count - 1))) -
+            PRODUCT_SHIFT;
+  /* A few steps tell too little of the slope, so then every greater shift is tried too. */
+  enum { FEW_STEPS = 8 };
+  int64_t last_shift =
+      steps->count > FEW_STEPS ? pt_min64(guess, PT_MAX_SCALING_SHIFT) : PT_MAX_SCALING_SHIFT;
+  for (trial.shift = pt_max64(guess, 0); trial.shift <= last_shift; trial.shift++) {
+    int64_t step = INT64_C(1) << trial.shift;
+    int64_t zero =
+        pt_steps_value(steps, sum) - ((product_of(&trial, sum) + step / 2) >> trial.shift);
+    trial.offset = zero * step + step / 2;
+    if (accept(&trial, steps, terms))
       return true;
   }
   return false;
@@ -91,46 +100,51 @@ static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms 
     shift--;
   if (shift < PRODUCT_SHIFT || !pt_fit_line(steps, shift, false, &line))
     return false;
-  int64_t unit = INT64_C(1) << PRODUCT_SHIFT,
-          start = scaling->is_split ? line.origin - steps->first : 0;
+  int64_t unit = INT64_C(1) << PRODUCT_SHIFT;
+  int64_t start = scaling->is_split ? line.origin - steps->first : 0;
   for (int64_t move = start; move < start + BIAS_TRIALS; move++) {
     int64_t wanted = line.offset - move * line.multiplier - (scaling->rounds ? unit / 2 : 0);
     int64_t offset = pt_ceil_div64(wanted, unit);
     if (offset * unit - wanted > line.slack)
       continue;
-    form f = {scaling, move - line.origin, line.multiplier,
-              offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)),
-              shift - PRODUCT_SHIFT};
-    return accept(&f, steps, terms);
+    trial_terms trial = {.scaling = scaling,
+                         .bias = move - line.origin,
+                         .multiplier = line.multiplier,
+                         .offset = offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)),
+                         .shift = shift - PRODUCT_SHIFT};
+    return accept(&trial, steps, terms);
   }
   return false;
 }
 
-static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, hint h, pt_terms *terms) {
-  if (steps->count == 0)
-    return accept(&(form){scaling, -steps->first, 0, steps->level, 0}, steps, terms);
-  return fit_hint(scaling, steps, h, terms) || fit_line(scaling, steps, terms);
+static bool fit_channel(const pt_scaling *scaling, const pt_steps *steps, rule_hint hint,
+                        pt_terms *terms) {
+  if (steps->count == 0) {
+    trial_terms flat = {.scaling = scaling, .bias = -steps->first, .offset = steps->level};
+    return accept(&flat, steps, terms);
+  }
+  return fit_hint(scaling, steps, hint, terms) || fit_line(scaling, steps, terms);
 }
 
 static bool reads_sum(const pt_expr *e) { return e->variables >> PT_SLOT_SUM; }
 
 /* From the rule's last wide product of the sum. A ReLU may come before it, so it is asked
  * about a large sum. Only a guess, which the steps confirm or not. */
-static hint *find_hints(pt_expr *part, int64_t count, int64_t large_sum) {
+static rule_hint *find_hints(pt_expr *part, int64_t count, int64_t large_sum) {
   pt_context *ctx = part->graph->ctx;
-  hint *hints = PT_NEW_ARRAY(ctx, hint, count);
+  rule_hint *hints = PT_NEW_ARRAY(ctx, rule_hint, count);
   pt_expr_list parts = pt_expr_parts(part);
   for (int i = parts.count - 1; i >= 0; i--) {
     pt_expr *e = parts.items[i];
     if (e->op != PT_OP_MUL || e->type != PT_I64 ||
         reads_sum(e->operands[0]) == reads_sum(e->operands[1]))
       continue;
-    int varying = reads_sum(e->operands[1]);
+    int varying = reads_sum(e->operands[0]) ? 0 : 1;
     pt_scalar *biases = pt_channel_values(e->operands[varying], &large_sum, count);
-    pt_scalar *multipliers = pt_channel_values(e->operands[!varying], NULL, count);
+    pt_scalar *multipliers = pt_channel_values(e->operands[1 - varying], NULL, count);
     for (int64_t c = 0; c < count; c++)
       if (biases[c].i == (int32_t)biases[c].i)
-        hints[c] = (hint){biases[c].i - large_sum, multipliers[c].i};
+        hints[c] = (rule_hint){.bias = biases[c].i - large_sum, .multiplier = multipliers[c].i};
     pt_free(ctx, biases);
     pt_free(ctx, multipliers);
     break;
@@ -139,7 +153,7 @@ static hint *find_hints(pt_expr *part, int64_t count, int64_t large_sum) {
   return hints;
 }
 
-static bool fit_all(pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
+static bool fit_all(pt_scaling *scaling, const pt_staircase *stairs, const rule_hint *hints) {
   for (int64_t c = 0; c < stairs->channel_count; c++)
     if (!fit_channel(scaling, &stairs->channels[c], hints[c], &scaling->channels[c]))
       return false;
@@ -159,18 +173,21 @@ static pt_range reached_range(const pt_staircase *stairs) {
 
 /* How many channels agree with their hints under the scaling's flags. */
 static int64_t count_hinted(const pt_scaling *scaling, const pt_staircase *stairs,
-                            const hint *hints) {
+                            const rule_hint *hints) {
   enum { SAMPLE = 16 };
   int64_t count = 0;
   pt_terms terms;
   for (int64_t c = 0; c < stairs->channel_count; c += pt_ceil_div64(stairs->channel_count, SAMPLE))
-    count += fit_hint(scaling, &stairs->channels[c], hints[c], &terms);
+    if (fit_hint(scaling, &stairs->channels[c], hints[c], &terms))
+      count++;
   return count;
 }
 
-static bool fit_layer(pt_scaling *scaling, const pt_staircase *stairs, const hint *hints) {
-  pt_scaling truncating = *scaling, rounding = *scaling;
-  truncating.rounds = truncating.is_split = rounding.is_split = false;
+static bool fit_layer(pt_scaling *scaling, const pt_staircase *stairs, const rule_hint *hints) {
+  pt_scaling truncating = *scaling;
+  truncating.rounds = false;
+  truncating.is_split = false;
+  pt_scaling rounding = truncating;
   rounding.rounds = true;
   pt_scaling split = rounding;
   split.is_split = true;
@@ -190,7 +207,7 @@ static pt_scaling *fit_staircase(const pt_node *node) {
   const pt_staircase *stairs = pt_staircase_of(node);
   if (!stairs)
     return NULL;
-  hint *hints = find_hints(stairs->part, stairs->channel_count, node->conv.sum->last);
+  rule_hint *hints = find_hints(stairs->part, stairs->channel_count, node->conv.sum->last);
   pt_scaling *scaling = PT_NEW(ctx, pt_scaling);
   scaling->part = stairs->part;
   scaling->channels = PT_NEW_ARRAY(ctx, pt_terms, stairs->channel_count);

@@ -2,7 +2,10 @@
  *
  *   a     = sum + bias                         (within +-2^30)
  *   t     = (a * multiplier + rounding) >> 31  (rounding is 2^30 or 0)
- *   value = clamp((t + offset - (is_split && a < 0)) >> shift, low, high) */
+ *   value = clamp((t + offset - (is_split && a < 0)) >> shift, low, high)
+ *
+ * That is what Arm's vector units do in one instruction each, and any core with a long
+ * multiplication in a few. `is_split` follows TFLite, whose ties go away from zero. */
 #ifndef PT_REQUANTIZE_SCALING_H
 #define PT_REQUANTIZE_SCALING_H
 

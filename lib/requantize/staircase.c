@@ -30,27 +30,30 @@ typedef struct {
   int64_t below, reached, probe, stride;
   int64_t channel;
   int step;
-} search;
+} threshold_search;
 
-static void narrow(search *s, bool is_reached) {
-  *(is_reached ? &s->reached : &s->below) = s->probe;
+static void close_in(threshold_search *s, bool is_reached) {
+  if (is_reached)
+    s->reached = s->probe;
+  else
+    s->below = s->probe;
   int64_t move = pt_min64(s->stride, (s->reached - s->below) / 2);
   s->probe += is_reached ? -move : move;
   s->stride = move * 2;
 }
 
-enum { BATCH = 256 };
+enum { BATCH = 256 /* searches that share one run of the interpreter */ };
 
 typedef struct {
   pt_evaluator *evaluator;
   const pt_steps *channels;
   int32_t **thresholds;
-  search pending[BATCH];
+  threshold_search pending[BATCH];
   int count;
-} searcher;
+} threshold_searcher;
 
 /* Probes once for each pending search, and retires those that are done. */
-static void probe_all(searcher *s) {
+static void probe_all(threshold_searcher *s) {
   pt_scalar sums[BATCH], channels[BATCH], values[BATCH];
   for (int i = 0; i < s->count; i++) {
     sums[i].i = s->pending[i].probe;
@@ -60,9 +63,9 @@ static void probe_all(searcher *s) {
   pt_evaluate(s->evaluator, variables, s->count, values);
   int kept = 0;
   for (int i = 0; i < s->count; i++) {
-    search one = s->pending[i];
+    threshold_search one = s->pending[i];
     const pt_steps *steps = &s->channels[one.channel];
-    narrow(&one, (values[i].i - steps->level) * steps->direction > one.step);
+    close_in(&one, (values[i].i - steps->level) * steps->direction > one.step);
     if (one.reached - one.below > 1)
       s->pending[kept++] = one;
     else
@@ -71,14 +74,20 @@ static void probe_all(searcher *s) {
   s->count = kept;
 }
 
-static void start_search(searcher *s, int64_t channel, int step, int64_t guess, int64_t stride) {
+static void start_search(threshold_searcher *s, int64_t channel, int step, int64_t guess,
+                         int64_t stride) {
   while (s->count == BATCH)
     probe_all(s);
   const pt_steps *steps = &s->channels[channel];
-  s->pending[s->count++] = (search){steps->first, steps->last, guess, stride, channel, step};
+  s->pending[s->count++] = (threshold_search){.below = steps->first,
+                                              .reached = steps->last,
+                                              .probe = guess,
+                                              .stride = stride,
+                                              .channel = channel,
+                                              .step = step};
 }
 
-static void finish_searches(searcher *s) {
+static void finish_searches(threshold_searcher *s) {
   while (s->count > 0)
     probe_all(s);
 }
@@ -86,15 +95,18 @@ static void finish_searches(searcher *s) {
 /* The outer thresholds by bisection; the others are nearly always evenly spaced between them. */
 static void find_thresholds(pt_expr *rule, pt_steps *channels, int64_t count) {
   pt_context *ctx = rule->graph->ctx;
-  searcher s = {.evaluator = pt_evaluator_create(rule),
-                .channels = channels,
-                .thresholds = PT_NEW_ARRAY(ctx, int32_t *, count)};
+  threshold_searcher s = {.evaluator = pt_evaluator_create(rule),
+                          .channels = channels,
+                          .thresholds = PT_NEW_ARRAY(ctx, int32_t *, count)};
   for (int64_t c = 0; c < count; c++) {
     pt_steps *steps = &channels[c];
-    steps->thresholds = s.thresholds[c] = PT_NEW_ARRAY(ctx, int32_t, steps->count);
-    int64_t span = steps->last - steps->first;
-    for (int end = 0; end < 2 && end < steps->count; end++)
-      start_search(&s, c, end * (steps->count - 1), steps->last - span / 2, span);
+    s.thresholds[c] = PT_NEW_ARRAY(ctx, int32_t, steps->count);
+    steps->thresholds = s.thresholds[c];
+    int64_t span = steps->last - steps->first, middle = steps->last - span / 2;
+    if (steps->count > 0)
+      start_search(&s, c, 0, middle, span);
+    if (steps->count > 1)
+      start_search(&s, c, steps->count - 1, middle, span);
   }
   finish_searches(&s);
   for (int64_t c = 0; c < count; c++)
@@ -161,7 +173,8 @@ const pt_staircase *pt_staircase_of(const pt_node *node) {
     return NULL;
   }
   find_thresholds(found, channels, count);
-  return pt_copy(ctx, &(pt_staircase){found, count, channels}, sizeof(pt_staircase));
+  pt_staircase staircase = {.part = found, .channel_count = count, .channels = channels};
+  return pt_copy(ctx, &staircase, sizeof staircase);
 }
 
 int64_t pt_steps_value(const pt_steps *steps, int64_t sum) {

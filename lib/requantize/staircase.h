@@ -1,6 +1,15 @@
 /* Requantization as a staircase. A monotone function of a convolution's sum into at most 256 values
  * is fixed by the sums at which it steps, so any arithmetic with the same steps gives the same
- * bytes. That frees a kernel from the rounding rule of the model's dialect. */
+ * bytes. That frees a kernel from the rounding rule of the model's dialect.
+ *
+ *   value                       ,-----   last
+ *                         ,-----'
+ *   level   first   ------'
+ *                         ^     ^        thresholds, in sums
+ *
+ * It takes three steps. staircase_proof.c proves the rule monotone over the sums that a channel's
+ * weights can reach. staircase.c then finds each threshold by running the rule itself. And
+ * staircase_line.c fits an integer line to them, which a kernel checks with its own arithmetic. */
 #ifndef PT_REQUANTIZE_STAIRCASE_H
 #define PT_REQUANTIZE_STAIRCASE_H
 

@@ -61,7 +61,9 @@ void pt_prover_destroy(pt_prover *prover) {
 }
 
 static trend together(trend a, trend b) {
-  return a == FLAT || a == b ? b : b == FLAT ? a : UNKNOWN;
+  if (a == FLAT || a == b)
+    return b;
+  return b == FLAT ? a : UNKNOWN;
 }
 static trend times(trend a, trend sign) { return a == UNKNOWN ? a : (trend)(a * sign); }
 static trend movement(long double from, long double to) {
@@ -124,7 +126,8 @@ static bool is_strict(const part *p) {
                 op == PT_OP_SUB || op == PT_OP_MUL;
   int moving = 0;
   for (int k = 0; k < p->e->operand_count; k++) {
-    moving += p->operands[k]->trend != FLAT;
+    if (p->operands[k]->trend != FLAT)
+      moving++;
     strict &= p->operands[k]->trend == FLAT || p->operands[k]->is_strict;
   }
   return strict && moving <= 1 && !pt_type_is_float(p->e->type);
@@ -279,7 +282,10 @@ static int64_t change_of(pt_prover *prover, const part *p, int64_t low, int64_t 
   while (high - low > 1) {
     int64_t middle = low + (high - low) / 2;
     analyse(prover, p, low, middle);
-    *(p->ends[0].i == p->ends[1].i ? &low : &high) = middle;
+    if (p->ends[0].i == p->ends[1].i)
+      low = middle;
+    else
+      high = middle;
   }
   return high;
 }

@@ -11,7 +11,13 @@
 /* A rule shares its parts, so that as a tree it can be exponentially large. */
 enum { MAX_VISITS = 256 };
 
-enum { MAX_WITNESSES = 256, MAX_SHIFT = 30, NEIGHBOURS = 4, SEARCH_STEPS = 56 };
+enum {
+  MAX_SHIFT = 30,
+  SEARCH_STEPS = 56, /* each leaves 0.618 of the slopes, and all of them about 2^-38 */
+  /* These two were chosen by trial. A search that gives up only leaves the rule as it is. */
+  MAX_WITNESSES = 256,
+  NEIGHBOURS = 4, /* whole weights that are tried on each side of a slope */
+};
 
 /* An operation with a modest constant, which does not wrap. */
 static bool has_modest_constant(const pt_expr *e, pt_opcode op) {
@@ -100,16 +106,16 @@ typedef struct {
   int rows, columns;
   int32_t low, high;
   int witnesses[MAX_WITNESSES], witness_count;
-} search;
+} plane_search;
 
 /* The offsets that a plane may have: from `low`, and below `high`. */
 typedef struct {
   double low, high;
   int low_pair, high_pair;
-} offsets;
+} offset_bounds;
 
-static void narrow_offsets(const search *s, const double slopes[2], int row, int column,
-                           offsets *o) {
+static void bound_offsets(const plane_search *s, const double slopes[2], int row, int column,
+                          offset_bounds *o) {
   int pair = row * s->columns + column;
   double offset = s->values[pair] - slopes[0] * row - slopes[1] * column;
   if (s->values[pair] > s->low && offset > o->low) {
@@ -122,18 +128,18 @@ static void narrow_offsets(const search *s, const double slopes[2], int row, int
   }
 }
 
-static double slack_at_witnesses(const search *s, const double slopes[2]) {
-  offsets o = {-INFINITY, INFINITY, 0, 0};
+static double slack_at_witnesses(const plane_search *s, const double slopes[2]) {
+  offset_bounds o = {.low = -INFINITY, .high = INFINITY};
   for (int i = 0; i < s->witness_count; i++)
-    narrow_offsets(s, slopes, s->witnesses[i] / s->columns, s->witnesses[i] % s->columns, &o);
+    bound_offsets(s, slopes, s->witnesses[i] / s->columns, s->witnesses[i] % s->columns, &o);
   return o.high - o.low;
 }
 
-static offsets offsets_at_all_pairs(search *s, const double slopes[2]) {
-  offsets o = {-INFINITY, INFINITY, 0, 0};
+static offset_bounds offsets_at_all_pairs(plane_search *s, const double slopes[2]) {
+  offset_bounds o = {.low = -INFINITY, .high = INFINITY};
   for (int row = 0; row < s->rows; row++)
     for (int column = 0; column < s->columns; column++)
-      narrow_offsets(s, slopes, row, column, &o);
+      bound_offsets(s, slopes, row, column, &o);
   if (s->witness_count + 2 <= MAX_WITNESSES) {
     s->witnesses[s->witness_count++] = o.low_pair;
     s->witnesses[s->witness_count++] = o.high_pair;
@@ -142,7 +148,7 @@ static offsets offsets_at_all_pairs(search *s, const double slopes[2]) {
 }
 
 /* The slack is concave in the slopes, so a golden-section search finds its peak. */
-static double best_slopes(const search *s, double slopes[2], int axis) {
+static double best_slopes(const plane_search *s, double slopes[2], int axis) {
   if (axis == 2)
     return slack_at_witnesses(s, slopes);
   const double ratio = (sqrt(5) - 1) / 2;
@@ -155,7 +161,7 @@ static double best_slopes(const search *s, double slopes[2], int axis) {
       fresh = 1;
       continue;
     }
-    int worse = slacks[1] < slacks[0];
+    int worse = slacks[1] < slacks[0] ? 1 : 0;
     ends[worse] = points[worse];
     points[worse] = points[1 - worse];
     slacks[worse] = slacks[1 - worse];
@@ -165,12 +171,13 @@ static double best_slopes(const search *s, double slopes[2], int axis) {
   return best_slopes(s, slopes, axis + 1);
 }
 
-static bool find_plane(search *s, double slopes[2]) {
-  for (offsets_at_all_pairs(s, slopes); s->witness_count < MAX_WITNESSES / 2;) {
+static bool find_plane(plane_search *s, double slopes[2]) {
+  offsets_at_all_pairs(s, slopes); /* for the first witnesses */
+  while (s->witness_count < MAX_WITNESSES / 2) {
     double promised = best_slopes(s, slopes, 0);
     if (promised < -1e-6)
       return false;
-    offsets o = offsets_at_all_pairs(s, slopes);
+    offset_bounds o = offsets_at_all_pairs(s, slopes);
     if (o.high - o.low >= promised - 1e-9)
       return true;
   }
@@ -178,13 +185,13 @@ static bool find_plane(search *s, double slopes[2]) {
 }
 
 /* Doubles hold these multiples of 2^-shift exactly. */
-static bool try_weights(search *s, pt_weighted_sum *sum) {
+static bool try_weights(plane_search *s, pt_weighted_sum *sum) {
   double slopes[2];
   for (int i = 0; i < 2; i++)
     slopes[i] = ldexp((double)sum->weights[i], -sum->shift);
   if (slack_at_witnesses(s, slopes) <= 0)
     return false;
-  offsets o = offsets_at_all_pairs(s, slopes);
+  offset_bounds o = offsets_at_all_pairs(s, slopes);
   sum->offset = (int64_t)ldexp(o.low, sum->shift);
   for (int i = 0; i < 2; i++)
     sum->offset -= sum->weights[i] * (int64_t)sum->operands[i]->range.low;
@@ -195,15 +202,18 @@ static int value_count(const pt_expr *operand) {
   return (int)(operand->range.high - operand->range.low) + 1;
 }
 
+/* 0, -1, 1, -2, 2 and so on. */
+static int outwards(int index) { return index % 2 ? -(index + 1) / 2 : index / 2; }
+
 bool pt_fit_weighted_sum(const int32_t *values, pt_weighted_sum *sum) {
-  search s = {.values = values,
-              .rows = value_count(sum->operands[0]),
-              .columns = value_count(sum->operands[1]),
-              .low = values[0],
-              .high = values[0]};
+  plane_search s = {.values = values,
+                    .rows = value_count(sum->operands[0]),
+                    .columns = value_count(sum->operands[1]),
+                    .low = values[0],
+                    .high = values[0]};
   for (int i = 0; i < s.rows * s.columns; i++) {
-    s.low = values[i] < s.low ? values[i] : s.low;
-    s.high = values[i] > s.high ? values[i] : s.high;
+    s.low = (int32_t)pt_min64(s.low, values[i]);
+    s.high = (int32_t)pt_max64(s.high, values[i]);
   }
   sum->low = s.low;
   sum->high = s.high;
@@ -213,8 +223,8 @@ bool pt_fit_weighted_sum(const int32_t *values, pt_weighted_sum *sum) {
   for (sum->shift = 0; sum->shift <= MAX_SHIFT; sum->shift++)
     for (int i = 0; i <= 2 * NEIGHBOURS; i++)
       for (int k = 0; k <= 2 * NEIGHBOURS; k++) {
-        sum->weights[0] = llrint(ldexp(slopes[0], sum->shift)) + (i % 2 ? -(i + 1) : i) / 2;
-        sum->weights[1] = llrint(ldexp(slopes[1], sum->shift)) + (k % 2 ? -(k + 1) : k) / 2;
+        sum->weights[0] = llrint(ldexp(slopes[0], sum->shift)) + outwards(i);
+        sum->weights[1] = llrint(ldexp(slopes[1], sum->shift)) + outwards(k);
         if (pt_max64(llabs(sum->weights[0]), llabs(sum->weights[1])) > INT32_MAX / s.rows)
           return false;
         if (try_weights(&s, sum))

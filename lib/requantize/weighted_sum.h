@@ -1,4 +1,9 @@
-/* The sum of two quantized tensors, in the one shape that kernels need to know. */
+/* The sum of two quantized tensors, in the one shape that kernels need to know.
+ *
+ * A dialect scales each operand in floats or in 64 bits, adds, and scales again. But two bytes have
+ * only 65,536 pairs, so the rule's value at each is known. The search looks for a plane that rounds
+ * down to all of those values, and then for the least shift at which whole weights near its slopes
+ * still do. Every pair is checked. */
 #ifndef PT_REQUANTIZE_WEIGHTED_SUM_H
 #define PT_REQUANTIZE_WEIGHTED_SUM_H
 

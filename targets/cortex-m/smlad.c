@@ -9,7 +9,7 @@
  * off at the end. */
 #include "cortex-m/smlad.h"
 
-#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/indexing.h"
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 #include "target/processor.h"

@@ -22,9 +22,9 @@ typedef struct {
   int channels;             /* to store: the block's, or fewer for the layer's last panel */
 
   LLVMValueRef tile; /* as staged; by the skeleton: [input_rows][input_columns][channels] */
-  LLVMValueRef
-      column; /* the first output's, within the tile: a multiple of `pixels` or of the block's */
-  LLVMValueRef stream; /* the panel's packed data */
+  /* The first output's, within the tile: a multiple of `pixels` or of the block's. */
+  LLVMValueRef column;
+  LLVMValueRef panel_data; /* the panel's packed data */
 
   LLVMValueRef output; /* of the first row, pixel and channel */
   int64_t output_row_bytes, output_pixel_bytes;
@@ -67,7 +67,7 @@ struct pt_depthwise_layer {
 int64_t pt_depthwise_cost(const pt_machine *machine, const pt_filters *filters,
                           const pt_depthwise_block *block);
 
-/* Operands: the output, the input, the packed stream, then what the rule loads. NULL where a panel
+/* Operands: the output, the input, the panels, then what the rule loads. NULL where a panel
  * would start inside a byte of the input. */
 pt_kernel *pt_depthwise_kernel(const pt_machine *machine, const pt_filters *filters,
                                const pt_depthwise_block *block);

@@ -1,4 +1,8 @@
-/* Pools, and other sums and maxima of bytes over a window, for several channels at a time. */
+/* Pools, and other sums and maxima of bytes over a window, for several channels at a time.
+ *
+ * The skeleton recognises the reduction in a node's rule, and walks its terms. The target's unit
+ * takes each term into registers of four channels, and the rest of the rule, such as an average's
+ * division, is then evaluated on the result. */
 #ifndef PT_CODEGEN_KERNELS_POOL_H
 #define PT_CODEGEN_KERNELS_POOL_H
 

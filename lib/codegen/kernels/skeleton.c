@@ -1,11 +1,9 @@
 #include "codegen/kernels/skeleton.h"
 
-#include "codegen/expression.h"
 #include "codegen/kernels/stage/stage.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 #include "support/file.h"
-#include "target/cost.h"
 
 static int64_t reach(const pt_conv *conv, int axis) {
   return (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis];
@@ -22,7 +20,7 @@ int64_t pt_padding_after(const pt_node *node, int axis) {
 }
 
 pt_kernel *pt_skeleton_kernel(const pt_node *node, int64_t panels, int64_t panel_bytes,
-                              uint8_t **stream) {
+                              uint8_t **panel_data) {
   pt_graph *graph = node->output->graph;
   const pt_conv *conv = &node->conv;
   pt_kernel *kernel = PT_NEW(graph->ctx, pt_kernel);
@@ -33,15 +31,19 @@ pt_kernel *pt_skeleton_kernel(const pt_node *node, int64_t panels, int64_t panel
   input.slack_bytes = PT_STAGE_SLACK;
   input.access[0] = kernel->operands.items[0].access[0];
   for (int axis = 0; axis < 2; axis++)
-    input.access[axis + 1] = (pt_access){axis + 1, 1, conv->stride[axis], -conv->pad[axis],
-                                         reach(conv, axis) - conv->pad[axis]};
+    input.access[axis + 1] = (pt_access){.axis = axis + 1,
+                                         .divisor = 1,
+                                         .scale = conv->stride[axis],
+                                         .low = -conv->pad[axis],
+                                         .high = reach(conv, axis) - conv->pad[axis]};
   PT_PUSH(graph->ctx, kernel->operands, input);
 
   pt_shape shape = PT_SHAPE(panels, panel_bytes);
   pt_shape_check(graph->ctx, shape, PT_U8);
   pt_tensor *packed = pt_tensor_create(graph, PT_U8, shape);
   packed->is_constant = true;
-  packed->data = *stream = pt_alloc_bulk(graph->ctx, (size_t)pt_tensor_bytes(packed));
+  *panel_data = pt_alloc_bulk(graph->ctx, (size_t)pt_tensor_bytes(packed));
+  packed->data = *panel_data;
   PT_PUSH(graph->ctx, kernel->operands, pt_whole_operand(packed));
   return kernel;
 }
@@ -88,8 +90,8 @@ pt_kernel *pt_faster_kernel(const pt_machine *machine, pt_kernel *first, pt_kern
   if (!first || !second)
     return first ? first : second;
   const int64_t *dims = first->node->output->shape.dims;
-  return second->cycles(second, machine, dims) < first->cycles(first, machine, dims) ? second
-                                                                                     : first;
+  bool is_faster = second->cycles(second, machine, dims) < first->cycles(first, machine, dims);
+  return is_faster ? second : first;
 }
 
 int64_t pt_whole_byte_channels(const pt_node *node, int64_t channels) {
@@ -106,85 +108,4 @@ int pt_pixel_alignment(const pt_buffer *buffer, int64_t channel_step) {
     if (tensor->shape.dims[dim] > 1)
       alignment = pt_gcd64(alignment, buffer->layout.strides[dim]);
   return (int)pt_gcd64(alignment, channel_step * pt_type_bytes(tensor->type));
-}
-
-LLVMValueRef pt_build_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor) {
-  return divisor == 1 ? x : LLVMBuildUDiv(b->ir, x, pt_i32(b, divisor), "");
-}
-
-LLVMValueRef pt_build_ceil_quotient(pt_builder *b, LLVMValueRef x, int64_t divisor) {
-  return pt_build_quotient(b, pt_build_affine(b, x, 1, divisor - 1), divisor);
-}
-
-LLVMValueRef pt_build_digit(pt_builder *b, LLVMValueRef *x, int64_t base) {
-  LLVMValueRef whole = *x;
-  *x = pt_build_quotient(b, whole, base);
-  return pt_build_sub(b, whole, pt_build_affine(b, *x, base, 0));
-}
-
-LLVMValueRef pt_build_past(pt_builder *b, LLVMValueRef pointer, int64_t bytes) {
-  return pt_build_offset(b, pointer, pt_i32(b, bytes));
-}
-
-LLVMValueRef pt_build_step(pt_builder *b, LLVMValueRef pointer, LLVMValueRef index,
-                           int64_t stride_bytes) {
-  return pt_build_offset(b, pointer, pt_build_affine(b, index, stride_bytes, 0));
-}
-
-void pt_build_share(pt_builder *b, LLVMValueRef *begin, LLVMValueRef *end, LLVMValueRef part,
-                    int parts) {
-  if (parts == 1)
-    return;
-  LLVMValueRef share = pt_build_ceil_quotient(b, pt_build_sub(b, *end, *begin), parts);
-  *begin = pt_build_min(b, pt_build_add(b, *begin, LLVMBuildNSWMul(b->ir, share, part, "")), *end);
-  *end = pt_build_min(b, pt_build_add(b, *begin, share), *end);
-}
-
-void pt_store_rule(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, int lanes,
-                   const LLVMValueRef *position, LLVMValueRef output) {
-  const pt_buffer *buffer = &frame->operands[PT_OPERAND_OUTPUT];
-  const pt_tensor *tensor = buffer->tensor;
-  pt_point point = {.lanes = lanes, .lane_slot = 3};
-  for (int axis = 0; axis < 4; axis++)
-    point.variables[axis] = position[axis];
-  point.variables[PT_SLOT_SUM] = sums;
-  LLVMValueRef value = pt_emit_rule(frame, rule, &point);
-  if (tensor->packed_bits || tensor->type == PT_BOOL)
-    pt_emit_store(frame, tensor, pt_axes(tensor->graph, tensor->shape), &point, value);
-  else
-    pt_build_store(frame->b, value, output, pt_pixel_alignment(buffer, lanes & -lanes));
-}
-
-static int rule_lanes(const pt_machine *machine, const pt_node *node, pt_expr *rule) {
-  return node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, rule, 3);
-}
-
-static void finish_range(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums,
-                         LLVMValueRef begin, LLVMValueRef end, int lanes,
-                         const LLVMValueRef *position, LLVMValueRef output) {
-  pt_builder *b = frame->b;
-  const pt_node *node = frame->kernel->node;
-  pt_loop channel = pt_loop_begin(b, "finish", begin, end, lanes);
-  LLVMValueRef at[] = {position[0], position[1], position[2],
-                       pt_build_add(b, position[3], channel.index)};
-  pt_type type = node->conv.sum->type;
-  LLVMValueRef sum = pt_build_load(b, pt_llvm_type(b, type, lanes),
-                                   pt_build_step(b, sums, channel.index, pt_type_bytes(type)), 4);
-  pt_store_rule(frame, rule, sum, lanes, at,
-                pt_build_step(b, output, channel.index, pt_type_bytes(node->output->type)));
-  pt_loop_end(b, &channel);
-}
-
-void pt_finish_sums(const pt_frame *frame, pt_expr *rule, LLVMValueRef sums, LLVMValueRef count,
-                    const LLVMValueRef *position, LLVMValueRef output) {
-  pt_builder *b = frame->b;
-  int lanes = rule_lanes(b->machine, frame->kernel->node, rule);
-  LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, count, lanes), lanes, 0);
-  finish_range(frame, rule, sums, pt_i32(b, 0), whole, lanes, position, output);
-  if (lanes > 1)
-    finish_range(frame, rule, sums, whole, count, 1, position, output);
-}
-
-double pt_finish_cycles(const pt_machine *machine, const pt_node *node, pt_expr *rule) {
-  return (pt_rule_cycles(&machine->target, rule) + 2) / rule_lanes(machine, node, rule);
 }

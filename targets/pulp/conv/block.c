@@ -11,7 +11,7 @@ typedef struct {
   const pt_conv_call *call;
   const pt_conv_format *format;
   bool has_pointers;
-  pt_reg input, stream, output;
+  pt_reg input, panel_data, output;
   pt_reg runs[PIXELS]; /* fed with pointers: those of the tap at hand */
   pt_reg is_odd;       /* the panel, where outputs are single bits */
   pt_reg ones;         /* the weights of a window's sum */
@@ -80,11 +80,11 @@ static void multiply_round(conv_writer *w) {
       int field = (step * CHANNELS + c) % format->fields;
       if (c >= w->call->channels) {
         if (field == 0)
-          pt_asm_advance(&w->a, w->stream, WORD);
+          pt_asm_advance(&w->a, w->panel_data, WORD);
         continue;
       }
       if (field == 0)
-        word = pt_asm_load_next(&w->a, PT_LW, w->stream, WORD);
+        word = pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD);
       pt_reg weights = unpack(w, word, field);
       for (int p = 0; p < w->call->pixels; p++)
         w->sums[c][p] = accumulate(w, w->sums[c][p], pixels[p], weights);
@@ -181,13 +181,13 @@ static void start_sums(conv_writer *w, pt_reg window_sums, bool must_exist) {
     for (int p = 0; p < w->call->pixels; p++)
       starts[p] = pt_asm_load(&w->a, PT_LW, window_sums, p * WORD);
   for (int c = 0; c < w->call->channels; c++) {
-    pt_reg bias = w->format->has_bias ? pt_asm_load_next(&w->a, PT_LW, w->stream, WORD) : 0;
+    pt_reg bias = w->format->has_bias ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD) : 0;
     for (int p = 0; p < w->call->pixels; p++)
       w->sums[c][p] =
           p == 0 && bias && !starts[p] ? bias : pt_asm_op(&w->a, PT_ADD, bias, starts[p]);
   }
   if (w->format->has_bias)
-    pt_asm_advance(&w->a, w->stream, (CHANNELS - w->call->channels) * WORD);
+    pt_asm_advance(&w->a, w->panel_data, (CHANNELS - w->call->channels) * WORD);
 }
 
 /* To the next pixel or, from the last, to the next panel's first. */
@@ -253,15 +253,15 @@ static void requantize_and_store(conv_writer *w) {
   for (int c = 0; c < w->call->channels; c++) {
     pt_channel_registers constants = {0};
     if (format->requantizer)
-      constants = pt_load_channel(&w->a, format->requantizer, w->stream, format->at_top);
+      constants = pt_load_channel(&w->a, format->requantizer, w->panel_data, format->at_top);
     for (int p = 0; p < w->call->pixels; p++)
       values[p][c] = format->requantizer
                          ? pt_requantize(&w->a, format->requantizer, &constants, w->sums[c][p])
                          : w->sums[c][p];
   }
-  pt_asm_advance(&w->a, w->stream,
+  pt_asm_advance(&w->a, w->panel_data,
                  (CHANNELS - w->call->channels) * pt_block_constant_words(format) * WORD);
-  pt_reg bases = format->at_top ? pt_asm_load_next(&w->a, PT_LW, w->stream, WORD) : 0;
+  pt_reg bases = format->at_top ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD) : 0;
   pt_reg selector = format->at_top ? pt_asm_constant(&w->a, TOP_BYTES) : 0;
   for (int p = 0; p < w->call->pixels; p++) {
     if (format->output_bits < 8)
@@ -323,7 +323,7 @@ static conv_writer begin_block(const pt_conv_call *call) {
 
 pt_asm pt_write_panels(const pt_conv_call *call) {
   conv_writer w = begin_block(call);
-  w.stream = pt_asm_argument_of(&w.a, call->stream);
+  w.panel_data = pt_asm_argument_of(&w.a, call->panel_data);
   w.output = pt_asm_argument_of(&w.a, call->output);
   pt_reg window_sums = w.format->weight_offset ? pt_asm_argument_of(&w.a, call->scratch) : 0;
   int64_t runs = pt_block_runs(call->layer);

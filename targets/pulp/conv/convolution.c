@@ -1,6 +1,7 @@
 /* The convolution's packing, its costs, and the choice among its forms. */
 #include "pulp/conv/convolution.h"
 
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
@@ -121,7 +122,7 @@ static void emit_pixels(pt_conv_call call) {
   pt_loop panel = {0};
   if (loops) {
     panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call.panels, 1);
-    call.stream = pt_build_step(b, call.stream, panel.index, call.layer->needs.panel_bytes);
+    call.panel_data = pt_build_step(b, call.panel_data, panel.index, call.layer->needs.panel_bytes);
     call.output = pt_build_offset(
         b, call.output,
         pt_build_quotient(b, pt_build_affine(b, panel.index, CHANNELS * format->output_bits, 0),

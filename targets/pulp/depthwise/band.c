@@ -17,17 +17,17 @@ int64_t pt_band_channel_bytes(const pt_filters *filters, const pt_requantizer *r
 }
 
 void pt_band_pack(const pt_filters *filters, const pt_requantizer *requantizer, int64_t channel,
-                  uint8_t *stream) {
+                  uint8_t *panel_data) {
   for (int word = 0; word < WEIGHT_WORDS; word++) {
     for (int lane = 0; lane < WORD; lane++) {
       int tap = taps[filters->node->conv.stride[0] - 1][word][lane];
       if (tap != NO_TAP)
-        pt_pack_tap(filters, WORD, stream, lane,
+        pt_pack_tap(filters, WORD, panel_data, lane,
                     pt_filter_weight(filters, channel, tap).i - pt_weight_offset(filters));
     }
-    stream += pt_taps_bytes(filters, WORD);
+    panel_data += pt_taps_bytes(filters, WORD);
   }
-  pt_pack_channel(requantizer, channel, stream);
+  pt_pack_channel(requantizer, channel, panel_data);
 }
 
 typedef struct {
@@ -162,14 +162,15 @@ static void top_row_at_stride_2(band_writer *w, bool is_padding) {
   }
 }
 
-static void load_channel(band_writer *w, pt_reg stream) {
+static void load_channel(band_writer *w, pt_reg panel_data) {
   for (int i = 0; i < WEIGHT_WORDS; i++) {
-    w->weights[i][0] = pt_load_taps(&w->a, w->band->filters, WORD, stream);
+    w->weights[i][0] = pt_load_taps(&w->a, w->band->filters, WORD, panel_data);
     if (w->stride == 1 && w->band->width > 1)
       w->weights[i][1] = pt_asm_with(&w->a, PT_SLLI, w->weights[i][0], 8);
   }
-  w->bias = pt_has_bias(w->band->requantizer) ? pt_asm_load_next(&w->a, PT_LW, stream, WORD) : 0;
-  w->constants = pt_load_channel(&w->a, w->band->requantizer, stream, false);
+  w->bias =
+      pt_has_bias(w->band->requantizer) ? pt_asm_load_next(&w->a, PT_LW, panel_data, WORD) : 0;
+  w->constants = pt_load_channel(&w->a, w->band->requantizer, panel_data, false);
   for (int p = 0; p < PT_WIDEST_BAND; p++)
     w->sums[p] = pt_asm_register(&w->a);
   for (int pair = 0; pair < PT_WIDEST_BAND / 2; pair++) {
@@ -244,10 +245,10 @@ pt_asm pt_write_band(const pt_band *band) {
   w.last_real = (int)(last < beyond ? last : beyond - 1);
   w.input = pt_asm_argument_of(&w.a, band->input);
   w.output = pt_asm_argument_of(&w.a, band->output);
-  pt_reg stream = pt_asm_argument_of(&w.a, band->stream);
+  pt_reg panel_data = pt_asm_argument_of(&w.a, band->panel_data);
   if (band->walks_channels)
     pt_asm_loop(&w.a, pt_asm_argument_of(&w.a, band->channels));
-  load_channel(&w, stream);
+  load_channel(&w, panel_data);
   walk_down(&w);
   if (band->walks_channels) {
     next_channel(&w);

@@ -30,7 +30,7 @@ typedef struct {
   int64_t input_row_bytes, input_pixel_bytes, output_row_bytes, output_pixel_bytes;
 
   /* The input's is the first pixel that is no padding. */
-  LLVMValueRef input, output, stream;
+  LLVMValueRef input, output, panel_data;
   pt_band_number reads_top; /* 1 if the first window's top row is no padding */
   pt_band_number rows;      /* of outputs, apart from one whose bottom row is padding */
   pt_band_number has_last;  /* 1 if there is such a row */
@@ -41,7 +41,7 @@ typedef struct {
 
 int64_t pt_band_channel_bytes(const pt_filters *filters, const pt_requantizer *requantizer);
 void pt_band_pack(const pt_filters *filters, const pt_requantizer *requantizer, int64_t channel,
-                  uint8_t *stream);
+                  uint8_t *panel_data);
 pt_asm pt_write_band(const pt_band *band);
 
 #endif

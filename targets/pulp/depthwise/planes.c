@@ -10,7 +10,7 @@
  * Only the words of weights that lie wholly inside the filter are stored: abcd and bcde. */
 #include "pulp/depthwise/transpose.h"
 
-#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/indexing.h"
 #include "pulp/depthwise/depthwise.h"
 #include "pulp/depthwise/taps.h"
 #include "support/arithmetic.h"
@@ -92,7 +92,7 @@ typedef struct {
   int rows, pixels; /* of each step */
   bool goes_down;
   int64_t tile_row_bytes, output_row_bytes, output_pixel_bytes;
-  pt_reg input, stream, output;
+  pt_reg input, panel_data, output;
   pt_reg sums[MOST_SUMS];
 } step_writer;
 
@@ -104,7 +104,7 @@ static void multiply_row(step_writer *w) {
   for (int start = 1 - format->lanes; start < format->span; start++) {
     int source = stored_start(format, start);
     if (source != loaded && format->is_stored[source])
-      stored = pt_load_taps(&w->a, &format->filters, format->lanes, w->stream);
+      stored = pt_load_taps(&w->a, &format->filters, format->lanes, w->panel_data);
     loaded = source;
     if (!is_used(format, start, w->pixels))
       continue;
@@ -129,7 +129,7 @@ static void finish_step(step_writer *w) {
   const plane_format *format = w->format;
   pt_channel_registers constants = {0};
   if (format->requantizer)
-    constants = pt_load_channel(&w->a, format->requantizer, w->stream, false);
+    constants = pt_load_channel(&w->a, format->requantizer, w->panel_data, false);
   for (int i = 0; i < w->rows * w->pixels; i++) {
     pt_reg value = format->requantizer
                        ? pt_requantize(&w->a, format->requantizer, &constants, w->sums[i])
@@ -141,7 +141,7 @@ static void finish_step(step_writer *w) {
   }
 }
 
-/* The stream's pointer starts and ends at the weights. */
+/* The pointer into the panel starts and ends at the weights. */
 static void write_step(step_writer *w) {
   const plane_format *format = w->format;
   const pt_conv *conv = &format->filters.node->conv;
@@ -150,7 +150,7 @@ static void write_step(step_writer *w) {
           apart = taps > 1 ? w->tile_row_bytes * conv->dilation[0] : 0;
   int64_t constant_bytes = format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0;
   pt_reg bias = format->requantizer && pt_has_bias(format->requantizer)
-                    ? pt_asm_load(a, PT_LW, w->stream, -constant_bytes)
+                    ? pt_asm_load(a, PT_LW, w->panel_data, -constant_bytes)
                     : 0;
   if (bias || taps > 1)
     for (int i = 0; i < w->rows * w->pixels; i++)
@@ -164,7 +164,7 @@ static void write_step(step_writer *w) {
   int64_t next = w->goes_down ? w->rows * conv->stride[0] * w->tile_row_bytes
                               : w->pixels * conv->stride[1] * WORD;
   pt_asm_advance(a, w->input, next - taps * apart);
-  pt_asm_advance(a, w->stream, (bias ? WORD : 0) - format->channel_bytes);
+  pt_asm_advance(a, w->panel_data, (bias ? WORD : 0) - format->channel_bytes);
   finish_step(w);
 }
 
@@ -172,7 +172,7 @@ static pt_asm write_steps(step_writer w, LLVMValueRef input, LLVMValueRef weight
                           LLVMValueRef output, LLVMValueRef count) {
   w.a.ctx = w.format->filters.node->output->graph->ctx;
   w.input = pt_asm_argument_of(&w.a, input);
-  w.stream = pt_asm_argument_of(&w.a, weights);
+  w.panel_data = pt_asm_argument_of(&w.a, weights);
   w.output = pt_asm_argument_of(&w.a, output);
   pt_asm_loop(&w.a, pt_asm_argument_of(&w.a, count));
   write_step(&w);
@@ -191,7 +191,7 @@ static void emit_steps(const pt_depthwise_call *call, step_writer w, LLVMValueRe
                     stride[0] * w.tile_row_bytes);
   LLVMValueRef output = pt_build_step(b, call->output, row, call->output_row_bytes);
   LLVMValueRef weights = pt_build_offset(
-      b, call->stream,
+      b, call->panel_data,
       pt_i32(b, format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0));
   pt_branch any = pt_if(b, pt_build_less(b, pt_i32(b, 0), count));
   pt_loop c = pt_loop_begin(b, "channel", pt_i32(b, 0), pt_i32(b, call->channels), 1);
@@ -240,7 +240,7 @@ static int64_t step_cycles(const plane_format *format) {
   return pt_asm_try(&a, (int64_t[]){1}) * format->channels / format->rows;
 }
 
-static void lay_out_stream(plane_format *format) {
+static void lay_out_channel(plane_format *format) {
   format->channel_bytes = format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0;
   for (int start = 1 - format->lanes; start < format->span; start++)
     format->is_stored[stored_start(format, start)] |= is_used(format, start, format->pixels);
@@ -255,7 +255,7 @@ static pt_depthwise_block block_for(const pt_machine *machine, plane_format *for
   const pt_node *node = format->filters.node;
   const int64_t *dims = node->output->shape.dims;
   format->pixels = pixels;
-  lay_out_stream(format);
+  lay_out_channel(format);
   bool joins_rows = pixels == dims[2] && machine->optimization == PT_OPTIMIZE_SPEED;
   format->rows = joins_rows ? (int)pt_min64(MOST_SUMS / pixels, dims[1]) : 1;
   int64_t cycles = step_cycles(format);

@@ -14,10 +14,10 @@ void pt_pack_tap(const pt_filters *filters, int lanes, uint8_t *taps, int lane, 
     pt_pack_bits(taps, lane % 2 * 8 + lane / 2 * NIBBLE, NIBBLE, weight);
 }
 
-pt_reg pt_load_taps(pt_asm *a, const pt_filters *filters, int lanes, pt_reg stream) {
+pt_reg pt_load_taps(pt_asm *a, const pt_filters *filters, int lanes, pt_reg panel_data) {
   if (pt_taps_bytes(filters, lanes) == WORD)
-    return pt_asm_load_next(a, PT_LW, stream, WORD);
-  pt_reg half = pt_asm_load_next(a, PT_LHU, stream, WORD / 2);
+    return pt_asm_load_next(a, PT_LW, panel_data, WORD);
+  pt_reg half = pt_asm_load_next(a, PT_LHU, panel_data, WORD / 2);
   pt_reg on_top = pt_asm_op(a, PT_PACK_HALVES, half, pt_asm_with(a, PT_SLLI, half, NIBBLE));
   return pt_asm_with(a, PT_V_SRAI, on_top, NIBBLE);
 }

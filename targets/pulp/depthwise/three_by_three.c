@@ -1,4 +1,5 @@
 /* Cuts a 3x3 depthwise layer into bands, and shares its channels and rows among the cores. */
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "pulp/depthwise/band.h"
 #include "pulp/depthwise/depthwise.h"
@@ -171,8 +172,8 @@ static void emit_bands(const pt_frame *frame, const banded_layer *layer, pt_band
     from[3] = to[3] = channel.index;
     band.input = pt_buffer_address(b, &frame->operands[PT_OPERAND_INPUT], from);
     band.output = pt_buffer_address(b, &frame->operands[PT_OPERAND_OUTPUT], to);
-    band.stream = pt_buffer_address(b, &frame->operands[PT_OPERAND_STREAM],
-                                    (LLVMValueRef[]){channel.index, NULL});
+    band.panel_data = pt_buffer_address(b, &frame->operands[PT_OPERAND_PANELS],
+                                        (LLVMValueRef[]){channel.index, NULL});
     pt_asm a = pt_write_band(&band);
     pt_asm_emit(&a, b);
     if (!band.walks_channels)
@@ -241,11 +242,11 @@ pt_kernel *pt_depthwise_3x3(const pt_machine *machine, const pt_filters *filters
   pt_band band = dense_band(&layer);
   if (!suits(filters, requantizer) || !choose_width(&layer, &band))
     return NULL;
-  uint8_t *stream;
+  uint8_t *panel_data;
   int64_t channel_bytes = pt_band_channel_bytes(filters, requantizer);
-  pt_kernel *kernel = pt_skeleton_kernel(node, filters->count, channel_bytes, &stream);
+  pt_kernel *kernel = pt_skeleton_kernel(node, filters->count, channel_bytes, &panel_data);
   for (int64_t channel = 0; channel < filters->count; channel++)
-    pt_band_pack(filters, requantizer, channel, stream + channel * channel_bytes);
+    pt_band_pack(filters, requantizer, channel, panel_data + channel * channel_bytes);
   kernel->name = "depthwise 3x3";
   kernel->cycles = kernel_cycles;
   kernel->emit = emit;
@@ -255,6 +256,6 @@ pt_kernel *pt_depthwise_3x3(const pt_machine *machine, const pt_filters *filters
   pt_access by_channel = {.axis = 3, .divisor = 1, .scale = 1};
   kernel->operands.items[PT_OPERAND_INPUT].access[3] = by_channel;
   kernel->operands.items[PT_OPERAND_INPUT].slack_bytes = 0;
-  kernel->operands.items[PT_OPERAND_STREAM].access[0] = by_channel;
+  kernel->operands.items[PT_OPERAND_PANELS].access[0] = by_channel;
   return kernel;
 }

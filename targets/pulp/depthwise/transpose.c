@@ -1,5 +1,6 @@
 #include "pulp/depthwise/transpose.h"
 
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "pulp/asm/assembly.h"
 #include "support/arithmetic.h"

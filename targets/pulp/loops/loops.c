@@ -2,10 +2,11 @@
  * buffer some elements at a time, and LLVM's loops do the rest. */
 #include "pulp/loops/loops.h"
 
-#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/indexing.h"
 #include "codegen/memory.h"
 #include "graph/segments.h"
 #include "graph/traverse.h"
+#include "requantize/requantize.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
 

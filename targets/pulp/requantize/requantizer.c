@@ -1,9 +1,9 @@
 /* A requantizer's code, and its constants in the order in which that reads them. */
 #include "pulp/requantize/requantizer.h"
 
-#include "codegen/kernels/skeleton.h"
 #include "graph/traverse.h"
 #include "pulp/requantize/high_product.h"
+#include "requantize/requantize.h"
 
 #include <string.h>
 
@@ -56,26 +56,26 @@ int pt_requantizer_words(const pt_requantizer *requantizer, int64_t channel, boo
   return count;
 }
 
-int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t *stream) {
+int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t *panel_data) {
   int32_t words[PT_MAX_REQUANTIZER_WORDS + 1];
   int count = 0;
   if (pt_has_bias(requantizer))
     words[count++] = requantizer->channels[channel].bias;
   count += pt_requantizer_words(requantizer, channel, false, words + count);
   int bytes = 4 * count;
-  if (stream)
-    memcpy(stream, words, (size_t)bytes);
+  if (panel_data)
+    memcpy(panel_data, words, (size_t)bytes);
   return bytes;
 }
 
-pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer, pt_reg stream,
-                                     bool at_top) {
+pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer,
+                                     pt_reg panel_data, bool at_top) {
   pt_channel_registers constants = {.at_top = at_top};
   pt_reg *fields[PT_MAX_REQUANTIZER_WORDS];
   int count = 0;
   LIST_FIELDS(fields, count, requantizer, at_top, constants);
   for (int i = 0; i < count; i++)
-    *fields[i] = pt_asm_load_next(a, PT_LW, stream, 4);
+    *fields[i] = pt_asm_load_next(a, PT_LW, panel_data, 4);
   return constants;
 }
 

@@ -62,13 +62,13 @@ const pt_requantizer *pt_find_requantizer(const pt_node *node);
 int pt_stored_bytes(const pt_requantizer *requantizer);
 pt_expr *pt_rule_left(const pt_node *node, const pt_requantizer *requantizer);
 
-/* A channel's constants, all but the bias, as they lie in a stream. Returns how many words.
+/* A channel's constants, all but the bias, as they lie in a panel. Returns how many words.
  * `words` may be NULL. Leaving the byte at the top takes no last offset. */
 int pt_requantizer_words(const pt_requantizer *requantizer, int64_t channel, bool at_top,
                          int32_t *words);
 
-/* The bias, if there is one, and then those. Returns how many bytes; `stream` may be NULL. */
-int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t *stream);
+/* The bias, if there is one, and then those. Returns how many bytes; `panel_data` may be NULL. */
+int pt_pack_channel(const pt_requantizer *requantizer, int64_t channel, uint8_t *panel_data);
 
 /* Whether the byte can be left in the top of its register, short of the channel's pt_top_base. */
 static inline bool pt_can_leave_at_top(const pt_requantizer *requantizer) {
@@ -86,8 +86,8 @@ typedef struct {
   pt_reg span, pieces[PT_MAX_PIECES], offsets[PT_MAX_PIECES], pivot, lower, shift;
 } pt_channel_registers;
 
-pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer, pt_reg stream,
-                                     bool at_top);
+pt_channel_registers pt_load_channel(pt_asm *a, const pt_requantizer *requantizer,
+                                     pt_reg panel_data, bool at_top);
 
 /* `sum` includes the bias if the requantizer has one. */
 pt_reg pt_requantize(pt_asm *a, const pt_requantizer *requantizer,

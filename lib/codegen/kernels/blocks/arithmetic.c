@@ -4,7 +4,11 @@
 
 #include <string.h>
 
-pt_type pt_weight_cell_type(int bits) { return bits == 32 ? PT_F32 : bits == 16 ? PT_I16 : PT_I8; }
+pt_type pt_weight_cell_type(int bits) {
+  if (bits == 32)
+    return PT_F32;
+  return bits == 16 ? PT_I16 : PT_I8;
+}
 
 LLVMValueRef pt_build_weight_field(pt_builder *b, LLVMValueRef cells, int bits, int field) {
   if (bits >= 8)

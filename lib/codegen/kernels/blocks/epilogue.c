@@ -1,13 +1,15 @@
 #include "codegen/kernels/blocks/epilogue.h"
 
-#include "codegen/kernels/skeleton.h"
+#include "codegen/kernels/finish.h"
 #include "graph/traverse.h"
+#include "requantize/requantize.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
 #include <math.h>
 
-enum { MAX_LANES = 64, PORTABLE_SCALE_CYCLES = 12 };
+enum { MAX_LANES = 64 };
+enum { PORTABLE_SCALE_CYCLES = 12 /* about the instructions of scale_portably */ };
 
 static void add_input_offset(pt_epilogue *epilogue, const pt_filters *filters, int64_t offset) {
   int64_t size = pt_filter_size(filters);
@@ -58,7 +60,9 @@ void pt_epilogue_pack(const pt_epilogue *epilogue, int64_t first, int count, int
                       uint8_t *bytes) {
   for (int term = 0; term < PT_TERM_COUNT; term++) {
     int size = epilogue->term_bytes[term];
-    for (int c = 0; c < count && size != 0; c++)
+    if (size == 0)
+      continue;
+    for (int c = 0; c < count; c++)
       pt_scalar_write(size == 1 ? PT_I8 : PT_I32, bytes + term_offset(epilogue, term, channels), c,
                       (pt_scalar){.i = epilogue->channels[first + c].at[term]});
   }
@@ -66,8 +70,10 @@ void pt_epilogue_pack(const pt_epilogue *epilogue, int64_t first, int count, int
 
 int64_t pt_epilogue_cycles(const pt_epilogue *epilogue, const pt_machine *machine, int lanes) {
   int64_t cycles = llround(pt_rule_cycles(&machine->target, epilogue->rule)) - 2;
-  if (lanes > 1 && pt_rule_lanes(machine, epilogue->rule, 3) == 1)
-    cycles *= epilogue->rule->depth > 2 ? lanes : 1;
+  /* A rule that does more than pass its value on, and cannot be vectorized, goes lane by lane. */
+  if (lanes > 1 && epilogue->rule->depth > 2 &&
+      pt_rule_lanes(machine, epilogue->rule, PT_SLOT_CHANNEL) == 1)
+    cycles *= lanes;
   if (epilogue->scaling)
     cycles += epilogue->traits->scale ? epilogue->traits->scale_cycles : PORTABLE_SCALE_CYCLES;
   return cycles;

@@ -1,4 +1,4 @@
-/* From sums in registers to stored outputs: by a scaling whose terms lie in the stream, by the
+/* From sums in registers to stored outputs: by a scaling whose terms lie in the panel, by the
  * node's rule, or by one and then the rest of the other. */
 #ifndef PT_CODEGEN_KERNELS_BLOCKS_EPILOGUE_H
 #define PT_CODEGEN_KERNELS_BLOCKS_EPILOGUE_H
@@ -12,7 +12,7 @@ typedef struct {
   const pt_scaling *scaling;     /* may be NULL */
   pt_expr *rule;                 /* of the sum, or of the scaling's value in its place */
   pt_terms *channels;            /* as stored; without a scaling, only a bias */
-  int term_bytes[PT_TERM_COUNT]; /* in the stream; 0 for a term that all channels share */
+  int term_bytes[PT_TERM_COUNT]; /* in the panel; 0 for a term that all channels share */
 } pt_epilogue;
 
 /* For a block whose sums are of the input minus `input_offset`, which needs an i32 sum. */

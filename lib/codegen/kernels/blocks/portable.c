@@ -6,7 +6,15 @@
 #include "codegen/kernels/blocks/products.h"
 #include "support/arithmetic.h"
 
-enum { DOT_DEPTH = 4, UNROLLED_PRODUCTS = 96, SMALL_UNROLLED_PRODUCTS = 16 };
+enum { DOT_DEPTH = 4 };
+
+/* Chosen by trial, and not measured further. */
+enum {
+  UNROLLED_PRODUCTS = 96,       /* in one stretch of code */
+  SMALL_UNROLLED_PRODUCTS = 16, /* the same under -Os */
+  MOST_UNROLLED_STEPS = 8,
+  EMULATED_FLOAT_FACTOR = 50, /* how many times longer a step takes without an FPU */
+};
 
 pt_register_block pt_register_block_of(const pt_block_traits *traits, const pt_node *node) {
   pt_type type = node->conv.sum->type;
@@ -135,10 +143,12 @@ pt_kernel *pt_portable_kernel(const pt_machine *machine, const pt_filters *filte
   int fields = pt_product_step(&product) / product.depth, sums = block.pixels * block.vectors;
   int budget =
       machine->optimization == PT_OPTIMIZE_SIZE ? SMALL_UNROLLED_PRODUCTS : UNROLLED_PRODUCTS;
-  product.unroll = (int)pt_clamp64(budget / (sums * fields), 1, 8);
-  product.step_cycles = fields * (sums * (dots || sum_type == PT_F32 ? 1 : 2) + block.pixels +
-                                  block.vectors * (fields > 1 ? 3 : 1));
+  product.unroll = (int)pt_clamp64(budget / (sums * fields), 1, MOST_UNROLLED_STEPS);
+  int product_cycles = dots || sum_type == PT_F32 ? 1 : 2;
+  int weight_cycles = fields > 1 ? 3 : 1; /* a load, and two shifts if it is sub-byte */
+  product.step_cycles =
+      fields * (sums * product_cycles + block.pixels + block.vectors * weight_cycles);
   if (sum_type == PT_F32 && !machine->target.has_f32)
-    product.step_cycles *= 50;
+    product.step_cycles *= EMULATED_FLOAT_FACTOR;
   return pt_product_kernel(machine, filters, traits, &product);
 }

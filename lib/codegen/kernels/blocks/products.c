@@ -1,20 +1,18 @@
 #include "codegen/kernels/blocks/products.h"
 
 #include "codegen/kernels/blocks/epilogue.h"
-#include "codegen/kernels/skeleton.h"
-#include "graph/operation.h"
+#include "codegen/kernels/indexing.h"
+
 #include "support/arithmetic.h"
 
-enum {
-  LOOP_CYCLES = 4,
-  PANEL_CYCLES = 10,
-  SAFE_PRODUCTS = 256, /* of 16 by 8 bits, whose sum fits an i32 */
-};
+enum { SAFE_PRODUCTS = 256 /* of 16 by 8 bits, whose sum fits an i32 */ };
+/* For each stretch and each panel. Chosen by trial, and not measured further. */
+enum { LOOP_CYCLES = 4, PANEL_CYCLES = 10 };
 
 typedef struct {
   pt_inner_product product;
   const pt_epilogue *epilogue;
-} description;
+} product_block;
 
 static int fields_of(int bits) { return bits < 8 ? 8 / bits : 1; }
 
@@ -50,21 +48,21 @@ static int64_t run_steps(const pt_conv_layer *layer) {
 }
 
 static int64_t weight_bytes(const pt_conv_layer *layer) {
-  const description *d = layer->block.detail;
-  return layer->runs * run_steps(layer) * step_bytes(&d->product);
+  const product_block *detail = layer->block.detail;
+  return layer->runs * run_steps(layer) * step_bytes(&detail->product);
 }
 
 static pt_conv_needs needs(const pt_conv_layer *layer) {
-  const description *d = layer->block.detail;
-  const pt_inner_product *product = &d->product;
+  const product_block *detail = layer->block.detail;
+  const pt_inner_product *product = &detail->product;
   int64_t steps = layer->runs * run_steps(layer);
   int64_t stretches = product->prepare
                           ? pt_ceil_div64(steps, product->unroll)
                           : layer->runs * pt_ceil_div64(run_steps(layer), product->unroll);
   int64_t finishing = product->pixels * product->channels / product->lanes *
-                      pt_epilogue_cycles(d->epilogue, layer->machine, product->lanes);
+                      pt_epilogue_cycles(detail->epilogue, layer->machine, product->lanes);
   return (pt_conv_needs){.panel_bytes = pt_round_up64(weight_bytes(layer), PT_ALIGNMENT) +
-                                        pt_epilogue_bytes(d->epilogue, product->channels),
+                                        pt_epilogue_bytes(detail->epilogue, product->channels),
                          .scratch_bytes = steps * product->pixels * product->prepared_bytes,
                          .call_cycles = steps * product->pixels * product->prepare_cycles,
                          .panel_cycles = PANEL_CYCLES + steps * product->step_cycles +
@@ -73,32 +71,30 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
 
 static void pack_step(const pt_conv_layer *layer, int64_t filter, int channel, int64_t run,
                       int64_t start, uint8_t *step) {
-  const pt_inner_product *product = &((const description *)layer->block.detail)->product;
+  const pt_inner_product *product = &((const product_block *)layer->block.detail)->product;
   int bits = product->bits, cell_bits = (int)pt_max64(bits, 8);
   for (int field = 0; field < fields_of(bits); field++)
     for (int index = 0; index < product->depth; index++) {
       pt_scalar weight = pt_conv_weight(layer, filter, run, start + field * product->depth + index);
-      int64_t value = bits == 32  ? (int64_t)pt_scalar_bits(PT_F32, weight)
-                      : bits == 1 ? weight.i < 0
-                                  : weight.i;
+
       int cell =
           product->cell ? product->cell(product, channel, index) : channel * product->depth + index;
-      pt_pack_bits(step, cell * cell_bits + field * bits, bits, value);
+      pt_pack_weight(step, cell * cell_bits + field * bits, bits, weight);
     }
 }
 
 static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *panel) {
-  const description *d = layer->block.detail;
+  const product_block *detail = layer->block.detail;
   uint8_t *step = panel;
   for (int64_t run = 0; run < layer->runs; run++)
     for (int64_t start = 0; start < layer->run_length; start += layer->block.run_step) {
       for (int channel = 0; channel < count; channel++)
         pack_step(layer, first + channel, channel, run, start, step);
-      step += step_bytes(&d->product);
+      step += step_bytes(&detail->product);
     }
-  if (d->product.adjust)
-    d->product.adjust(panel, weight_bytes(layer));
-  pt_epilogue_pack(d->epilogue, first, count, d->product.channels,
+  if (detail->product.adjust)
+    detail->product.adjust(panel, weight_bytes(layer));
+  pt_epilogue_pack(detail->epilogue, first, count, detail->product.channels,
                    panel + pt_round_up64(weight_bytes(layer), PT_ALIGNMENT));
 }
 
@@ -108,47 +104,48 @@ typedef struct {
   bool widens;
   bool has_sums;
   pt_local input, weights, sums[PT_MAX_SUM_REGISTERS];
-} reduction;
+} product_loops;
 
-static void move_input(reduction *r, int64_t bytes) {
-  pt_builder *b = r->state.b;
-  pt_local_set(b, r->input, pt_build_offset(b, pt_local_get(b, r->input), pt_i32(b, bytes)));
+static void move_input(product_loops *loops, int64_t bytes) {
+  pt_builder *b = loops->state.b;
+  pt_local_set(b, loops->input,
+               pt_build_offset(b, pt_local_get(b, loops->input), pt_i32(b, bytes)));
 }
 
-static void emit_stretch(reduction *r, int64_t steps) {
-  pt_reduction_state *s = &r->state;
+static void emit_stretch(product_loops *loops, int64_t steps) {
+  pt_reduction_state *s = &loops->state;
   pt_builder *b = s->b;
-  s->input = pt_local_get(b, r->input);
-  s->weights = pt_local_get(b, r->weights);
+  s->input = pt_local_get(b, loops->input);
+  s->weights = pt_local_get(b, loops->weights);
   for (int i = 0; i < s->sum_count; i++)
-    s->sums[i] = r->has_sums && !r->widens ? pt_local_get(b, r->sums[i]) : NULL;
+    s->sums[i] = loops->has_sums && !loops->widens ? pt_local_get(b, loops->sums[i]) : NULL;
   s->product->multiply(s, (int)steps);
-  if (r->widens && s->product->complete)
+  if (loops->widens && s->product->complete)
     s->product->complete(s);
   for (int i = 0; i < s->sum_count; i++) {
     LLVMValueRef sum = s->sums[i];
-    if (r->widens)
-      sum = LLVMBuildAdd(b->ir, pt_local_get(b, r->sums[i]),
-                         LLVMBuildSExt(b->ir, sum, r->sums[i].type, ""), "");
-    pt_local_set(b, r->sums[i], sum);
+    if (loops->widens)
+      sum = LLVMBuildAdd(b->ir, pt_local_get(b, loops->sums[i]),
+                         LLVMBuildSExt(b->ir, sum, loops->sums[i].type, ""), "");
+    pt_local_set(b, loops->sums[i], sum);
   }
-  r->has_sums = true;
-  pt_local_set(b, r->weights, s->weights);
-  pt_local_set(b, r->input, s->input);
+  loops->has_sums = true;
+  pt_local_set(b, loops->weights, s->weights);
+  pt_local_set(b, loops->input, s->input);
   if (!s->product->prepare)
-    move_input(r, steps * pt_product_step(s->product) * pt_type_bytes(s->product->element));
+    move_input(loops, steps * pt_product_step(s->product) * pt_type_bytes(s->product->element));
 }
 
 /* The first stretch stands outside the loop, where it can start the sums without clearing them. */
-static void emit_run(reduction *r, int64_t steps, int64_t unroll) {
-  pt_builder *b = r->state.b;
-  int64_t head = r->has_sums ? steps % unroll : (steps - 1) % unroll + 1;
+static void emit_run(product_loops *loops, int64_t steps, int64_t unroll) {
+  pt_builder *b = loops->state.b;
+  int64_t head = loops->has_sums ? steps % unroll : (steps - 1) % unroll + 1;
   if (head > 0)
-    emit_stretch(r, head);
+    emit_stretch(loops, head);
   if (steps == head)
     return;
   pt_loop loop = pt_loop_begin(b, "stretch", pt_i32(b, 0), pt_i32(b, (steps - head) / unroll), 1);
-  emit_stretch(r, unroll);
+  emit_stretch(loops, unroll);
   pt_loop_end(b, &loop);
 }
 
@@ -157,12 +154,12 @@ static int64_t choose_unroll(int64_t steps, int64_t most) {
   return pt_ceil_div64(steps, pt_ceil_div64(steps, most));
 }
 
-static void reduce(reduction *r, const pt_conv_call *call) {
-  pt_builder *b = r->state.b;
-  const pt_inner_product *product = r->state.product;
+static void reduce(product_loops *loops, const pt_conv_call *call) {
+  pt_builder *b = loops->state.b;
+  const pt_inner_product *product = loops->state.product;
   const pt_conv_layer *layer = call->layer;
   int64_t runs = layer->runs, steps = run_steps(layer), most = product->unroll;
-  if (r->widens)
+  if (loops->widens)
     most = pt_clamp64(SAFE_PRODUCTS / pt_product_step(product), 1, most);
   if (product->prepare) {
     steps *= runs;
@@ -171,15 +168,15 @@ static void reduce(reduction *r, const pt_conv_call *call) {
   int64_t gap = call->run_bytes - layer->run_length * pt_type_bytes(product->element);
   if (runs == 1 || runs * steps <= most) {
     for (int64_t run = 0; run < runs; run++) {
-      emit_run(r, steps, choose_unroll(steps, most));
-      move_input(r, gap);
+      emit_run(loops, steps, choose_unroll(steps, most));
+      move_input(loops, gap);
     }
     return;
   }
-  r->has_sums = true;
+  loops->has_sums = true;
   pt_loop run = pt_loop_begin(b, "run", pt_i32(b, 0), pt_i32(b, runs), 1);
-  emit_run(r, steps, choose_unroll(steps, most));
-  move_input(r, gap);
+  emit_run(loops, steps, choose_unroll(steps, most));
+  move_input(loops, gap);
   pt_loop_end(b, &run);
 }
 
@@ -198,12 +195,12 @@ static LLVMValueRef gather_lanes(const pt_reduction_state *s, int pixel, int fir
 static void finish_panel(const pt_conv_call *call, const pt_reduction_state *s, LLVMValueRef terms,
                          LLVMValueRef channel, LLVMValueRef output) {
   pt_builder *b = s->b;
-  const description *d = call->layer->block.detail;
-  int lanes = d->product.lanes, size = pt_type_bytes(s->filters->node->output->type);
+  const product_block *detail = call->layer->block.detail;
+  int lanes = detail->product.lanes, size = pt_type_bytes(s->filters->node->output->type);
   for (int first = 0; first < call->channels; first += lanes) {
     pt_finisher finisher =
-        pt_finisher_load(call->frame, d->epilogue, terms, d->product.channels, first, lanes,
-                         (int)pt_min64(lanes, call->channels - first));
+        pt_finisher_load(call->frame, detail->epilogue, terms, detail->product.channels, first,
+                         lanes, (int)pt_min64(lanes, call->channels - first));
     for (int pixel = 0; pixel < call->pixels; pixel++) {
       LLVMValueRef position[] = {call->position[0], call->position[1],
                                  pt_build_affine(b, call->position[2], 1, pixel),
@@ -218,51 +215,53 @@ static void finish_panel(const pt_conv_call *call, const pt_reduction_state *s, 
 static void emit(const pt_conv_call *call) {
   pt_builder *b = call->frame->b;
   const pt_conv_layer *layer = call->layer;
-  const description *d = layer->block.detail;
-  const pt_inner_product *product = &d->product;
+  const product_block *detail = layer->block.detail;
+  const pt_inner_product *product = &detail->product;
   const pt_node *node = layer->filters.node;
-  reduction r = {.state = {.b = b,
-                           .product = product,
-                           .filters = &layer->filters,
-                           .pixels = call->pixels,
-                           .pixel_bytes = call->pixel_bytes,
-                           .sum_count = call->pixels * product->channels / product->sum_lanes},
-                 .widens = product->sum_type != node->conv.sum->type,
-                 .weights = pt_local_create(b, call->stream)};
+  product_loops loops = {
+      .state = {.b = b,
+                .product = product,
+                .filters = &layer->filters,
+                .pixels = call->pixels,
+                .pixel_bytes = call->pixel_bytes,
+                .sum_count = call->pixels * product->channels / product->sum_lanes},
+      .widens = product->sum_type != node->conv.sum->type,
+      .weights = pt_local_create(b, call->panel_data)};
   pt_loop panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call->panels, 1);
-  r.input = pt_local_create(b, product->prepare ? call->scratch : call->input);
-  for (int i = 0; i < r.state.sum_count; i++)
-    r.sums[i] = pt_local_create(
+  loops.input = pt_local_create(b, product->prepare ? call->scratch : call->input);
+  for (int i = 0; i < loops.state.sum_count; i++)
+    loops.sums[i] = pt_local_create(
         b, LLVMConstNull(pt_llvm_type(b, node->conv.sum->type, product->sum_lanes)));
-  reduce(&r, call);
-  for (int i = 0; i < r.state.sum_count; i++)
-    r.state.sums[i] = pt_local_get(b, r.sums[i]);
-  if (product->complete && !r.widens)
-    product->complete(&r.state);
+  reduce(&loops, call);
+  for (int i = 0; i < loops.state.sum_count; i++)
+    loops.state.sums[i] = pt_local_get(b, loops.sums[i]);
+  if (product->complete && !loops.widens)
+    product->complete(&loops.state);
 
-  LLVMValueRef behind = pt_local_get(b, r.weights);
+  LLVMValueRef behind = pt_local_get(b, loops.weights);
   int64_t bytes = weight_bytes(layer);
   LLVMValueRef channel = pt_build_affine(b, panel.index, product->channels, 0);
-  finish_panel(call, &r.state,
+  finish_panel(call, &loops.state,
                pt_build_offset(b, behind, pt_i32(b, pt_round_up64(bytes, PT_ALIGNMENT) - bytes)),
                pt_build_add(b, call->position[3], channel),
                pt_build_step(b, call->output, channel, pt_type_bytes(node->output->type)));
-  pt_local_set(b, r.weights,
+  pt_local_set(b, loops.weights,
                pt_build_offset(b, behind, pt_i32(b, layer->needs.panel_bytes - bytes)));
   pt_loop_end(b, &panel);
 }
 
 static void prepare(const pt_conv_call *call) {
-  const description *d = call->layer->block.detail;
-  d->product.prepare(call, &d->product);
+  const product_block *detail = call->layer->block.detail;
+  detail->product.prepare(call, &detail->product);
 }
 
 pt_kernel *pt_product_kernel(const pt_machine *machine, const pt_filters *filters,
                              const pt_block_traits *traits, const pt_inner_product *product) {
   pt_context *ctx = filters->node->output->graph->ctx;
   assert(product->pixels * product->channels <= PT_MAX_SUM_REGISTERS * product->sum_lanes);
-  description *d = PT_NEW(ctx, description);
-  *d = (description){*product, pt_epilogue_create(filters, traits, product->input_offset)};
+  product_block *detail = PT_NEW(ctx, product_block);
+  *detail = (product_block){.product = *product,
+                            .epilogue = pt_epilogue_create(filters, traits, product->input_offset)};
   pt_conv_block block = {
       .name = pt_format(ctx, "%s %dx%d", product->name, product->pixels, product->channels),
       .pixels = product->pixels,
@@ -270,11 +269,11 @@ pt_kernel *pt_product_kernel(const pt_machine *machine, const pt_filters *filter
       .element = product->element,
       .run_step = pt_product_step(product),
       .alignment = (int)pt_max64(product->input_alignment, pt_type_bytes(product->element)),
-      .rule = d->epilogue->rule,
+      .rule = detail->epilogue->rule,
       .needs = needs,
       .pack = pack,
       .prepare = product->prepare ? prepare : NULL,
       .emit = emit,
-      .detail = d};
+      .detail = detail};
   return pt_conv_kernel(machine, filters, &block);
 }

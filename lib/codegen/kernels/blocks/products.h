@@ -1,6 +1,10 @@
 /* A convolution's block, made of an inner product. The inner product is straight code that adds a
  * few steps of the reduction to sums in registers; the loops, the packing and the epilogue are
- * here. */
+ * here. A panel holds each step's weights for all of its channels, and then the epilogue's terms:
+ *
+ *   | step 0: channel 0, 1, ... | step 1: ... | ... | biases | multipliers | offsets | shifts |
+ *
+ * A term that all of the layer's channels share is an immediate, and is left out. */
 #ifndef PT_CODEGEN_KERNELS_BLOCKS_PRODUCTS_H
 #define PT_CODEGEN_KERNELS_BLOCKS_PRODUCTS_H
 
@@ -20,8 +24,8 @@ typedef struct {
   int64_t pixel_bytes;
   LLVMValueRef input, weights; /* the next step's */
   int sum_count;
-  LLVMValueRef
-      sums[PT_MAX_SUM_REGISTERS]; /* by pixel, then by channel; NULL before the first step */
+  /* By pixel, then by channel; NULL before the first step. */
+  LLVMValueRef sums[PT_MAX_SUM_REGISTERS];
 } pt_reduction_state;
 
 struct pt_inner_product {
@@ -34,7 +38,7 @@ struct pt_inner_product {
   int64_t input_offset; /* that it takes from each element */
   int input_alignment;  /* that each run of the input needs, if more than an element's */
 
-  /* A step reads `depth` cells of each channel: a weight of `bits`, or a byte of narrower ones.
+  /* A step reads `depth` cells of each channel: a weight of `bits`, or a byte of sub-byte ones.
    * Such a byte holds the weights for elements `depth` apart, the first in the low bits; one bit is
    * a sign. */
   int depth, bits;

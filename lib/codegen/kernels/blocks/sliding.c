@@ -1,12 +1,18 @@
 /* The depthwise block. It holds the sums of a few neighbouring pixels and the weights of a few taps
- * of a row, and slides along the input, so that each element is loaded once for all of those. */
+ * of a row, and slides along the input, so that each element is loaded once for all of those.
+ * With three pixels at stride 1 and the taps a, b and c:
+ *
+ *   load     x0   x1   x2   x3   x4
+ *   sum 0    a    b    c
+ *   sum 1         a    b    c
+ *   sum 2              a    b    c */
 #include "codegen/kernels/blocks/portable.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
 #include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/depthwise.h"
-#include "codegen/kernels/skeleton.h"
-#include "graph/operation.h"
+#include "codegen/kernels/indexing.h"
+
 #include "support/arithmetic.h"
 
 enum {
@@ -14,46 +20,50 @@ enum {
   MAX_PIXELS = 8,
   MAX_WIDTH = 128,    /* a row of taps is straight code */
   UNROLLED_TAPS = 12, /* and so is all of a filter this small */
-  PANEL_BYTES = 16,   /* of each staged pixel */
-  TILE_BYTES = 1152,
-  SMALL_TILE_BYTES = 512,
 };
 
-/* The stream holds a packet for each register of channels: lines of weights, then the terms. */
+/* Chosen by trial, and not measured further. */
+enum {
+  PANEL_BYTES = 16, /* of each staged pixel */
+  TILE_BYTES = 1152,
+  SMALL_TILE_BYTES = 512, /* under --optimize ram */
+  STEP_CYCLES = 10,       /* beside its loads and arithmetic */
+  REGISTER_CYCLES = 8,    /* to start on a register of channels */
+};
+
+/* A panel holds a record for each register of channels: lines of weights, then the terms. */
 typedef struct {
   const pt_block_traits *traits;
   pt_register_block registers;
   const pt_epilogue *epilogue;
   int bits, fields;
   int64_t lines, line_taps; /* each line is one stretch of code */
-  int64_t line_bytes, terms_offset, packet_bytes;
-} description;
+  int64_t line_bytes, terms_offset, record_bytes;
+} sliding_format;
 
 static void pack(const pt_depthwise_layer *layer, int64_t first, int count, uint8_t *panel) {
-  const description *d = layer->block.detail;
-  int lanes = d->registers.lanes, cell_bits = d->bits * d->fields;
+  const sliding_format *format = layer->block.detail;
+  int lanes = format->registers.lanes, cell_bits = format->bits * format->fields;
   for (int c = 0; c < count; c++) {
-    uint8_t *packet = panel + c / lanes * d->packet_bytes;
-    for (int64_t i = 0; i < d->lines * d->line_taps; i++) {
+    uint8_t *record = panel + c / lanes * format->record_bytes;
+    for (int64_t i = 0; i < format->lines * format->line_taps; i++) {
       pt_scalar weight = pt_filter_weight(&layer->filters, first + c, i);
-      int64_t tap = i % d->line_taps;
-      int64_t value = d->bits == 32  ? (int64_t)pt_scalar_bits(PT_F32, weight)
-                      : d->bits == 1 ? weight.i < 0
-                                     : weight.i;
-      pt_pack_bits(packet + i / d->line_taps * d->line_bytes,
-                   (tap / d->fields * lanes + c % lanes) * cell_bits + tap % d->fields * d->bits,
-                   d->bits, value);
+      int64_t tap = i % format->line_taps;
+      pt_pack_weight(record + i / format->line_taps * format->line_bytes,
+                     (tap / format->fields * lanes + c % lanes) * cell_bits +
+                         tap % format->fields * format->bits,
+                     format->bits, weight);
     }
     if (c % lanes == 0)
-      pt_epilogue_pack(d->epilogue, first + c, (int)pt_min64(lanes, count - c), lanes,
-                       packet + d->terms_offset);
+      pt_epilogue_pack(format->epilogue, first + c, (int)pt_min64(lanes, count - c), lanes,
+                       record + format->terms_offset);
   }
 }
 
 typedef struct {
   pt_builder *b;
   const pt_depthwise_call *call;
-  const description *d;
+  const sliding_format *format;
   const pt_conv *conv;
   int64_t pixel_bytes, row_bytes; /* in the tile */
   LLVMValueRef sums[MAX_PIXELS];
@@ -61,7 +71,7 @@ typedef struct {
 
 static LLVMValueRef load_widened(const slider *s, pt_type type, LLVMValueRef base, int64_t offset) {
   pt_builder *b = s->b;
-  int lanes = s->d->registers.lanes;
+  int lanes = s->format->registers.lanes;
   LLVMValueRef value =
       pt_build_load(b, pt_llvm_type(b, type, lanes), pt_build_offset(b, base, pt_i32(b, offset)),
                     pt_type_bytes(type));
@@ -69,16 +79,16 @@ static LLVMValueRef load_widened(const slider *s, pt_type type, LLVMValueRef bas
 }
 
 static LLVMValueRef load_weight(const slider *s, LLVMValueRef line, int64_t tap) {
-  const description *d = s->d;
-  pt_type type = pt_weight_cell_type(d->bits);
-  LLVMValueRef cells =
-      load_widened(s, type, line, tap / d->fields * d->registers.lanes * pt_type_bytes(type));
-  return pt_build_weight_field(s->b, cells, d->bits, (int)(tap % d->fields));
+  const sliding_format *format = s->format;
+  pt_type type = pt_weight_cell_type(format->bits);
+  LLVMValueRef cells = load_widened(
+      s, type, line, tap / format->fields * format->registers.lanes * pt_type_bytes(type));
+  return pt_build_weight_field(s->b, cells, format->bits, (int)(tap % format->fields));
 }
 
 /* Taps `first` to `first + count` of the line, of which the first reads `input` for pixel 0. */
 static void slide(slider *s, LLVMValueRef input, LLVMValueRef line, int64_t first, int count) {
-  const description *d = s->d;
+  const sliding_format *format = s->format;
   int64_t stride = s->conv->stride[1], dilation = s->conv->dilation[1];
   LLVMValueRef weights[HELD_TAPS] = {0};
   int next_pixel[HELD_TAPS] = {0};
@@ -96,15 +106,15 @@ static void slide(slider *s, LLVMValueRef input, LLVMValueRef line, int64_t firs
       if (!weights[tap])
         weights[tap] = load_weight(s, line, first + tap);
       LLVMValueRef *sum = &s->sums[next_pixel[tap]++];
-      *sum = pt_build_multiply_add(s->b, d->traits, s->conv->sum->type, *sum, x, weights[tap]);
-      *sum = pt_build_pin(s->b, *sum, d->registers.constraint);
+      *sum = pt_build_multiply_add(s->b, format->traits, s->conv->sum->type, *sum, x, weights[tap]);
+      *sum = pt_build_pin(s->b, *sum, format->registers.constraint);
     }
   }
 }
 
 static void add_line(slider *s, LLVMValueRef input, LLVMValueRef line) {
   int64_t width = s->call->layer->filters.width;
-  for (int64_t row = 0; row < s->d->line_taps / width; row++)
+  for (int64_t row = 0; row < s->format->line_taps / width; row++)
     for (int64_t tap = 0; tap < width; tap += HELD_TAPS) {
       int64_t offset =
           row * s->conv->dilation[0] * s->row_bytes + tap * s->conv->dilation[1] * s->pixel_bytes;
@@ -113,22 +123,22 @@ static void add_line(slider *s, LLVMValueRef input, LLVMValueRef line) {
     }
 }
 
-static void add_filter(slider *s, LLVMValueRef input, LLVMValueRef packet) {
+static void add_filter(slider *s, LLVMValueRef input, LLVMValueRef record) {
   pt_builder *b = s->b;
   int pixels = s->call->pixels;
-  if (s->d->lines == 1) {
-    add_line(s, input, packet);
+  if (s->format->lines == 1) {
+    add_line(s, input, record);
     return;
   }
   pt_local sums[MAX_PIXELS];
   for (int p = 0; p < pixels; p++)
     sums[p] = pt_local_create(
-        b, LLVMConstNull(pt_llvm_type(b, s->conv->sum->type, s->d->registers.lanes)));
-  pt_loop line = pt_loop_begin(b, "taps", pt_i32(b, 0), pt_i32(b, s->d->lines), 1);
+        b, LLVMConstNull(pt_llvm_type(b, s->conv->sum->type, s->format->registers.lanes)));
+  pt_loop line = pt_loop_begin(b, "taps", pt_i32(b, 0), pt_i32(b, s->format->lines), 1);
   for (int p = 0; p < pixels; p++)
     s->sums[p] = pt_local_get(b, sums[p]);
   add_line(s, pt_build_step(b, input, line.index, s->conv->dilation[0] * s->row_bytes),
-           pt_build_step(b, packet, line.index, s->d->line_bytes));
+           pt_build_step(b, record, line.index, s->format->line_bytes));
   for (int p = 0; p < pixels; p++)
     pt_local_set(b, sums[p], s->sums[p]);
   pt_loop_end(b, &line);
@@ -140,12 +150,12 @@ static void add_filter(slider *s, LLVMValueRef input, LLVMValueRef packet) {
 static void emit_registers(const pt_depthwise_call *call, int first, int end, int count) {
   pt_builder *b = call->frame->b;
   const pt_depthwise_layer *layer = call->layer;
-  const description *d = layer->block.detail;
+  const sliding_format *format = layer->block.detail;
   const pt_node *node = layer->filters.node;
-  int lanes = d->registers.lanes, size = pt_type_bytes(layer->block.element);
+  int lanes = format->registers.lanes, size = pt_type_bytes(layer->block.element);
   slider s = {.b = b,
               .call = call,
-              .d = d,
+              .format = format,
               .conv = &node->conv,
               .pixel_bytes = layer->block.channels * size};
   s.row_bytes = layer->input_columns * s.pixel_bytes;
@@ -155,22 +165,22 @@ static void emit_registers(const pt_depthwise_call *call, int first, int end, in
   pt_loop step = pt_loop_begin(b, "step", pt_i32(b, 0), call->steps, 1);
   LLVMValueRef channel = pt_build_affine(b, vector.index, lanes, 0);
   LLVMValueRef column = pt_build_affine(b, step.index, call->pixels, 0);
-  LLVMValueRef packet = pt_build_step(b, call->stream, vector.index, d->packet_bytes);
+  LLVMValueRef record = pt_build_step(b, call->panel_data, vector.index, format->record_bytes);
   LLVMValueRef input = pt_build_step(b, call->tile, channel, size);
   input = pt_build_step(b, input, row.index, node->conv.stride[0] * s.row_bytes);
   input = pt_build_step(b, input, pt_build_add(b, call->column, column),
                         node->conv.stride[1] * s.pixel_bytes);
   /* Or LLVM would keep a pointer, or an index, for each load. */
-  const char *pointer = d->registers.constraint ? "r" : NULL;
-  packet = pt_build_pin(b, packet, pointer);
-  add_filter(&s, pt_build_pin(b, input, pointer), packet);
+  const char *pointer = format->registers.constraint ? "r" : NULL;
+  record = pt_build_pin(b, record, pointer);
+  add_filter(&s, pt_build_pin(b, input, pointer), record);
 
   LLVMValueRef output = pt_build_step(b, call->output, channel, pt_type_bytes(node->output->type));
   output = pt_build_step(b, output, row.index, call->output_row_bytes);
   output = pt_build_pin(b, pt_build_step(b, output, column, call->output_pixel_bytes), pointer);
-  pt_finisher finisher = pt_finisher_load(call->frame, d->epilogue,
-                                          pt_build_offset(b, packet, pt_i32(b, d->terms_offset)),
-                                          lanes, 0, lanes, count);
+  pt_finisher finisher = pt_finisher_load(
+      call->frame, format->epilogue, pt_build_offset(b, record, pt_i32(b, format->terms_offset)),
+      lanes, 0, lanes, count);
   for (int p = 0; p < call->pixels; p++) {
     LLVMValueRef position[] = {call->position[0], pt_build_add(b, call->position[1], row.index),
                                pt_build_add(b, call->position[2], pt_build_affine(b, column, 1, p)),
@@ -184,8 +194,8 @@ static void emit_registers(const pt_depthwise_call *call, int first, int end, in
 }
 
 static void emit(const pt_depthwise_call *call) {
-  const description *d = call->layer->block.detail;
-  int lanes = d->registers.lanes, whole = call->channels / lanes;
+  const sliding_format *format = call->layer->block.detail;
+  int lanes = format->registers.lanes, whole = call->channels / lanes;
   if (whole > 0)
     emit_registers(call, 0, whole, lanes);
   if (call->channels % lanes != 0)
@@ -200,21 +210,23 @@ static int choose_pixels(int64_t width, int most) {
   return (int)pt_ceil_div64(width, pt_ceil_div64(width, most));
 }
 
-static description describe(const pt_machine *machine, const pt_filters *filters,
-                            const pt_block_traits *traits) {
-  description d = {.traits = traits,
-                   .registers = pt_register_block_of(traits, filters->node),
-                   .epilogue = pt_epilogue_create(filters, traits, 0),
-                   .bits = filters->bits,
-                   .fields = filters->bits < 8 ? 8 / filters->bits : 1};
+static sliding_format describe(const pt_machine *machine, const pt_filters *filters,
+                               const pt_block_traits *traits) {
+  sliding_format format = {.traits = traits,
+                           .registers = pt_register_block_of(traits, filters->node),
+                           .epilogue = pt_epilogue_create(filters, traits, 0),
+                           .bits = filters->bits,
+                           .fields = filters->bits < 8 ? 8 / filters->bits : 1};
   int64_t taps = filters->height * filters->width;
-  d.lines =
+  format.lines =
       taps <= UNROLLED_TAPS && machine->optimization != PT_OPTIMIZE_SIZE ? 1 : filters->height;
-  d.line_taps = taps / d.lines;
-  d.line_bytes = pt_ceil_div64(d.line_taps, d.fields) * d.registers.lanes * d.bits * d.fields / 8;
-  d.terms_offset = pt_round_up64(d.lines * d.line_bytes, PT_ALIGNMENT);
-  d.packet_bytes = d.terms_offset + pt_epilogue_bytes(d.epilogue, d.registers.lanes);
-  return d;
+  format.line_taps = taps / format.lines;
+  format.line_bytes = pt_ceil_div64(format.line_taps, format.fields) * format.registers.lanes *
+                      format.bits * format.fields / 8;
+  format.terms_offset = pt_round_up64(format.lines * format.line_bytes, PT_ALIGNMENT);
+  format.record_bytes =
+      format.terms_offset + pt_epilogue_bytes(format.epilogue, format.registers.lanes);
+  return format;
 }
 
 static int choose_channels(const pt_filters *filters, int lanes) {
@@ -230,29 +242,30 @@ pt_kernel *pt_portable_depthwise(const pt_machine *machine, const pt_filters *fi
   if (!filters->is_depthwise || filters->width > MAX_WIDTH)
     return NULL;
   pt_context *ctx = node->output->graph->ctx;
-  description *d = PT_NEW(ctx, description);
-  *d = describe(machine, filters, traits);
-  int lanes = d->registers.lanes, channels = choose_channels(filters, lanes);
+  sliding_format *format = PT_NEW(ctx, sliding_format);
+  *format = describe(machine, filters, traits);
+  int lanes = format->registers.lanes, channels = choose_channels(filters, lanes);
   int pixels = choose_pixels(node->output->shape.dims[2],
-                             (int)pt_min64(d->registers.depthwise_pixels, MAX_PIXELS));
+                             (int)pt_min64(format->registers.depthwise_pixels, MAX_PIXELS));
   int64_t taps = filters->height * filters->width;
   int64_t loads = taps + filters->height * ((pixels - 1) * node->conv.stride[1] + filters->width);
   int64_t cycles =
       loads +
-      pixels * (taps * (lanes > 1 ? 2 : 1) + pt_epilogue_cycles(d->epilogue, machine, lanes)) + 10;
+      pixels * (taps * (lanes > 1 ? 2 : 1) + pt_epilogue_cycles(format->epilogue, machine, lanes)) +
+      STEP_CYCLES;
   pt_depthwise_block block = {
       .name = pt_format(ctx, "depthwise %dx%d", pixels, lanes),
       .pixels = pixels,
       .channels = channels,
       .element = filters->input_type,
-      .panel_bytes = channels / lanes * d->packet_bytes,
+      .panel_bytes = channels / lanes * format->record_bytes,
       .tile_bytes = (machine->least_ram ? SMALL_TILE_BYTES : TILE_BYTES) *
                     pt_ceil_div64(channels * pt_type_bytes(filters->input_type), PANEL_BYTES),
-      .call_cycles = channels / lanes * 8,
+      .call_cycles = channels / lanes * REGISTER_CYCLES,
       .step_cycles = channels / lanes * cycles,
-      .rule = d->epilogue->rule,
+      .rule = format->epilogue->rule,
       .pack = pack,
       .emit = emit,
-      .detail = d};
+      .detail = format};
   return pt_depthwise_kernel(machine, filters, &block);
 }

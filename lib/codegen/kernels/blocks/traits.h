@@ -1,4 +1,12 @@
-/* What the shared blocks need to know of a processor, and the few steps that it may do better. */
+/* Blocks that are built from LLVM's own scalars and vectors, for every target but PULP. A target
+ * takes as much of them as suits it:
+ *
+ *   portable.h   whole kernels, given the traits below; sliding.c is the depthwise one
+ *   products.h   a convolution's block, given the target's own stretch of multiplications
+ *   epilogue.h   from sums in registers to stored outputs; saturating.h for vector units
+ *
+ * The traits are what those need to know of a processor, and the few steps that it may do better.
+ */
 #ifndef PT_CODEGEN_KERNELS_BLOCKS_TRAITS_H
 #define PT_CODEGEN_KERNELS_BLOCKS_TRAITS_H
 

@@ -1,22 +1,37 @@
 /* How a convolution's block is fed, and what the planner learns of it. */
 #include "codegen/kernels/conv/walk.h"
 
+#include "codegen/kernels/finish.h"
 #include "codegen/kernels/skeleton.h"
 #include "codegen/kernels/stage/stage.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
 
+/* Estimates of the skeleton's own work. They, and the margins below, were chosen by trial and not
+ * measured further. They decide between feeds and between tiles, never what is computed. */
 enum {
-  KERNEL_CYCLES = 80,
-  BLOCK_CYCLES = 12,
-  PIXEL_CYCLES = 30,
-  SHARING_CYCLES = 150,
-  SPLIT_CYCLES = 200,
-  SPLIT_BLOCK_CYCLES = 25,
-  STORED_SUMS = 32,
-  LAST_RESORT = 100
+  KERNEL_CYCLES = 80,      /* to enter and leave */
+  SHARING_CYCLES = 150,    /* to find a core's share */
+  SPLIT_CYCLES = 200,      /* more, where shares end inside blocks */
+  BLOCK_CYCLES = 12,       /* for each use of the block */
+  SPLIT_BLOCK_CYCLES = 25, /* more, to find the core's panels of it */
+  PIXEL_CYCLES = 30,       /* to start on a pixel's pointers */
+  POINTER_CYCLES = 3,
+  BORDER_POINTER_CYCLES = 6, /* more, where it may point to padding */
 };
+
+enum {
+  STORED_SUMS = 32,  /* of each pixel, that wait in scratch for the rule */
+  LAST_RESORT = 100, /* how many times slower a feed counts if its scratch is too large */
+};
+
+/* Split shares are not quite even: the longest exceeds the mean by this part, and by this much of a
+ * panel. */
+static const double split_excess = 1.01, split_excess_panels = 0.6;
+
+/* A feed that needs more scratch must take less than this share of the time. */
+static const double scratch_margin = 0.98, least_ram_scratch_margin = 0.9;
 
 pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run, int64_t index) {
   const pt_filters *filters = &layer->filters;
@@ -84,7 +99,8 @@ static int64_t plan_staging(pt_conv_walk *walk) {
     double border = 1 - share_inside(node, 0, 1) * share_inside(node, 1, 1);
     walk->staged_pixel_bytes = PT_POINTER_BYTES;
     walk->staged_row_bytes = pixels * PT_POINTER_BYTES;
-    walk->call_cycles += pixels * (PIXEL_CYCLES + llround((double)layer->runs * (3 + 6 * border)));
+    double pointer_cycles = POINTER_CYCLES + BORDER_POINTER_CYCLES * border;
+    walk->call_cycles += pixels * (PIXEL_CYCLES + llround((double)layer->runs * pointer_cycles));
     return (layer->runs + 1) * walk->staged_row_bytes + layer->run_length * size;
   }
   walk->staged_row_bytes = filters->width * filters->depth * size;
@@ -103,9 +119,11 @@ static int64_t plan_walk(pt_conv_walk *walk) {
   const pt_conv_block *block = &layer->block;
   const pt_filters *filters = &layer->filters;
   const pt_node *node = filters->node;
-  layer->runs = layer->feed == PT_FEED_WINDOW     ? filters->height
-                : layer->feed == PT_FEED_POINTERS ? filters->height * filters->width
-                                                  : 1;
+  layer->runs = 1;
+  if (layer->feed == PT_FEED_WINDOW)
+    layer->runs = filters->height;
+  else if (layer->feed == PT_FEED_POINTERS)
+    layer->runs = filters->height * filters->width;
   layer->run_length = pt_round_up64(pt_filter_size(filters) / layer->runs, block->run_step);
   layer->needs = block->needs(layer);
   walk->group_channels = pt_group_filters(filters);
@@ -154,7 +172,7 @@ static int64_t cycles_with(const pt_conv_walk *walk, const int64_t *extents,
   if (sharing.splits_blocks) {
     double even = (double)(lines * panels) * ((double)whole + rest) / (double)pixel_cores;
     cycles = SPLIT_CYCLES + (double)((share + 1) * (walk->call_cycles + SPLIT_BLOCK_CYCLES)) +
-             (even * 1.01 + 0.6) * (double)walk->panel_cycles;
+             (even * split_excess + split_excess_panels) * (double)walk->panel_cycles;
   }
   int64_t start = KERNEL_CYCLES + (layer->machine->cores > 1 ? SHARING_CYCLES : 0);
   return start + llround((double)(extents[0] * groups) * cycles);
@@ -165,14 +183,22 @@ pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents) 
   int cores = layer->machine->cores;
   bool can_split = walk->panel_step == 1 && walk->group_channels % layer->block.channels == 0 &&
                    layer->block.pixels > 1;
-  pt_conv_sharing best = {1, false};
+  pt_conv_sharing best = {0};
   int64_t least = INT64_MAX;
-  for (int count = 1; count <= cores; count++)
-    for (int splits = 0; splits <= (can_split && count < cores) && cores % count == 0; splits++) {
-      int64_t cycles = cycles_with(walk, extents, (pt_conv_sharing){count, splits});
-      best = cycles < least ? (pt_conv_sharing){count, splits} : best;
-      least = pt_min64(least, cycles);
+  for (int count = 1; count <= cores; count++) {
+    if (cores % count != 0)
+      continue;
+    pt_conv_sharing candidates[] = {{.channel_cores = count},
+                                    {.channel_cores = count, .splits_blocks = true}};
+    int candidate_count = can_split && count < cores ? 2 : 1;
+    for (int i = 0; i < candidate_count; i++) {
+      int64_t cycles = cycles_with(walk, extents, candidates[i]);
+      if (cycles < least) {
+        best = candidates[i];
+        least = cycles;
+      }
     }
+  }
   return best;
 }
 
@@ -189,7 +215,8 @@ static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
 /* Returns the bytes of scratch. A later feed takes more of it, and has to be clearly faster. */
 static int64_t choose_feed(pt_conv_walk *best, pt_conv_layer layer) {
   int64_t scratch_bytes = 0;
-  double least = INFINITY, margin = layer.machine->least_ram ? 0.9 : 0.98;
+  double least = INFINITY;
+  double margin = layer.machine->least_ram ? least_ram_scratch_margin : scratch_margin;
   for (layer.feed = PT_FEED_DIRECT; layer.feed <= PT_FEED_POINTERS; layer.feed++) {
     if (!suits(&layer))
       continue;
@@ -207,14 +234,14 @@ static int64_t choose_feed(pt_conv_walk *best, pt_conv_layer layer) {
   return scratch_bytes;
 }
 
-static void pack_stream(const pt_conv_walk *walk, uint8_t *stream) {
+static void pack_panels(const pt_conv_walk *walk, uint8_t *panel_data) {
   const pt_conv_layer *layer = &walk->layer;
   int channels = layer->block.channels;
   for (int64_t group = 0; group < layer->filters.count; group += walk->group_channels)
     for (int64_t first = 0; first < walk->group_channels; first += channels) {
       layer->block.pack(layer, group + first, (int)pt_min64(channels, walk->group_channels - first),
-                        stream);
-      stream += layer->needs.panel_bytes;
+                        panel_data);
+      panel_data += layer->needs.panel_bytes;
       pt_touch(layer->filters.node->output->graph->ctx, (size_t)layer->needs.panel_bytes);
     }
 }
@@ -228,10 +255,10 @@ pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
   int64_t scratch_bytes =
       choose_feed(walk, (pt_conv_layer){.machine = machine, .filters = *filters, .block = *block});
 
-  uint8_t *stream;
+  uint8_t *panel_data;
   pt_kernel *kernel = pt_skeleton_kernel(node, node->conv.groups * walk->group_panels,
-                                         walk->layer.needs.panel_bytes, &stream);
-  pack_stream(walk, stream);
+                                         walk->layer.needs.panel_bytes, &panel_data);
+  pack_panels(walk, panel_data);
   kernel->name = pt_format(ctx, "%s %s", block->name, feeds[walk->layer.feed]);
   kernel->scratch_bytes = scratch_bytes;
   kernel->can_run_far = pt_tensor_count(node->output) == filters->count;
@@ -241,7 +268,7 @@ pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
   kernel->step[2] = block->pixels;
 
   pt_operand *input = &kernel->operands.items[PT_OPERAND_INPUT];
-  pt_access *panels = &kernel->operands.items[PT_OPERAND_STREAM].access[0];
+  pt_access *panels = &kernel->operands.items[PT_OPERAND_PANELS].access[0];
   if (walk->layer.feed == PT_FEED_DIRECT && block->alignment <= pt_type_bytes(block->element))
     input->slack_bytes =
         (int)(walk->layer.run_length - filters->depth) * pt_type_bytes(block->element);
@@ -250,11 +277,17 @@ pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
         (int)pt_max64(PT_STAGE_SLACK, block->run_step * pt_type_bytes(block->element));
   if (node->conv.groups == 1) {
     kernel->step[3] = walk->panel_step * block->channels;
-    *panels = (pt_access){3, block->channels, 1, 0, 0};
+    *panels = (pt_access){.axis = 3, .divisor = block->channels, .scale = 1};
   } else {
     kernel->step[3] = pt_whole_byte_channels(node, walk->group_channels);
-    *panels = (pt_access){3, walk->group_channels, walk->group_panels, 0, walk->group_panels - 1};
-    input->access[3] = (pt_access){3, walk->group_channels, filters->depth, 0, filters->depth - 1};
+    *panels = (pt_access){.axis = 3,
+                          .divisor = walk->group_channels,
+                          .scale = walk->group_panels,
+                          .high = walk->group_panels - 1};
+    input->access[3] = (pt_access){.axis = 3,
+                                   .divisor = walk->group_channels,
+                                   .scale = filters->depth,
+                                   .high = filters->depth - 1};
     /* Groups that share a byte of the output would have to go to the same cores. */
     if (kernel->step[3] != walk->group_channels)
       walk->panel_step = walk->group_panels;

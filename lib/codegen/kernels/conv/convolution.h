@@ -1,9 +1,12 @@
 /* The skeleton of convolutions and fully connected layers, which all targets share.
  *
  * A target supplies a block: code for a few pixels by a run of panels. A panel is a few output
- * channels, whose bias, weights and requantization lie together in one packed stream. The skeleton
- * walks the box, shares it among the cores, deals with borders and remainders, and feeds the block
- * in the cheapest way that suits the layer. docs/internals/kernels.md has the picture. */
+ * channels, whose bias, weights and requantization lie together in the order of reading. The
+ * skeleton walks the box, shares it among the cores, deals with borders and remainders, and feeds
+ * the block in the cheapest way that suits the layer. docs/internals/kernels.md has the picture.
+ *
+ * convolution.c chooses the feed and the sharing, walk.c builds the loops, and feed.c one use of
+ * the block. */
 #ifndef PT_CODEGEN_KERNELS_CONV_CONVOLUTION_H
 #define PT_CODEGEN_KERNELS_CONV_CONVOLUTION_H
 
@@ -30,9 +33,9 @@ typedef struct {
   LLVMValueRef input;
   int64_t pixel_bytes, run_bytes;
 
-  LLVMValueRef panels; /* how many: at least 1 */
-  LLVMValueRef stream; /* the first one's packed data; the others follow it */
-  int channels;        /* to store of each: the block's, or fewer for the layer's last panel */
+  LLVMValueRef panels;     /* how many: at least 1 */
+  LLVMValueRef panel_data; /* the first one's packed data; the others follow it */
+  int channels;            /* to store of each: the block's, or fewer for the layer's last panel */
 
   LLVMValueRef output; /* of the first pixel's first channel */
   int64_t output_pixel_bytes;
@@ -84,7 +87,7 @@ struct pt_conv_layer {
   pt_conv_needs needs;
 };
 
-/* Operands: the output, the input, the packed stream, then what the rule loads. */
+/* Operands: the output, the input, the panels, then what the rule loads. */
 pt_kernel *pt_conv_kernel(const pt_machine *machine, const pt_filters *filters,
                           const pt_conv_block *block);
 

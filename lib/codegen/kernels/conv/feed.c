@@ -1,5 +1,7 @@
 #include "codegen/kernels/conv/feed.h"
 
+#include "codegen/kernels/finish.h"
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "codegen/kernels/stage/stage.h"
 #include "support/arithmetic.h"
@@ -58,7 +60,7 @@ static void multiply_then_finish(const pt_conv_walker *w, const pt_conv_call *ca
   pt_loop panel = pt_loop_begin(b, "panels", pt_i32(b, 0), panels, most);
   pt_conv_call bare = *call;
   bare.panels = pt_build_min(b, pt_build_sub(b, panels, panel.index), pt_i32(b, most));
-  bare.stream = pt_build_step(b, w->stream, panel.index, w->layer->needs.panel_bytes);
+  bare.panel_data = pt_build_step(b, w->panel_data, panel.index, w->layer->needs.panel_bytes);
   bare.output = pt_build_past(b, w->frame->scratch, w->walk->sums_offset);
   bare.output_pixel_bytes = most * channels * pt_type_bytes(w->node->conv.sum->type);
   bare.output_alignment = 4;
@@ -89,7 +91,7 @@ static void multiply(const pt_conv_walker *w, pt_conv_call call) {
     emit_if(w, tail ? pt_build_less(b, pt_i32(b, 0), w->panels) : LLVMConstAllOnes(b->i1), &call);
   if (tail == 0)
     return;
-  call.stream = pt_build_step(b, call.stream, w->panels, w->layer->needs.panel_bytes);
+  call.panel_data = pt_build_step(b, call.panel_data, w->panels, w->layer->needs.panel_bytes);
   call.position[3] =
       pt_build_add(b, call.position[3], pt_build_affine(b, w->panels, block->channels, 0));
   call.output = pt_buffer_address(b, w->output, call.position);
@@ -156,7 +158,8 @@ static void feed_window(const pt_conv_walker *w, const pt_conv_call *call,
   bool is_known = LLVMIsConstant(inside);
   /* Two places to read from are two copies of the block. */
   bool saves_code = b->machine->optimization == PT_OPTIMIZE_SIZE && !w->layer->block.prepare;
-  if (!w->reads_input || (is_known ? LLVMIsNull(inside) : saves_code)) {
+  bool always_stages = is_known ? LLVMIsNull(inside) : saves_code;
+  if (!w->reads_input || always_stages) {
     pt_stage_window(w->frame, window);
     consume_staged(w, call, window);
   } else if (is_known) {
@@ -180,7 +183,7 @@ void pt_feed_block(const pt_conv_walker *w, LLVMValueRef first, int pixels) {
                        .layer = w->layer,
                        .pixels = pixels,
                        .panels = w->panels,
-                       .stream = w->stream,
+                       .panel_data = w->panel_data,
                        .channels = block->channels,
                        .output_pixel_bytes = w->output->layout.strides[w->along],
                        .output_alignment = pt_pixel_alignment(w->output, channel_step),

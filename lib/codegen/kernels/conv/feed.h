@@ -18,7 +18,7 @@ typedef struct {
   int along;        /* the axis, 1 or 2, whose stride leads from a pixel to the next */
 
   /* This core's panels: whole ones, and perhaps the last one with fewer channels. */
-  LLVMValueRef image, first_input, first_channel, stream, panels, has_tail;
+  LLVMValueRef image, first_input, first_channel, panel_data, panels, has_tail;
   LLVMValueRef row; /* of the line */
 
   /* Where the cores split blocks: this core's share of the work, counted from the line's start. A

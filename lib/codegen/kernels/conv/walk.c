@@ -1,6 +1,15 @@
-/* The loops round a convolution's block: images, groups, lines of pixels, blocks. */
+/* The loops round a convolution's block: images, groups, lines of pixels, blocks. A line is a row
+ * of the box or, where pixels can run on from row to row, all of the box.
+ *
+ * Cores share the blocks of all lines, the panels, or both. Where that would be uneven, a share may
+ * begin and end among a block's panels. For three blocks of four panels on two cores:
+ *
+ *               block 0    block 1    block 2
+ *   whole       0 0 0 0    0 0 0 0    1 1 1 1
+ *   split       0 0 0 0    0 0 1 1    1 1 1 1 */
 #include "codegen/kernels/conv/feed.h"
 
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "codegen/memory.h"
 #include "graph/traverse.h"
@@ -55,26 +64,26 @@ static void choose_lines(pt_conv_walker *w) {
 
 /* The first of a block's panels that starts at or after `unit`. */
 static LLVMValueRef panel_at(const pt_conv_walker *w, LLVMValueRef unit, LLVMValueRef start,
-                             int64_t weight) {
+                             int64_t units) {
   pt_builder *b = w->b;
   unit = pt_build_sub(b, unit, LLVMBuildMul(b->ir, start, w->panels, ""));
-  return pt_build_min(b, pt_build_ceil_quotient(b, pt_build_max(b, unit, pt_i32(b, 0)), weight),
+  return pt_build_min(b, pt_build_ceil_quotient(b, pt_build_max(b, unit, pt_i32(b, 0)), units),
                       w->panels);
 }
 
 /* This core's panels of the block that starts at pixel `start`, for the pixels from `first` on. */
-static void emit_share(const pt_conv_walker *w, LLVMValueRef start, int64_t weight,
+static void emit_share(const pt_conv_walker *w, LLVMValueRef start, int64_t units,
                        LLVMValueRef first, int pixels) {
   pt_builder *b = w->b;
   if (!w->first_unit) {
     pt_feed_block(w, first, pixels);
     return;
   }
-  LLVMValueRef begin = panel_at(w, w->first_unit, start, weight);
-  LLVMValueRef end = panel_at(w, w->end_unit, start, weight);
+  LLVMValueRef begin = panel_at(w, w->first_unit, start, units);
+  LLVMValueRef end = panel_at(w, w->end_unit, start, units);
   pt_conv_walker own = *w;
   own.panels = pt_build_sub(b, end, begin);
-  own.stream = pt_build_step(b, w->stream, begin, w->layer->needs.panel_bytes);
+  own.panel_data = pt_build_step(b, w->panel_data, begin, w->layer->needs.panel_bytes);
   own.first_channel =
       pt_build_add(b, w->first_channel, pt_build_affine(b, begin, w->layer->block.channels, 0));
   pt_branch any = pt_if(b, pt_build_less(b, begin, end));
@@ -83,11 +92,11 @@ static void emit_share(const pt_conv_walker *w, LLVMValueRef start, int64_t weig
 }
 
 /* Going by the largest box. */
-static int64_t rest_weight(const pt_conv_walker *w) {
+static int64_t rest_units(const pt_conv_walker *w) {
   const int64_t *extents = w->frame->extents;
   int64_t length = w->wraps ? extents[1] * extents[2] : w->node->output->shape.dims[2];
   int64_t pixels = w->layer->block.pixels;
-  return length % pixels ? pt_rest_weight(length % pixels) : pixels;
+  return length % pixels ? pt_rest_units(length % pixels) : pixels;
 }
 
 /* Pixels `begin` to `end` of a line of `length`. */
@@ -112,7 +121,7 @@ static void emit_line(const pt_conv_walker *w, LLVMValueRef begin, LLVMValueRef 
     return;
   LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
   pt_loop last = pt_loop_begin(b, "rest", pt_build_max(b, whole, begin), end, rest);
-  emit_share(w, whole, rest_weight(w), last.index, rest);
+  emit_share(w, whole, rest_units(w), last.index, rest);
   pt_loop_end(b, &last);
 }
 
@@ -122,9 +131,9 @@ static void emit_split_lines(pt_conv_walker *w, LLVMValueRef lines, LLVMValueRef
   pt_builder *b = w->b;
   int pixels = w->layer->block.pixels;
   LLVMValueRef whole = pt_build_affine(b, pt_build_quotient(b, length, pixels), pixels, 0);
-  LLVMValueRef weight = LLVMBuildSelect(b->ir, pt_build_less(b, whole, length),
-                                        pt_build_affine(b, whole, 1, rest_weight(w)), whole, "");
-  LLVMValueRef line_units = LLVMBuildMul(b->ir, weight, w->panels, "");
+  LLVMValueRef units = LLVMBuildSelect(b->ir, pt_build_less(b, whole, length),
+                                       pt_build_affine(b, whole, 1, rest_units(w)), whole, "");
+  LLVMValueRef line_units = LLVMBuildMul(b->ir, units, w->panels, "");
   LLVMValueRef first = pt_i32(b, 0), end = LLVMBuildMul(b->ir, lines, line_units, "");
   pt_build_share(b, &first, &end, core, cores);
   pt_loop line = pt_loop_begin(
@@ -218,7 +227,7 @@ static LLVMValueRef share_panels(pt_conv_walker *w, LLVMValueRef group, LLVMValu
                                   pt_build_affine(b, first, channels, 0));
   LLVMValueRef panel[] = {pt_build_add(b, pt_build_affine(b, group, walk->group_panels, 0), first),
                           NULL};
-  w->stream = pt_buffer_address(b, &w->frame->operands[PT_OPERAND_STREAM], panel);
+  w->panel_data = pt_buffer_address(b, &w->frame->operands[PT_OPERAND_PANELS], panel);
   return pt_build_less(b, first, end);
 }
 

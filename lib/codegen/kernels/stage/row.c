@@ -1,9 +1,10 @@
 #include "codegen/kernels/stage/row.h"
 
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
-/* Moves in one stretch of straight code. */
+/* Moves in one stretch of straight code. Both numbers were chosen by trial. */
 static int unrolled_moves(const pt_machine *machine) {
   return machine->optimization == PT_OPTIMIZE_SIZE ? 4 : 16;
 }
@@ -47,6 +48,17 @@ static void move(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, i
                  (int)pt_gcd64(s->target_alignment, step));
 }
 
+/* The next move for the `rest` of a run. A whole unit, where it may overrun, takes the place of two
+ * or more smaller moves. */
+static int move_size(int64_t rest, int unit, bool may_overrun) {
+  int next_smaller = unit > 4 ? 4 : 2;
+  if (rest >= unit || (may_overrun && rest > next_smaller))
+    return unit;
+  if (rest >= 4)
+    return 4;
+  return rest >= 2 ? 2 : 1;
+}
+
 static void move_bytes(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, int64_t bytes,
                        bool may_overrun) {
   pt_builder *b = s->b;
@@ -62,10 +74,7 @@ static void move_bytes(const pt_stager *s, LLVMValueRef source, LLVMValueRef tar
     pt_loop_end(b, &loop);
   }
   while (done < bytes) {
-    int64_t rest = bytes - done;
-    int size = unit;
-    if (rest < unit && !(may_overrun && rest > (unit > 4 ? 4 : 2)))
-      size = rest >= 4 ? 4 : rest >= 2 ? 2 : 1;
+    int size = move_size(bytes - done, unit, may_overrun);
     move(s, source, target, done, size);
     done += size;
   }
@@ -133,8 +142,12 @@ static void copy_elements(const pt_stager *s, LLVMValueRef source, LLVMValueRef 
   void (*convert)(const pt_stager *, LLVMValueRef, LLVMValueRef, int) =
       by_words ? spread_some : convert_some;
   int bits = s->node->input->packed_bits;
-  int source_bytes = by_words ? 4 : bits ? 1 : 8 * pt_type_bytes(s->node->input->type);
-  int group = bits ? 8 * source_bytes / bits : 8;
+  /* A round of the loop takes eight elements or, if they are packed, a word or a byte of them. */
+  int group = 8, source_bytes = group * pt_type_bytes(s->node->input->type);
+  if (bits) {
+    source_bytes = by_words ? 4 : 1;
+    group = 8 * source_bytes / bits;
+  }
   int64_t groups = count / group, target_bytes = group * s->element_bytes;
   pt_loop loop = pt_loop_begin(b, "convert", pt_i32(b, 0), pt_i32(b, groups), 1);
   convert(s, pt_build_step(b, source, loop.index, source_bytes),
@@ -250,14 +263,19 @@ pt_stager pt_stager_of(const pt_frame *frame, const pt_window_copy *copy) {
 
 int64_t pt_stage_cycles(const pt_machine *machine, const pt_node *node, pt_type element,
                         int64_t rows, int64_t columns, int64_t channels) {
+  /* Chosen by trial, and not measured further. A move counts a load and a store. */
   enum { WINDOW_CYCLES = 16, ROW_CYCLES = 4, CONVERSION_CYCLES = 3, SPREAD_CYCLES = 6 };
   int64_t bytes = channels * pt_type_bytes(element);
   int unit = widest_move(&machine->target, (int)pt_gcd64(bytes, PT_ALIGNMENT));
   bool is_dense = channels == node->input->shape.dims[3] && node->conv.dilation[1] == 1;
-  int64_t row = spreads(machine, node, element)
-                    ? columns * pt_ceil_div64(channels, 4) * SPREAD_CYCLES
-                : converts(node, element) ? columns * channels * CONVERSION_CYCLES
-                : is_dense                ? 2 * pt_ceil_div64(columns * bytes, unit)
-                                          : columns * (2 * pt_ceil_div64(bytes, unit) + 1);
+  int64_t row;
+  if (spreads(machine, node, element))
+    row = columns * pt_ceil_div64(channels, 4) * SPREAD_CYCLES;
+  else if (converts(node, element))
+    row = columns * channels * CONVERSION_CYCLES;
+  else if (is_dense)
+    row = 2 * pt_ceil_div64(columns * bytes, unit);
+  else
+    row = columns * (2 * pt_ceil_div64(bytes, unit) + 1);
   return WINDOW_CYCLES + rows * (row + ROW_CYCLES);
 }

@@ -1,5 +1,6 @@
 #include "codegen/kernels/stage/row.h"
 
+#include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
@@ -89,7 +90,10 @@ void pt_stage_window(const pt_frame *frame, const pt_window_copy *copy) {
   LLVMValueRef source = pt_buffer_address(b, s.input, copy->position);
   LLVMValueRef inside = pt_window_is_inside(frame, copy);
   if (LLVMIsConstant(inside)) {
-    (LLVMIsNull(inside) ? copy_at_border : copy_inside)(&s, source);
+    if (LLVMIsNull(inside))
+      copy_at_border(&s, source);
+    else
+      copy_inside(&s, source);
     return;
   }
   pt_branch branch = pt_if(b, inside);
@@ -105,8 +109,8 @@ static void point_at_row(const pt_stager *s, LLVMValueRef source, LLVMValueRef r
   const pt_window_copy *copy = s->copy;
   int64_t columns = LLVMConstIntGetSExtValue(copy->columns);
   source = pt_build_step(b, source, row, s->source_row_bytes);
-  LLVMValueRef target = pt_build_step(b, copy->target, row, columns * copy->row_bytes),
-               width = NULL;
+  LLVMValueRef target = pt_build_step(b, copy->target, row, columns * copy->row_bytes);
+  LLVMValueRef width = NULL;
   if (padding) {
     const int64_t *dims = s->node->input->shape.dims;
     row = pt_build_add(b, copy->position[1], pt_build_affine(b, row, copy->spacing[0], 0));

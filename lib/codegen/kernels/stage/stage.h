@@ -1,4 +1,13 @@
-/* Copying a window of a convolution's input into scratch: padded, unpacked and widened. */
+/* Copying a window of a convolution's input into scratch: padded, unpacked and widened.
+ *
+ * Tensors hold no padding, so a window that overhangs the input is copied, and the block reads the
+ * copy as it would the input. For a 3x3 window at the top left corner, with p the pad value:
+ *
+ *   input   a b c ...      scratch   p p p
+ *           d e f ...                p a b
+ *                                    p d e
+ *
+ * stage.c builds the loops over the rows, and row.c the moves within one. */
 #ifndef PT_CODEGEN_KERNELS_STAGE_STAGE_H
 #define PT_CODEGEN_KERNELS_STAGE_STAGE_H
 

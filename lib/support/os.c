@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -44,6 +45,11 @@ void pt_descriptor_path(int descriptor, char path[PT_DESCRIPTOR_PATH_BYTES]) {
 }
 
 /* glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
+int pt_terminal_columns(int descriptor) {
+  struct winsize size;
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
 void pt_drop_pages(const void *mapping, size_t size_bytes) {
   madvise((void *)mapping, size_bytes, MADV_DONTNEED);
 }

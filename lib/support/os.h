@@ -38,6 +38,9 @@ int pt_make_private_file(char *pattern);
 enum { PT_DESCRIPTOR_PATH_BYTES = 32 };
 void pt_descriptor_path(int descriptor, char path[PT_DESCRIPTOR_PATH_BYTES]);
 
+/* Of the terminal behind the descriptor; 0 if that is not known. */
+int pt_terminal_columns(int descriptor);
+
 /* The process */
 
 /* Gives back the pages of a mapped file. They return, unchanged, when they are next read. */

@@ -2,9 +2,6 @@
 
 #include "workbench/commands/idle_flags.h"
 #include "workbench/files/outputs.h"
-#include "workbench/print/text.h"
-
-#include <unistd.h>
 
 pt_settings pt_default_settings(void) {
   return (pt_settings){
@@ -58,29 +55,6 @@ const pt_flag_table pt_input_flags = {"Inputs", input_flags, PT_COUNT(input_flag
 const pt_flag_table pt_execution_flags = {"Running", execution_flags, PT_COUNT(execution_flags)};
 const pt_flag_table pt_tolerance_flags = {"Comparing", tolerance_flags, PT_COUNT(tolerance_flags)};
 
-void pt_progress(pt_outcome *outcome, const char *text) {
-  if (outcome->shows_progress)
-    fputs("\r\033[K", stderr);
-  outcome->shows_progress = text && isatty(STDERR_FILENO);
-  if (outcome->shows_progress)
-    fprintf(stderr, "%.70s...", text);
-}
-
-void pt_print_diagnostic(void *outcome, pt_severity severity, const char *file,
-                         const char *message) {
-  static const char *const labels[] = {"note", "warning", "error"};
-  char line[8192];
-  pt_progress(outcome, NULL);
-  fflush(stdout);
-  snprintf(line, sizeof line, "%s: %s: %s", file ? file : "pantile", labels[severity], message);
-  fprintf(stderr, "%s\n", pt_make_printable(line));
-  if (severity != PT_ERROR)
-    return;
-  snprintf(line, sizeof line, "%s", message);
-  cJSON_AddItemToArray(((pt_outcome *)outcome)->errors,
-                       cJSON_CreateString(pt_make_printable(line)));
-}
-
 /* A raw file has no shape, and leaves those after it without their position. */
 pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files) {
   pt_array_list samples = {0};
@@ -98,6 +72,7 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
   ctx->file = NULL;
   if (w->settings.inputs.count > 0)
     pt_warn_of_idle_flag(w, "--seed", "beside --input, since no input is random");
+  pt_progress(w->outcome, "reading the model");
   pt_compilation *c = pt_compilation_create(ctx, w->machine, &w->options, pt_open_model(ctx, path));
   for (int i = 0; i < w->settings.constants.count; i++) {
     const char *text = w->settings.constants.items[i];
@@ -110,4 +85,22 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
   c->options.import.samples = pt_samples_of(ctx, inputs);
   pt_check_planned_outputs(w);
   return c;
+}
+
+pt_graph *pt_workbench_optimize(pt_workbench *w, pt_compilation *c) {
+  pt_compile_import(c);
+  pt_progress(w->outcome, "optimizing the graph");
+  return pt_compile_graph(c);
+}
+
+pt_plan *pt_workbench_plan(pt_workbench *w, pt_compilation *c) {
+  pt_workbench_optimize(w, c);
+  /* One step, as a plan within an L2 budget is found by generating its code. */
+  pt_progress(w->outcome, "planning and generating code");
+  return pt_compile_plan(c);
+}
+
+void pt_workbench_compile(pt_workbench *w, pt_compilation *c) {
+  pt_workbench_plan(w, c);
+  pt_compile_object(c);
 }

@@ -5,15 +5,7 @@
 #include "compile/compile.h"
 #include "quantize/quantize.h"
 #include "workbench/data/compare.h"
-
-#include <cjson/cJSON.h>
-
-typedef enum {
-  PT_EXIT_DONE,
-  PT_EXIT_FAILED,
-  PT_EXIT_USAGE,
-  PT_EXIT_MISSING_PROGRAM
-} pt_exit_status;
+#include "workbench/print/outcome.h"
 
 /* How to read data that could be read in two ways. */
 typedef enum { PT_DATA_LAYOUT_AUTO, PT_DATA_LAYOUT_MODEL, PT_DATA_LAYOUT_NHWC } pt_data_layout;
@@ -54,13 +46,6 @@ typedef struct {
 } pt_settings;
 
 typedef struct {
-  pt_exit_status status;
-  cJSON *json;   /* what --json prints */
-  cJSON *errors; /* the text of each that was reported */
-  bool shows_progress;
-} pt_outcome;
-
-typedef struct {
   pt_context *ctx;
   pt_target_list targets;
   const char *program_folder; /* where the driver is */
@@ -88,12 +73,6 @@ pt_settings pt_default_settings(void);
 #define PT_SETTING(name) offsetof(pt_settings, name)
 extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;
 
-/* A pt_diagnostic_handler that writes to standard error, for a pt_outcome. */
-void pt_print_diagnostic(void *outcome, pt_severity severity, const char *file,
-                         const char *message);
-/* Shows what is going on, on a terminal only, until the next call. NULL takes it away. */
-void pt_progress(pt_outcome *outcome, const char *text);
-
 /* pt_fail, with another exit status than PT_EXIT_FAILED. */
 #define PT_FAIL_WITH(w, exit_status, ...)                                                          \
   ((w)->outcome->status = (exit_status), pt_fail((w)->ctx, __VA_ARGS__))
@@ -103,5 +82,10 @@ pt_array_list pt_samples_of(pt_context *ctx, pt_data_files files);
 
 /* Starts to compile a model with the workbench's options, for the data that it is about to get. */
 pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_files inputs);
+
+/* pt_compile_graph, pt_compile_plan and pt_compile_object, which show their steps as progress. */
+pt_graph *pt_workbench_optimize(pt_workbench *w, pt_compilation *c);
+pt_plan *pt_workbench_plan(pt_workbench *w, pt_compilation *c);
+void pt_workbench_compile(pt_workbench *w, pt_compilation *c);
 
 #endif

@@ -120,17 +120,9 @@ static void invoke(void *argument) {
   command->run(w);
 }
 
-static void print_json(pt_outcome *outcome) {
-  if (cJSON_GetArraySize(outcome->errors) > 0 && !cJSON_HasObjectItem(outcome->json, "errors"))
-    cJSON_AddItemReferenceToObject(outcome->json, "errors", outcome->errors);
-  char *text = cJSON_PrintUnformatted(outcome->json);
-  puts(text ? text : "{}");
-  cJSON_free(text);
-}
-
 static pt_exit_status run_command_line(pt_text_list words) {
   pt_context ctx;
-  pt_outcome outcome = {.json = cJSON_CreateObject(), .errors = cJSON_CreateArray()};
+  pt_outcome outcome = pt_outcome_create();
   pt_context_init(&ctx, pt_print_diagnostic, &outcome);
   pt_workbench w = {.ctx = &ctx,
                     .targets = pt_all_targets(),
@@ -140,15 +132,15 @@ static pt_exit_status run_command_line(pt_text_list words) {
                     .outcome = &outcome};
   if (!pt_attempt(&ctx, invoke, &w) && outcome.status == PT_EXIT_DONE)
     outcome.status = PT_EXIT_FAILED;
+  pt_progress(&outcome, NULL);
   if (w.settings.json)
-    print_json(&outcome);
+    pt_print_json(&outcome);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     perror("pantile: error: cannot write to standard output");
     outcome.status = PT_EXIT_FAILED;
   }
   pt_context_release(&ctx);
-  cJSON_Delete(outcome.json);
-  cJSON_Delete(outcome.errors);
+  pt_outcome_release(&outcome);
   return outcome.status;
 }
 

@@ -125,11 +125,13 @@ static void summarize(pt_workbench *w, const pt_compilation *c, pt_output_files 
     pt_json_text(w->ctx, paths, NULL, files.items[i].path);
   if (!c->plan)
     return;
-  cJSON *layers = cJSON_AddArrayToObject(json, "layers");
-  for (int i = 0; w->settings.json && i < c->plan->layers.count; i++)
-    pt_json_planned_layer(layers, &c->plan->layers.items[i]);
-  if (w->settings.json)
+  if (w->settings.json) {
+    cJSON *layers = cJSON_AddArrayToObject(json, "layers");
+    pt_layer_rows rows = pt_plan_rows(c->plan);
+    for (int i = 0; i < rows.count; i++)
+      pt_json_planned_row(layers, c->plan, &rows.items[i]);
     return;
+  }
   pt_print_sizes(c);
   for (int i = 0; i < files.count; i++)
     printf("%s%s%s", i ? ", " : "wrote ", pt_printable(w->ctx, files.items[i].path),
@@ -150,11 +152,14 @@ static void compile(pt_workbench *w) {
   check_paths(w, paths);
   if (w->settings.self_test)
     pt_add_self_test(w, c, inputs);
-  pt_progress(w->outcome, "compiling");
+  if (w->settings.emit == PT_EMIT_GRAPH)
+    pt_workbench_optimize(w, c);
+  else
+    pt_workbench_plan(w, c);
   pt_bytes content = pt_compile_emit(c, w->settings.emit);
+  pt_output_files files = gather_files(w, c, paths, content);
   pt_progress(w->outcome, NULL);
 
-  pt_output_files files = gather_files(w, c, paths, content);
   pt_write_outputs(w->ctx, NULL, files);
   if (paths.main)
     summarize(w, c, files);

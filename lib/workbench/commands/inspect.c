@@ -2,8 +2,14 @@
 #include "workbench/data/input_types.h"
 #include "workbench/print/summary.h"
 
-static void optimize(void *compilation) {
-  pt_compilation *c = compilation;
+typedef struct {
+  pt_workbench *w;
+  pt_compilation *compilation;
+} inspection;
+
+static void optimize(void *argument) {
+  const inspection *subject = argument;
+  pt_compilation *c = subject->compilation;
   const bool *was_open = pt_keep_declared_types(c);
   for (int i = 0; i < c->graph->inputs.count; i++)
     if (was_open[i])
@@ -11,7 +17,7 @@ static void optimize(void *compilation) {
               "input '%s' holds integers in floats, and is shown as declared; `compile` needs its "
               "type, such as --input-type uint8 or int8",
               c->graph->inputs.items[i].name);
-  pt_compile_graph(c);
+  pt_workbench_optimize(subject->w, c);
 }
 
 /* Given a budget, success must not pass for a model that fits it. */
@@ -26,7 +32,8 @@ static void inspect(pt_workbench *w) {
   pt_context *ctx = w->ctx;
   cJSON *json = w->outcome->json;
   pt_compilation *c = pt_workbench_open(w, w->operands.items[0], (pt_data_files){0});
-  bool is_supported = pt_attempt(ctx, optimize, c);
+  bool is_supported = pt_attempt(ctx, optimize, &(inspection){.w = w, .compilation = c});
+  pt_progress(w->outcome, NULL);
   cJSON_AddItemToObject(json, "unsupported", cJSON_Duplicate(w->outcome->errors, true));
   if (!is_supported)
     pt_abandon(ctx);
@@ -35,22 +42,20 @@ static void inspect(pt_workbench *w) {
   pt_json_terminals(json, c->graph);
   cJSON *layers = cJSON_AddArrayToObject(json, "layers");
   pt_table table = pt_table_create(ctx, "rlllr", "#|layer|operator|output|MACs");
-  int count = 0;
-  for (int i = 0; i < c->graph->nodes.count; i++) {
-    const pt_node *node = c->graph->nodes.items[i];
-    if (node->kind == PT_NODE_VIEW || node->output->is_constant)
-      continue;
-    pt_json_layer(layers, node);
-    pt_add_layer_cells(&table, count++, node);
-    PT_CELL(&table, "%s", pt_signature(ctx, node->output->type, pt_layer_shape(node)));
-    PT_CELL(&table, "%s", pt_grouped(ctx, pt_node_macs(node)));
+  pt_layer_rows rows = pt_graph_rows(c->graph);
+  for (int i = 0; i < rows.count; i++) {
+    const pt_layer_row *row = &rows.items[i];
+    pt_json_row(layers, row);
+    pt_add_row_cells(&table, i, row);
+    PT_CELL(&table, "%s", pt_row_output_text(row));
+    PT_CELL(&table, "%s", pt_grouped(ctx, row->macs));
   }
   if (w->settings.json)
     return;
   pt_print_terminals(c->graph);
   putchar('\n');
   pt_table_print(&table, stdout);
-  printf("\n%d layer%s, %s MACs; every operator is supported\n", count, count == 1 ? "" : "s",
+  printf("\n%s, %s MACs; every operator is supported\n", pt_counted(ctx, rows.count, "layer"),
          pt_grouped(ctx, c->macs));
 }
 

@@ -14,66 +14,84 @@ static int64_t total_of(pt_layer_time time) { return (int64_t)(time.work + time.
 
 static double rate_of(int64_t macs, int64_t time) { return time ? (double)macs / (double)time : 0; }
 
-static void json_layer(cJSON *layers, const pt_plan *plan, int index, pt_layer_time time) {
-  const pt_machine *machine = plan->machine;
-  pt_context *ctx = plan->graph->ctx;
-  const pt_node *node = plan->layers.items[index].kernel->node;
-  const char *unit = pt_time_unit(machine);
-  double rate = rate_of(pt_node_macs(node), total_of(time)), peak = peak_of(machine, node);
-  cJSON *item = pt_json_planned_layer(layers, &plan->layers.items[index]);
+static void json_time(pt_context *ctx, cJSON *item, const char *unit, pt_layer_time time) {
   pt_json_number(item, unit, total_of(time));
   pt_json_number(item, pt_format(ctx, "wait_%s", unit), time.wait);
+}
+
+static void json_row(cJSON *layers, const pt_plan *plan, const pt_layer_row *row,
+                     const pt_layer_time *times) {
+  pt_context *ctx = plan->graph->ctx;
+  const char *unit = pt_time_unit(plan->machine);
+  pt_layer_time time = pt_row_time(row, times);
+  double rate = rate_of(row->macs, total_of(time));
+  double peak = peak_of(plan->machine, row->main->kernel->node);
+  cJSON *item = pt_json_planned_row(layers, plan, row);
+  json_time(ctx, item, unit, time);
   pt_json_number(item, "mac_rate", rate);
   if (peak > 0)
     pt_json_number(item, "share_of_peak", rate / peak);
+  cJSON *kernel = cJSON_GetObjectItem(item, "kernels")->child;
+  for (int k = 0; k < row->kernels.count; k++) {
+    json_time(ctx, kernel, unit, times[row->kernels.items[k]]);
+    kernel = kernel->next;
+  }
 }
 
-static void add_row(pt_table *table, const pt_plan *plan, int index, pt_layer_time time,
-                    int64_t total) {
+/* The cells from the time on, of a layer or of the whole model. A peak of 0 is not known. */
+typedef struct {
+  pt_layer_time time;
+  int64_t macs, copied_bytes;
+  double peak;
+} profile_figures;
+
+static void add_figures(pt_table *table, profile_figures figures, int64_t run_time) {
   pt_context *ctx = table->ctx;
-  const pt_layer *layer = &plan->layers.items[index];
-  const pt_node *node = layer->kernel->node;
-  double rate = rate_of(pt_node_macs(node), total_of(time)), peak = peak_of(plan->machine, node);
-  PT_CELL(table, "%d", index);
-  PT_CELL(table, "%s", pt_layer_name(node));
-  PT_CELL(table, "%s", layer->kernel->name);
-  PT_CELL(table, "%s", pt_tile_text(layer));
-  PT_CELL(table, "%s", pt_grouped(ctx, total_of(time)));
-  PT_CELL(table, "%.0f%%", 100 * rate_of(total_of(time), total));
+  double rate = rate_of(figures.macs, total_of(figures.time));
+  PT_CELL(table, "%s", pt_grouped(ctx, total_of(figures.time)));
+  PT_CELL(table, "%.0f%%", 100 * rate_of(total_of(figures.time), run_time));
   PT_CELL(table, rate > 0 ? "%.2f" : "-", rate);
-  PT_CELL(table, rate > 0 && peak > 0 ? "%.0f%%" : "-", peak > 0 ? 100 * rate / peak : 0);
-  PT_CELL(table, "%s", pt_grouped(ctx, layer->dma_bytes + layer->external_bytes));
-  PT_CELL(table, "%s", pt_grouped(ctx, (int64_t)time.wait));
+  if (rate > 0 && figures.peak > 0)
+    PT_CELL(table, "%.0f%%", 100 * rate / figures.peak);
+  else
+    PT_CELL(table, "-");
+  PT_CELL(table, "%s", pt_grouped(ctx, figures.copied_bytes));
+  PT_CELL(table, "%s", pt_grouped(ctx, (int64_t)figures.time.wait));
 }
 
-static void print_profile(const pt_compilation *c, const pt_layer_time *times, int64_t total) {
+static void print_profile(const pt_compilation *c, pt_layer_rows rows, const pt_layer_time *times,
+                          int64_t run_time) {
   static const char *const headings[] = {"ns|share|MAC/ns", "instr.|share|MAC/in.",
                                          "cycles|share|MAC/cy."};
   pt_context *ctx = c->ctx;
-  const pt_plan *plan = c->plan;
-  pt_table table = pt_table_create(ctx, "rlllrrrrrr",
-                                   pt_format(ctx, "#|layer|kernel|tile|%s|peak|DMA B|wait",
+  pt_table table = pt_table_create(ctx, "rllLLrrrRRR",
+                                   pt_format(ctx, "#|layer|operator|kernel|tile|%s|peak|DMA B|wait",
                                              headings[c->machine->target.board->timer_unit]));
-  int64_t macs = 0, dma_bytes = 0, wait = 0;
-  for (int i = 0; i < plan->layers.count; i++) {
-    const pt_layer *layer = &plan->layers.items[i];
-    add_row(&table, plan, i, times[i], total);
-    macs += pt_node_macs(layer->kernel->node);
-    dma_bytes += layer->dma_bytes + layer->external_bytes;
-    wait += (int64_t)times[i].wait;
+  profile_figures sum = {0};
+  bool has_tiles = false;
+  for (int i = 0; i < rows.count; i++) {
+    const pt_layer_row *row = &rows.items[i];
+    profile_figures figures = {.time = pt_row_time(row, times),
+                               .macs = row->macs,
+                               .copied_bytes = row->dma_bytes + row->external_bytes,
+                               .peak = peak_of(c->machine, row->main->kernel->node)};
+    pt_add_row_cells(&table, i, row);
+    PT_CELL(&table, "%s", pt_row_kernel_text(row));
+    PT_CELL(&table, "%s", pt_row_tile_text(row));
+    add_figures(&table, figures, run_time);
+    sum.time.work += figures.time.work;
+    sum.time.wait += figures.time.wait;
+    sum.macs += figures.macs;
+    sum.copied_bytes += figures.copied_bytes;
+    has_tiles |= row->main->tile_count > 1;
   }
-  const char *cells[] = {"",
-                         "total",
-                         "",
-                         "",
-                         pt_grouped(ctx, total),
-                         "",
-                         pt_format(ctx, "%.2f", rate_of(macs, total)),
-                         "",
-                         pt_grouped(ctx, dma_bytes),
-                         pt_grouped(ctx, wait)};
-  for (int i = 0; i < PT_COUNT(cells); i++)
-    PT_PUSH(ctx, table.cells, cells[i]);
+  static const char *const last_row[] = {"", "total", "", "", ""};
+  for (int i = 0; i < PT_COUNT(last_row); i++)
+    PT_PUSH(ctx, table.cells, last_row[i]);
+  add_figures(&table, sum, run_time);
+  /* Where nothing is copied, the last two columns say nothing, and the tiles seldom do. */
+  if (sum.copied_bytes == 0 && sum.time.wait == 0)
+    table.columns = has_tiles ? "rllLLrrrR--" : "rllL-rrrR--";
   pt_table_print(&table, stdout);
 }
 
@@ -84,15 +102,19 @@ static void profile(pt_workbench *w) {
   pt_plan_options options = plain->options.plan;
   options.observed = true;
   pt_compilation *c = pt_compilation_variant(plain, options);
-  pt_execute(w, (pt_batch){plain, 0, &plain_run, 1});
-  pt_execute(w, (pt_batch){c, PT_JOB_PROFILE, &run, 1});
+  pt_progress_subject(w->outcome, "without counters");
+  pt_execute(w, (pt_batch){.compilation = plain, .runs = &plain_run, .run_count = 1});
+  pt_progress_subject(w->outcome, "with counters");
+  pt_execute(w,
+             (pt_batch){.compilation = c, .flags = PT_JOB_PROFILE, .runs = &run, .run_count = 1});
 
   cJSON *json = w->outcome->json, *layers = cJSON_AddArrayToObject(json, "layers");
   const char *unit = pt_time_unit(c->machine);
   int64_t total = 0;
-  for (int i = 0; i < c->plan->layers.count; i++) {
-    json_layer(layers, c->plan, i, run.layer_times[i]);
-    total += total_of(run.layer_times[i]);
+  pt_layer_rows rows = pt_plan_rows(c->plan);
+  for (int i = 0; i < rows.count; i++) {
+    json_row(layers, c->plan, &rows.items[i], run.layer_times);
+    total += total_of(pt_row_time(&rows.items[i], run.layer_times));
   }
   pt_json_sizes(json, plain);
   pt_json_number(json, unit, total);
@@ -100,7 +122,7 @@ static void profile(pt_workbench *w) {
   pt_write_report(w, (pt_report){.compilation = c, .times = run.layer_times});
   if (w->settings.json)
     return;
-  print_profile(c, run.layer_times, total);
+  print_profile(c, rows, run.layer_times, total);
   printf("Without the counters, a run on %s takes %s %s.\n", c->machine->target.name,
          pt_grouped(w->ctx, plain_run.time), unit);
 }

@@ -21,13 +21,14 @@ static void report_losses(pt_workbench *w, pt_layer_loss_list losses) {
       pt_table_create(w->ctx, "llrr", "layers that lose most|operator|output, dB|weights, dB");
   for (int i = 0; i < losses.count; i++) {
     const pt_layer_loss *loss = &losses.items[i];
-    cJSON *item = pt_json_layer(layers, loss->node);
+    pt_layer_row row = pt_node_row(loss->node);
+    cJSON *item = pt_json_row(layers, &row);
     pt_json_number(item, "output_sqnr_db", loss->output_sqnr_db);
     pt_json_number(item, "weights_sqnr_db", loss->weights_sqnr_db);
     if (i >= LISTED_LAYERS)
       continue;
-    PT_CELL(&table, "%s", pt_layer_name(loss->node));
-    PT_CELL(&table, "%s", loss->node->origin.op ? loss->node->origin.op : "");
+    PT_CELL(&table, "%s", row.name);
+    PT_CELL(&table, "%s", row.op);
     add_decibels(&table, loss->output_sqnr_db);
     add_decibels(&table, loss->weights_sqnr_db);
   }
@@ -69,11 +70,13 @@ static void quantize(pt_workbench *w) {
   const char *unknown = pt_find_unknown_layer(q);
   if (unknown)
     PT_FAIL_WITH(w, PT_EXIT_USAGE, "no layer is named '%s'; `pantile inspect` lists them", unknown);
+  pt_progress(w->outcome, "reading the samples");
   pt_calibration_samples samples = pt_read_calibration_samples(w, original);
   pt_output_files files = {0};
   pt_add_output(w, &files, settings->output, (pt_bytes){0});
 
   pt_quantized_model model = pt_quantize_model(q, pt_sample_runner_create(w, original, samples));
+  pt_progress(w->outcome, NULL);
   files.items[0].content = model.file;
   pt_write_outputs(w->ctx, NULL, files);
   pt_json_number(w->outcome->json, "samples", samples.count);

@@ -125,7 +125,7 @@ static pt_compilation *compile_for(trial *t, int first, int count) {
     pt_take_input_types(c, inputs, t->json);
   else
     pt_keep_declared_types(c);
-  pt_compile_object(c);
+  pt_workbench_compile(&t->w, c);
   t->stage = RUNNING;
   return c;
 }
@@ -188,7 +188,7 @@ static void try_case(pt_workbench *w, const char *folder, cJSON *json, totals *s
   t.w.ctx = &ctx;
   pt_json_text(w->ctx, json, "case", folder);
   int earlier_errors = cJSON_GetArraySize(w->outcome->errors);
-  pt_progress(w->outcome, pt_printable(w->ctx, folder));
+  pt_progress(w->outcome, "reading the data");
   bool is_refused = !pt_attempt(&ctx, run_case, &t) && t.stage == COMPILING;
   pt_progress(w->outcome, NULL);
   pt_context_release(&ctx);
@@ -214,8 +214,12 @@ static void try_case(pt_workbench *w, const char *folder, cJSON *json, totals *s
 static void test(pt_workbench *w) {
   cJSON *json = w->outcome->json, *cases = cJSON_AddArrayToObject(json, "cases");
   totals sum = {0};
-  for (int i = 0; i < w->operands.count; i++)
-    try_case(w, w->operands.items[i], pt_json_item(cases), &sum);
+  for (int i = 0; i < w->operands.count; i++) {
+    const char *folder = w->operands.items[i];
+    pt_progress_subject(w->outcome,
+                        pt_format(w->ctx, "case %d of %d, %s", i + 1, w->operands.count, folder));
+    try_case(w, folder, pt_json_item(cases), &sum);
+  }
 
   pt_json_text(w->ctx, json, "target", w->machine->target.name);
   pt_json_number(json, "passed", sum.passed);

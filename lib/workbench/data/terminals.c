@@ -103,7 +103,7 @@ static pt_array_list given_inputs(pt_workbench *w, pt_compilation *c, pt_data_fi
   /* The object that `compile` writes must not depend on a sample. */
   if (!settings->self_test)
     pt_take_input_types(c, ordered, w->outcome->json);
-  if (!has_floats_for_quantized(pt_compile_graph(c), ordered))
+  if (!has_floats_for_quantized(pt_workbench_optimize(w, c), ordered))
     pt_warn_of_idle_flag(w, "--float-data", "unless floats are given for a quantized input");
   /* Without --input, the files are those of a saved reference. */
   return fit_inputs(c, ordered,
@@ -120,7 +120,7 @@ pt_array_list pt_choose_inputs(pt_workbench *w, pt_compilation *c, pt_data_files
   if (files.count > 0)
     return given_inputs(w, c, files);
   pt_warn_of_idle_flag(w, "--float-data", "on random inputs");
-  const pt_graph *graph = pt_compile_graph(c);
+  const pt_graph *graph = pt_workbench_optimize(w, c);
   pt_array_list inputs = {0};
   uint64_t state = (uint64_t)w->settings.seed;
   for (int i = 0; i < graph->inputs.count; i++)

@@ -18,9 +18,11 @@ static void print_needs(const pt_compilation *c) {
   unsigned needs = c->object.demands.needs;
   if (!needs)
     return;
-  const char *unit = needs & PT_NEEDS_HELIUM ? "the FPU and Helium switched on"
-                     : needs & PT_NEEDS_FPU  ? "the FPU switched on"
-                                             : "no FPU";
+  const char *unit = "no FPU";
+  if (needs & PT_NEEDS_HELIUM)
+    unit = "the FPU and Helium switched on";
+  else if (needs & PT_NEEDS_FPU)
+    unit = "the FPU switched on";
   printf("  %-15s %s; %s\n", "needs", unit,
          needs & PT_NEEDS_UNALIGNED_ACCESS ? "unaligned access allowed" : "no unaligned access");
 }
@@ -30,8 +32,8 @@ void pt_print_sizes(const pt_compilation *c) {
   const pt_plan *plan = c->plan;
   const pt_budgets *budgets = &c->machine->budgets;
   int64_t flash_bytes = c->object.code_bytes + c->object.const_bytes;
-  printf("%s for %s: %d layer%s, %s MACs\n", c->program.name, c->machine->target.name,
-         plan->layers.count, plan->layers.count == 1 ? "" : "s", pt_grouped(ctx, c->macs));
+  printf("%s for %s: %s, %s MACs\n", c->program.name, c->machine->target.name,
+         pt_row_count_text(ctx, pt_plan_rows(plan)), pt_grouped(ctx, c->macs));
   if (c->object.bytes.data)
     printf("  %-15s %11s bytes: %s of code, %s of constants\n", "flash",
            pt_grouped(ctx, flash_bytes), pt_grouped(ctx, c->object.code_bytes),
@@ -90,7 +92,7 @@ static void add_terminal_rows(pt_table *table, const char *kind, pt_terminal_lis
 }
 
 void pt_print_terminals(const pt_graph *graph) {
-  pt_table table = pt_table_create(graph->ctx, "llllr", "|name|type|layout|scale, zero point");
+  pt_table table = pt_table_create(graph->ctx, "lllLr", "|name|type|layout|scale, zero point");
   add_terminal_rows(&table, "input", graph->inputs);
   add_terminal_rows(&table, "output", graph->outputs);
   pt_table_print(&table, stdout);
@@ -121,57 +123,4 @@ void pt_print_time(const pt_compilation *c, const pt_run *run) {
   putchar('\n');
   if (unit != PT_COUNTS_INSTRUCTIONS && run->instructions >= 0)
     printf("  %-15s %11s on all cores\n", "instructions", pt_grouped(ctx, run->instructions));
-}
-
-const char *pt_layer_name(const pt_node *node) {
-  const char *name =
-      node->origin.name && *node->origin.name ? node->origin.name : node->output->source.name;
-  return name ? name : "";
-}
-
-pt_shape pt_layer_shape(const pt_node *node) {
-  return node->output->source.name ? node->output->source.shape : node->output->shape;
-}
-
-const char *pt_tile_text(const pt_layer *layer) {
-  const pt_tensor *output = layer->kernel->node->output;
-  pt_context *ctx = output->graph->ctx;
-  if (layer->tile_count <= 1)
-    return "whole";
-  const char *text = pt_format(ctx, "%" PRId64 " of ", layer->tile_count);
-  for (int i = 0, shown = 0; i < output->shape.rank; i++)
-    if (output->shape.dims[i] > 1)
-      text = pt_format(ctx, "%s%s%" PRId64, text, shown++ ? "x" : "", layer->tile[i]);
-  return text;
-}
-
-void pt_add_layer_cells(pt_table *table, int index, const pt_node *node) {
-  PT_CELL(table, "%d", index);
-  PT_CELL(table, "%s", pt_layer_name(node));
-  PT_CELL(table, "%s", node->origin.op ? node->origin.op : "");
-}
-
-cJSON *pt_json_layer(cJSON *layers, const pt_node *node) {
-  const pt_tensor *output = node->output;
-  pt_context *ctx = output->graph->ctx;
-  cJSON *layer = pt_json_item(layers);
-  pt_json_tensor(ctx, layer, pt_layer_name(node), output->type, pt_layer_shape(node));
-  pt_json_text(ctx, layer, "op", node->origin.op);
-  if (output->source.name)
-    pt_json_text(ctx, layer, "tensor", output->source.name);
-  pt_json_number(layer, "macs", pt_node_macs(node));
-  return layer;
-}
-
-cJSON *pt_json_planned_layer(cJSON *layers, const pt_layer *layer) {
-  const pt_tensor *output = layer->kernel->node->output;
-  cJSON *item = pt_json_layer(layers, layer->kernel->node);
-  pt_json_text(output->graph->ctx, item, "kernel", layer->kernel->name);
-  cJSON *tile = cJSON_AddArrayToObject(item, "tile");
-  for (int i = 0; i < output->shape.rank; i++)
-    pt_json_number(tile, NULL, layer->tile[i]);
-  pt_json_number(item, "tiles", layer->tile_count);
-  pt_json_number(item, "dma_bytes", layer->dma_bytes);
-  pt_json_number(item, "external_bytes", layer->external_bytes);
-  return item;
 }

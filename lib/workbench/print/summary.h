@@ -3,7 +3,7 @@
 #define PT_WORKBENCH_PRINT_SUMMARY_H
 
 #include "workbench/print/json.h"
-#include "workbench/print/text.h"
+#include "workbench/print/rows.h"
 #include "workbench/run/execute.h"
 
 /* The target, MACs, and the sizes as far as the compilation has come. */
@@ -18,14 +18,5 @@ void pt_print_terminals(const pt_graph *graph);
 const char *pt_time_unit(const pt_machine *machine);
 void pt_json_time(cJSON *object, const pt_compilation *c, const pt_run *run);
 void pt_print_time(const pt_compilation *c, const pt_run *run);
-
-/* A layer as the model knows it: by the node that it stems from, and in the model's layout. */
-const char *pt_layer_name(const pt_node *node);
-pt_shape pt_layer_shape(const pt_node *node);
-const char *pt_tile_text(const pt_layer *layer); /* "4 of 8x32x16" */
-/* Its number, name and operator. */
-void pt_add_layer_cells(pt_table *table, int index, const pt_node *node);
-cJSON *pt_json_layer(cJSON *layers, const pt_node *node);
-cJSON *pt_json_planned_layer(cJSON *layers, const pt_layer *layer);
 
 #endif

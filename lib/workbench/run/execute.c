@@ -139,14 +139,13 @@ static const char *find_libgcc(const launch *l) {
 void pt_execute(pt_workbench *w, pt_batch batch) {
   launch l = {
       .w = w, .batch = batch, .board = w->machine->target.board, .simulator = choose_simulator(w)};
-  pt_progress(w->outcome, "compiling");
-  pt_compile_object(batch.compilation);
+  pt_workbench_compile(w, batch.compilation);
   const char *program = l.board->is_native ? board_file(&l, "loader") : l.simulator->program;
   l.simulator_path = pt_find_program(w, program, l.simulator->package);
   l.linker_path = pt_find_program(w, PT_LINKER, PT_LINKER_PACKAGE);
   if (l.board->libgcc_package)
     l.libgcc_path = find_libgcc(&l);
-  pt_progress(w->outcome, "running");
+  pt_progress(w->outcome, pt_format(w->ctx, "running on %s", w->machine->target.name));
   pt_in_scratch_folder(w->ctx, launch_in, &l);
   pt_progress(w->outcome, NULL);
 }

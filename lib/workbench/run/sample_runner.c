@@ -11,6 +11,7 @@ typedef struct {
   pt_compilation *original;
   pt_calibration_samples samples;
   pt_array_list *answers; /* the float model's outputs for each sample */
+  int measured_count;     /* of quantized models */
 } calibration;
 
 /* Some samples on one model. What the run allocates goes with the batch's own context. */
@@ -33,8 +34,11 @@ static void run_batch(void *argument) {
   for (int i = 0; i < b->count; i++)
     runs[i].inputs = b->e->samples.items[b->first + i];
   pt_execute(&w, (pt_batch){&b->compilation, b->flags, runs, b->count});
-  for (int i = 0; i < b->count; i++)
-    b->take(b, &runs[i], b->first + i);
+  for (int i = 0; i < b->count; i++) {
+    int sample = b->first + i;
+    pt_progress(w.outcome, pt_format(&b->ctx, "sample %d of %d", sample + 1, b->e->samples.count));
+    b->take(b, &runs[i], sample);
+  }
 }
 
 /* Either context may fail. */
@@ -46,8 +50,7 @@ static void attempt_batch(void *argument) {
 
 static void run_samples(batch *b, pt_compilation *c) {
   pt_context *ctx = c->ctx;
-  pt_progress(b->e->w->outcome, "compiling");
-  pt_compile_object(c);
+  pt_workbench_compile(b->e->w, c);
   int64_t sample_bytes = c->plan->arena_bytes + 1;
   for (int i = 0; b->flags && i < c->graph->nodes.count; i++)
     sample_bytes += pt_tensor_bytes(c->graph->nodes.items[i]->output);
@@ -63,6 +66,8 @@ static void run_samples(batch *b, pt_compilation *c) {
     if (!ran)
       pt_abandon(ctx);
   }
+  pt_progress_subject(b->e->w->outcome, NULL);
+  pt_progress(b->e->w->outcome, "quantizing");
 }
 
 static void take_statistics(batch *b, const pt_run *run, int sample) {
@@ -91,6 +96,7 @@ static void calibrate(void *user, pt_quantizer *q) {
   c->plan = NULL;
   c->object = (pt_object){0};
   e->answers = PT_NEW_ARRAY(c->ctx, pt_array_list, e->samples.count);
+  pt_progress_subject(e->w->outcome, "calibrating");
   run_samples(&(batch){.e = e, .q = q, .flags = PT_JOB_CAPTURE, .take = take_statistics}, c);
 }
 
@@ -113,6 +119,9 @@ static double measure_sqnr(void *user, pt_bytes file) {
   pt_compilation *c = pt_compilation_create(e->original->ctx, e->w->machine, &options,
                                             (pt_model_file){.bytes = file, .name = "quantized"});
   batch b = {.e = e, .take = take_error};
+  e->measured_count++;
+  pt_progress_subject(e->w->outcome,
+                      pt_format(c->ctx, "measuring quantized model %d", e->measured_count));
   run_samples(&b, c);
   return pt_sqnr_db(b.signal, b.noise);
 }

@@ -79,7 +79,7 @@ static pt_expectation *expect_all(const pt_plan *plan, const pt_reference *refer
 
 pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_reference *reference,
                                 pt_array_list inputs) {
-  const pt_plan *plan = pt_compile_plan(c);
+  const pt_plan *plan = pt_workbench_plan(w, c);
   const pt_expectation *all = expect_all(plan, reference);
   pt_bytes *replacements = PT_NEW_ARRAY(w->ctx, pt_bytes, plan->layers.count);
   for (int i = 0; i < plan->layers.count; i++)
@@ -87,6 +87,7 @@ pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
   pt_run runs[] = {{.inputs = inputs}, {.inputs = inputs, .replacements = replacements}};
   pt_execute(w, (pt_batch){c, PT_JOB_CAPTURE | PT_JOB_REPLACE, runs, PT_COUNT(runs)});
 
+  pt_progress(w->outcome, "comparing");
   pt_rounding *rounding = PT_NEW(w->ctx, pt_rounding);
   *rounding = (pt_rounding){.w = w, .reference = reference};
   for (int i = 0; i < plan->layers.count; i++)

@@ -160,8 +160,9 @@ void pt_interpret(pt_workbench *w, pt_reference *reference, pt_graph *graph, pt_
     const pt_node *node = graph->nodes.items[i];
     if (node->output->is_constant)
       continue;
-    if (node->kind == PT_NODE_CONV)
-      pt_progress(w->outcome, pt_format(w->ctx, "computing the reference: %d%%", 100 * i / count));
+    const char *step = pt_format(w->ctx, "computing the reference, %d%%", 100 * i / count);
+    pt_progress(w->outcome, step);
+    pt_free(w->ctx, step);
     w->ctx->origin = node->origin;
     evaluate(&in, reference, node);
     release_reads(&in, node);

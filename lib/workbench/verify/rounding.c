@@ -81,6 +81,10 @@ static void estimate_graph(pt_rounding *rounding) {
     const pt_tensor *output = node->output;
     if (output->is_constant)
       continue;
+    const char *step =
+        pt_format(ctx, "estimating what rounding explains, %d%%", 100 * i / graph->nodes.count);
+    pt_progress(rounding->w->outcome, step);
+    pt_free(ctx, step);
     pt_estimate_node(node, &tensors);
     if (output->source.name && pt_type_is_float(output->type) &&
         pt_map_get_text(&rounding->replaced, output->source.name))
@@ -106,7 +110,6 @@ pt_difference pt_compare_rounded(pt_rounding *rounding, const char *name, pt_err
   if (plain.passes || !pt_type_is_float(got.type))
     return plain;
   if (!rounding->is_estimated) {
-    pt_progress(rounding->w->outcome, "estimating what rounding explains");
     estimate_graph(rounding);
     pt_progress(rounding->w->outcome, NULL);
     rounding->is_estimated = true;

@@ -9,10 +9,11 @@ from pathlib import Path
 
 
 def simulator_of(process):
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     while process.poll() is None:
         if list(Path(os.environ["TMPDIR"]).glob("*/results.bin")):
-            return Path("/proc", children.read_text().strip())
+            lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+            [child] = "".join(path.read_text() for path in lists).split()
+            return Path("/proc", child)
         time.sleep(0.02)
     sys.exit("the command ended by itself")
 

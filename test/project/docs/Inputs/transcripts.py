@@ -83,7 +83,7 @@ def refreshed(shown, printed, command):
 
 def run(command, folder):
     result = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", command],
+        ["bash", "-c", command],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

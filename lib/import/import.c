@@ -27,15 +27,15 @@ typedef struct {
   pt_model_file file;
   const pt_import_options *options;
   pt_graph *graph;
-} job;
+} import_job;
 
 static void run_job(void *argument) {
-  job *work = argument;
+  import_job *work = argument;
   work->graph = import_by_content(work->ctx, work->file, work->options);
 }
 
 pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options *options) {
-  job work = {ctx, file, options, NULL};
+  import_job work = {.ctx = ctx, .file = file, .options = options};
   ctx->allowed_bytes = ctx->used_bytes + PT_MAX_IMPORT_BYTES;
   pt_allow_for_file(ctx, file.bytes);
   pt_attempt(ctx, run_job, &work);
@@ -43,6 +43,10 @@ pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options
   if (!work.graph)
     pt_abandon(ctx);
   return work.graph;
+}
+
+int64_t pt_bytes_in_file(pt_type type, int64_t count) {
+  return pt_type_bits(type) == 4 ? (count + 1) / 2 : count * pt_type_bytes(type);
 }
 
 const void *pt_unpack_elements(pt_context *ctx, pt_type type, const uint8_t *stored,

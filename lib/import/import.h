@@ -48,6 +48,9 @@ pt_graph *pt_import(pt_context *ctx, pt_model_file file, const pt_import_options
 /* A model may take more memory to read for each file that it has. */
 void pt_allow_for_file(pt_context *ctx, pt_bytes file);
 
+/* The size of `count` elements in a file. Both formats keep two 4-bit elements in a byte. */
+int64_t pt_bytes_in_file(pt_type type, int64_t count);
+
 /* A file's elements as the compiler keeps them: a byte for each nibble, and 0 or 1 in a bool. */
 const void *pt_unpack_elements(pt_context *ctx, pt_type type, const uint8_t *stored, int64_t count);
 

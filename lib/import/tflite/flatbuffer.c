@@ -27,11 +27,11 @@ static uint64_t follow(const pt_flat_buffer *buffer, uint64_t position) {
 static uint64_t find_field(pt_flat_table table, int field) {
   if (table.position == 0)
     return 0;
-  uint64_t fields = table.position - read_integer(table.buffer, table.position, PT_I32);
+  uint64_t vtable = table.position - read_integer(table.buffer, table.position, PT_I32);
   uint64_t entry = 4 + 2 * (uint64_t)field;
-  if (entry + 2 > read_integer(table.buffer, fields, PT_U16))
+  if (entry + 2 > read_integer(table.buffer, vtable, PT_U16))
     return 0;
-  uint64_t offset = read_integer(table.buffer, fields + entry, PT_U16);
+  uint64_t offset = read_integer(table.buffer, vtable + entry, PT_U16);
   return offset ? table.position + offset : 0;
 }
 

@@ -1,5 +1,12 @@
 /* Reading FlatBuffers and FlexBuffers. Every offset is checked as it is followed, and one that
- * leaves the buffer fails with a message. Nothing need be aligned. */
+ * leaves the buffer fails with a message. Nothing need be aligned.
+ *
+ * A table starts with the distance back to its vtable, which says where in the table each field
+ * lies, or 0 if it is absent. A field that is a table, a vector or a string holds an offset to it.
+ *
+ *   vtable   | its size | table's size | field 0 | field 1 | ...     16 bits each
+ *   table    | distance to the vtable | the fields' values ...
+ *   vector   | count | items ... */
 #ifndef PT_IMPORT_TFLITE_FLATBUFFER_H
 #define PT_IMPORT_TFLITE_FLATBUFFER_H
 

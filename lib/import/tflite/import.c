@@ -18,8 +18,10 @@ static int find_output(pt_context *ctx, const pt_tflite_subgraph *main, const ch
   for (int i = 0; i < main->tensors.count; i++) {
     if (is_named(name, pt_tflite_tensor_name(main, i)))
       return i;
-    if (is_named(name, pt_tflite_short_name(main, i)))
-      found = i, matches++;
+    if (is_named(name, pt_tflite_short_name(main, i))) {
+      found = i;
+      matches++;
+    }
   }
   if (matches == 0)
     pt_fail(ctx, "--outputs: the model has no tensor named '%s'", name);
@@ -123,14 +125,16 @@ static void check_shape_source(pt_context *ctx, const pt_tflite_tensor *output) 
 }
 
 /* A CIRCULAR_BUFFER ends some runs early. The outputs behind it then keep their last values. */
-static void hold_between_turns(pt_tflite_model *model, pt_tflite_tensor *output) {
+static void hold_last_value(pt_tflite_model *model, pt_tflite_tensor *output) {
   if (!output->is_fresh || pt_is_number(output->is_fresh, true))
     return;
   pt_tensor *value = pt_tflite_value(model->ctx, output);
   pt_tflite_variable *held =
       pt_tflite_create_variable(model, pt_tflite_zeros(model->graph, output, value->shape));
   model->running = output->is_fresh;
+  model->ctx->origin = output->producer->origin;
   pt_tflite_assign(model, held, value);
+  model->ctx->origin = (pt_origin){0};
   output->value = held->next;
   output->value->quantization = output->quantization;
   output->is_fresh = NULL;
@@ -160,7 +164,7 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
     pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
     if (output->shape_source)
       check_shape_source(ctx, output);
-    hold_between_turns(model, output);
+    hold_last_value(model, output);
     PT_PUSH(ctx, graph->outputs, terminal_of(ctx, output));
     if (model->is_as_declared && output->shape.rank > 0 && !output->is_dynamic)
       pt_check_declared_shape(&graph->outputs.items[i], output->shape);

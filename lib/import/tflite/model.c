@@ -61,6 +61,7 @@ pt_tflite_subgraph *pt_tflite_subgraph_at(pt_tflite_model *model, int64_t index)
                                    .outputs = pt_flat_array(table, SUBGRAPH_OUTPUTS, PT_I32),
                                    .operators = pt_flat_array(table, SUBGRAPH_OPERATORS, PT_U32)};
     subgraph.declared = PT_NEW_ARRAY(model->ctx, pt_tflite_tensor *, subgraph.tensors.count);
+    subgraph.operator_names = PT_NEW_ARRAY(model->ctx, const char *, subgraph.operators.count);
     model->subgraphs[index] = pt_copy(model->ctx, &subgraph, sizeof subgraph);
   }
   return model->subgraphs[index];
@@ -120,14 +121,15 @@ static void read_quantization(pt_context *ctx, pt_flat_table table, pt_tflite_te
   int64_t *zeros = PT_NEW_ARRAY(ctx, int64_t, count);
   for (int i = 0; i < count; i++) {
     scales[i] = pt_flat_item(stored_scales, i).f;
-    zeros[i] =
-        stored_zeros.count ? pt_flat_item(stored_zeros, stored_zeros.count > 1 ? i : 0).i : 0;
+    if (stored_zeros.count > 0)
+      zeros[i] = pt_flat_item(stored_zeros, stored_zeros.count > 1 ? i : 0).i;
     if (!isfinite(scales[i]) || scales[i] < 0 ||
         !pt_range_fits((pt_range){zeros[i], zeros[i], true}, tensor->type))
       pt_fail(ctx, "tensor '%s' has scale %g and zero point %" PRId64 ", which do not suit %s",
               tensor->name, scales[i], zeros[i], pt_type_name(tensor->type));
   }
-  tensor->quantization = (pt_quantization){count, (int)axis, scales, zeros};
+  tensor->quantization =
+      (pt_quantization){.count = count, .axis = (int)axis, .scales = scales, .zeros = zeros};
 }
 
 static pt_bytes read_buffer(const pt_tflite_model *model, int64_t index) {
@@ -141,6 +143,12 @@ static pt_bytes read_buffer(const pt_tflite_model *model, int64_t index) {
     return (pt_bytes){pt_flat_span(&model->file, offset, size), size};
   pt_flat_vector data = pt_flat_array(buffer, BUFFER_DATA, PT_U8);
   return (pt_bytes){data.data, (size_t)data.count};
+}
+
+bool pt_tflite_has_data(const pt_tflite_model *model, const pt_tflite_subgraph *subgraph,
+                        int64_t index) {
+  pt_flat_table table = pt_flat_table_at(subgraph->tensors, index);
+  return read_buffer(model, pt_flat_integer(table, TENSOR_BUFFER, PT_U32, 0)).size > 0;
 }
 
 static pt_tensor *read_constant(pt_tflite_model *model, pt_flat_table table,
@@ -157,8 +165,7 @@ static pt_tensor *read_constant(pt_tflite_model *model, pt_flat_table table,
   if (tensor->is_resource || (bytes.size == 0 && count > 0))
     return NULL;
   pt_charge(ctx, bytes.size); /* tensors may share a buffer */
-  int64_t needed =
-      pt_type_bits(tensor->type) == 4 ? (count + 1) / 2 : count * pt_type_bytes(tensor->type);
+  int64_t needed = pt_bytes_in_file(tensor->type, count);
   if (bytes.size < (size_t)needed)
     pt_fail(ctx, "tensor '%s' is %s%s and needs %" PRId64 " bytes, but has %zu", tensor->name,
             pt_type_name(tensor->type), pt_shape_text(ctx, tensor->shape), needed, bytes.size);
@@ -183,5 +190,6 @@ pt_tflite_tensor *pt_tflite_declared(pt_tflite_model *model, pt_tflite_subgraph 
         pt_tflite_create_variable(model, pt_tflite_zeros(model->graph, tensor, tensor->shape));
   else
     tensor->value = read_constant(model, table, tensor);
-  return subgraph->declared[index] = tensor;
+  subgraph->declared[index] = tensor;
+  return tensor;
 }

@@ -1,3 +1,4 @@
+/* An operator's inputs, options and outputs, as its translation reads and sets them. */
 #include "graph/traverse.h"
 #include "import/inputs.h"
 #include "import/tflite/model.h"
@@ -53,9 +54,11 @@ pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int cou
   require_constant(op->ctx, op->inputs[index]);
   if (pt_type_is_float(x->type) && found > 0)
     pt_fail(op->ctx, "'%s' must hold integers, not %s", name, pt_type_name(x->type));
-  if (count >= 0 ? found != count : found > PT_MAX_RANK)
-    pt_fail(op->ctx, "'%s' has %" PRId64 " values, but should have %s%d", name, found,
-            count < 0 ? "at most " : "", count < 0 ? PT_MAX_RANK : count);
+  if (count < 0 && found > PT_MAX_RANK)
+    pt_fail(op->ctx, "'%s' has %" PRId64 " values, but should have at most %d", name, found,
+            PT_MAX_RANK);
+  if (count >= 0 && found != count)
+    pt_fail(op->ctx, "'%s' has %" PRId64 " values, but should have %d", name, found, count);
   int64_t *values = PT_NEW_ARRAY(op->ctx, int64_t, found);
   for (int64_t i = 0; i < found; i++) {
     values[i] = pt_data_integer(x, i);

@@ -30,17 +30,20 @@ typedef struct pt_tflite_tensor {
   const struct pt_tflite_tensor *shape_source;
 } pt_tflite_tensor;
 
+/* A row of a family's table. A family is one file in operators/, and is named in table.c. */
 typedef struct {
   const char *name;
   void (*translate)(const pt_tflite_op *op);
   int variant; /* tells apart the operators that share a translation */
 } pt_tflite_operator;
 
+/* One operator of the model, while it is being translated. */
 struct pt_tflite_op {
   pt_context *ctx;
   pt_graph *graph;
   pt_tflite_model *model;
   const pt_tflite_operator *kind;
+  pt_origin origin;
   pt_flat_table table, options;
   int input_count, output_count, intermediate_count;
   pt_tflite_tensor **inputs, **outputs, **intermediates; /* an input that is left out is NULL */

@@ -1,4 +1,16 @@
-/* TensorFlow Lite (LiteRT) models. */
+/* TensorFlow Lite (LiteRT) models.
+ *
+ * The importer runs the file symbolically. It visits the operators in the file's order, and each
+ * one's translation takes graph tensors and adds the nodes that compute its results.
+ *
+ *   flatbuffer.h   reads the bytes, and checks each offset
+ *   model.h        the subgraphs and their tensors, and calls from one subgraph to another
+ *   operator.h     what a translation sees of its operator
+ *   operators/     the translations, with a file for each family
+ *   quantized/     the integer arithmetic that they share
+ *
+ * "The reference" means TFLite's reference kernels, or TFLite Micro's where only it has one. The
+ * translations repeat its every rounding, so integer results are equal byte for byte. */
 #ifndef PT_IMPORT_TFLITE_TFLITE_H
 #define PT_IMPORT_TFLITE_TFLITE_H
 

@@ -1,6 +1,8 @@
 /* Functions of one input. On quantized tensors some have arithmetic of their own in the reference,
  * and the others are tabulated from the float function. */
 #include "ops/activation.h"
+#include "import/tflite/quantized/fixed_functions.h"
+#include "import/tflite/quantized/lookup.h"
 #include "import/tflite/quantized/scaled.h"
 
 #include <math.h>
@@ -26,24 +28,28 @@ typedef enum {
   GELU,
   HARD_SWISH,
   LEAKY_RELU,
-  RELU,
+  RELU, /* from here on they only clamp */
   RELU6,
   RELU_N1_TO_1,
   RELU_0_TO_1
-} function;
+} unary_function;
 
 enum { OPTION_ALPHA = 0, OPTION_APPROXIMATE = 0 };
 
 static pt_expr *is_negative(pt_expr *x) { return pt_with(PT_OP_LT, x, 0); }
-static float lower_bound(function f) { return f == RELU_N1_TO_1 ? -1 : 0; }
-static float upper_bound(function f) { return f == RELU ? INFINITY : f == RELU6 ? 6 : 1; }
+static float lower_bound(unary_function f) { return f == RELU_N1_TO_1 ? -1 : 0; }
+static float upper_bound(unary_function f) {
+  if (f == RELU)
+    return INFINITY;
+  return f == RELU6 ? 6 : 1;
+}
 
 static pt_expr *apply(const pt_tflite_op *op, pt_expr *x) {
   static const pt_opcode direct[] = {
       [ABS] = PT_OP_ABS,   [NEG] = PT_OP_NEG, [FLOOR] = PT_OP_FLOOR, [ROUND] = PT_OP_ROUND,
       [SQRT] = PT_OP_SQRT, [EXP] = PT_OP_EXP, [LOG] = PT_OP_LOG,     [SIN] = PT_OP_SIN,
       [COS] = PT_OP_COS,   [NOT] = PT_OP_NOT, [TANH] = PT_OP_TANH};
-  function f = (function)op->kind->variant;
+  unary_function f = (unary_function)op->kind->variant;
   switch (f) {
   case SQUARE:
     return pt_mul(x, x);
@@ -71,7 +77,7 @@ static pt_expr *apply(const pt_tflite_op *op, pt_expr *x) {
 /* In a table, an argument outside the domain gives the end of the output's range. */
 static pt_expr *tabulated(pt_expr *x, const void *user) {
   const pt_tflite_op *op = user;
-  function f = (function)op->kind->variant;
+  unary_function f = (unary_function)op->kind->variant;
   if (f != LOG && f != RSQRT)
     return apply(op, x);
   pt_scaled out = pt_scaled_output(op);
@@ -84,8 +90,13 @@ static pt_expr *by_table(const pt_tflite_op *op, pt_expr *stored, pt_scaled in, 
   if (in.type == PT_I16) {
     if (out.zero != 0)
       pt_fail(op->ctx, "on 16 bits the output's zero point must be 0, but is %d", out.zero);
-    pt_curve curve = {PT_F32, in.scale, out.scale, in.zero, out.zero, tabulated, op};
-    return pt_interpolate(&curve, pt_cast(PT_I32, stored));
+    pt_sampled_function sampled = {.real = PT_F32,
+                                   .input_scale = in.scale,
+                                   .output_scale = out.scale,
+                                   .input_zero = in.zero,
+                                   .function = tabulated,
+                                   .user = op};
+    return pt_interpolate(&sampled, pt_cast(PT_I32, stored));
   }
   pt_expr *real =
       pt_scale(pt_cast(PT_F32, pt_centred(pt_table_argument(op->graph, in.type), in)), in.scale);
@@ -130,7 +141,7 @@ static pt_expr *hard_swish(pt_expr *x, pt_scaled in, pt_scaled out) {
 }
 
 static pt_expr *inverse_root(pt_expr *x, pt_scaled in, pt_scaled out) {
-  enum { HEADROOM = 20 };
+  enum { HEADROOM = 20 }; /* bits, as in the reference */
   pt_multiplier root = pt_fixed_inverse_root(x);
   pt_multiplier scale = pt_multiplier_of(x->graph, 1.0 / (sqrtf(in.scale) * out.scale));
   root.exponent = pt_with(PT_OP_ADD, root.exponent, HEADROOM);
@@ -141,9 +152,9 @@ static pt_expr *inverse_root(pt_expr *x, pt_scaled in, pt_scaled out) {
 
 static pt_expr *apply_scaled(const pt_tflite_op *op, pt_expr *stored) {
   pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
-  function f = (function)op->kind->variant;
-  bool is_wide = in.type == PT_I16;
-  if (in.type != out.type || (!is_wide && pt_type_bits(in.type) != 8))
+  unary_function f = (unary_function)op->kind->variant;
+  bool has_16_bits = in.type == PT_I16;
+  if (in.type != out.type || (!has_16_bits && pt_type_bits(in.type) != 8))
     pt_tflite_refuse_type(op, op->inputs[0]);
   pt_expr *x = pt_centred(stored, in);
   float ratio = in.scale / out.scale;
@@ -156,12 +167,12 @@ static pt_expr *apply_scaled(const pt_tflite_op *op, pt_expr *stored) {
         pt_rescale_by(x, in.scale * pt_flat_float(op->options, OPTION_ALPHA) / out.scale);
     return pt_stored(pt_select(is_negative(x), below, pt_rescale_by(x, ratio)), out, PT_FUSED_NONE);
   }
-  if (is_wide && (f == LOGISTIC || f == TANH)) {
+  if (has_16_bits && (f == LOGISTIC || f == TANH)) {
     if (in.zero != 0 || out.zero != 0 || fabs(log2(out.scale) + 15) >= 1e-3)
       pt_fail(op->ctx, "on 16 bits the zero points must be 0 and the output's scale 1/32768");
     return pt_interpolated_sigmoid(sigmoid_argument(x, in.scale, f == TANH), f == TANH);
   }
-  if (!is_wide && (f == HARD_SWISH || f == RSQRT)) {
+  if (!has_16_bits && (f == HARD_SWISH || f == RSQRT)) {
     x = pt_centred(pt_table_argument(op->graph, in.type), in);
     pt_expr *steps = f == RSQRT ? inverse_root(x, in, out) : hard_swish(x, in, out);
     return pt_look_up(pt_stored(steps, out, PT_FUSED_NONE), out.type, stored);

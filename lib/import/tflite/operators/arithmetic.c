@@ -1,4 +1,5 @@
 /* Element-wise operators of several inputs, which broadcast. */
+#include "import/tflite/quantized/fixed_functions.h"
 #include "import/tflite/quantized/rescale.h"
 #include "ops/activation.h"
 #include "ops/quantized.h"
@@ -6,6 +7,8 @@
 #include <math.h>
 
 enum { OPTION_FUSED, OPTION_POWER_OF_TWO };
+/* Where the reference has no right result to follow, scales become integers with this many bits
+ * after the point. Each is then off by less than 1/100 of a step, even at the end of 16 bits. */
 enum { FINE_BITS = 22 };
 enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 }; /* beside a comparison's opcode */
 
@@ -13,22 +16,24 @@ typedef struct {
   pt_shape shape;
   pt_expr *a, *b;
   bool is_scaled;
-} operands;
+} broadcast_pair;
 
-static operands read_operands(const pt_tflite_op *op) {
+static broadcast_pair read_operands(const pt_tflite_op *op) {
   pt_tensor *a = pt_tflite_input(op, 0), *b = pt_tflite_input(op, 1);
   if (a->type != b->type)
     pt_fail(op->ctx, "the inputs must have one type, but are %s and %s", pt_type_name(a->type),
             pt_type_name(b->type));
   pt_shape shape = pt_shape_broadcast(op->ctx, a->shape, b->shape);
   pt_index at = pt_axes(op->graph, shape);
-  return (operands){shape, pt_load_broadcast(a, at), pt_load_broadcast(b, at),
-                    pt_is_scaled(op->inputs[0])};
+  return (broadcast_pair){.shape = shape,
+                          .a = pt_load_broadcast(a, at),
+                          .b = pt_load_broadcast(b, at),
+                          .is_scaled = pt_is_scaled(op->inputs[0])};
 }
 
 /* Centres both operands and brings them to one scale, with `headroom` more bits. Returns it, before
  * those bits. */
-static double align(const pt_tflite_op *op, operands *x, int headroom) {
+static double align(const pt_tflite_op *op, broadcast_pair *x, int headroom) {
   pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
   double common = 2 * fmaxf(a.scale, b.scale);
   x->a = pt_rescale_by(pt_with(PT_OP_SHL, pt_centred(x->a, a), headroom), a.scale / common);
@@ -39,7 +44,7 @@ static double align(const pt_tflite_op *op, operands *x, int headroom) {
 static bool is_power_of_two(float scale) { return fabs(log2(scale) - round(log2(scale))) < 1e-3; }
 
 /* 16-bit sums from the days of LSTM cells: the finer operand is only shifted. */
-static pt_expr *add_by_shifting(const pt_tflite_op *op, operands x) {
+static pt_expr *add_by_shifting(const pt_tflite_op *op, broadcast_pair x) {
   pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1), out = pt_scaled_output(op);
   bool allowed =
       pt_flat_integer(op->options, OPTION_POWER_OF_TWO, PT_U8, op->options.position != 0);
@@ -55,23 +60,23 @@ static pt_expr *add_by_shifting(const pt_tflite_op *op, operands x) {
                    pt_fixed_scale(pt_centred(x.b, b), -(int)b_shift, 16));
 }
 
-static pt_expr *add_scaled(const pt_tflite_op *op, operands x) {
+static pt_expr *add_scaled(const pt_tflite_op *op, broadcast_pair x) {
   pt_expr *shifted = add_by_shifting(op, x);
   if (shifted)
     return shifted;
-  int headroom = x.a->type == PT_I16 ? 15 : 20;
+  int headroom = x.a->type == PT_I16 ? 15 : 20; /* the reference's left_shift */
   double common = align(op, &x, headroom);
   return pt_rescale_by(pt_binary((pt_opcode)op->kind->variant, x.a, x.b),
                        common / ldexpf(pt_scaled_output(op).scale, headroom));
 }
 
-static pt_expr *multiply_scaled(const pt_tflite_op *op, operands x) {
+static pt_expr *multiply_scaled(const pt_tflite_op *op, broadcast_pair x) {
   pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
   return pt_rescale_by(pt_mul(pt_centred(x.a, a), pt_centred(x.b, b)),
                        a.scale * b.scale / pt_scaled_output(op).scale);
 }
 
-static pt_expr *divide_scaled(const pt_tflite_op *op, operands x) {
+static pt_expr *divide_scaled(const pt_tflite_op *op, broadcast_pair x) {
   pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
   pt_expr *top = pt_centred(x.a, a), *bottom = pt_centred(x.b, b);
   top = pt_select(pt_with(PT_OP_LT, bottom, 0), pt_neg(top), top);
@@ -88,22 +93,26 @@ static pt_expr *divide_scaled(const pt_tflite_op *op, operands x) {
 }
 
 static void translate_arithmetic(const pt_tflite_op *op) {
-  operands x = read_operands(op);
+  broadcast_pair x = read_operands(op);
   pt_opcode code = (pt_opcode)op->kind->variant;
   int fused = pt_tflite_small_option(op, OPTION_FUSED);
   if (!x.is_scaled) {
     pt_tflite_compute(op, x.shape, pt_activate(pt_binary(code, x.a, x.b), fused));
     return;
   }
-  pt_expr *steps = code == PT_OP_MUL   ? multiply_scaled(op, x)
-                   : code == PT_OP_DIV ? divide_scaled(op, x)
-                                       : add_scaled(op, x);
+  pt_expr *steps;
+  if (code == PT_OP_MUL)
+    steps = multiply_scaled(op, x);
+  else if (code == PT_OP_DIV)
+    steps = divide_scaled(op, x);
+  else
+    steps = add_scaled(op, x);
   pt_tflite_compute(op, x.shape, pt_stored(steps, pt_scaled_output(op), fused));
 }
 
 static void translate_squared_difference(const pt_tflite_op *op) {
-  operands x = read_operands(op);
-  int headroom = x.a->type == PT_I16 ? 0 : 7;
+  broadcast_pair x = read_operands(op);
+  int headroom = x.a->type == PT_I16 ? 0 : 7; /* the reference's left_shift */
   double common = x.is_scaled ? align(op, &x, headroom) : 1;
   pt_expr *difference = pt_sub(x.a, x.b), *square = pt_mul(difference, difference);
   if (x.is_scaled) {
@@ -115,7 +124,7 @@ static void translate_squared_difference(const pt_tflite_op *op) {
 }
 
 static void translate_prelu(const pt_tflite_op *op) {
-  operands x = read_operands(op);
+  broadcast_pair x = read_operands(op);
   if (!x.is_scaled) {
     pt_tflite_compute(op, x.shape, pt_rectify(x.a, pt_mul(x.a, x.b)));
     return;
@@ -136,12 +145,13 @@ static void expect_plain_numbers(const pt_tflite_op *op) {
                                        pt_tflite_result(op, 0)};
   for (int i = 0; i < PT_COUNT(tensors); i++)
     if (pt_is_scaled(tensors[i]) &&
-        !pt_scales_agree(pt_scaled_of(op, tensors[i]), (pt_scaled){tensors[i]->type, 1, 0}))
+        !pt_scales_agree(pt_scaled_of(op, tensors[i]),
+                         (pt_scaled){.type = tensors[i]->type, .scale = 1}))
       pt_tflite_refuse_type(op, tensors[i]);
 }
 
 static void translate_plain(const pt_tflite_op *op) {
-  operands x = read_operands(op);
+  broadcast_pair x = read_operands(op);
   pt_opcode code = (pt_opcode)op->kind->variant;
   if (code != PT_OP_MAX && code != PT_OP_MIN)
     expect_plain_numbers(op);
@@ -161,7 +171,7 @@ static pt_expr *comparable(pt_expr *stored, pt_scaled scaled) {
 
 /* The reference compares 16-bit values as they are stored. Scales are floats, so with a power of
  * two as the unit these products are exact. */
-static void align_exactly(const pt_tflite_op *op, operands *x) {
+static void align_exactly(const pt_tflite_op *op, broadcast_pair *x) {
   pt_scaled a = pt_scaled_input(op, 0), b = pt_scaled_input(op, 1);
   if (a.scale == b.scale && a.zero == b.zero)
     return;
@@ -173,7 +183,7 @@ static void align_exactly(const pt_tflite_op *op, operands *x) {
 }
 
 static void translate_comparison(const pt_tflite_op *op) {
-  operands x = read_operands(op);
+  broadcast_pair x = read_operands(op);
   if (x.is_scaled && x.a->type == PT_I16) {
     align_exactly(op, &x);
   } else if (x.is_scaled) {
@@ -181,25 +191,28 @@ static void translate_comparison(const pt_tflite_op *op) {
     x.b = comparable(x.b, pt_scaled_input(op, 1));
   }
   int variant = op->kind->variant;
-  pt_opcode code = (pt_opcode)(variant % SWAPPED);
+  pt_opcode code = (pt_opcode)(variant & ~(SWAPPED | NEGATED));
   pt_expr *holds = variant & SWAPPED ? pt_binary(code, x.b, x.a) : pt_binary(code, x.a, x.b);
   pt_tflite_compute(op, x.shape, variant & NEGATED ? pt_not(holds) : holds);
 }
 
 static void translate_floor_division(const pt_tflite_op *op) {
-  operands x = read_operands(op);
+  broadcast_pair x = read_operands(op);
   expect_plain_numbers(op);
   bool gives_remainder = op->kind->variant == PT_OP_REM;
   pt_tflite_compute(op, x.shape,
                     gives_remainder ? pt_floor_remainder(x.a, x.b) : pt_floor_quotient(x.a, x.b));
 }
 
+enum { SELECT_V1, SELECT_V2 };
+
 /* The older SELECT takes a vector as a condition for each row. */
 static void translate_select(const pt_tflite_op *op) {
   pt_tensor *condition = pt_tflite_input(op, 0), *then = pt_tflite_input(op, 1),
             *otherwise = pt_tflite_input(op, 2);
   pt_shape rows = condition->shape;
-  while (op->kind->variant == 1 && condition->shape.rank == 1 && rows.rank < then->shape.rank)
+  while (op->kind->variant == SELECT_V1 && condition->shape.rank == 1 &&
+         rows.rank < then->shape.rank)
     rows.dims[rows.rank++] = 1;
   pt_shape shape =
       pt_shape_broadcast(op->ctx, rows, pt_shape_broadcast(op->ctx, then->shape, otherwise->shape));
@@ -258,8 +271,8 @@ static const pt_tflite_operator operators[] = {
     {"GREATER_EQUAL", translate_comparison, PT_OP_LE | SWAPPED},
     {"FLOOR_DIV", translate_floor_division, PT_OP_DIV},
     {"FLOOR_MOD", translate_floor_division, PT_OP_REM},
-    {"SELECT", translate_select, 1},
-    {"SELECT_V2", translate_select, 2},
+    {"SELECT", translate_select, SELECT_V1},
+    {"SELECT_V2", translate_select, SELECT_V2},
     {"ADD_N", translate_add_n, 0},
 };
 PT_TFLITE_FAMILY(pt_tflite_arithmetic, operators);

@@ -10,6 +10,8 @@
 enum { ENCODINGS, SCORES, ANCHORS };
 enum { OUTPUT_BOXES, OUTPUT_CLASSES, OUTPUT_SCORES, OUTPUT_COUNT };
 
+enum { ALONG_ROW = 1 << 1 }; /* as a set of a matrix's axes */
+
 static pt_expr *real(const pt_tflite_op *op, int input, pt_expr *stored) {
   if (pt_type_is_float(stored->type))
     return stored;
@@ -86,14 +88,16 @@ static detections detect_by_class(const pt_tflite_op *op, pt_tensor *scores, pt_
       .count = most});
   pt_expr *choice = chosen(choices, zero, slot);
   from = pt_unflatten_index(kept->shape, pt_max(choice, zero));
-  return (detections){chosen(kept, from.at[0], from.at[1]), from.at[0],
-                      pt_and(pt_le(zero, choice), pt_with(PT_OP_LT, slot, most)), choices};
+  return (detections){.box = chosen(kept, from.at[0], from.at[1]),
+                      .class = from.at[0],
+                      .is_valid = pt_and(pt_le(zero, choice), pt_with(PT_OP_LT, slot, most)),
+                      .choices = choices};
 }
 
 /* Boxes compete by their best class, and each that remains reports its `each` best. */
 static detections detect_by_box(const pt_tflite_op *op, pt_tensor *scores, pt_tensor *boxes,
                                 int64_t most, int64_t each, pt_expr *slot) {
-  pt_tensor *best = pt_reduced(PT_OP_REDUCE_MAX, pt_element(scores), scores->shape, 2);
+  pt_tensor *best = pt_reduced(PT_OP_REDUCE_MAX, pt_element(scores), scores->shape, ALONG_ROW);
   pt_tensor *choices = suppress(op, pt_view(best, PT_SHAPE(1, scores->shape.dims[0])), most, boxes);
   pt_shape shape = PT_SHAPE(most, scores->shape.dims[1]);
   pt_index at = pt_axes(op->graph, shape);
@@ -102,7 +106,8 @@ static detections detect_by_box(const pt_tflite_op *op, pt_tensor *scores, pt_te
   pt_expr *class = chosen(pt_best_positions((pt_ranking){.scores = theirs, .count = each}), which,
                           pt_with(PT_OP_REM, slot, each));
   pt_expr *box = chosen(choices, zero, which);
-  return (detections){box, class, pt_le(zero, pt_min(box, class)), choices};
+  return (detections){
+      .box = box, .class = class, .is_valid = pt_le(zero, pt_min(box, class)), .choices = choices};
 }
 
 static void give(const pt_tflite_op *op, int output, pt_shape shape, pt_expr *is_valid,

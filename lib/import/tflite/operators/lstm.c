@@ -1,6 +1,17 @@
-/* The fused LSTM, unrolled in time. The gates' weights are stacked, so that a step is two matrix
- * products and a few element-wise rules, and every step has the same ones. */
+/* The fused LSTM, unrolled in time. One step, with the input x, the output h and the cell state c:
+ *
+ *   input, forget, cell, output = W x + R h + bias        the four gates' sums
+ *   c = sigmoid(forget) * c + sigmoid(input) * tanh(cell)
+ *   h = sigmoid(output) * tanh(c)
+ *
+ * Options add the cell state to the sums (peepholes), normalize the sums, couple the input gate to
+ * the forget gate, or multiply h by a further matrix (the projection).
+ *
+ * The gates' weights are stacked, so that a step is two matrix products and a few element-wise
+ * rules, and every step has the same ones. In integers the sums have 16 bits, 12 of them after the
+ * point, and the gates are 16-bit fractions. Every such scale and guard is the reference's. */
 #include "import/tflite/operators/product.h"
+#include "import/tflite/quantized/fixed_functions.h"
 #include "ops/activation.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
@@ -30,12 +41,13 @@ enum {
   OPTION_DIAGONAL
 };
 enum { GATE_WHOLE_BITS = 3 };
+enum { ALONG_CELLS = 1 << 1 }; /* as a set of axes */
 
 typedef struct {
   const pt_tflite_op *op;
   bool is_scaled, has_norm;
-  bool is_wide;   /* 16-bit activations: only TFLite Micro has them, with arithmetic of its own */
-  int first_gate; /* GATE_FORGET where the input gate is 1 - forget */
+  bool has_16_bits; /* 16-bit activations: only TFLite Micro has them, with arithmetic of its own */
+  int first_gate;   /* GATE_FORGET where the input gate is 1 - forget */
   int cell_exponent; /* of the cell state's scale */
   pt_shape shape;    /* [batches, cells] */
   pt_tflite_product input, recurrent;
@@ -43,262 +55,279 @@ typedef struct {
   pt_tensor *bias, *output, *cell;
 } lstm;
 
-static int64_t cells(const lstm *l) { return l->shape.dims[1]; }
-static pt_expr *wide_element(const lstm *l, pt_tensor *x) {
-  return pt_cast(l->is_scaled ? PT_I32 : PT_F32, pt_element(x));
+static int64_t cells(const lstm *layer) { return layer->shape.dims[1]; }
+static pt_expr *wide_element(const lstm *layer, pt_tensor *x) {
+  return pt_cast(layer->is_scaled ? PT_I32 : PT_F32, pt_element(x));
 }
-static pt_tensor *store(const lstm *l, pt_shape shape, pt_expr *rule) {
-  return l->is_scaled ? pt_compute(PT_I16, shape, pt_saturate(rule, PT_I16))
-                      : pt_compute(PT_F32, shape, rule);
+static pt_tensor *store(const lstm *layer, pt_shape shape, pt_expr *rule) {
+  return layer->is_scaled ? pt_compute(PT_I16, shape, pt_saturate(rule, PT_I16))
+                          : pt_compute(PT_F32, shape, rule);
 }
 
-static pt_expr *for_each_cell(const lstm *l, int index) {
-  pt_expr *value = pt_load_broadcast(pt_view(pt_tflite_input(l->op, index), PT_SHAPE(cells(l))),
-                                     pt_axes(l->op->graph, l->shape));
-  if (l->is_scaled || pt_type_is_float(value->type))
-    return pt_cast(l->is_scaled ? PT_I32 : PT_F32, value);
+static pt_expr *for_each_cell(const lstm *layer, int index) {
+  pt_expr *value =
+      pt_load_broadcast(pt_view(pt_tflite_input(layer->op, index), PT_SHAPE(cells(layer))),
+                        pt_axes(layer->op->graph, layer->shape));
+  if (layer->is_scaled || pt_type_is_float(value->type))
+    return pt_cast(layer->is_scaled ? PT_I32 : PT_F32, value);
   return pt_mul(pt_cast(PT_F32, value),
-                pt_real(l->op->graph, PT_F32, pt_scaled_input(l->op, index).scale));
+                pt_real(layer->op->graph, PT_F32, pt_scaled_input(layer->op, index).scale));
 }
 
 /* The scale of a gate's sum, or with GATES that of the output before its projection. */
-static pt_scaled inner_scale(const lstm *l, int which) {
-  if (which < GATES && !l->has_norm)
-    return (pt_scaled){PT_I16, 0x1p-12F, 0};
-  if (l->op->intermediate_count != GATES + 1)
-    pt_fail(l->op->ctx, "an integer LSTM needs %d intermediate tensors, but has %d", GATES + 1,
-            l->op->intermediate_count);
-  pt_scaled scaled = pt_scaled_of(l->op, l->op->intermediates[which]);
+static pt_scaled inner_scale(const lstm *layer, int which) {
+  if (which < GATES && !layer->has_norm)
+    return (pt_scaled){.type = PT_I16, .scale = 0x1p-12F};
+  if (layer->op->intermediate_count != GATES + 1)
+    pt_fail(layer->op->ctx, "an integer LSTM needs %d intermediate tensors, but has %d", GATES + 1,
+            layer->op->intermediate_count);
+  pt_scaled scaled = pt_scaled_of(layer->op, layer->op->intermediates[which]);
   /* Before a projection the reference takes the zero point with the other sign. That shows only in
    * where values saturate. */
-  if (pt_tflite_optional(l->op, PROJECTION))
+  if (pt_tflite_optional(layer->op, PROJECTION))
     scaled.zero = -scaled.zero;
   return scaled;
 }
 
-static pt_tensor *stack(const lstm *l, int first_input, int rank) {
+static pt_tensor *stack(const lstm *layer, int first_input, int rank) {
   pt_tensor *parts[GATES];
-  for (int gate = l->first_gate; gate < GATES; gate++) {
-    parts[gate] = pt_tflite_input_of_rank(l->op, first_input + gate, rank);
-    if (parts[gate]->shape.dims[0] != cells(l))
-      pt_fail(l->op->ctx, "input %d has shape %s, but there are %" PRId64 " cells",
-              first_input + gate, pt_shape_text(l->op->ctx, parts[gate]->shape), cells(l));
+  for (int gate = layer->first_gate; gate < GATES; gate++) {
+    parts[gate] = pt_tflite_input_of_rank(layer->op, first_input + gate, rank);
+    if (parts[gate]->shape.dims[0] != cells(layer))
+      pt_fail(layer->op->ctx, "input %d has shape %s, but there are %" PRId64 " cells",
+              first_input + gate, pt_shape_text(layer->op->ctx, parts[gate]->shape), cells(layer));
   }
-  return pt_concat(parts + l->first_gate, GATES - l->first_gate, 0);
+  return pt_concat(parts + layer->first_gate, GATES - layer->first_gate, 0);
 }
 
 /* `source` is the input that the weights multiply. */
-static pt_tflite_product stack_weights(const lstm *l, int first_input, int source,
+static pt_tflite_product stack_weights(const lstm *layer, int first_input, int source,
                                        pt_multiplier *multiplier) {
-  const pt_tflite_op *op = l->op;
-  pt_tflite_product product = {.weights = stack(l, first_input, 2),
+  const pt_tflite_op *op = layer->op;
+  pt_tflite_product product = {.weights = stack(layer, first_input, 2),
                                .asymmetric = pt_tflite_small_option(op, OPTION_ASYMMETRIC)};
-  if (pt_type_is_float(product.weights->type) && !l->is_scaled)
+  if (pt_type_is_float(product.weights->type) && !layer->is_scaled)
     return product;
   int64_t count = product.weights->shape.dims[0];
   double *scales = PT_NEW_ARRAY(op->ctx, double, count),
          *reals = PT_NEW_ARRAY(op->ctx, double, count);
   for (int64_t i = 0; i < count; i++) {
-    int gate = l->first_gate + (int)(i / cells(l));
+    int gate = layer->first_gate + (int)(i / cells(layer));
     float scale = pt_scaled_input(op, first_input + gate).scale;
     scales[i] = scale;
-    reals[i] =
-        l->is_scaled ? scale * pt_scaled_input(op, source).scale / inner_scale(l, gate).scale : 0;
+    reals[i] = layer->is_scaled
+                   ? scale * pt_scaled_input(op, source).scale / inner_scale(layer, gate).scale
+                   : 0;
   }
-  product.quantization = (pt_quantization){count, 0, scales, PT_NEW_ARRAY(op->ctx, int64_t, count)};
+  product.quantization = (pt_quantization){
+      .count = count, .scales = scales, .zeros = PT_NEW_ARRAY(op->ctx, int64_t, count)};
   *multiplier = pt_multipliers_of(reals, count, pt_axis(op->graph, 1, count));
   return product;
 }
 
-static pt_tensor *multiply(const lstm *l, pt_tflite_product product, pt_tensor *x, int source) {
+static pt_tensor *multiply(const lstm *layer, pt_tflite_product product, pt_tensor *x, int source) {
   product.x = x;
-  return l->is_scaled ? pt_tflite_integer_sums(product, pt_scaled_input(l->op, source).zero)
-                      : pt_tflite_real_sums(product);
+  return layer->is_scaled ? pt_tflite_integer_sums(product, pt_scaled_input(layer->op, source).zero)
+                          : pt_tflite_real_sums(product);
 }
 
 /* `bias` may be NULL. */
-static pt_expr *at_gate_scale(const lstm *l, pt_tensor *sums, pt_tensor *bias,
+static pt_expr *at_gate_scale(const lstm *layer, pt_tensor *sums, pt_tensor *bias,
                               pt_multiplier multiplier) {
   pt_expr *sum = pt_element(sums);
   pt_expr *term =
       bias ? pt_load_broadcast(bias, pt_axes(sums->graph, sums->shape)) : pt_like(sum, 0);
-  if (!l->is_scaled)
+  if (!layer->is_scaled)
     return pt_add(sum, term);
   sum = pt_exact(PT_OP_ADD, sum, term);
-  return l->is_wide ? pt_saturate(pt_rescale_wide(sum, multiplier), PT_I16)
-                    : pt_rescale(sum, multiplier);
+  return layer->has_16_bits ? pt_saturate(pt_rescale_wide(sum, multiplier), PT_I16)
+                            : pt_rescale(sum, multiplier);
 }
 
 /* [batches, gates * cells]. Under layer normalisation the bias comes later. */
-static pt_tensor *gate_sums(const lstm *l, pt_tensor *x) {
-  pt_tensor *sums = multiply(l, l->input, x, 0);
-  sums = store(l, sums->shape,
-               at_gate_scale(l, sums, l->has_norm ? NULL : l->bias, l->input_multiplier));
-  pt_expr *recurrent = at_gate_scale(l, multiply(l, l->recurrent, l->output, OUTPUT_STATE), NULL,
-                                     l->recurrent_multiplier);
-  return store(l, sums->shape, pt_add(recurrent, wide_element(l, sums)));
+static pt_tensor *gate_sums(const lstm *layer, pt_tensor *x) {
+  pt_tensor *sums = multiply(layer, layer->input, x, 0);
+  sums = store(
+      layer, sums->shape,
+      at_gate_scale(layer, sums, layer->has_norm ? NULL : layer->bias, layer->input_multiplier));
+  pt_expr *recurrent =
+      at_gate_scale(layer, multiply(layer, layer->recurrent, layer->output, OUTPUT_STATE), NULL,
+                    layer->recurrent_multiplier);
+  return store(layer, sums->shape, pt_add(recurrent, wide_element(layer, sums)));
 }
 
-static pt_expr *per_batch(const lstm *l, pt_expr *rule) {
-  return pt_per_row(rule->type, l->shape, rule);
+static pt_expr *per_batch(const lstm *layer, pt_expr *rule) {
+  return pt_per_row(rule->type, layer->shape, rule);
 }
 
 /* The mean is kept in 1024ths. */
-static pt_expr *normalize_scaled(const lstm *l, pt_tensor *sums, int gate) {
-  float scale = pt_scaled_input(l->op, NORM_WEIGHTS + gate).scale;
-  pt_expr *x = wide_element(l, sums), *wide = pt_cast(PT_I64, x);
+static pt_expr *normalize_scaled(const lstm *layer, pt_tensor *sums, int gate) {
+  float scale = pt_scaled_input(layer->op, NORM_WEIGHTS + gate).scale;
+  pt_expr *x = wide_element(layer, sums), *wide = pt_cast(PT_I64, x);
   pt_expr *mean = per_batch(
-      l, pt_with(PT_OP_DIV,
-                 pt_with(PT_OP_MUL, pt_reduce_axes(PT_OP_REDUCE_SUM, wide, l->shape, 2), 1024),
-                 cells(l)));
-  pt_expr *squares =
-      pt_with(PT_OP_MUL, pt_reduce_axes(PT_OP_REDUCE_SUM, pt_mul(wide, wide), l->shape, 2),
-              (1 << 20) / cells(l));
+      layer,
+      pt_with(PT_OP_DIV,
+              pt_with(PT_OP_MUL, pt_reduce_axes(PT_OP_REDUCE_SUM, wide, layer->shape, ALONG_CELLS),
+                      1024),
+              cells(layer)));
+  pt_expr *squares = pt_with(
+      PT_OP_MUL, pt_reduce_axes(PT_OP_REDUCE_SUM, pt_mul(wide, wide), layer->shape, ALONG_CELLS),
+      (1 << 20) / cells(layer));
   pt_expr *variance = per_batch(
-      l, pt_cast(PT_I32, pt_with(PT_OP_DIV, pt_sub(squares, pt_mul(mean, mean)), 1 << 20)));
+      layer, pt_cast(PT_I32, pt_with(PT_OP_DIV, pt_sub(squares, pt_mul(mean, mean)), 1 << 20)));
   pt_multiplier inverse = pt_fixed_inverse_root(
       pt_select(pt_with(PT_OP_LT, variance, 1), pt_like(x, fmaxf(1, 10000 * scale)), variance));
-  inverse = (pt_multiplier){per_batch(l, inverse.fraction), per_batch(l, inverse.exponent)};
+  inverse = (pt_multiplier){.fraction = per_batch(layer, inverse.fraction),
+                            .exponent = per_batch(layer, inverse.exponent)};
   x = pt_rescale(pt_sub(pt_with(PT_OP_MUL, x, 1024), pt_cast(PT_I32, mean)), inverse);
-  x = pt_add(pt_mul(x, for_each_cell(l, NORM_WEIGHTS + gate)), for_each_cell(l, BIASES + gate));
+  x = pt_add(pt_mul(x, for_each_cell(layer, NORM_WEIGHTS + gate)),
+             for_each_cell(layer, BIASES + gate));
   return pt_saturate(pt_rescale_by(pt_fixed_scale(x, -10, 32), ldexp(scale, 12)), PT_I16);
 }
 
-static pt_expr *normalize(const lstm *l, pt_expr *x, int gate) {
-  pt_tensor *sums = store(l, l->shape, x);
-  if (l->is_scaled)
-    return normalize_scaled(l, sums, gate);
-  x = pt_element(pt_normalize(sums, 2, 1e-8));
-  return pt_add(pt_mul(x, for_each_cell(l, NORM_WEIGHTS + gate)), for_each_cell(l, BIASES + gate));
+static pt_expr *normalize(const lstm *layer, pt_expr *x, int gate) {
+  pt_tensor *sums = store(layer, layer->shape, x);
+  if (layer->is_scaled)
+    return normalize_scaled(layer, sums, gate);
+  x = pt_element(pt_normalize(sums, ALONG_CELLS, 1e-8));
+  return pt_add(pt_mul(x, for_each_cell(layer, NORM_WEIGHTS + gate)),
+                for_each_cell(layer, BIASES + gate));
 }
 
 /* What a gate's activation is applied to. */
-static pt_expr *gate_argument(const lstm *l, pt_tensor *sums, int gate) {
-  pt_index at = pt_axes(sums->graph, l->shape);
-  at.at[1] = pt_with(PT_OP_ADD, at.at[1], (gate - l->first_gate) * cells(l));
-  pt_expr *x = pt_cast(l->is_scaled ? PT_I32 : PT_F32, pt_load(sums, at));
-  int peephole = PEEPHOLES + gate - (gate == GATE_OUTPUT);
-  if (gate != GATE_CELL && pt_tflite_optional(l->op, peephole)) {
-    pt_expr *term = pt_mul(for_each_cell(l, peephole), wide_element(l, l->cell));
-    if (l->is_scaled) {
-      float scale = (float)(ldexp(pt_scaled_input(l->op, peephole).scale, l->cell_exponent) /
-                            inner_scale(l, gate).scale);
+static pt_expr *gate_argument(const lstm *layer, pt_tensor *sums, int gate) {
+  pt_index at = pt_axes(sums->graph, layer->shape);
+  at.at[1] = pt_with(PT_OP_ADD, at.at[1], (gate - layer->first_gate) * cells(layer));
+  pt_expr *x = pt_cast(layer->is_scaled ? PT_I32 : PT_F32, pt_load(sums, at));
+  int peephole = PEEPHOLES + (gate > GATE_CELL ? gate - 1 : gate);
+  if (gate != GATE_CELL && pt_tflite_optional(layer->op, peephole)) {
+    pt_expr *term = pt_mul(for_each_cell(layer, peephole), wide_element(layer, layer->cell));
+    if (layer->is_scaled) {
+      float scale =
+          (float)(ldexp(pt_scaled_input(layer->op, peephole).scale, layer->cell_exponent) /
+                  inner_scale(layer, gate).scale);
       x = pt_saturate(pt_add(x, pt_rescale_by(term, scale)), PT_I16);
     } else {
       x = pt_add(x, term);
     }
   }
-  return l->has_norm ? normalize(l, x, gate) : x;
+  return layer->has_norm ? normalize(layer, x, gate) : x;
 }
 
-static pt_expr *fixed_sigmoid(const lstm *l, pt_expr *x, int whole_bits, bool is_tanh) {
-  if (!l->is_wide)
-    return (is_tanh ? pt_fixed_tanh : pt_fixed_logistic)(x, whole_bits, 16);
+static pt_expr *fixed_sigmoid(const lstm *layer, pt_expr *x, int whole_bits, bool is_tanh) {
+  if (!layer->has_16_bits)
+    return is_tanh ? pt_fixed_tanh(x, whole_bits, 16) : pt_fixed_logistic(x, whole_bits, 16);
   return pt_interpolated_sigmoid(
       pt_with(PT_OP_SHR, pt_affine(x, 3 << whole_bits, 4), GATE_WHOLE_BITS), is_tanh);
 }
 
 /* Each gate is a tensor, so that all three run the same code. */
-static pt_expr *open_gate(const lstm *l, pt_tensor *sums, int gate) {
-  pt_expr *x = wide_element(l, store(l, l->shape, gate_argument(l, sums, gate)));
-  x = l->is_scaled ? fixed_sigmoid(l, x, GATE_WHOLE_BITS, false) : pt_sigmoid(x);
-  return wide_element(l, store(l, l->shape, x));
+static pt_expr *open_gate(const lstm *layer, pt_tensor *sums, int gate) {
+  pt_expr *x = wide_element(layer, store(layer, layer->shape, gate_argument(layer, sums, gate)));
+  x = layer->is_scaled ? fixed_sigmoid(layer, x, GATE_WHOLE_BITS, false) : pt_sigmoid(x);
+  return wide_element(layer, store(layer, layer->shape, x));
 }
 
-static pt_expr *squash(const lstm *l, pt_expr *x, int whole_bits) {
-  return l->is_scaled ? fixed_sigmoid(l, x, whole_bits, true)
-                      : pt_activate(x, pt_tflite_small_option(l->op, OPTION_FUSED));
+static pt_expr *squash(const lstm *layer, pt_expr *x, int whole_bits) {
+  return layer->is_scaled ? fixed_sigmoid(layer, x, whole_bits, true)
+                          : pt_activate(x, pt_tflite_small_option(layer->op, OPTION_FUSED));
 }
 
-static pt_expr *clip(const lstm *l, pt_expr *x, int option, int state) {
-  float bound = pt_flat_float(l->op->options, option);
-  if (l->is_scaled)
-    bound = truncf(fminf(bound / pt_scaled_input(l->op, state).scale,
+static pt_expr *clip(const lstm *layer, pt_expr *x, int option, int state) {
+  float bound = pt_flat_float(layer->op->options, option);
+  if (layer->is_scaled)
+    bound = truncf(fminf(bound / pt_scaled_input(layer->op, state).scale,
                          state == CELL_STATE ? INT16_MAX : INT8_MAX));
   return bound > 0 ? pt_clamp_real(x, -bound, bound) : x;
 }
 
-static pt_tensor *next_cell(const lstm *l, pt_tensor *sums) {
-  pt_expr *forget = open_gate(l, sums, GATE_FORGET);
-  pt_expr *admit = l->first_gate == GATE_INPUT
-                       ? open_gate(l, sums, GATE_INPUT)
-                       : pt_sub(pt_like(forget, l->is_scaled ? INT16_MAX : 1), forget);
-  pt_expr *kept = pt_mul(forget, wide_element(l, l->cell));
-  pt_expr *added = pt_mul(admit, squash(l, gate_argument(l, sums, GATE_CELL), GATE_WHOLE_BITS));
-  if (l->is_wide) {
+static pt_tensor *next_cell(const lstm *layer, pt_tensor *sums) {
+  pt_expr *forget = open_gate(layer, sums, GATE_FORGET);
+  pt_expr *admit = layer->first_gate == GATE_INPUT
+                       ? open_gate(layer, sums, GATE_INPUT)
+                       : pt_sub(pt_like(forget, layer->is_scaled ? INT16_MAX : 1), forget);
+  pt_expr *kept = pt_mul(forget, wide_element(layer, layer->cell));
+  pt_expr *added =
+      pt_mul(admit, squash(layer, gate_argument(layer, sums, GATE_CELL), GATE_WHOLE_BITS));
+  if (layer->has_16_bits) {
     kept = pt_saturate(pt_rescale_by(kept, 0x1p-15), PT_I16);
-    added = pt_saturate(pt_rescale_by(added, ldexp(1, -30 - l->cell_exponent)), PT_I16);
-  } else if (l->is_scaled) {
+    added = pt_saturate(pt_rescale_by(added, ldexp(1, -30 - layer->cell_exponent)), PT_I16);
+  } else if (layer->is_scaled) {
     kept = pt_fixed_scale(kept, -15, 32);
-    added = pt_fixed_scale(added, -30 - l->cell_exponent, 32);
+    added = pt_fixed_scale(added, -30 - layer->cell_exponent, 32);
   }
-  return store(l, l->shape, clip(l, pt_add(kept, added), OPTION_CELL_CLIP, CELL_STATE));
+  return store(layer, layer->shape, clip(layer, pt_add(kept, added), OPTION_CELL_CLIP, CELL_STATE));
 }
 
-static pt_tensor *project(const lstm *l, pt_tensor *hidden) {
-  const pt_tflite_op *op = l->op;
+static pt_tensor *project(const lstm *layer, pt_tensor *hidden) {
+  const pt_tflite_op *op = layer->op;
   pt_tflite_product product = pt_tflite_weights(op, PROJECTION, 2, 0);
   product.x = hidden;
-  product.asymmetric = l->input.asymmetric;
-  pt_tensor *sums = l->is_scaled ? pt_tflite_integer_sums(product, inner_scale(l, GATES).zero)
-                                 : pt_tflite_real_sums(product);
+  product.asymmetric = layer->input.asymmetric;
+  pt_tensor *sums = layer->is_scaled
+                        ? pt_tflite_integer_sums(product, inner_scale(layer, GATES).zero)
+                        : pt_tflite_real_sums(product);
   pt_expr *sum = pt_tflite_add_bias(op, sums, PROJECTION_BIAS);
-  if (l->is_scaled) {
+  if (layer->is_scaled) {
     pt_scaled out = pt_scaled_input(op, OUTPUT_STATE);
     sum = pt_stored(pt_rescale_by(sum, pt_scaled_input(op, PROJECTION).scale *
-                                           inner_scale(l, GATES).scale / out.scale),
+                                           inner_scale(layer, GATES).scale / out.scale),
                     out, PT_FUSED_NONE);
   }
-  return pt_compute(l->output->type, sums->shape,
-                    clip(l, sum, OPTION_PROJECTION_CLIP, OUTPUT_STATE));
+  return pt_compute(layer->output->type, sums->shape,
+                    clip(layer, sum, OPTION_PROJECTION_CLIP, OUTPUT_STATE));
 }
 
-static pt_tensor *next_output(const lstm *l, pt_tensor *sums) {
-  pt_expr *value = pt_mul(open_gate(l, sums, GATE_OUTPUT),
-                          squash(l, wide_element(l, l->cell), 15 + l->cell_exponent));
-  if (l->is_scaled) {
-    pt_scaled hidden = l->is_wide ? pt_scaled_input(l->op, OUTPUT_STATE) : inner_scale(l, GATES);
+static pt_tensor *next_output(const lstm *layer, pt_tensor *sums) {
+  pt_expr *value =
+      pt_mul(open_gate(layer, sums, GATE_OUTPUT),
+             squash(layer, wide_element(layer, layer->cell), 15 + layer->cell_exponent));
+  if (layer->is_scaled) {
+    pt_scaled hidden =
+        layer->has_16_bits ? pt_scaled_input(layer->op, OUTPUT_STATE) : inner_scale(layer, GATES);
     double scale = 0x1p-30 / hidden.scale;
-    hidden.type = l->output->type;
-    value =
-        pt_stored(pt_rescale_by(value, l->is_wide ? scale : (float)scale), hidden, PT_FUSED_NONE);
+    hidden.type = layer->output->type;
+    value = pt_stored(pt_rescale_by(value, layer->has_16_bits ? scale : (float)scale), hidden,
+                      PT_FUSED_NONE);
   }
-  pt_tensor *hidden = pt_compute(l->output->type, l->shape, value);
-  return pt_tflite_optional(l->op, PROJECTION) ? project(l, hidden) : hidden;
+  pt_tensor *hidden = pt_compute(layer->output->type, layer->shape, value);
+  return pt_tflite_optional(layer->op, PROJECTION) ? project(layer, hidden) : hidden;
 }
 
 static lstm read_lstm(const pt_tflite_op *op, int64_t batches) {
   if (pt_tflite_small_option(op, OPTION_DIAGONAL))
     pt_fail(op->ctx, "diagonal recurrent weights are not supported");
-  lstm l = {
+  lstm layer = {
       .op = op,
       .is_scaled = pt_is_scaled(op->inputs[0]),
       .has_norm = pt_tflite_optional(op, NORM_WEIGHTS + GATE_FORGET),
       .first_gate = pt_tflite_optional(op, INPUT_WEIGHTS + GATE_INPUT) ? GATE_INPUT : GATE_FORGET,
       .shape = PT_SHAPE(
           batches, pt_tflite_input_of_rank(op, INPUT_WEIGHTS + GATE_FORGET, 2)->shape.dims[0])};
-  if (cells(&l) == 0)
+  if (cells(&layer) == 0)
     pt_fail(op->ctx, "there are no cells");
-  if (l.is_scaled) {
-    l.is_wide = op->inputs[0]->type == PT_I16;
-    bool is_plain = !l.has_norm && l.first_gate == GATE_INPUT &&
+  if (layer.is_scaled) {
+    layer.has_16_bits = op->inputs[0]->type == PT_I16;
+    bool is_plain = !layer.has_norm && layer.first_gate == GATE_INPUT &&
                     !pt_tflite_optional(op, PROJECTION) &&
                     !pt_tflite_optional(op, PEEPHOLES + GATE_FORGET);
-    if (l.is_wide ? !is_plain : op->inputs[0]->type != PT_I8)
+    bool is_supported = op->inputs[0]->type == PT_I8 || (layer.has_16_bits && is_plain);
+    if (!is_supported)
       pt_tflite_refuse_type(op, op->inputs[0]);
     pt_scaled cell = pt_scaled_input(op, CELL_STATE);
-    l.cell_exponent = (int)lround(log2(cell.scale));
-    if (cell.type != PT_I16 || fabs(log2(cell.scale) - l.cell_exponent) >= 1e-3 ||
-        l.cell_exponent < -15 || l.cell_exponent > -9)
+    layer.cell_exponent = (int)lround(log2(cell.scale));
+    if (cell.type != PT_I16 || fabs(log2(cell.scale) - layer.cell_exponent) >= 1e-3 ||
+        layer.cell_exponent < -15 || layer.cell_exponent > -9)
       pt_fail(op->ctx,
               "the cell state must be i16 with a scale from 2^-15 to 2^-9 that is a power of two, "
               "not %g",
               cell.scale);
   }
-  l.input = stack_weights(&l, INPUT_WEIGHTS, 0, &l.input_multiplier);
-  l.recurrent = stack_weights(&l, RECURRENT_WEIGHTS, OUTPUT_STATE, &l.recurrent_multiplier);
-  l.bias = stack(&l, BIASES, 1);
-  return l;
+  layer.input = stack_weights(&layer, INPUT_WEIGHTS, 0, &layer.input_multiplier);
+  layer.recurrent =
+      stack_weights(&layer, RECURRENT_WEIGHTS, OUTPUT_STATE, &layer.recurrent_multiplier);
+  layer.bias = stack(&layer, BIASES, 1);
+  return layer;
 }
 
 static void translate_lstm(const pt_tflite_op *op) {
@@ -308,22 +337,22 @@ static void translate_lstm(const pt_tflite_op *op) {
   if (steps < 1 || steps > PT_MAX_UNROLLED_ITERATIONS)
     pt_fail(op->ctx, "the sequence has %" PRId64 " steps, but may have from 1 to %d", steps,
             PT_MAX_UNROLLED_ITERATIONS);
-  lstm l = read_lstm(op, batches);
-  pt_shape output_shape = PT_SHAPE(batches, l.recurrent.weights->shape.dims[1]);
+  lstm layer = read_lstm(op, batches);
+  pt_shape output_shape = PT_SHAPE(batches, layer.recurrent.weights->shape.dims[1]);
   pt_tflite_variable *output = pt_tflite_state(op, OUTPUT_STATE, batches * output_shape.dims[1]);
-  pt_tflite_variable *cell = pt_tflite_state(op, CELL_STATE, batches * cells(&l));
-  l.output = pt_view(output->next, output_shape);
-  l.cell = pt_view(cell->next, l.shape);
+  pt_tflite_variable *cell = pt_tflite_state(op, CELL_STATE, batches * cells(&layer));
+  layer.output = pt_view(output->next, output_shape);
+  layer.cell = pt_view(cell->next, layer.shape);
   pt_tensor **outputs = PT_NEW_ARRAY(op->ctx, pt_tensor *, steps);
   for (int64_t step = 0; step < steps; step++) {
     pt_tensor *sums = gate_sums(
-        &l, pt_view(pt_slice_axis(x, time, step, 1), PT_SHAPE(batches, x->shape.dims[2])));
-    l.cell = next_cell(&l, sums);
-    l.output = next_output(&l, sums);
-    outputs[step] = pt_view(l.output, pt_insert_axis(op->ctx, output_shape, time, 1));
+        &layer, pt_view(pt_slice_axis(x, time, step, 1), PT_SHAPE(batches, x->shape.dims[2])));
+    layer.cell = next_cell(&layer, sums);
+    layer.output = next_output(&layer, sums);
+    outputs[step] = pt_view(layer.output, pt_insert_axis(op->ctx, output_shape, time, 1));
   }
-  pt_tflite_assign(op->model, output, l.output);
-  pt_tflite_assign(op->model, cell, l.cell);
+  pt_tflite_assign(op->model, output, layer.output);
+  pt_tflite_assign(op->model, cell, layer.cell);
   pt_tflite_give(op, pt_concat(outputs, (int)steps, time));
 }
 

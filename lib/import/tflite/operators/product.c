@@ -71,7 +71,8 @@ static dynamic_tensor quantize_dynamically(pt_tensor *x, uint32_t axes, bool asy
 static pt_tensor *dynamic_sums(pt_tflite_product product) {
   pt_graph *graph = product.x->graph;
   int rank = product.x->shape.rank;
-  uint32_t axes = product.window ? (1U << rank) - 2 : 1U << (rank - 1);
+  uint32_t image = (1U << rank) - 2, row = 1U << (rank - 1);
+  uint32_t axes = product.window ? image : row;
   dynamic_tensor x = quantize_dynamically(product.x, axes, product.asymmetric);
   product.x = x.values;
   if (x.zero && pt_tensor_count(x.zero) > 1) {
@@ -100,8 +101,9 @@ pt_tensor *pt_tflite_real_sums(pt_tflite_product product) {
     return dynamic_sums(product);
   if (!product.window)
     return pt_fully_connected(product.x, product.weights);
-  return (product.transposed ? pt_convolve_transposed : pt_convolve)(
-      product.x, product.weights, product.window, product.groups, 0);
+  if (product.transposed)
+    return pt_convolve_transposed(product.x, product.weights, product.window, product.groups, 0);
+  return pt_convolve(product.x, product.weights, product.window, product.groups, 0);
 }
 
 pt_expr *pt_tflite_add_bias(const pt_tflite_op *op, pt_tensor *sums, int index) {
@@ -118,4 +120,56 @@ pt_expr *pt_tflite_add_bias(const pt_tflite_op *op, pt_tensor *sums, int index) 
   pt_expr *term =
       pt_load_broadcast(pt_view(bias, PT_SHAPE(outputs)), pt_axes(op->graph, sums->shape));
   return pt_type_is_float(sums->type) ? pt_add(sum, term) : pt_exact(PT_OP_ADD, sum, term);
+}
+
+/* 16-bit activations are summed in 64 bits, unless the file asks for 32. */
+static bool has_wide_sums(const pt_tflite_op *op, pt_tflite_layer layer) {
+  enum { TYPE_INT32 = 2 }; /* its code in the schema */
+  const pt_tflite_tensor *bias = pt_tflite_optional(op, layer.bias);
+  if (op->inputs[layer.input]->type != PT_I16)
+    return false;
+  return bias ? bias->type == PT_I64
+              : pt_tflite_small_option(op, layer.bias_type_option) != TYPE_INT32;
+}
+
+/* Some of the reference's kernels multiply the input's scale and the weights' in float, and the
+ * others in double. */
+static pt_multiplier output_multiplier(const pt_tflite_op *op, pt_tflite_layer layer,
+                                       int channel_axis, pt_quantization weights) {
+  pt_scaled in = pt_scaled_input(op, layer.input), out = pt_scaled_output(op);
+  bool in_float = weights.count == 1 && (in.type == PT_U8 || layer.multiplies_scales_in_float);
+  double *reals = PT_NEW_ARRAY(op->ctx, double, weights.count);
+  for (int64_t i = 0; i < weights.count; i++) {
+    double sum_scale = in.scale * weights.scales[i];
+    reals[i] = (in_float ? (float)sum_scale : sum_scale) / out.scale;
+  }
+  return pt_multipliers_of(reals, weights.count, pt_axis(op->graph, channel_axis, weights.count));
+}
+
+pt_tensor *pt_tflite_requantize(const pt_tflite_op *op, pt_tflite_layer layer, pt_tensor *sums,
+                                pt_quantization weights) {
+  pt_expr *sum = pt_tflite_add_bias(op, sums, layer.bias);
+  if (layer.may_give_sums && pt_tflite_result(op, 0)->type == PT_I32)
+    return pt_compute(PT_I32, sums->shape, sum);
+  pt_multiplier multiplier = output_multiplier(op, layer, sums->shape.rank - 1, weights);
+  pt_scaled out = pt_scaled_output(op);
+  int fused = pt_tflite_small_option(op, layer.fused_option);
+  /* Where every negative sum ends at the lower bound, how it would round need not be worked out. */
+  if (pt_is_number(pt_stored(pt_integer(op->graph, PT_I32, -1), out, fused), out.zero))
+    sum = pt_with(PT_OP_MAX, sum, 0);
+  pt_expr *steps =
+      has_wide_sums(op, layer) ? pt_rescale_wide(sum, multiplier) : pt_rescale(sum, multiplier);
+  return pt_compute(out.type, sums->shape, pt_stored(steps, out, fused));
+}
+
+pt_tensor *pt_tflite_compute_layer(const pt_tflite_op *op, pt_tflite_layer layer,
+                                   pt_tflite_product product) {
+  if (pt_is_scaled(op->inputs[layer.input])) {
+    pt_tensor *sums = pt_tflite_integer_sums(product, pt_scaled_input(op, layer.input).zero);
+    return pt_tflite_requantize(op, layer, sums, product.quantization);
+  }
+  pt_tensor *sums = pt_tflite_real_sums(product);
+  pt_expr *sum = pt_tflite_add_bias(op, sums, layer.bias);
+  return pt_compute(PT_F32, sums->shape,
+                    pt_activate(sum, pt_tflite_small_option(op, layer.fused_option)));
 }

@@ -1,4 +1,8 @@
-/* Sums of products of an activation and weights, in each of TFLite's number formats. */
+/* Sums of products of an activation and weights, in each of TFLite's number formats:
+ *
+ *   float x, float weights       float sums
+ *   float x, integer weights     x is quantized at run time, and the integer sums are scaled back
+ *   integer x and weights        integer sums, which a layer then requantizes */
 #ifndef PT_IMPORT_TFLITE_OPERATORS_PRODUCT_H
 #define PT_IMPORT_TFLITE_OPERATORS_PRODUCT_H
 
@@ -27,11 +31,22 @@ pt_tensor *pt_tflite_integer_sums(pt_tflite_product product, int32_t input_zero)
 /* The rule for sums[..., c] + bias[c], where the bias is an input that may be left out. */
 pt_expr *pt_tflite_add_bias(const pt_tflite_op *op, pt_tensor *sums, int index);
 
-/* One axis of a window, by the operator's padding option. */
-pt_window_axis pt_tflite_window_axis(const pt_tflite_op *op, int64_t extent, int64_t taps,
-                                     int64_t stride, int64_t dilation);
+/* The position of an input or option that an operator does not have. It lies past the end of every
+ * list and table, so that reading it gives the default. */
+enum { PT_TFLITE_ABSENT = 99 };
 
-/* The output of BATCH_TO_SPACE_ND as a dilated convolution, or NULL if that is not what it ends. */
-pt_tensor *pt_tflite_undo_space_to_batch(const pt_tflite_op *op, pt_shape shape);
+/* A layer is such sums, a bias and an activation. Each kind has them in other places. */
+typedef struct {
+  int input, bias;
+  int fused_option, bias_type_option;
+  bool multiplies_scales_in_float; /* where the weights have one scale, whatever the type */
+  bool may_give_sums;              /* as they are, if the output is an i32 */
+} pt_tflite_layer;
+
+pt_tensor *pt_tflite_compute_layer(const pt_tflite_op *op, pt_tflite_layer layer,
+                                   pt_tflite_product product);
+/* Its second half, from the integer sums on. */
+pt_tensor *pt_tflite_requantize(const pt_tflite_op *op, pt_tflite_layer layer, pt_tensor *sums,
+                                pt_quantization weights);
 
 #endif

@@ -1,75 +1,12 @@
-/* Pools, reductions over whole axes, and running sums. */
+/* Reductions over whole axes, and running sums. */
 #include "ops/reduction.h"
-#include "import/tflite/operators/product.h"
 #include "import/tflite/quantized/rescale.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
 
-enum { POOL_STRIDE_HEIGHT = 2, POOL_HEIGHT = 4, POOL_FUSED }; /* each width comes just before */
 enum { OPTION_KEEP_DIMS = 0, OPTION_EXCLUSIVE = 0, OPTION_REVERSE = 1 };
-enum { MAXIMUM, AVERAGE, ROOT_MEAN_SQUARE };
 enum { MEAN = -1 }; /* beside the opcodes of reductions */
-
-static pt_expr *summand(pt_expr *element, void *user) {
-  const pt_tflite_op *op = user;
-  if (!pt_type_is_float(element->type))
-    element = pt_cast(PT_I32, element);
-  return op->kind->variant == ROOT_MEAN_SQUARE ? pt_mul(element, element) : element;
-}
-
-/* Integers round half away from zero. */
-static pt_expr *average(pt_expr *sum, pt_expr *count) {
-  count = pt_cast(sum->type, count);
-  if (pt_type_is_float(sum->type))
-    return pt_div(sum, count);
-  pt_expr *half = pt_with(PT_OP_SHR, count, 1);
-  return pt_div(pt_add(sum, pt_select(pt_with(PT_OP_LT, sum, 0), pt_neg(half), half)), count);
-}
-
-/* The reference averages the stored values, as if the output had the input's scale. */
-static pt_expr *average_scaled(const pt_tflite_op *op, pt_expr *sum, pt_expr *count) {
-  enum { FINE_BITS = 16 };
-  pt_scaled in = pt_scaled_input(op, 0), out = pt_scaled_output(op);
-  if (pt_scales_agree(in, out))
-    return average(sum, count);
-  count = pt_cast(PT_I64, count);
-  sum = pt_sub(pt_cast(PT_I64, sum), pt_with(PT_OP_MUL, count, in.zero));
-  pt_expr *mean = pt_div(pt_with(PT_OP_MUL, sum, 1 << FINE_BITS), count);
-  /* The clamp changes nothing, but tells the product the range. */
-  mean = pt_clamp_real(mean, -0x1p32F, 0x1p32F);
-  return pt_stored(pt_nearest_product(mean, ldexp((double)in.scale / out.scale, -FINE_BITS)), out,
-                   PT_FUSED_NONE);
-}
-
-static pt_expr *pooled(const pt_tflite_op *op, pt_tensor *x, const pt_window *window) {
-  if (op->kind->variant == MAXIMUM)
-    return pt_pool_rule(x, window, PT_OP_REDUCE_MAX, NULL, NULL);
-  if (op->kind->variant == ROOT_MEAN_SQUARE && !pt_type_is_float(x->type))
-    pt_tflite_refuse_type(op, op->inputs[0]);
-  pt_expr *sum = pt_pool_rule(x, window, PT_OP_REDUCE_SUM, summand, (void *)op);
-  pt_expr *count = pt_pool_count(x, window, false);
-  if (pt_is_scaled(op->inputs[0]) && pt_is_scaled(pt_tflite_result(op, 0)))
-    return average_scaled(op, sum, count);
-  pt_expr *mean = average(sum, count);
-  return op->kind->variant == ROOT_MEAN_SQUARE ? pt_unary(PT_OP_SQRT, mean) : mean;
-}
-
-static void translate_pool(const pt_tflite_op *op) {
-  pt_tensor *x = pt_tflite_input_of_rank(op, 0, 4);
-  pt_window window = {.rank = 2};
-  for (int i = 0; i < 2; i++)
-    window.axes[i] =
-        pt_tflite_window_axis(op, x->shape.dims[i + 1], pt_tflite_option(op, POOL_HEIGHT - i),
-                              pt_tflite_option(op, POOL_STRIDE_HEIGHT - i), 1);
-  pt_expr *value = pooled(op, x, &window);
-  int fused = pt_tflite_small_option(op, POOL_FUSED);
-  if (pt_is_scaled(op->inputs[0]) && fused != PT_FUSED_NONE)
-    value = pt_stored(pt_centred(value, pt_scaled_output(op)), pt_scaled_output(op), fused);
-  else
-    value = pt_activate(value, fused);
-  pt_tflite_compute(op, pt_pool_shape(x, &window), value);
-}
 
 /* The division goes into the multiplier, which is cut off, not rounded. */
 static pt_multiplier divided(pt_multiplier multiplier, int64_t count) {
@@ -77,8 +14,8 @@ static pt_multiplier divided(pt_multiplier multiplier, int64_t count) {
           shift = pt_min64(ilogb((double)count), 31 + exponent);
   int64_t fraction = (multiplier.fraction->constant.i << shift) / count;
   pt_graph *graph = multiplier.fraction->graph;
-  return (pt_multiplier){pt_integer(graph, PT_I32, fraction),
-                         pt_integer(graph, PT_I32, exponent - shift)};
+  return (pt_multiplier){.fraction = pt_integer(graph, PT_I32, fraction),
+                         .exponent = pt_integer(graph, PT_I32, exponent - shift)};
 }
 
 static pt_expr *sum_scaled(const pt_tflite_op *op, pt_tensor *x, uint32_t axes) {
@@ -102,10 +39,13 @@ static void translate_reduction(const pt_tflite_op *op) {
   bool is_scaled = pt_is_scaled(op->inputs[0]);
   if (is_scaled && variant == PT_OP_REDUCE_PRODUCT)
     pt_tflite_refuse_type(op, op->inputs[0]);
-  pt_expr *rule =
-      is_scaled && (variant == MEAN || variant == PT_OP_REDUCE_SUM) ? sum_scaled(op, x, axes)
-      : variant == MEAN ? pt_mean_rule(pt_element(x), x->shape, axes)
-                        : pt_reduce_axes((pt_opcode)variant, pt_element(x), x->shape, axes);
+  pt_expr *rule;
+  if (is_scaled && (variant == MEAN || variant == PT_OP_REDUCE_SUM))
+    rule = sum_scaled(op, x, axes);
+  else if (variant == MEAN)
+    rule = pt_mean_rule(pt_element(x), x->shape, axes);
+  else
+    rule = pt_reduce_axes((pt_opcode)variant, pt_element(x), x->shape, axes);
   pt_tflite_compute(op, pt_reduced_shape(x->shape, axes), rule);
   if (!pt_tflite_small_option(op, OPTION_KEEP_DIMS))
     pt_tflite_give(op, pt_view(op->outputs[0]->value, pt_squeezed_shape(x->shape, axes)));
@@ -142,9 +82,6 @@ static void translate_cumulative_sum(const pt_tflite_op *op) {
 }
 
 static const pt_tflite_operator operators[] = {
-    {"MAX_POOL_2D", translate_pool, MAXIMUM},
-    {"AVERAGE_POOL_2D", translate_pool, AVERAGE},
-    {"L2_POOL_2D", translate_pool, ROOT_MEAN_SQUARE},
     {"MEAN", translate_reduction, MEAN},
     {"SUM", translate_reduction, PT_OP_REDUCE_SUM},
     {"REDUCE_PROD", translate_reduction, PT_OP_REDUCE_PRODUCT},

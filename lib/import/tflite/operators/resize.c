@@ -1,6 +1,6 @@
-/* Operators that change an image's height and width. */
+/* Nearest-neighbour and bilinear resizing. */
 #include "ops/resize.h"
-#include "import/tflite/operators/product.h"
+
 #include "import/tflite/quantized/rescale.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
@@ -9,7 +9,8 @@
 #include <math.h>
 
 enum { NEAREST_ALIGN_CORNERS = 0, BILINEAR_ALIGN_CORNERS = 2 }; /* half_pixel_centers follows */
-enum { OPTION_BLOCK = 0, WEIGHT_BITS = 10, ONE = 1 << WEIGHT_BITS, MAX_SIZE = 1 << 20 };
+enum { WEIGHT_BITS = 10, ONE = 1 << WEIGHT_BITS };              /* as in the reference */
+enum { MAX_SIZE = 1 << 20 }; /* a position in 1024ths then fits an i32 */
 
 /* One spatial axis. Output o lies at o * span / steps, or with `centred` half a pixel on. */
 typedef struct {
@@ -34,8 +35,9 @@ static resize_axis axis_of(const pt_tflite_op *op, int axis) {
                    .outputs = resized_shape(op).dims[axis],
                    .aligned = pt_tflite_small_option(op, op->kind->variant),
                    .centred = pt_tflite_small_option(op, op->kind->variant + 1)};
-  a.span = a.inputs - (a.aligned && a.outputs > 1);
-  a.steps = a.outputs - (a.aligned && a.outputs > 1);
+  bool corners_coincide = a.aligned && a.outputs > 1;
+  a.span = corners_coincide ? a.inputs - 1 : a.inputs;
+  a.steps = corners_coincide ? a.outputs - 1 : a.outputs;
   a.position = pt_axis(op->graph, axis, a.outputs);
   return a;
 }
@@ -59,9 +61,11 @@ static void translate_nearest(const pt_tflite_op *op) {
   for (int axis = 1; axis <= 2; axis++) {
     resize_axis a = axis_of(op, axis);
     int32_t *sources = pt_position_table(op->ctx, a.outputs);
-    for (int64_t o = 0; o < a.outputs; o++)
-      sources[o] =
-          (int32_t)pt_min64((int64_t)(a.aligned ? roundf : floorf)(real_position(a, o)), a.inputs);
+    for (int64_t o = 0; o < a.outputs; o++) {
+      float position = real_position(a, o);
+      float source = a.aligned ? roundf(position) : floorf(position);
+      sources[o] = (int32_t)pt_min64((int64_t)source, a.inputs);
+    }
     from.at[axis] = source_position(a, sources);
   }
   pt_tflite_give(op, pt_reindex(pt_tflite_input(op, 0), shape, from));
@@ -79,20 +83,22 @@ static neighbours neighbours_of(const pt_tflite_op *op, int axis, bool fixed_poi
   int32_t *fixed = PT_NEW_ARRAY(op->ctx, int32_t, a.outputs);
   float *real = PT_NEW_ARRAY(op->ctx, float, a.outputs);
   int64_t step = (ONE * a.span + a.steps / 2) / a.steps;
+  int64_t fixed_start = a.centred ? step / 2 - ONE / 2 : 0;
+  float half_pixel = a.centred ? 0.5F : 0;
   bool is_coarse = true;
   for (int64_t o = 0; o < a.outputs; o++) {
-    double at = fixed_point ? (double)(o * step + (a.centred ? step / 2 - ONE / 2 : 0)) / ONE
-                            : real_position(a, o) - (a.centred ? 0.5F : 0);
+    double at =
+        fixed_point ? (double)(o * step + fixed_start) / ONE : real_position(a, o) - half_pixel;
     lower[o] = (int32_t)pt_min64((int64_t)floor(at), a.inputs);
     real[o] = (float)(at - (double)pt_clamp64(lower[o], 0, a.inputs - 1));
     fixed[o] = lower[o] < 0 || lower[o] >= a.inputs - 1 ? 0 : (int32_t)(real[o] * ONE);
     is_coarse &= real[o] * 128 == floorf(real[o] * 128);
   }
   pt_expr *first = source_position(a, lower);
-  return (neighbours){{first, pt_with(PT_OP_ADD, first, 1)},
-                      listed(a, PT_F32, real),
-                      listed(a, PT_I32, fixed),
-                      is_coarse};
+  return (neighbours){.at = {first, pt_with(PT_OP_ADD, first, 1)},
+                      .real = listed(a, PT_F32, real),
+                      .fixed = listed(a, PT_I32, fixed),
+                      .is_coarse = is_coarse};
 }
 
 /* The reference blends the stored values, as if the output had the input's scale. */
@@ -123,7 +129,9 @@ static void translate_bilinear(const pt_tflite_op *op) {
     pt_tflite_refuse_type(op, op->inputs[0]);
   neighbours sides[2] = {neighbours_of(op, 1, fixed_point), neighbours_of(op, 2, fixed_point)};
   fixed_point |= x->type == PT_U8 && sides[0].is_coarse && sides[1].is_coarse;
-  pt_type type = !fixed_point ? PT_F32 : x->type == PT_I16 ? PT_I64 : PT_I32;
+  pt_type type = PT_F32;
+  if (fixed_point)
+    type = x->type == PT_I16 ? PT_I64 : PT_I32;
   pt_expr *sum = pt_integer(op->graph, type, 0);
   for (int corner = 0; corner < 4; corner++) {
     pt_index from = pt_axes(op->graph, shape);
@@ -132,8 +140,10 @@ static void translate_bilinear(const pt_tflite_op *op) {
     pt_expr *term = pt_cast(type, pt_load(x, from));
     for (int i = 0; i < 2; i++) {
       pt_expr *weight = fixed_point ? pt_cast(type, sides[i].fixed) : sides[i].real;
-      term = pt_mul(term, corner >> i & 1 ? weight
-                                          : pt_sub(pt_like(weight, fixed_point ? ONE : 1), weight));
+      bool is_second = corner >> i & 1;
+      if (!is_second)
+        weight = pt_sub(pt_like(weight, fixed_point ? ONE : 1), weight);
+      term = pt_mul(term, weight);
     }
     sum = pt_add(sum, term);
   }
@@ -146,79 +156,8 @@ static void translate_bilinear(const pt_tflite_op *op) {
   pt_tflite_give(op, pt_compute(x->type, shape, sum));
 }
 
-static pt_pixel_blocks blocks_of(const pt_tflite_op *op) {
-  return (pt_pixel_blocks){.size = pt_tflite_option(op, OPTION_BLOCK),
-                           .layout = PT_LAYOUT_CHANNELS_LAST};
-}
-
-static void translate_depth_to_space(const pt_tflite_op *op) {
-  pt_tflite_give(op, pt_depth_to_space(pt_tflite_input_of_rank(op, 0, 4), blocks_of(op)));
-}
-
-static void translate_space_to_depth(const pt_tflite_op *op) {
-  pt_tflite_give(op, pt_space_to_depth(pt_tflite_input_of_rank(op, 0, 4), blocks_of(op)));
-}
-
-/* The block's size along each spatial axis. */
-static pt_shape block_of(const pt_tflite_op *op) {
-  pt_shape block = pt_tflite_shape_input(op, 1);
-  pt_shape_check(op->ctx, block, PT_U8);
-  if (pt_shape_count(block) == 0 || pt_tflite_input(op, 0)->shape.rank != block.rank + 2)
-    pt_fail(op->ctx, "a block of %s does not suit the shape %s", pt_shape_text(op->ctx, block),
-            pt_shape_text(op->ctx, pt_tflite_input(op, 0)->shape));
-  return block;
-}
-
-static void translate_space_to_batch(const pt_tflite_op *op) {
-  pt_tensor *x = pt_tflite_input(op, 0);
-  pt_shape block = block_of(op), shape = x->shape;
-  const int64_t *pads = pt_tflite_constant(op, 2, 2 * block.rank).at;
-  shape.dims[0] *= pt_shape_count(block);
-  for (int i = 0; i < block.rank; i++) {
-    int64_t padded = shape.dims[i + 1] + pads[2 * i] + pads[2 * i + 1];
-    if (padded % block.dims[i] != 0 || pads[2 * i] < 0 || pads[2 * i + 1] < 0)
-      pt_fail(op->ctx, "blocks of %" PRId64 " do not divide the padded size %" PRId64,
-              block.dims[i], padded);
-    shape.dims[i + 1] = padded / block.dims[i];
-  }
-  pt_index from = pt_axes(op->graph, shape);
-  pt_index phase = pt_unflatten_index(block, pt_with(PT_OP_DIV, from.at[0], x->shape.dims[0]));
-  from.at[0] = pt_with(PT_OP_REM, from.at[0], x->shape.dims[0]);
-  for (int i = 0; i < block.rank; i++)
-    from.at[i + 1] = pt_add(pt_affine(from.at[i + 1], block.dims[i], -pads[2 * i]), phase.at[i]);
-  pt_expr *zero = pt_element(pt_tflite_zeros(op->graph, pt_tflite_result(op, 0), (pt_shape){0}));
-  pt_tflite_compute(op, shape,
-                    pt_select(pt_inside(op->graph, x->shape, from), pt_load(x, from), zero));
-}
-
-static void translate_batch_to_space(const pt_tflite_op *op) {
-  pt_tensor *x = pt_tflite_input(op, 0);
-  pt_shape block = block_of(op), shape = x->shape;
-  const int64_t *crops = pt_tflite_constant(op, 2, 2 * block.rank).at;
-  if (shape.dims[0] % pt_shape_count(block) != 0 || pt_tflite_input(op, 2)->range.low < 0)
-    pt_fail(op->ctx, "the batch must be a multiple of the block %s, and no crop negative",
-            pt_shape_text(op->ctx, block));
-  shape.dims[0] /= pt_shape_count(block);
-  for (int i = 0; i < block.rank; i++)
-    shape.dims[i + 1] = shape.dims[i + 1] * block.dims[i] - crops[2 * i] - crops[2 * i + 1];
-  pt_index from = pt_axes(op->graph, shape), phase = {.rank = block.rank};
-  for (int i = 0; i < block.rank; i++) {
-    pt_expr *uncropped = pt_with(PT_OP_ADD, from.at[i + 1], crops[2 * i]);
-    phase.at[i] = pt_with(PT_OP_REM, uncropped, block.dims[i]);
-    from.at[i + 1] = pt_with(PT_OP_DIV, uncropped, block.dims[i]);
-  }
-  from.at[0] =
-      pt_add(pt_affine(pt_flatten_index(op->graph, block, phase), shape.dims[0], 0), from.at[0]);
-  pt_tensor *dilated = pt_tflite_undo_space_to_batch(op, shape);
-  pt_tflite_give(op, dilated ? dilated : pt_reindex(x, shape, from));
-}
-
 static const pt_tflite_operator operators[] = {
     {"RESIZE_NEAREST_NEIGHBOR", translate_nearest, NEAREST_ALIGN_CORNERS},
     {"RESIZE_BILINEAR", translate_bilinear, BILINEAR_ALIGN_CORNERS},
-    {"DEPTH_TO_SPACE", translate_depth_to_space, 0},
-    {"SPACE_TO_DEPTH", translate_space_to_depth, 0},
-    {"SPACE_TO_BATCH_ND", translate_space_to_batch, 0},
-    {"BATCH_TO_SPACE_ND", translate_batch_to_space, 0},
 };
 PT_TFLITE_FAMILY(pt_tflite_resizes, operators);

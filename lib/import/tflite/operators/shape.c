@@ -16,7 +16,8 @@ static pt_shape listed_shape(const pt_tflite_op *op) {
     int64_t size = -1;
     pt_tflite_known_entry(op, 1, i, &size);
     pt_shape_append(op->ctx, &shape, size);
-    open += size <= 0;
+    if (size <= 0)
+      open++;
   }
   return sizes->is_constant || open > 1 ? pt_tflite_shape_input(op, 1) : shape;
 }

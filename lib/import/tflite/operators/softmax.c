@@ -1,11 +1,19 @@
-/* Operators that normalise along the last axis. */
+/* Operators that normalize along the last axis.
+ *
+ * An 8-bit softmax takes each value's distance from its row's maximum, looks up the exponential of
+ * that, sums the row, and multiplies by the sum's reciprocal. The reference works the exponential
+ * out in fixed point for every element; the table holds the same numbers. */
+#include "import/tflite/quantized/fixed_functions.h"
+#include "import/tflite/quantized/lookup.h"
 #include "import/tflite/quantized/rescale.h"
 #include "interpret/interpret.h"
+#include "ops/integer.h"
 #include "ops/reduction.h"
 
 #include <math.h>
 
 enum { OPTION_BETA = 0, OPTION_FUSED = 0 };
+/* Bits before the point, as in the reference. */
 enum { DISTANCE_WHOLE_BITS = 5, SUM_WHOLE_BITS = 12, LOG_WHOLE_BITS = 4 };
 
 static int last_axis(const pt_tflite_op *op) {
@@ -68,22 +76,22 @@ typedef struct {
 static row_sum sum_of_powers(const pt_tensor *x, pt_expr *power) {
   pt_expr *term = shift_rounding(power, pt_like(power, SUM_WHOLE_BITS));
   if (pt_tensor_channels(x) < 1 << SUM_WHOLE_BITS)
-    return (row_sum){over_row(x, PT_OP_REDUCE_SUM, term), pt_like(term, 0)};
+    return (row_sum){.value = over_row(x, PT_OP_REDUCE_SUM, term), .excess = pt_like(term, 0)};
   pt_expr *sum = over_row(x, PT_OP_REDUCE_SUM, pt_cast(PT_I64, term));
   pt_expr *overflow = pt_cast(PT_I32, pt_with(PT_OP_SHR, sum, 31));
   pt_expr *excess = pt_sub(pt_like(term, 32), pt_unary(PT_OP_CLZ, overflow));
-  return (row_sum){per_row(x, pt_cast(PT_I32, pt_binary(PT_OP_SHR, sum, pt_cast(PT_I64, excess)))),
-                   excess};
+  return (row_sum){.value = per_row(x, pt_cast(PT_I32, pt_shift_by(PT_OP_SHR, sum, excess))),
+                   .excess = excess};
 }
 
 /* These kernels have one scale for their results, whatever the output declares. */
-static void give_in_steps_of(const pt_tflite_op *op, pt_expr *stored, float scale,
-                             long double zero) {
+static void give_in_steps_of(const pt_tflite_op *op, pt_expr *stored, float scale, int32_t zero) {
   pt_tflite_compute(op, pt_tflite_input(op, 0)->shape, stored);
   pt_tflite_tensor *result = op->outputs[0];
   if (pt_is_scaled(result))
-    result->value = pt_rescaled(result->value, (pt_scaled){result->type, scale, (int32_t)zero},
-                                pt_scaled_output(op));
+    result->value =
+        pt_rescaled(result->value, (pt_scaled){.type = result->type, .scale = scale, .zero = zero},
+                    pt_scaled_output(op));
 }
 
 static pt_expr *softmax_8(const pt_tflite_op *op, pt_tensor *x, float beta) {
@@ -107,11 +115,19 @@ static pt_expr *one_over_one_plus(pt_expr *x, const void *user) {
   return pt_div(pt_like(x, 1), pt_with(PT_OP_ADD, x, 1));
 }
 
-/* By two curves: exp from -10 to 0, and 1 / (1 + x) from 0 to 1. */
+/* By the reference's two tables: exp from -10 to 0, and 1 / (1 + x) from 0 to 1. */
 static pt_expr *softmax_16(const pt_tflite_op *op, pt_tensor *x, float beta) {
   const double steps = UINT16_MAX;
-  pt_curve powers = {PT_F64, 10 / steps, 2 / steps, INT16_MAX, 0, exponential, NULL};
-  pt_curve inverses = {PT_F64, 1 / steps, 2 / steps, INT16_MIN, 0, one_over_one_plus, NULL};
+  pt_sampled_function powers = {.real = PT_F64,
+                                .input_scale = 10 / steps,
+                                .input_zero = INT16_MAX,
+                                .output_scale = 2 / steps,
+                                .function = exponential};
+  pt_sampled_function inverses = {.real = PT_F64,
+                                  .input_scale = 1 / steps,
+                                  .input_zero = INT16_MIN,
+                                  .output_scale = 2 / steps,
+                                  .function = one_over_one_plus};
   pt_expr *distance =
       pt_rescale_by(from_maximum(x), pt_scaled_input(op, 0).scale * beta / (10 / steps));
   pt_expr *argument = pt_saturate(pt_with(PT_OP_ADD, distance, INT16_MAX), PT_I16);
@@ -141,7 +157,7 @@ static void translate_softmax(const pt_tflite_op *op) {
       give_in_steps_of(op, softmax_16(op, x, beta), 0x1p-15F, 0);
     else
       give_in_steps_of(op, softmax_8(op, x, beta), ldexpf(1, -pt_type_bits(type)),
-                       pt_type_range(type).low);
+                       (int32_t)pt_type_range(type).low);
     return;
   }
   pt_expr *element = pt_element(x);
@@ -174,8 +190,8 @@ static void translate_log_softmax(const pt_tflite_op *op) {
   pt_expr *steps = pt_fixed_scale(pt_sub(pt_rescale(distance, scale.multiplier), logarithm),
                                   DISTANCE_WHOLE_BITS + LOG_WHOLE_BITS - 31, 32);
   steps = pt_select(pt_lt(limit, distance), steps, pt_like(steps, -UINT8_MAX));
-  long double zero = pt_type_range(x->type).high;
-  give_in_steps_of(op, pt_saturate(pt_with(PT_OP_ADD, steps, (int64_t)zero), x->type),
+  int32_t zero = (int32_t)pt_type_range(x->type).high;
+  give_in_steps_of(op, pt_saturate(pt_with(PT_OP_ADD, steps, zero), x->type),
                    ldexpf(1, -LOG_WHOLE_BITS), zero);
 }
 
@@ -196,7 +212,8 @@ static void translate_l2_normalization(const pt_tflite_op *op) {
   element = pt_centred(element, pt_scaled_input(op, 0));
   pt_multiplier inverse =
       pt_fixed_inverse_root(over_row(x, PT_OP_REDUCE_SUM, pt_mul(element, element)));
-  inverse = (pt_multiplier){per_row(x, inverse.fraction), per_row(x, inverse.exponent)};
+  inverse = (pt_multiplier){.fraction = per_row(x, inverse.fraction),
+                            .exponent = per_row(x, inverse.exponent)};
   /* The result has a scale of 1/128, which the two 8-bit kernels bring in at different points. */
   if (x->type == PT_U8)
     element = pt_with(PT_OP_MUL, element, 128);
@@ -204,7 +221,7 @@ static void translate_l2_normalization(const pt_tflite_op *op) {
     inverse.exponent = pt_with(PT_OP_ADD, inverse.exponent, 7);
   pt_scaled out = pt_scaled_output(op);
   pt_expr *steps = pt_rescale(element, inverse);
-  if (!pt_scales_agree((pt_scaled){out.type, 1.0F / 128, out.zero}, out))
+  if (!pt_scales_agree((pt_scaled){.type = out.type, .scale = 1.0F / 128, .zero = out.zero}, out))
     steps = pt_nearest_product(steps, 1.0 / 128 / out.scale);
   pt_tflite_compute(op, x->shape, pt_stored(steps, out, fused));
 }

@@ -1,5 +1,11 @@
-/* The fixed-point arithmetic of TFLite's reference kernels, rounding for rounding. Numbers are i32
- * expressions; where a function takes `bits`, 16 says that they stand for 16-bit words. */
+/* The fixed-point arithmetic of TFLite's reference kernels, rounding for rounding.
+ *
+ * A real factor, such as input scale x weight scale / output scale, is kept as a multiplier: a
+ * 31-bit fraction between 1/2 and 1, and a power of two. So 0.3 is 1288490189 / 2^31 x 2^-1, and
+ * to rescale by it is to take the upper word of a doubled product, and then to shift right by one.
+ *
+ * Numbers are i32 expressions. Where a function takes `bits`, 16 says that they stand for 16-bit
+ * words. */
 #ifndef PT_IMPORT_TFLITE_QUANTIZED_FIXED_POINT_H
 #define PT_IMPORT_TFLITE_QUANTIZED_FIXED_POINT_H
 
@@ -20,23 +26,20 @@ pt_expr *pt_rescale(pt_expr *x, pt_multiplier multiplier);
 pt_expr *pt_rescale_by(pt_expr *x, double real);
 pt_expr *pt_rescale_wide(pt_expr *x, pt_multiplier multiplier);
 
+/* An i32 constant in the graph of `model`. */
+static inline pt_expr *pt_word(const pt_expr *model, int64_t value) {
+  return pt_integer(model->graph, PT_I32, value);
+}
+
+/* Clamped to the type's range, as an i32. */
 pt_expr *pt_saturate(pt_expr *x, pt_type type);
+static inline pt_expr *pt_saturate_word(pt_expr *x, int bits) {
+  return pt_saturate(x, bits == 16 ? PT_I16 : PT_I32);
+}
+
 pt_expr *pt_fixed_product(pt_expr *a, pt_expr *b, int bits); /* of two fractions */
 pt_expr *pt_rounding_shift(pt_expr *x, pt_expr *count);      /* ties away from zero */
 /* x * 2^exponent: saturating upward, rounding downward. */
 pt_expr *pt_fixed_scale(pt_expr *x, int exponent, int bits);
-
-/* x has `whole_bits` before the point, and the result is a fraction. exp takes x <= 0. */
-pt_expr *pt_fixed_exp(pt_expr *x, int whole_bits, int bits);
-pt_expr *pt_fixed_logistic(pt_expr *x, int whole_bits, int bits);
-pt_expr *pt_fixed_tanh(pt_expr *x, int whole_bits, int bits);
-
-/* The logistic function or tanh by a table, from steps of 1 / (3 * 4096) to a 16-bit fraction. */
-pt_expr *pt_interpolated_sigmoid(pt_expr *x, bool is_tanh);
-
-/* Of a positive x with `whole_bits` before the point. */
-pt_multiplier pt_fixed_reciprocal(pt_expr *x, int whole_bits);
-pt_multiplier pt_fixed_inverse_root(pt_expr *x);                          /* of a whole number */
-pt_expr *pt_fixed_log(pt_expr *x, int whole_bits, int result_whole_bits); /* x >= 1 */
 
 #endif

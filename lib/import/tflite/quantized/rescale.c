@@ -1,10 +1,10 @@
 #include "import/tflite/quantized/rescale.h"
 
+#include "import/tflite/quantized/lookup.h"
 #include "ops/quantized.h"
 #include "support/arithmetic.h"
 
 #include <math.h>
-#include <string.h>
 
 bool pt_scales_agree(pt_scaled a, pt_scaled b) {
   pt_range range = pt_type_range(a.type);
@@ -45,8 +45,9 @@ pt_tensor *pt_rescaled(pt_tensor *x, pt_scaled from, pt_scaled to) {
 }
 
 static pt_scaled channel_of(const pt_tflite_tensor *tensor, int64_t channel) {
-  return (pt_scaled){tensor->type, (float)tensor->quantization.scales[channel],
-                     (int32_t)tensor->quantization.zeros[channel]};
+  return (pt_scaled){.type = tensor->type,
+                     .scale = (float)tensor->quantization.scales[channel],
+                     .zero = (int32_t)tensor->quantization.zeros[channel]};
 }
 
 static bool has_only_scale(const pt_tflite_tensor *tensor, pt_scaled scaled) {
@@ -74,91 +75,4 @@ pt_tensor *pt_tflite_carry(pt_tensor *x, const pt_tflite_tensor *from, const pt_
   pt_expr *real = pt_element(pt_dequantize(x, from->quantization, PT_F32));
   pt_expr *steps = pt_nearest_integer(pt_div(real, pt_like(real, out.scale)));
   return pt_compute(to->type, x->shape, pt_stored(steps, out, PT_FUSED_NONE));
-}
-
-/* Each of these operators copies from its inputs `first` to `last`. To rescale keeps the order of
- * values, so those that take a maximum or a minimum are among them. */
-typedef struct {
-  const char *name;
-  int first, last;
-} copier;
-
-enum { ALL = INT32_MAX };
-
-static const copier copiers[] = {
-    {"BATCH_TO_SPACE_ND", 0, 0},
-    {"BROADCAST_TO", 0, 0},
-    {"CIRCULAR_BUFFER", 0, 0},
-    {"CONCATENATION", 0, ALL},
-    {"DEPTH_TO_SPACE", 0, 0},
-    {"DYNAMIC_UPDATE_SLICE", 0, 1},
-    {"EMBEDDING_LOOKUP", 1, 1},
-    {"EXPAND_DIMS", 0, 0},
-    {"FILL", 1, 1},
-    {"GATHER", 0, 0},
-    {"GATHER_ND", 0, 0},
-    {"MAXIMUM", 0, 1},
-    {"MAX_POOL_2D", 0, 0},
-    {"MINIMUM", 0, 1},
-    {"MIRROR_PAD", 0, 0},
-    {"ONE_HOT", 2, 3},
-    {"PACK", 0, ALL},
-    {"PAD", 0, 2},
-    {"PADV2", 0, 2},
-    {"REDUCE_MAX", 0, 0},
-    {"REDUCE_MIN", 0, 0},
-    {"RESHAPE", 0, 0},
-    {"RESIZE_NEAREST_NEIGHBOR", 0, 0},
-    {"REVERSE_V2", 0, 0},
-    {"SELECT", 1, 2},
-    {"SELECT_V2", 1, 2},
-    {"SLICE", 0, 0},
-    {"SPACE_TO_BATCH_ND", 0, 0},
-    {"SPACE_TO_DEPTH", 0, 0},
-    {"SPLIT", 1, 1},
-    {"SPLIT_V", 0, 0},
-    {"SQUEEZE", 0, 0},
-    {"STRIDED_SLICE", 0, 0},
-    {"TILE", 0, 0},
-    {"TRANSPOSE", 0, 0},
-    {"UNPACK", 0, 0},
-};
-
-static const copier *copier_of(const pt_tflite_op *op) {
-  for (int i = 0; i < PT_COUNT(copiers); i++)
-    if (strcmp(copiers[i].name, op->kind->name) == 0)
-      return &copiers[i];
-  return NULL;
-}
-
-void pt_tflite_match_operands(pt_tflite_op *op) {
-  const copier *row = copier_of(op);
-  if (!row || op->output_count != 1)
-    return;
-  for (int i = row->first; i <= row->last && i < op->input_count; i++) {
-    if (!op->inputs[i])
-      continue;
-    pt_tensor *x = pt_tflite_input(op, i);
-    pt_tensor *matched = pt_tflite_carry(x, op->inputs[i], op->outputs[0]);
-    if (matched == x)
-      continue;
-    pt_tflite_tensor stand_in = {.name = op->inputs[i]->name,
-                                 .type = matched->type,
-                                 .shape = matched->shape,
-                                 .quantization = op->outputs[0]->quantization,
-                                 .value = matched};
-    op->inputs[i] = pt_copy(op->ctx, &stand_in, sizeof stand_in);
-  }
-}
-
-void pt_tflite_match_results(const pt_tflite_op *op) {
-  const copier *row = copier_of(op);
-  for (int i = 0; row && op->output_count > 1 && i < op->output_count; i++) {
-    pt_tflite_tensor *result = op->outputs[i];
-    const pt_tflite_tensor *source = pt_tflite_operand(op, row->first);
-    if (result->value && source->quantization.count == 1)
-      result->value = pt_tflite_carry(result->value, source, result);
-    else if (source->quantization.count > 1 && result->quantization.count == 1)
-      pt_tflite_refuse_type(op, source);
-  }
 }

@@ -1,5 +1,6 @@
-/* Tensors with one scale and zero point: reading them, writing them, and tabulating functions.
- * Scales are floats, and are combined in float or in double just where the reference does so. */
+/* Tensors with one scale and zero point, where real = (stored - zero) * scale. A translation reads
+ * one as steps (stored - zero), computes in steps, and stores steps of the output's scale. Scales
+ * are floats, and are combined in float or in double just where the reference does so. */
 #ifndef PT_IMPORT_TFLITE_QUANTIZED_SCALED_H
 #define PT_IMPORT_TFLITE_QUANTIZED_SCALED_H
 
@@ -12,6 +13,7 @@ typedef struct {
   int32_t zero;
 } pt_scaled;
 
+/* The activation that an operator applies to its result, by its code in the schema. */
 typedef enum {
   PT_FUSED_NONE,
   PT_FUSED_RELU,
@@ -37,22 +39,5 @@ pt_expr *pt_clamp_real(pt_expr *x, float low, float high); /* skips infinite bou
 
 /* A float rounded with ties away from zero, as a saturated i32. */
 pt_expr *pt_nearest_integer(pt_expr *x);
-
-/* For 8-bit tensors: every stored value as a rule over a table's axis, and a lookup in the table
- * that a rule of that kind fills. */
-pt_expr *pt_table_argument(pt_graph *graph, pt_type type);
-pt_expr *pt_look_up(pt_expr *entry, pt_type type, pt_expr *stored);
-
-/* For 16-bit tensors: f at an i32 within that range, interpolated in a table of 513 entries that
- * are worked out in the type `real`. */
-typedef struct {
-  pt_type real;
-  double input_scale, output_scale;
-  int32_t input_zero, output_zero;
-  pt_expr *(*function)(pt_expr *x, const void *user);
-  const void *user;
-} pt_curve;
-
-pt_expr *pt_interpolate(const pt_curve *curve, pt_expr *stored);
 
 #endif

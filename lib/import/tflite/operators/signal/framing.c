@@ -110,7 +110,8 @@ static void translate_overlap_add(const pt_tflite_op *op) {
   pt_tflite_variable *state = silence(op, x->type, shape);
   pt_tensor *pending = state->next, **finished = PT_NEW_ARRAY(op->ctx, pt_tensor *, frames);
   int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
-  before[last] = -step, after[last] = step;
+  before[last] = -step;
+  after[last] = step;
   for (int64_t i = 0; i < frames; i++) {
     pt_expr *a = pt_element(pending), *b = pt_element(pt_slice_axis(x, time, i, 1));
     pt_tensor *sum = pt_compute(x->type, shape,

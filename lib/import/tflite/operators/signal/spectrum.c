@@ -1,5 +1,6 @@
 /* The steps of TFLite Micro's audio front end around the Fourier transform: from samples to a
- * window, and from a spectrum to compressed filter-bank energies. */
+ * window, and from a spectrum to compressed filter-bank energies. The shifts and the layouts of the
+ * tables are those of its signal library. */
 #include "import/tflite/quantized/scaled.h"
 #include "interpret/interpret.h"
 #include "ops/quantized.h"

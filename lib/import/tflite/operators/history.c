@@ -1,4 +1,4 @@
-/* Operators that keep a window of past values. */
+/* SVDF and CIRCULAR_BUFFER, which keep their latest inputs from one run to the next. */
 #include "import/tflite/model.h"
 #include "import/tflite/operators/product.h"
 #include "ops/movement.h"
@@ -13,9 +13,9 @@ static pt_tensor *push(const pt_tflite_op *op, pt_tflite_variable *variable, pt_
   int64_t count = newest->shape.dims[axis];
   pt_tensor *kept =
       pt_slice_axis(pt_view(variable->next, shape), axis, count, shape.dims[axis] - count);
-  pt_tensor *window = pt_concat((pt_tensor *[]){kept, newest}, 2, axis);
-  pt_tflite_assign(op->model, variable, window);
-  return window;
+  pt_tensor *history = pt_concat((pt_tensor *[]){kept, newest}, 2, axis);
+  pt_tflite_assign(op->model, variable, history);
+  return history;
 }
 
 /* What each filter makes of the present input, in the state's type. */
@@ -109,4 +109,4 @@ static void translate_circular_buffer(const pt_tflite_op *op) {
 static const pt_tflite_operator builtin[] = {{"SVDF", translate_svdf, 0}};
 static const pt_tflite_operator custom[] = {{"CIRCULAR_BUFFER", translate_circular_buffer, 0}};
 PT_TFLITE_FAMILY(pt_tflite_svdf, builtin);
-PT_TFLITE_FAMILY(pt_tflite_streaming, custom);
+PT_TFLITE_FAMILY(pt_tflite_circular_buffer, custom);

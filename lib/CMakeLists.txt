@@ -8,7 +8,7 @@ endfunction()
 find_library(PANTILE_LLVM_LIBRARY LLVM-${PANTILE_LLVM_VERSION} PATHS ${llvm_libdir} REQUIRED)
 
 pantile_glob(sources support graph interpret elementary ops import requantize target passes plan codegen compile)
-add_library(pantile_compiler STATIC ${sources} codegen/subtarget.cpp)
+add_library(pantile_compiler STATIC ${sources} codegen/sharing.cpp codegen/subtarget.cpp)
 set_target_properties(pantile_compiler PROPERTIES
   CXX_STANDARD 17 C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 target_compile_options(pantile_compiler PRIVATE

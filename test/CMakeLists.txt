@@ -8,6 +8,9 @@ target_link_libraries(pantile-test-elementary pantile_compiler)
 add_executable(pantile-test-wrong-plans lib/plan/Inputs/wrong_plans.c)
 target_link_libraries(pantile-test-wrong-plans pantile_compiler pantile_targets)
 
+add_executable(pantile-test-sharing lib/codegen/Inputs/sharing.c)
+target_link_libraries(pantile-test-sharing pantile_compiler)
+
 add_executable(pantile-test-staircase lib/requantize/Inputs/staircase.c)
 target_link_libraries(pantile-test-staircase pantile_compiler)
 

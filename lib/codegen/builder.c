@@ -1,9 +1,12 @@
 #include "codegen/builder.h"
 
+#include "codegen/sharing.h"
+
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 static void dispose_builder(void *ir) { LLVMDisposeBuilder(ir); }
+static void dispose_kernels(void *kernels) { pt_function_set_dispose(kernels); }
 
 pt_builder *pt_builder_create(pt_context *ctx, const pt_machine *machine, LLVMModuleRef module) {
   LLVMContextRef llvm = LLVMGetModuleContext(module);
@@ -20,8 +23,10 @@ pt_builder *pt_builder_create(pt_context *ctx, const pt_machine *machine, LLVMMo
                     .i64 = LLVMInt64TypeInContext(llvm),
                     .f32 = LLVMFloatTypeInContext(llvm),
                     .ptr = LLVMPointerTypeInContext(llvm, 0),
-                    .void_type = LLVMVoidTypeInContext(llvm)};
+                    .void_type = LLVMVoidTypeInContext(llvm),
+                    .kernels = pt_function_set_create()};
   pt_defer(ctx, dispose_builder, b->ir);
+  pt_defer(ctx, dispose_kernels, b->kernels);
   return b;
 }
 

@@ -23,7 +23,7 @@ typedef struct pt_builder {
   LLVMModuleRef module;
   LLVMBuilderRef ir;
   LLVMTypeRef i1, i8, i16, i32, i64, f32, ptr, void_type;
-  pt_map kernels; /* by their code, so that layers of one shape share a function */
+  struct pt_function_set *kernels; /* so that equal layers share a function; see sharing.h */
   pt_bulk_constants bulk_constants;
 } pt_builder;
 

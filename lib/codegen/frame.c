@@ -7,7 +7,7 @@
 
 static LLVMValueRef load_item(pt_builder *b, LLVMTypeRef type, LLVMValueRef array, int item) {
   LLVMValueRef index = pt_i32(b, item);
-  return LLVMBuildLoad2(b->ir, type, LLVMBuildInBoundsGEP2(b->ir, type, array, &index, 1, ""), "");
+  return LLVMBuildLoad2(b->ir, type, LLVMBuildGEP2(b->ir, type, array, &index, 1, ""), "");
 }
 
 static const char *symbol_of(pt_context *ctx, const pt_kernel *kernel) {
@@ -59,7 +59,7 @@ LLVMValueRef pt_emit_kernel(pt_builder *b, const pt_kernel *kernel,
     LLVMPositionBuilderAtEnd(b->ir, caller);
   else
     LLVMClearInsertionPosition(b->ir);
-  return pt_share_function(b, function);
+  return pt_share_function(b->kernels, function);
 }
 
 const pt_buffer *pt_frame_buffer(const pt_frame *frame, const pt_tensor *tensor) {

@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* Calibration sees only so much of a rarely active channel. */
-#define MAX_GAIN 16.0
+/* Rules of thumb, with no measurement behind them. */
+#define MAX_GAIN 16.0 /* calibration sees only so much of a rarely active channel */
+#define DEPTHWISE_POWER 0.75
 
 typedef PT_LIST(pt_weighted_layer *) layer_list;
 
@@ -30,23 +31,35 @@ static layer_list readers_of(const pt_quantizer *q, pt_tensor *tensor) {
   return readers;
 }
 
-/* Multiplies each weight by its input channel's factor. Gives each channel's largest weight, as a
- * share of its filter's largest. */
-static void scale_inputs(pt_weighted_layer *layer, const double *factors, double *shares) {
-  const pt_conv *conv = &layer->node->conv;
+/* Weight `i` of the filter multiplies this channel of the input. */
+static int64_t input_channel(const pt_conv *conv, int64_t filter, int64_t i) {
   int64_t filters = conv->weights->shape.dims[0], depth = conv->weights->shape.dims[3];
-  int64_t size = pt_tensor_count(conv->weights) / filters;
+  return filter / (filters / conv->groups) * depth + i % depth;
+}
+
+/* Raises each input channel's share to its largest weight over the largest of that filter. */
+static void measure_shares(const pt_weighted_layer *layer, double *shares) {
+  const pt_conv *conv = &layer->node->conv;
+  int64_t filters = conv->weights->shape.dims[0], size = pt_tensor_count(conv->weights) / filters;
   for (int64_t filter = 0; filter < filters; filter++) {
-    float *weights = layer->weights + filter * size;
-    int64_t first = filter / (filters / conv->groups) * depth;
+    const float *weights = layer->weights + filter * size;
     double largest = 0;
-    for (int64_t i = 0; i < size; i++) {
-      weights[i] *= factors ? (float)factors[first + i % depth] : 1;
+    for (int64_t i = 0; i < size; i++)
       largest = fmax(largest, fabsf(weights[i]));
+    for (int64_t i = 0; largest > 0 && i < size; i++) {
+      double *share = &shares[input_channel(conv, filter, i)];
+      *share = fmax(*share, fabsf(weights[i]) / largest);
     }
-    for (int64_t i = 0; shares && largest > 0 && i < size; i++)
-      shares[first + i % depth] = fmax(shares[first + i % depth], fabsf(weights[i]) / largest);
   }
+}
+
+/* Multiplies each weight by its input channel's factor. */
+static void scale_inputs(pt_weighted_layer *layer, const double *factors) {
+  const pt_conv *conv = &layer->node->conv;
+  int64_t filters = conv->weights->shape.dims[0], size = pt_tensor_count(conv->weights) / filters;
+  for (int64_t filter = 0; filter < filters; filter++)
+    for (int64_t i = 0; i < size; i++)
+      layer->weights[filter * size + i] *= (float)factors[input_channel(conv, filter, i)];
 }
 
 static void equalize(const pt_quantizer *q, pt_weighted_layer *layer, layer_list readers) {
@@ -58,7 +71,7 @@ static void equalize(const pt_quantizer *q, pt_weighted_layer *layer, layer_list
          *factors = PT_NEW_ARRAY(ctx, double, channels);
   bool mixes_channels = false;
   for (int i = 0; i < readers.count; i++) {
-    scale_inputs(readers.items[i], NULL, shares);
+    measure_shares(readers.items[i], shares);
     mixes_channels |= readers.items[i]->node->conv.weights->shape.dims[3] > 1;
   }
   double peak = fmax(seen->high, -seen->low);
@@ -66,7 +79,7 @@ static void equalize(const pt_quantizer *q, pt_weighted_layer *layer, layer_list
     /* A depthwise reader has a scale for each channel. With any other, activations and weights meet
      * half-way. No channel grows to the very top, where new data would saturate it. */
     double room = seen->channel_peaks[c] > 0 ? peak / seen->channel_peaks[c] : 1;
-    double gain = mixes_channels ? sqrt(room * shares[c]) : pow(room, 0.75);
+    double gain = mixes_channels ? sqrt(room * shares[c]) : pow(room, DEPTHWISE_POWER);
     gain = fmin(fmax(gain, 1), MAX_GAIN);
     factors[c] = 1 / gain;
     layer->bias[c] *= (float)gain;
@@ -74,7 +87,7 @@ static void equalize(const pt_quantizer *q, pt_weighted_layer *layer, layer_list
       layer->weights[i] *= (float)gain;
   }
   for (int i = 0; i < readers.count; i++)
-    scale_inputs(readers.items[i], factors, NULL);
+    scale_inputs(readers.items[i], factors);
 }
 
 bool pt_equalize_channels(pt_quantizer *q) {
@@ -85,9 +98,10 @@ bool pt_equalize_channels(pt_quantizer *q) {
         layer->node->output->shape.dims[3] == 1)
       continue;
     layer_list readers = readers_of(q, layer->node->output);
-    if (readers.count > 0)
+    if (readers.count > 0) {
       equalize(q, layer, readers);
-    changed |= readers.count > 0;
+      changed = true;
+    }
   }
   return changed;
 }

@@ -26,8 +26,7 @@ void pt_observe(pt_quantizer *q, const pt_tensor *tensor, const void *data, int 
   double share = (double)channels / (double)count / q->runner.sample_count;
   /* A float counts exactly only up to 2^24, so each sample is counted apart first. */
   uint32_t *bins = PT_NEW_ARRAY(q->graph->ctx, uint32_t, PT_HISTOGRAM_BINS);
-  for (int64_t i = 0, channel = 0; i < count;
-       i++, channel = channel + 1 < channels ? channel + 1 : 0) {
+  for (int64_t i = 0, channel = 0; i < count; i++) {
     uint32_t bits;
     float value;
     memcpy(&bits, (const char *)data + i * sizeof bits, sizeof bits);
@@ -43,6 +42,7 @@ void pt_observe(pt_quantizer *q, const pt_tensor *tensor, const void *data, int 
     seen->channel_means[channel] += value * share;
     if (fabsf(value) > seen->channel_peaks[channel])
       seen->channel_peaks[channel] = fabsf(value);
+    channel = channel + 1 < channels ? channel + 1 : 0;
   }
   for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++)
     if (bins[bin])

@@ -51,10 +51,10 @@ static void use_4_bits(pt_quantizer *q, const pt_node *node) {
 static void use_floats(pt_quantizer *q, const pt_node *node) {
   pt_weighted_layer *layer = pt_map_get(&q->layers, node);
   if (layer)
-    layer->weight_bits = 32;
-  widen(q, node->output, 32);
+    layer->weight_bits = PT_UNQUANTIZED_BITS;
+  widen(q, node->output, PT_UNQUANTIZED_BITS);
   for (int i = 0; i < node->reads.count; i++)
-    widen(q, node->reads.items[i], 32);
+    widen(q, node->reads.items[i], PT_UNQUANTIZED_BITS);
 }
 
 static void change_layers(pt_quantizer *q, pt_text_list patterns, precision_change *change) {
@@ -68,12 +68,12 @@ static void change_layers(pt_quantizer *q, pt_text_list patterns, precision_chan
 static void quantize_boundaries(pt_quantizer *q) {
   for (int i = 0; i < q->graph->nodes.count; i++) {
     const pt_weighted_layer *layer = pt_map_get(&q->layers, q->graph->nodes.items[i]);
-    if (!layer || layer->weight_bits == 32)
+    if (!layer || layer->weight_bits == PT_UNQUANTIZED_BITS)
       continue;
     pt_tensor *ends[] = {pt_behind_views(layer->node->input), layer->node->output};
     for (int k = 0; k < PT_COUNT(ends); k++) {
       pt_activation *seen = pt_map_get(&q->activations, ends[k]);
-      if (seen && seen->bits == 32)
+      if (seen && seen->bits == PT_UNQUANTIZED_BITS)
         seen->bits = 8;
     }
   }

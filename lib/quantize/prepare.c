@@ -28,23 +28,26 @@ static pt_tensor *keep_pool(pt_node *node, void *user) {
   return NULL;
 }
 
+enum { CHANNEL_AXIS = 3 };
+
 static bool is_per_channel(pt_expr *e) {
-  return (e->variables & ~(UINT32_C(1) << 3)) == 0 && pt_loads_only_constants(e);
+  return (e->variables & ~(UINT32_C(1) << CHANNEL_AXIS)) == 0 && pt_loads_only_constants(e);
 }
 
 static bool keeps_affine(const pt_expr *e, const pt_expr *part) {
-  bool is_first = e->operands[0] == part;
   if (e->op == PT_OP_NEG)
     return true;
+  bool is_first = e->operands[0] == part;
+  pt_expr *other = is_first ? e->operands[1] : e->operands[0];
   return (e->op == PT_OP_ADD || e->op == PT_OP_SUB || e->op == PT_OP_MUL ||
           (e->op == PT_OP_DIV && is_first)) &&
-         is_per_channel(e->operands[is_first]);
+         is_per_channel(other);
 }
 
 /* The affine part's value in each channel, for this sum. */
 static pt_tensor *at_sum(pt_expr *affine, int64_t channels, double sum) {
   pt_expr *values[PT_SLOT_COUNT] = {
-      [3] = pt_axis(affine->graph, 0, channels), [PT_SLOT_SUM] = pt_like(affine, sum)};
+      [CHANNEL_AXIS] = pt_axis(affine->graph, 0, channels), [PT_SLOT_SUM] = pt_like(affine, sum)};
   return pt_compute(PT_F32, PT_SHAPE(channels), pt_substitute(affine, values));
 }
 
@@ -55,7 +58,7 @@ static pt_tensor *fold_affine(const pt_node *node, pt_expr *affine, pt_weighted_
   /* So large a sum drowns the bias, and as a power of two it costs the factor no rounding. */
   const double large = 0x1p60;
   pt_tensor *biases = at_sum(affine, filters, 0), *factors = at_sum(affine, filters, large);
-  layer->weights = PT_NEW_ARRAY(graph->ctx, float, filters *size);
+  layer->weights = PT_NEW_ARRAY(graph->ctx, float, pt_tensor_count(conv.weights));
   layer->bias = PT_NEW_ARRAY(graph->ctx, float, filters);
   for (int64_t filter = 0; filter < filters; filter++) {
     layer->bias[filter] = (float)pt_data_real(biases, filter);
@@ -69,7 +72,8 @@ static pt_tensor *fold_affine(const pt_node *node, pt_expr *affine, pt_weighted_
   conv.weights = pt_constant(graph, PT_F32, conv.weights->shape, layer->weights);
   const pt_node *sum = pt_conv_sum(node->input, conv, node->output->shape)->producer;
   pt_tensor *bias = pt_constant(graph, PT_F32, PT_SHAPE(filters), layer->bias);
-  pt_expr *value = pt_add(sum->conv.sum, pt_load(bias, PT_AT(pt_axis(graph, 3, filters))));
+  pt_expr *value =
+      pt_add(sum->conv.sum, pt_load(bias, PT_AT(pt_axis(graph, CHANNEL_AXIS, filters))));
   return pt_conv_with_epilogue(
       sum, PT_F32, pt_clamp(value, pt_like(value, layer->low), pt_like(value, layer->high)));
 }
@@ -94,8 +98,13 @@ static pt_tensor *split_convolution(pt_node *node, void *quantizer) {
   pt_expr *clamped = affine;
   while ((user = pt_sole_user(parts, clamped)) && pt_is_clamp(user)) {
     double bound = user->operands[1]->constant.f;
-    layer->low = user->op == PT_OP_MAX ? fmax(layer->low, bound) : fmin(layer->low, bound);
-    layer->high = user->op == PT_OP_MAX ? fmax(layer->high, bound) : fmin(layer->high, bound);
+    if (user->op == PT_OP_MAX) {
+      layer->low = fmax(layer->low, bound);
+      layer->high = fmax(layer->high, bound);
+    } else {
+      layer->low = fmin(layer->low, bound);
+      layer->high = fmin(layer->high, bound);
+    }
     clamped = user;
   }
   pt_tensor *result = fold_affine(node, affine, layer);

@@ -49,9 +49,9 @@ static pt_layer_loss_list find_losses(const pt_quantizer *q, pt_range_method met
       continue;
     pt_layer_loss loss = {
         .node = node, .position = i, .output_sqnr_db = INFINITY, .weights_sqnr_db = INFINITY};
-    if (seen->bits < 32)
+    if (seen->bits < PT_UNQUANTIZED_BITS)
       loss.output_sqnr_db = pt_activation_sqnr(seen, pt_choose_encoding(seen, method));
-    if (layer && layer->weight_bits < 32)
+    if (layer && layer->weight_bits < PT_UNQUANTIZED_BITS)
       loss.weights_sqnr_db = pt_round_weights(q, layer, 0).sqnr_db;
     PT_PUSH(q->graph->ctx, losses, loss);
   }

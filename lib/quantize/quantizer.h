@@ -5,12 +5,15 @@
 #include "quantize/quantize.h"
 #include "support/map.h"
 
+/* The bits of weights or activations that stay in float. */
+enum { PT_UNQUANTIZED_BITS = 32 };
+
 /* A convolution or dense layer: clamp(sum + bias, low, high), with everything else folded in. */
 typedef struct {
   pt_node *node;
   float *weights, *bias; /* the node's own data */
   double low, high;
-  int weight_bits; /* 4, 8, or 32 for float */
+  int weight_bits; /* 4, 8 or PT_UNQUANTIZED_BITS */
 } pt_weighted_layer;
 
 enum { PT_HISTOGRAM_BINS = 1 << 16 };
@@ -21,7 +24,7 @@ typedef struct {
   float *histogram;
   double low, high;
   double *channel_means, *channel_peaks; /* along the last axis; peaks are magnitudes */
-  int bits;                              /* 8, 16, or 32 for float */
+  int bits;                              /* 8, 16 or PT_UNQUANTIZED_BITS */
 } pt_activation;
 
 /* An activation's integers: real = (integer - zero) * scale. */

@@ -1,4 +1,11 @@
-/* An activation's scale and zero point, from its histogram. */
+/* An activation's scale and zero point, from its histogram. The range always holds zero.
+ *
+ *   minmax      covers all that calibration saw.
+ *   percentile  cuts off the outermost values on each side.
+ *   mse         starts from minmax and moves each end inwards, a step at a time, while the values
+ *               that are cut off cost less than the finer rounding of the others gains.
+ *
+ * The constants are rules of thumb, with no measurement behind them. */
 #include "quantize/quantizer.h"
 
 #include "graph/operation.h"
@@ -7,8 +14,13 @@
 #include <float.h>
 
 #define KEPT_SHARE 0.9999 /* by the percentile method, on each side */
-enum { NEGATIVE = PT_HISTOGRAM_BINS / 2, CLIP_STEPS = 40 };
+#define CLIP_FACTOR 0.95  /* of one step of the mse method */
+enum { CLIP_STEPS = 40 };
 
+/* The first bin of negative values, as the top bit is the sign. */
+enum { NEGATIVE = PT_HISTOGRAM_BINS / 2 };
+
+/* The middle of the bin; zero for the two that hold it. */
 static double bin_value(int bin) {
   return bin % NEGATIVE == 0 ? 0 : pt_scalar_from_bits(PT_F32, (uint32_t)bin << 16 | 0x8000).f;
 }
@@ -16,10 +28,13 @@ static double bin_value(int bin) {
 static pt_encoding encoding_over(double low, double high, int bits) {
   double steps = ldexp(1, bits) - 1;
   double scale = high - low > FLT_MIN * steps ? (float)((high - low) / steps) : 1;
-  return (pt_encoding){scale, (int64_t)(-(steps + 1) / 2 - nearbyint(low / scale)), bits};
+  double lowest_integer = -(steps + 1) / 2;
+  return (pt_encoding){
+      .scale = scale, .zero = (int64_t)(lowest_integer - nearbyint(low / scale)), .bits = bits};
 }
 
-/* The squared error: what is cut off, or else what rounding adds on average. */
+/* The squared error: what is cut off, or else what rounding adds on average, which is a twelfth of
+ * the square of a step. */
 static double noise_of(const pt_activation *seen, pt_encoding encoding) {
   double low = (-ldexp(1, encoding.bits - 1) - (double)encoding.zero) * encoding.scale;
   double high = low + (ldexp(1, encoding.bits) - 1) * encoding.scale, noise = 0;
@@ -48,8 +63,11 @@ static double percentile(const pt_activation *seen, int side) {
   for (int bin = 0; bin < PT_HISTOGRAM_BINS; bin++)
     total += seen->histogram[bin];
   int bin = side + NEGATIVE - 1;
-  while (bin > side && (beyond += seen->histogram[bin]) <= (1 - KEPT_SHARE) * total)
-    bin--;
+  for (; bin > side; bin--) {
+    beyond += seen->histogram[bin];
+    if (beyond > (1 - KEPT_SHARE) * total)
+      break;
+  }
   return bin_value(bin);
 }
 
@@ -64,7 +82,7 @@ pt_encoding pt_choose_encoding(const pt_activation *seen, pt_range_method method
   for (int end = 1; method == PT_RANGES_MSE && end >= 0; end--)
     for (int step = 0; step < CLIP_STEPS && ends[end] != 0; step++) {
       double before = ends[end];
-      ends[end] *= 0.95;
+      ends[end] *= CLIP_FACTOR;
       pt_encoding encoding = encoding_over(ends[0], ends[1], seen->bits);
       double noise = noise_of(seen, encoding);
       if (noise >= least) {

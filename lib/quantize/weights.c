@@ -1,10 +1,20 @@
-/* Weights rounded to integers, with a scale for each filter. */
+/* Weights rounded to integers, symmetrically and with a scale for each filter.
+ *
+ * Rounding shifts a filter's mean output by each weight's error times the mean of what that weight
+ * multiplies. Bias correction takes this shift off the bias. */
 #include "quantize/quantizer.h"
 
 #include "support/arithmetic.h"
 
 #include <math.h>
 
+/* 4-bit weights try this many scales, each finer by this share of the first. Rules of thumb, with
+ * no measurement behind them. */
+enum { SCALE_STEPS = 20 };
+#define SCALE_STEP 0.03
+#define LEAST_SCALE 1e-20 /* for a filter of zeros */
+
+/* To integers from -top to top. Returns the squared error. */
 static double round_filter(const float *weights, int64_t size, double scale, int top, int8_t *out) {
   double noise = 0;
   for (int64_t i = 0; i < size; i++) {
@@ -19,12 +29,16 @@ static double choose_scale(const float *weights, int64_t size, int top, int8_t *
   double largest = 0;
   for (int64_t i = 0; i < size; i++)
     largest = fmax(largest, fabsf(weights[i]));
-  double best = fmax(largest / top, 1e-20), least = INFINITY;
-  for (int step = 0; top < 16 && largest > 0 && step < 20; step++) {
-    double scale = largest / top * (1 - 0.03 * step);
+  double best = fmax(largest / top, LEAST_SCALE), least = INFINITY;
+  if (top == INT8_MAX || largest == 0)
+    return best;
+  for (int step = 0; step < SCALE_STEPS; step++) {
+    double scale = largest / top * (1 - SCALE_STEP * step);
     double noise = round_filter(weights, size, scale, top, scratch);
-    best = noise < least ? scale : best;
-    least = fmin(least, noise);
+    if (noise < least) {
+      best = scale;
+      least = noise;
+    }
   }
   return best;
 }
@@ -35,7 +49,8 @@ static double tap_share(const pt_node *node, int axis, int64_t tap) {
   int64_t inside = 0, outputs = node->output->shape.dims[1 + axis];
   for (int64_t o = 0; o < outputs; o++) {
     int64_t at = o * conv->stride[axis] + tap * conv->dilation[axis] - conv->pad[axis];
-    inside += at >= 0 && at < node->input->shape.dims[1 + axis];
+    if (at >= 0 && at < node->input->shape.dims[1 + axis])
+      inside++;
   }
   return (double)inside / (double)outputs;
 }
@@ -65,7 +80,8 @@ pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_lay
   int64_t filters = conv->weights->shape.dims[0], depth = conv->weights->shape.dims[3];
   int64_t size = pt_tensor_count(conv->weights) / filters;
   int top = (1 << (layer->weight_bits - 1)) - 1;
-  pt_rounded_weights rounded = {.weights = PT_NEW_ARRAY(ctx, int8_t, filters *size),
+  pt_rounded_weights rounded = {.weights =
+                                    PT_NEW_ARRAY(ctx, int8_t, pt_tensor_count(conv->weights)),
                                 .scales = PT_NEW_ARRAY(ctx, float, filters),
                                 .bias = pt_copy(ctx, layer->bias, (size_t)filters * sizeof(float))};
   double *means = q->options.no_bias_correction ? NULL : tap_means(q, layer->node);
@@ -75,16 +91,16 @@ pt_rounded_weights pt_round_weights(const pt_quantizer *q, const pt_weighted_lay
     int8_t *out = rounded.weights + filter * size;
     /* The bias must fit 32 bits at the product of the two scales, with room for the sum. */
     double least = input_scale > 0 ? fabsf(layer->bias[filter]) / input_scale / 0x1p29 : 0;
-    double scale = rounded.scales[filter] =
-        (float)fmax(choose_scale(weights, size, top, out), least);
+    rounded.scales[filter] = (float)fmax(choose_scale(weights, size, top, out), least);
+    double scale = rounded.scales[filter];
     noise += round_filter(weights, size, scale, top, out);
-    int64_t first = filter / (filters / conv->groups) * depth;
+    int64_t first_channel = filter / (filters / conv->groups) * depth;
     double drift = 0;
     for (int64_t i = 0; i < size; i++) {
       signal += (double)weights[i] * weights[i];
+      int64_t tap = i / depth, channel = first_channel + i % depth;
       if (means)
-        drift += (out[i] * scale - weights[i]) *
-                 means[i / depth * depth * conv->groups + first + i % depth];
+        drift += (out[i] * scale - weights[i]) * means[tap * depth * conv->groups + channel];
     }
     rounded.bias[filter] -= (float)drift;
   }

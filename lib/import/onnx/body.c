@@ -43,7 +43,7 @@ static void prepare_graph(preparation *p, pt_bytes bytes) {
   pt_context *ctx = p->model->ctx;
   pt_span_list tensors = {0};
   const Onnx__Graph *graph = p->body->graph =
-      pt_onnx_unpack(ctx, &onnx__graph__descriptor, bytes, PT_ONNX_GRAPH_INITIALIZER, &tensors);
+      pt_onnx_unpack(ctx, &onnx__graph__descriptor, bytes, "initializers", &tensors);
   if (!graph)
     pt_fail(ctx, "the file is damaged: a graph is not a valid ONNX GraphProto");
   for (int i = 0; i < tensors.count; i++)

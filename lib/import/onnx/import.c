@@ -5,7 +5,7 @@
 static pt_bytes read_model(pt_onnx_model *model, pt_bytes bytes) {
   pt_context *ctx = model->ctx;
   pt_span_list graphs = {0};
-  model->proto = pt_onnx_unpack(ctx, &onnx__model__descriptor, bytes, PT_ONNX_MODEL_GRAPH, &graphs);
+  model->proto = pt_onnx_unpack(ctx, &onnx__model__descriptor, bytes, "graph", &graphs);
   /* Writers start with the IR version, which is field 1. */
   if (!model->proto && bytes.data[0] == 1 << 3)
     pt_fail(ctx, "the file starts like an ONNX model, but is truncated or damaged");

@@ -58,8 +58,8 @@ int pt_onnx_element_number(pt_type type) {
 
 pt_onnx_stored pt_onnx_unpack_tensor(pt_context *ctx, pt_bytes bytes) {
   pt_span_list raw = {0};
-  pt_onnx_stored stored = {.proto = pt_onnx_unpack(ctx, &onnx__tensor__descriptor, bytes,
-                                                   PT_ONNX_TENSOR_RAW_DATA, &raw)};
+  pt_onnx_stored stored = {
+      .proto = pt_onnx_unpack(ctx, &onnx__tensor__descriptor, bytes, "raw_data", &raw)};
   if (!stored.proto)
     pt_fail(ctx, "a tensor is damaged: it is not a valid ONNX TensorProto");
   if (raw.count > 0)

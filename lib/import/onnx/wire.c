@@ -47,8 +47,8 @@ static void *allocate(void *ctx, size_t size_bytes) { return pt_alloc(ctx, size_
 static void release(void *ctx, void *memory) { pt_free(ctx, memory); }
 
 /* Goes through the fields, and copies those that are not borrowed if there is somewhere to. */
-static bool sift(pt_context *ctx, pt_bytes rest, int borrowed, pt_span_list *spans, uint8_t *kept,
-                 size_t *kept_bytes) {
+static bool sift(pt_context *ctx, pt_bytes rest, uint32_t borrowed, pt_span_list *spans,
+                 uint8_t *kept, size_t *kept_bytes) {
   *kept_bytes = 0;
   while (rest.size > 0) {
     pt_bytes field = rest, payload = {0};
@@ -56,7 +56,7 @@ static bool sift(pt_context *ctx, pt_bytes rest, int borrowed, pt_span_list *spa
     if (!pt_onnx_read_field(&rest, &number, &payload) || number == 0)
       return false;
     field.size -= rest.size;
-    if (number != (uint64_t)borrowed || !payload.data) {
+    if (number != borrowed || !payload.data) {
       if (kept)
         memcpy(kept + *kept_bytes, field.data, field.size);
       *kept_bytes += field.size;
@@ -68,12 +68,13 @@ static bool sift(pt_context *ctx, pt_bytes rest, int borrowed, pt_span_list *spa
 }
 
 void *pt_onnx_unpack(pt_context *ctx, const ProtobufCMessageDescriptor *descriptor, pt_bytes bytes,
-                     int borrowed, pt_span_list *spans) {
+                     const char *borrowed, pt_span_list *spans) {
+  uint32_t number = protobuf_c_message_descriptor_get_field_by_name(descriptor, borrowed)->id;
   size_t kept_bytes;
-  if (!sift(ctx, bytes, borrowed, spans, NULL, &kept_bytes))
+  if (!sift(ctx, bytes, number, spans, NULL, &kept_bytes))
     return NULL;
   uint8_t *kept = pt_alloc(ctx, kept_bytes, 1);
-  sift(ctx, bytes, borrowed, spans, kept, &kept_bytes);
+  sift(ctx, bytes, number, spans, kept, &kept_bytes);
   ProtobufCAllocator allocator = {allocate, release, ctx};
   void *message = protobuf_c_message_unpack(descriptor, &allocator, kept_bytes, kept);
   pt_free(ctx, kept);

@@ -7,15 +7,12 @@
 
 #include "onnx.pb-c.h"
 
-/* The fields that onnx.proto leaves out because they are not to be copied. */
-enum { PT_ONNX_MODEL_GRAPH = 7, PT_ONNX_GRAPH_INITIALIZER = 5, PT_ONNX_TENSOR_RAW_DATA = 9 };
-
 typedef PT_LIST(pt_bytes) pt_span_list;
 
-/* Each occurrence of field `borrowed` is added to `spans` instead, pointing into `bytes`. NULL if
- * the message is malformed. */
+/* The field that is named `borrowed` is not copied: each occurrence is added to `spans` instead,
+ * pointing into `bytes`. NULL if the message is malformed. */
 void *pt_onnx_unpack(pt_context *ctx, const ProtobufCMessageDescriptor *descriptor, pt_bytes bytes,
-                     int borrowed, pt_span_list *spans);
+                     const char *borrowed, pt_span_list *spans);
 
 static inline pt_bytes pt_onnx_bytes(ProtobufCBinaryData field) {
   return (pt_bytes){field.data, field.len};

@@ -26,12 +26,14 @@ pt_expr *pt_exported_position(pt_exported value, const pt_expr *load) {
 }
 
 /* Cuts each dimension that one variable, or none, runs along. */
-static void slice(pt_exporter *x, pt_exported *value, pt_index *index) {
+static void slice(pt_exporter *exporter, pt_exported *value, pt_index *index) {
   int64_t starts[PT_MAX_RANK], ends[PT_MAX_RANK], axes[PT_MAX_RANK], steps[PT_MAX_RANK];
   int count = 0;
   for (int dim = 0; dim < index->rank; dim++) {
     pt_linear form = pt_linear_form(index->at[dim]);
-    pt_term term = form.count ? form.terms[0] : (pt_term){pt_position(x->q->graph, 0), 1};
+    pt_term term = form.count
+                       ? form.terms[0]
+                       : (pt_term){.atom = pt_position(exporter->quantizer->graph, 0), .scale = 1};
     int64_t extent = pt_extent_of(term.atom);
     if (form.count > 1 || term.atom->op > PT_OP_VARIABLE || term.scale < 0 ||
         extent == value->shape.dims[dim])
@@ -43,13 +45,13 @@ static void slice(pt_exporter *x, pt_exported *value, pt_index *index) {
     value->shape.dims[dim] = extent;
     index->at[dim] = term.atom;
   }
-  pt_writer *w = &x->writer;
+  pt_writer *writer = &exporter->writer;
   if (count > 0) {
     const char *inputs[] = {value->name, NULL, NULL, NULL, NULL, NULL};
     const int64_t *lists[] = {starts, ends, axes, steps};
     for (int i = 0; i < PT_COUNT(lists); i++)
-      inputs[1 + i] = pt_write_integers(w, count, lists[i]);
-    value->name = PT_WRITE(w, .op = "Slice", .many = inputs);
+      inputs[1 + i] = pt_write_integers(writer, count, lists[i]);
+    value->name = PT_WRITE(writer, .op = "Slice", .many = inputs);
   }
 }
 
@@ -71,19 +73,20 @@ static bool find_digits(const pt_linear *form, pt_expr **variables, pt_shape *di
     if (i == form->count)
       return false;
     variables[digit] = form->terms[i].atom;
-    stride *= digits->dims[digit] = pt_extent_of(variables[digit]);
+    digits->dims[digit] = pt_extent_of(variables[digit]);
+    stride *= digits->dims[digit];
   }
   return true;
 }
 
-bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *load,
+bool pt_export_plain_load(pt_exporter *exporter, pt_exported *value, const pt_expr *load,
                           pt_axis_list space) {
   pt_linear whole = pt_linear_form(pt_exported_position(*value, load));
   if (!is_of_variables(&whole))
     return false;
   pt_exported part = *value;
   pt_index index = exported_index(part, load);
-  slice(x, &part, &index);
+  slice(exporter, &part, &index);
 
   pt_linear form = pt_linear_form(pt_flatten_index(load->graph, part.shape, index));
   pt_shape digits = {.rank = form.count};
@@ -102,7 +105,7 @@ bool pt_export_plain_load(pt_exporter *x, pt_exported *value, const pt_expr *loa
         order[placed++] = digit;
       }
   if (moves)
-    part = pt_export_transpose(x, pt_export_reshape(x, part, digits), order);
-  *value = pt_export_reshape(x, part, pt_shape_along(space, load->variables));
+    part = pt_export_transpose(exporter, pt_export_reshape(exporter, part, digits), order);
+  *value = pt_export_reshape(exporter, part, pt_shape_along(space, load->variables));
   return true;
 }

@@ -13,7 +13,8 @@ static pt_window_axis window_of(const pt_expr *reduction, const pt_expr *load, i
   while (index->op == PT_OP_MIN || index->op == PT_OP_MAX)
     index = index->operands[0];
   pt_linear form = pt_linear_form(index);
-  pt_window_axis window = {1, 1, 1, -form.offset, 0, outputs};
+  pt_window_axis window = {
+      .taps = 1, .stride = 1, .dilation = 1, .pad_before = -form.offset, .outputs = outputs};
   for (int i = 0; i < form.count; i++) {
     const pt_expr *atom = form.terms[i].atom;
     if (atom->variables & reduction->variables) {
@@ -47,7 +48,8 @@ static bool find_window(pt_expr *reduction, pt_shape shape, pt_window *window) {
     return false;
   *window = (pt_window){.rank = 2};
   for (int i = 0; i < 2; i++) {
-    pt_window_axis axis = window->axes[i] = window_of(reduction, load, 1 + i, shape.dims[1 + i]);
+    pt_window_axis axis = window_of(reduction, load, 1 + i, shape.dims[1 + i]);
+    window->axes[i] = axis;
     if (axis.stride < 1 || axis.dilation < 1 || pt_min64(axis.pad_before, axis.pad_after) < 0 ||
         pt_max64(axis.pad_before, axis.pad_after) >= axis.taps)
       return false;
@@ -84,8 +86,8 @@ bool pt_is_pool(const pt_node *node, bool channels_last) {
   return find_pool(reduction, node->output->shape, channels_last, &(pt_window){0});
 }
 
-const char *pt_export_pool(pt_exporter *x, pt_expr *reduction, pt_shape shape, bool transposes,
-                           int64_t *taps) {
+const char *pt_export_pool(pt_exporter *exporter, pt_expr *reduction, pt_shape shape,
+                           bool transposes, int64_t *taps) {
   pt_window window;
   if (!find_pool(reduction, shape, transposes, &window))
     return NULL;
@@ -96,10 +98,14 @@ const char *pt_export_pool(pt_exporter *x, pt_expr *reduction, pt_shape shape, b
   int64_t pads[] = {rows.pad_before, columns.pad_before, rows.pad_after, columns.pad_after};
   bool sums = reduction->op == PT_OP_REDUCE_SUM;
   *taps = sums ? kernel[0] * kernel[1] : 1;
-  const char *input = pt_export_real(x, pt_export_layout(x, pt_exported_of(x, pooled), transposes));
-  return PT_WRITE(
-      &x->writer, .op = sums ? "AveragePool" : "MaxPool", .inputs = {input},
+  const char *input = pt_export_real(
+      exporter, pt_export_layout(exporter, pt_exported_of(exporter, pooled), transposes));
+  pt_written_node node = {
+      .op = sums ? "AveragePool" : "MaxPool",
+      .inputs = {input},
       .attributes = {PT_INTEGERS("kernel_shape", 2, kernel), PT_INTEGERS("strides", 2, strides),
-                     PT_INTEGERS("dilations", 2, dilations), PT_INTEGERS("pads", 4, pads),
-                     PT_INTEGER(sums ? "count_include_pad" : NULL, 1)});
+                     PT_INTEGERS("dilations", 2, dilations), PT_INTEGERS("pads", 4, pads)}};
+  if (sums)
+    node.attributes[4] = PT_INTEGER("count_include_pad", 1);
+  return pt_write_node(&exporter->writer, node);
 }

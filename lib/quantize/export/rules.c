@@ -8,12 +8,12 @@
 #include "interpret/interpret.h"
 
 typedef struct {
-  pt_exporter *x;
+  pt_exporter *exporter;
   pt_axis_list space;
   pt_shape shape;      /* the node's; of rank 0 inside a reduction */
   bool channels_first; /* as in pt_exported */
   pt_map values;
-} scope;
+} export_scope;
 
 static const char *const operators[] = {
     [PT_OP_SELECT] = "Where",
@@ -54,35 +54,37 @@ static const char *const operators[] = {
 
 static pt_type stored_type(pt_type type) { return type == PT_INDEX ? PT_I32 : type; }
 
-static const char *export_known(const scope *s, pt_expr *e) {
+static const char *export_known(const export_scope *s, pt_expr *e) {
   pt_shape shape = e->variables ? pt_shape_along(s->space, e->variables) : (pt_shape){0};
   pt_expr *axes[PT_SLOT_COUNT] = {0};
   for (int i = 0; e->variables && i < s->space.rank; i++)
     if (s->space.at[i]->op == PT_OP_VARIABLE)
       axes[s->space.at[i]->slot] = pt_axis(e->graph, i, shape.dims[i]);
-  return pt_exported_of(s->x, pt_compute(stored_type(e->type), shape, pt_substitute(e, axes))).name;
+  return pt_exported_of(s->exporter,
+                        pt_compute(stored_type(e->type), shape, pt_substitute(e, axes)))
+      .name;
 }
 
-static const char *export_part(scope *s, pt_expr *e);
+static const char *export_part(export_scope *s, pt_expr *e);
 
-static pt_exported export_load(scope *s, const pt_expr *load) {
-  pt_exported value = pt_exported_of(s->x, load->tensor);
-  if (pt_export_plain_load(s->x, &value, load, s->space))
+static pt_exported export_load(export_scope *s, const pt_expr *load) {
+  pt_exported value = pt_exported_of(s->exporter, load->tensor);
+  if (pt_export_plain_load(s->exporter, &value, load, s->space))
     return value;
   const char *positions = export_part(s, pt_exported_position(value, load));
-  value = pt_export_reshape(s->x, value, PT_SHAPE(pt_shape_count(value.shape)));
-  value.name = PT_WRITE(&s->x->writer, .op = "Gather", .inputs = {value.name, positions});
+  value = pt_export_reshape(s->exporter, value, PT_SHAPE(pt_shape_count(value.shape)));
+  value.name = PT_WRITE(&s->exporter->writer, .op = "Gather", .inputs = {value.name, positions});
   value.shape = pt_shape_along(s->space, load->variables);
   return value;
 }
 
 /* The reduction over `divisor`: a mean is common enough to be written as one. */
-static const char *export_reduction(scope *s, pt_expr *e, double divisor) {
-  pt_writer *w = &s->x->writer;
+static const char *export_reduction(export_scope *s, pt_expr *e, double divisor) {
+  pt_writer *writer = &s->exporter->writer;
   int64_t taps = 1, axes[PT_MAX_RANK];
-  const char *result = pt_export_pool(s->x, e, s->shape, s->channels_first, &taps);
+  const char *result = pt_export_pool(s->exporter, e, s->shape, s->channels_first, &taps);
   if (!result) {
-    scope inner = {.x = s->x, .space = s->space};
+    export_scope inner = {.exporter = s->exporter, .space = s->space};
     /* An outer variable that this does not use may have the same slot as one of its own. */
     for (int i = 0; i < inner.space.rank; i++)
       if (!(inner.space.at[i]->variables & e->variables))
@@ -91,53 +93,55 @@ static const char *export_reduction(scope *s, pt_expr *e, double divisor) {
     int count = 0;
     for (; body->op == e->op; body = body->operands[1], count++) {
       if (inner.space.rank == PT_MAX_RANK)
-        pt_fail(w->ctx, "writing it takes a tensor of more than %d dimensions", PT_MAX_RANK);
+        pt_fail(writer->ctx, "writing it takes a tensor of more than %d dimensions", PT_MAX_RANK);
       axes[count] = inner.space.rank;
       inner.space.at[inner.space.rank++] = body->operands[0];
     }
     const char *terms = export_part(&inner, body);
-    result =
-        PT_WRITE(w, .op = operators[e->op], .inputs = {terms, pt_write_integers(w, count, axes)},
-                 .attributes = {PT_INTEGER("keepdims", 0)});
+    result = PT_WRITE(writer, .op = operators[e->op],
+                      .inputs = {terms, pt_write_integers(writer, count, axes)},
+                      .attributes = {PT_INTEGER("keepdims", 0)});
   }
   if ((double)taps == divisor)
     return result;
-  return PT_WRITE(w, .op = "Mul",
-                  .inputs = {result, pt_write_number(w, e->type, (double)taps / divisor)});
+  return PT_WRITE(writer, .op = "Mul",
+                  .inputs = {result, pt_write_number(writer, e->type, (double)taps / divisor)});
 }
 
-static const char *export_operation(scope *s, pt_expr *e) {
-  pt_writer *w = &s->x->writer;
+static const char *export_operation(export_scope *s, pt_expr *e) {
+  pt_writer *writer = &s->exporter->writer;
   bool is_logical = e->op == PT_OP_NOT || (e->op >= PT_OP_AND && e->op <= PT_OP_XOR);
   if (e->op != PT_OP_CAST && (!operators[e->op] || (is_logical && e->type != PT_BOOL)))
-    pt_fail(w->ctx, "its arithmetic ('%s') cannot be written as ONNX", pt_opcode_name(e->op));
+    pt_fail(writer->ctx, "its arithmetic ('%s') cannot be written as ONNX", pt_opcode_name(e->op));
   pt_written_node node = {.op = operators[e->op]};
   bool is_relu = e->op == PT_OP_MAX && e->type == PT_F32 && pt_is_number(e->operands[1], 0);
-  for (int i = 0; i < e->operand_count - is_relu; i++)
+  int input_count = is_relu ? 1 : e->operand_count;
+  for (int i = 0; i < input_count; i++)
     node.inputs[i] = export_part(s, e->operands[i]);
   if (is_relu)
     node.op = "Relu";
   if (e->op == PT_OP_CAST)
-    return PT_WRITE(w, .op = "Cast", .inputs = {node.inputs[0]},
+    return PT_WRITE(writer, .op = "Cast", .inputs = {node.inputs[0]},
                     .attributes = {PT_INTEGER("to", pt_onnx_element_number(stored_type(e->type)))});
   if (e->op == PT_OP_LOG1P)
-    node.inputs[0] =
-        PT_WRITE(w, .op = "Add", .inputs = {node.inputs[0], pt_write_number(w, e->type, 1)});
-  node.attributes[0] = PT_INTEGER(e->op == PT_OP_REM ? "fmod" : NULL, 1);
-  const char *result = pt_write_node(w, node);
-  return e->op == PT_OP_EXPM1
-             ? PT_WRITE(w, .op = "Sub", .inputs = {result, pt_write_number(w, e->type, 1)})
-             : result;
+    node.inputs[0] = PT_WRITE(writer, .op = "Add",
+                              .inputs = {node.inputs[0], pt_write_number(writer, e->type, 1)});
+  if (e->op == PT_OP_REM)
+    node.attributes[0] = PT_INTEGER("fmod", 1);
+  const char *result = pt_write_node(writer, node);
+  if (e->op == PT_OP_EXPM1)
+    return PT_WRITE(writer, .op = "Sub", .inputs = {result, pt_write_number(writer, e->type, 1)});
+  return result;
 }
 
-static const char *export_part(scope *s, pt_expr *e) {
+static const char *export_part(export_scope *s, pt_expr *e) {
   const char *name = pt_map_get(&s->values, e);
   if (name)
     return name;
   if (pt_loads_only_constants(e))
     name = export_known(s, e);
   else if (e->op == PT_OP_LOAD)
-    name = pt_export_real(s->x, export_load(s, e));
+    name = pt_export_real(s->exporter, export_load(s, e));
   else if (pt_is_reduction(e))
     name = export_reduction(s, e, 1);
   else if (e->op == PT_OP_DIV && e->type == PT_F32 && e->operands[0]->op == PT_OP_REDUCE_SUM &&
@@ -149,61 +153,67 @@ static const char *export_part(scope *s, pt_expr *e) {
   return name;
 }
 
-static pt_exported export_rule(pt_exporter *x, pt_expr *rule, pt_shape shape, bool channels_first);
+static pt_exported export_rule(pt_exporter *exporter, pt_expr *rule, pt_shape shape,
+                               bool channels_first);
 
 /* A rule that changes along an axis, as a concat's or a pad's does, is written piece by piece. */
-static const char *export_pieces(pt_exporter *x, pt_expr *rule, pt_shape shape,
+static const char *export_pieces(pt_exporter *exporter, pt_expr *rule, pt_shape shape,
                                  bool channels_first) {
   for (int i = 0; i < shape.rank && rule->op == PT_OP_SELECT && !rule->reduces; i++) {
     int axis = pt_graph_axis(channels_first, i);
     pt_cut_list cuts = pt_find_cuts(rule, axis, shape.dims[axis]);
     if (cuts.count <= 2)
       continue;
-    const char **pieces = PT_NEW_ARRAY(x->writer.ctx, const char *, cuts.count);
+    const char **pieces = PT_NEW_ARRAY(exporter->writer.ctx, const char *, cuts.count);
     for (int k = 0; k + 1 < cuts.count; k++) {
       shape.dims[axis] = cuts.items[k + 1] - cuts.items[k];
       pt_index index = pt_axes(rule->graph, shape);
       index.at[axis] = pt_with(PT_OP_ADD, index.at[axis], cuts.items[k]);
-      pieces[k] = pt_export_real(x, export_rule(x, pt_at(rule, index), shape, channels_first));
+      pieces[k] = pt_export_real(exporter,
+                                 export_rule(exporter, pt_at(rule, index), shape, channels_first));
     }
-    return PT_WRITE(&x->writer, .op = "Concat", .many = pieces,
+    return PT_WRITE(&exporter->writer, .op = "Concat", .many = pieces,
                     .attributes = {PT_INTEGER("axis", i)});
   }
   return NULL;
 }
 
-static pt_exported export_rule(pt_exporter *x, pt_expr *rule, pt_shape shape, bool channels_first) {
-  scope s = {
-      .x = x, .space = {.rank = shape.rank}, .shape = shape, .channels_first = channels_first};
+static pt_exported export_rule(pt_exporter *exporter, pt_expr *rule, pt_shape shape,
+                               bool channels_first) {
+  export_scope s = {.exporter = exporter,
+                    .space = {.rank = shape.rank},
+                    .shape = shape,
+                    .channels_first = channels_first};
   for (int i = 0; i < shape.rank; i++) {
     int axis = pt_graph_axis(channels_first, i);
     s.space.at[i] = pt_axis(rule->graph, axis, shape.dims[axis]);
   }
   pt_shape whole = pt_shape_along(s.space, UINT32_MAX);
-  pt_exported result = {.name = export_pieces(x, rule, shape, channels_first), .shape = whole};
-  if (!result.name && rule->op == PT_OP_LOAD)
+  pt_exported result = {.name = export_pieces(exporter, rule, shape, channels_first),
+                        .shape = whole};
+  if (!result.name && rule->op == PT_OP_LOAD) {
     result = export_load(&s, rule);
-  else if (!result.name)
-    result = (pt_exported){.name = export_part(&s, rule),
-                           .shape = pt_loads_only_constants(rule) && !rule->variables
-                                        ? (pt_shape){0}
-                                        : pt_shape_along(s.space, rule->variables)};
+  } else if (!result.name) {
+    bool is_scalar = pt_loads_only_constants(rule) && !rule->variables;
+    result.name = export_part(&s, rule);
+    result.shape = is_scalar ? (pt_shape){0} : pt_shape_along(s.space, rule->variables);
+  }
   if (!pt_shape_equal(result.shape, whole))
-    result.name =
-        PT_WRITE(&x->writer, .op = "Expand",
-                 .inputs = {result.name, pt_write_integers(&x->writer, whole.rank, whole.dims)});
+    result.name = PT_WRITE(
+        &exporter->writer, .op = "Expand",
+        .inputs = {result.name, pt_write_integers(&exporter->writer, whole.rank, whole.dims)});
   result.shape = whole;
   result.channels_first = channels_first;
   return result;
 }
 
-pt_exported pt_export_compute(pt_exporter *x, const pt_node *node) {
+pt_exported pt_export_compute(pt_exporter *exporter, const pt_node *node) {
   bool channels_first = node->value->reduces;
   for (int i = 0; i < node->reads.count; i++) {
-    const pt_exported *read = pt_map_get(&x->tensors, node->reads.items[i]);
+    const pt_exported *read = pt_map_get(&exporter->tensors, node->reads.items[i]);
     channels_first |= read && read->channels_first;
   }
   bool stays_as_it_is =
       node->output->shape.rank != 4 || (pt_is_pool(node, false) && !pt_is_pool(node, true));
-  return export_rule(x, node->value, node->output->shape, channels_first && !stays_as_it_is);
+  return export_rule(exporter, node->value, node->output->shape, channels_first && !stays_as_it_is);
 }

@@ -1,57 +1,62 @@
+/* Values in the file, and their changes of shape and layout. */
 #include "quantize/export/export.h"
 
 #include "interpret/interpret.h"
 
+static const int64_t to_channels_first[] = {0, 3, 1, 2}, to_channels_last[] = {0, 2, 3, 1};
+
 int pt_graph_axis(bool channels_first, int i) {
-  return channels_first ? (int[]){0, 3, 1, 2}[i] : i;
+  return channels_first ? (int)to_channels_first[i] : i;
 }
 
-pt_exported pt_exported_of(pt_exporter *x, pt_tensor *tensor) {
-  const pt_exported *known = pt_map_get(&x->tensors, tensor);
+pt_exported pt_exported_of(pt_exporter *exporter, pt_tensor *tensor) {
+  const pt_exported *known = pt_map_get(&exporter->tensors, tensor);
   if (known)
     return *known;
   return (pt_exported){
-      .name = pt_write_constant(&x->writer, tensor->type, tensor->shape, pt_data(tensor)),
+      .name = pt_write_constant(&exporter->writer, tensor->type, tensor->shape, pt_data(tensor)),
       .shape = tensor->shape};
 }
 
-pt_exported pt_export_reshape(pt_exporter *x, pt_exported value, pt_shape shape) {
+pt_exported pt_export_reshape(pt_exporter *exporter, pt_exported value, pt_shape shape) {
   if (!pt_shape_equal(value.shape, shape))
-    value.name =
-        PT_WRITE(&x->writer, .op = "Reshape",
-                 .inputs = {value.name, pt_write_integers(&x->writer, shape.rank, shape.dims)});
+    value.name = PT_WRITE(
+        &exporter->writer, .op = "Reshape",
+        .inputs = {value.name, pt_write_integers(&exporter->writer, shape.rank, shape.dims)});
   value.shape = shape;
   return value;
 }
 
-pt_exported pt_export_transpose(pt_exporter *x, pt_exported value, const int64_t *order) {
+pt_exported pt_export_transpose(pt_exporter *exporter, pt_exported value, const int64_t *order) {
   pt_shape shape = value.shape;
   int64_t last = -1;
   bool moves = false;
   for (int i = 0; i < shape.rank; i++) {
     shape.dims[i] = value.shape.dims[order[i]];
-    moves |= shape.dims[i] > 1 && order[i] < last;
-    last = shape.dims[i] > 1 ? order[i] : last;
+    if (shape.dims[i] > 1) {
+      moves |= order[i] < last;
+      last = order[i];
+    }
   }
   if (!moves)
-    return pt_export_reshape(x, value, shape);
-  value.name = PT_WRITE(&x->writer, .op = "Transpose", .inputs = {value.name},
+    return pt_export_reshape(exporter, value, shape);
+  value.name = PT_WRITE(&exporter->writer, .op = "Transpose", .inputs = {value.name},
                         .attributes = {PT_INTEGERS("perm", shape.rank, order)});
   value.shape = shape;
   return value;
 }
 
-pt_exported pt_export_layout(pt_exporter *x, pt_exported value, bool channels_first) {
+pt_exported pt_export_layout(pt_exporter *exporter, pt_exported value, bool channels_first) {
   if (value.channels_first != channels_first)
-    value = pt_export_transpose(x, value,
-                                channels_first ? (int64_t[]){0, 3, 1, 2} : (int64_t[]){0, 2, 3, 1});
+    value =
+        pt_export_transpose(exporter, value, channels_first ? to_channels_first : to_channels_last);
   value.channels_first = channels_first;
   return value;
 }
 
-const char *pt_export_real(pt_exporter *x, pt_exported value) {
+const char *pt_export_real(pt_exporter *exporter, pt_exported value) {
   if (value.encoding.bits == 0)
     return value.name;
-  return PT_WRITE(&x->writer, .op = "DequantizeLinear",
+  return PT_WRITE(&exporter->writer, .op = "DequantizeLinear",
                   .inputs = {value.name, value.scale, value.zero});
 }

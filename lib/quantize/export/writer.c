@@ -1,108 +1,108 @@
-/* Field numbers are those of onnx.proto. */
 #include "quantize/export/writer.h"
 
 #include "import/onnx/tensor.h"
 
-#include <string.h>
-
 enum { IR_VERSION = 10, OPSET = 21 }; /* the first with 4-bit and 16-bit quantization */
-enum { VARINT, LENGTH_DELIMITED = 2, FIXED_32 = 5 };
 
-static void put_varint(pt_stream *out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7)
-    fputc((int)(value & 0x7F) | 0x80, out->file);
-  fputc((int)value, out->file);
+static void *new_message(pt_writer *writer, const ProtobufCMessageDescriptor *descriptor) {
+  void *message = pt_alloc(writer->ctx, 1, descriptor->sizeof_message);
+  protobuf_c_message_init(descriptor, message);
+  return message;
 }
 
-static void put_integer(pt_stream *out, int field, int64_t value) {
-  put_varint(out, (uint64_t)field << 3 | VARINT);
-  put_varint(out, (uint64_t)value);
-}
+pt_writer pt_writer_create(pt_context *ctx) { return (pt_writer){.ctx = ctx, .prefix = "input"}; }
 
-static void put_bytes(pt_stream *out, int field, pt_bytes bytes) {
-  put_varint(out, (uint64_t)field << 3 | LENGTH_DELIMITED);
-  put_varint(out, bytes.size);
-  fwrite(bytes.data, 1, bytes.size, out->file);
-}
-
-static void put_text(pt_stream *out, int field, const char *text) {
-  put_bytes(out, field, (pt_bytes){(const uint8_t *)text, strlen(text)});
-}
-
-static void put_message(pt_stream *out, int field, pt_stream *message) {
-  put_bytes(out, field, pt_stream_bytes(message));
-}
-
-pt_writer pt_writer_create(pt_context *ctx) {
-  return (pt_writer){.ctx = ctx, .graph = pt_stream_create(ctx), .prefix = "input"};
+static char *unique_name(pt_context *ctx, pt_map *names, const char *wish) {
+  int *wishes = pt_map_get_text(names, wish);
+  const char *name = wish;
+  while (pt_map_get_text(names, name))
+    name = pt_format(ctx, "%s_%d", wish, ++*wishes);
+  pt_map_put_text(ctx, names, name, PT_NEW(ctx, int));
+  return (char *)name;
 }
 
 const char *pt_writer_name(pt_writer *writer, const char *wish) {
-  int *wishes = pt_map_get_text(&writer->names, wish);
-  const char *name = wish;
-  while (pt_map_get_text(&writer->names, name))
-    name = pt_format(writer->ctx, "%s_%d", wish, ++*wishes);
-  pt_map_put_text(writer->ctx, &writer->names, name, PT_NEW(writer->ctx, int));
-  return name;
+  return unique_name(writer->ctx, &writer->value_names, wish);
 }
 
 static const char *name_for(pt_writer *writer, const char *what) {
   return pt_writer_name(writer, pt_format(writer->ctx, "%s/%s", writer->prefix, what));
 }
 
-static void put_attribute(pt_stream *node, pt_attribute attribute) {
-  pt_stream *out = pt_stream_create(node->ctx);
-  put_text(out, 1, attribute.name);
-  put_integer(out, 20, attribute.kind);
-  if (attribute.kind == PT_WRITTEN_REAL) {
-    put_varint(out, 2 << 3 | FIXED_32);
-    fwrite(&attribute.real, sizeof attribute.real, 1, out->file);
-  }
-  for (int i = 0; i < attribute.count; i++)
-    put_integer(out, attribute.kind == PT_WRITTEN_INTEGER ? 3 : 8, attribute.values[i]);
-  put_message(node, 5, out);
+static int64_t *copy_integers(pt_writer *writer, const int64_t *values, int count) {
+  return pt_copy(writer->ctx, values, (size_t)count * sizeof *values);
 }
 
-static void put_node(pt_writer *writer, const pt_written_node *node, const char *output) {
-  pt_stream *out = pt_stream_create(writer->ctx);
+static Onnx__Attribute *attribute_message(pt_writer *writer, pt_written_attribute attribute) {
+  Onnx__Attribute *message = new_message(writer, &onnx__attribute__descriptor);
+  message->name = (char *)attribute.name;
+  message->has_kind = true;
+  message->kind = (int32_t)attribute.kind;
+  message->has_real = attribute.kind == PT_WRITTEN_REAL;
+  message->real = attribute.real;
+  message->has_integer = attribute.kind == PT_WRITTEN_INTEGER;
+  message->integer = attribute.integer;
+  message->n_integers = (size_t)attribute.count;
+  message->integers = copy_integers(writer, attribute.integers, attribute.count);
+  return message;
+}
+
+static void add_node(pt_writer *writer, const pt_written_node *node, const char *output) {
+  pt_context *ctx = writer->ctx;
+  pt_text_list inputs = {0};
   for (int i = 0; i < PT_COUNT(node->inputs) && node->inputs[i]; i++)
-    put_text(out, 1, node->inputs[i]);
+    PT_PUSH(ctx, inputs, node->inputs[i]);
   for (const char *const *input = node->many; input && *input; input++)
-    put_text(out, 1, *input);
-  put_text(out, 2, output);
-  /* Nodes and values have a name space each, so a layer can keep its name beside its result's. */
-  const char *wish = node->name && *node->name ? node->name : output;
-  put_text(out, 3, pt_writer_name(writer, pt_format(writer->ctx, "\n%s", wish)) + 1);
-  put_text(out, 4, node->op);
+    PT_PUSH(ctx, inputs, *input);
+  PT_LIST(Onnx__Attribute *) attributes = {0};
   for (int i = 0; i < PT_COUNT(node->attributes); i++)
     if (node->attributes[i].name)
-      put_attribute(out, node->attributes[i]);
-  put_message(writer->graph, 1, out);
+      PT_PUSH(ctx, attributes, attribute_message(writer, node->attributes[i]));
+
+  Onnx__Node *message = new_message(writer, &onnx__node__descriptor);
+  /* Nodes and values have a name space each, so a layer can keep its name beside its result's. */
+  message->name =
+      unique_name(ctx, &writer->node_names, node->name && *node->name ? node->name : output);
+  message->op = (char *)node->op;
+  message->n_inputs = (size_t)inputs.count;
+  message->inputs = (char **)inputs.items;
+  message->n_outputs = 1;
+  message->outputs = pt_copy(ctx, &output, sizeof output);
+  message->n_attributes = (size_t)attributes.count;
+  message->attributes = attributes.items;
+  PT_PUSH(ctx, writer->nodes, message);
 }
 
 const char *pt_write_node(pt_writer *writer, pt_written_node node) {
   const char *output = name_for(writer, node.op);
-  put_node(writer, &node, output);
+  add_node(writer, &node, output);
   return output;
 }
 
-const char *pt_write_constant(pt_writer *writer, pt_type type, pt_shape shape, const void *data) {
-  pt_bytes raw = {data, (size_t)pt_shape_count(shape) * (size_t)pt_type_bytes(type)};
-  if (pt_type_bits(type) == 4) {
-    uint8_t *packed = PT_NEW_ARRAY(writer->ctx, uint8_t, (raw.size + 1) / 2);
-    for (size_t i = 0; i < raw.size; i++)
-      packed[i / 2] |= (raw.data[i] & 0xF) << i % 2 * 4;
-    raw = (pt_bytes){packed, (raw.size + 1) / 2};
+/* ONNX stores two 4-bit elements in a byte, the first in the low half. */
+static ProtobufCBinaryData raw_data(pt_context *ctx, pt_type type, size_t count,
+                                    const uint8_t *data) {
+  if (pt_type_bits(type) != 4) {
+    size_t size_bytes = count * (size_t)pt_type_bytes(type);
+    return (ProtobufCBinaryData){.len = size_bytes, .data = pt_copy(ctx, data, size_bytes)};
   }
-  const char *name = name_for(writer, "constant");
-  pt_stream *out = pt_stream_create(writer->ctx);
-  for (int i = 0; i < shape.rank; i++)
-    put_integer(out, 1, shape.dims[i]);
-  put_integer(out, 2, pt_onnx_element_number(type));
-  put_text(out, 8, name);
-  put_bytes(out, 9, raw);
-  put_message(writer->graph, 5, out);
-  return name;
+  uint8_t *packed = PT_NEW_ARRAY(ctx, uint8_t, (count + 1) / 2);
+  for (size_t i = 0; i < count; i++)
+    packed[i / 2] |= (data[i] & 0xF) << (i % 2 * 4);
+  return (ProtobufCBinaryData){.len = (count + 1) / 2, .data = packed};
+}
+
+const char *pt_write_constant(pt_writer *writer, pt_type type, pt_shape shape, const void *data) {
+  Onnx__Tensor *message = new_message(writer, &onnx__tensor__descriptor);
+  message->name = (char *)name_for(writer, "constant");
+  message->n_dims = (size_t)shape.rank;
+  message->dims = copy_integers(writer, shape.dims, shape.rank);
+  message->has_element = true;
+  message->element = pt_onnx_element_number(type);
+  message->has_raw_data = true;
+  message->raw_data = raw_data(writer->ctx, type, (size_t)pt_shape_count(shape), data);
+  PT_PUSH(writer->ctx, writer->initializers, message);
+  return message->name;
 }
 
 const char *pt_write_integers(pt_writer *writer, int count, const int64_t *values) {
@@ -115,41 +115,68 @@ const char *pt_write_number(pt_writer *writer, pt_type type, double value) {
   return pt_write_constant(writer, type, (pt_shape){0}, &stored);
 }
 
-static void put_terminal(pt_writer *writer, int field, const pt_terminal *terminal) {
-  pt_stream *shape = pt_stream_create(writer->ctx), *tensor = pt_stream_create(writer->ctx);
-  pt_stream *type = pt_stream_create(writer->ctx), *out = pt_stream_create(writer->ctx);
-  for (int i = 0; i < terminal->tensor->shape.rank; i++) {
-    pt_stream *dimension = pt_stream_create(writer->ctx);
-    put_integer(dimension, 1, terminal->tensor->shape.dims[i]);
-    put_message(shape, 1, dimension);
+static Onnx__Shape *shape_message(pt_writer *writer, pt_shape shape) {
+  Onnx__Shape *message = new_message(writer, &onnx__shape__descriptor);
+  message->n_dims = (size_t)shape.rank;
+  message->dims = PT_NEW_ARRAY(writer->ctx, Onnx__Dimension *, shape.rank);
+  for (int i = 0; i < shape.rank; i++) {
+    message->dims[i] = new_message(writer, &onnx__dimension__descriptor);
+    message->dims[i]->has_size = true;
+    message->dims[i]->size = shape.dims[i];
   }
-  put_integer(tensor, 1, pt_onnx_element_number(terminal->tensor->type));
-  put_message(tensor, 2, shape);
-  put_message(type, 1, tensor);
-  put_text(out, 1, terminal->name);
-  put_message(out, 2, type);
-  put_message(writer->graph, field, out);
-  pt_map_put_text(writer->ctx, &writer->terminals, terminal->name, writer);
+  return message;
+}
+
+static Onnx__Port *declare_terminal(pt_writer *writer, const pt_terminal *terminal) {
+  Onnx__TensorType *tensor = new_message(writer, &onnx__tensor_type__descriptor);
+  tensor->has_element = true;
+  tensor->element = pt_onnx_element_number(terminal->tensor->type);
+  tensor->shape = shape_message(writer, terminal->tensor->shape);
+  Onnx__Port *port = new_message(writer, &onnx__port__descriptor);
+  port->name = (char *)terminal->name;
+  port->type = new_message(writer, &onnx__type__descriptor);
+  port->type->tensor = tensor;
+  pt_map_put_text(writer->ctx, &writer->terminals, terminal->name, port);
+  return port;
 }
 
 void pt_write_input(pt_writer *writer, const pt_terminal *input) {
-  put_terminal(writer, 11, input);
+  PT_PUSH(writer->ctx, writer->inputs, declare_terminal(writer, input));
 }
 
 /* An output that is an input, or is listed twice, has its value already. */
 void pt_write_output(pt_writer *writer, const pt_terminal *output, const char *value) {
   if (!pt_map_get_text(&writer->terminals, output->name))
-    put_node(writer, &(pt_written_node){.op = "Identity", .inputs = {value}}, output->name);
-  put_terminal(writer, 12, output);
+    add_node(writer, &(pt_written_node){.op = "Identity", .inputs = {value}}, output->name);
+  PT_PUSH(writer->ctx, writer->outputs, declare_terminal(writer, output));
 }
 
 pt_bytes pt_writer_finish(pt_writer *writer, const char *graph_name) {
-  pt_stream *model = pt_stream_create(writer->ctx), *opset = pt_stream_create(writer->ctx);
-  put_text(writer->graph, 2, graph_name && *graph_name ? graph_name : "model");
-  put_integer(opset, 2, OPSET);
-  put_integer(model, 1, IR_VERSION);
-  put_text(model, 2, "pantile");
-  put_message(model, 7, writer->graph);
-  put_message(model, 8, opset);
-  return pt_stream_bytes(model);
+  Onnx__Graph graph = ONNX__GRAPH__INIT;
+  graph.name = graph_name && *graph_name ? (char *)graph_name : "model";
+  graph.n_nodes = (size_t)writer->nodes.count;
+  graph.nodes = writer->nodes.items;
+  graph.n_initializers = (size_t)writer->initializers.count;
+  graph.initializers = writer->initializers.items;
+  graph.n_inputs = (size_t)writer->inputs.count;
+  graph.inputs = writer->inputs.items;
+  graph.n_outputs = (size_t)writer->outputs.count;
+  graph.outputs = writer->outputs.items;
+
+  Onnx__Opset opset = ONNX__OPSET__INIT;
+  opset.has_version = true;
+  opset.version = OPSET;
+  Onnx__Model model = ONNX__MODEL__INIT;
+  model.has_ir_version = true;
+  model.ir_version = IR_VERSION;
+  model.producer = "pantile";
+  model.graph = &graph;
+  model.n_opsets = 1;
+  model.opsets = (Onnx__Opset *[]){&opset};
+
+  uint8_t *file = PT_NEW_ARRAY(writer->ctx, uint8_t, onnx__model__get_packed_size(&model));
+  size_t size_bytes = onnx__model__pack(&model, file);
+  for (int i = 0; i < writer->initializers.count; i++)
+    pt_free(writer->ctx, writer->initializers.items[i]->raw_data.data);
+  return (pt_bytes){file, size_bytes};
 }

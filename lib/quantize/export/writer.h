@@ -1,17 +1,20 @@
-/* Writes an ONNX file, node by node. Values are known by their names. */
+/* Writes an ONNX file, node by node. Values are known by their names. Names and operators are
+ * borrowed until the file is finished, and all else is copied. */
 #ifndef PT_QUANTIZE_EXPORT_WRITER_H
 #define PT_QUANTIZE_EXPORT_WRITER_H
 
 #include "graph/graph.h"
+#include "import/onnx/wire.h"
 #include "support/map.h"
-#include "support/stream.h"
 
 typedef struct {
   pt_context *ctx;
-  pt_stream *graph;
-  pt_map names;       /* each with the number of those that wanted it */
-  pt_map terminals;   /* the names of the inputs and outputs so far */
-  const char *prefix; /* of the names to come */
+  PT_LIST(Onnx__Node *) nodes;
+  PT_LIST(Onnx__Tensor *) initializers;
+  PT_LIST(Onnx__Port *) inputs, outputs;
+  pt_map value_names, node_names; /* each with the number of those that wanted it */
+  pt_map terminals;               /* the names of the inputs and outputs so far */
+  const char *prefix;             /* of the names to come */
 } pt_writer;
 
 /* Numbered as in ONNX. */
@@ -24,26 +27,30 @@ typedef enum {
 typedef struct {
   const char *name; /* NULL: no attribute */
   pt_attribute_kind kind;
-  int count; /* of `values` */
-  const int64_t *values;
   float real;
-} pt_attribute;
+  int64_t integer;
+  const int64_t *integers;
+  int count; /* of `integers` */
+} pt_written_attribute;
 
-#define PT_REAL(name, value) ((pt_attribute){name, PT_WRITTEN_REAL, 0, NULL, value})
-#define PT_INTEGER(name, value) ((pt_attribute){name, PT_WRITTEN_INTEGER, 1, (int64_t[]){value}, 0})
-#define PT_INTEGERS(name, count, values)                                                           \
-  ((pt_attribute){name, PT_WRITTEN_INTEGERS, count, values, 0})
+#define PT_REAL(key, value)                                                                        \
+  ((pt_written_attribute){.name = (key), .kind = PT_WRITTEN_REAL, .real = (value)})
+#define PT_INTEGER(key, value)                                                                     \
+  ((pt_written_attribute){.name = (key), .kind = PT_WRITTEN_INTEGER, .integer = (value)})
+#define PT_INTEGERS(key, length, values)                                                           \
+  ((pt_written_attribute){                                                                         \
+      .name = (key), .kind = PT_WRITTEN_INTEGERS, .count = (length), .integers = (values)})
 
 typedef struct {
   const char *op;
   const char *inputs[5];   /* the rest NULL */
   const char *const *many; /* in place of those; ends with NULL */
-  pt_attribute attributes[6];
+  pt_written_attribute attributes[6];
   const char *name; /* a wish; NULL: that of its result */
 } pt_written_node;
 
 pt_writer pt_writer_create(pt_context *ctx);
-/* A name that nothing else has: the wish, if it can be. */
+/* A name that no other value has: the wish, if it can be. */
 const char *pt_writer_name(pt_writer *writer, const char *wish);
 
 /* Each returns the name of the value. */
@@ -57,6 +64,7 @@ const char *pt_write_number(pt_writer *writer, pt_type type, double value);
 void pt_write_input(pt_writer *writer, const pt_terminal *input);
 void pt_write_output(pt_writer *writer, const pt_terminal *output, const char *value);
 
+/* The writer's last use. */
 pt_bytes pt_writer_finish(pt_writer *writer, const char *graph_name);
 
 #endif

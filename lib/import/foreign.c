@@ -48,14 +48,17 @@ static bool has_at(pt_bytes bytes, size_t offset, const char *signature, size_t 
  * file. Of UTF-16, which PowerShell's redirection writes, only ASCII is kept. */
 static const char *leading_text(pt_context *ctx, pt_bytes bytes) {
   enum { MAX_LETTERS = 1 << 16 };
-  bool is_wide = has_at(bytes, 0, "\xFF\xFE", 2) || has_at(bytes, 0, "\xFE\xFF", 2);
-  size_t mark_size = is_wide ? 2 : has_at(bytes, 0, "\xEF\xBB\xBF", 3) ? 3 : 0;
-  size_t high_byte = bytes.data[0] == 0xFF, length = 0;
+  bool is_big_endian = has_at(bytes, 0, "\xFE\xFF", 2);
+  bool is_utf16 = is_big_endian || has_at(bytes, 0, "\xFF\xFE", 2);
+  size_t width = is_utf16 ? 2 : 1, low_byte = is_big_endian ? 1 : 0, start = is_utf16 ? 2 : 0;
+  if (has_at(bytes, 0, "\xEF\xBB\xBF", 3))
+    start = 3;
   char *text = pt_alloc(ctx, MAX_LETTERS + 1, 1);
-  for (size_t i = mark_size; i + is_wide < bytes.size && length < MAX_LETTERS; i += 1 + is_wide) {
-    if (is_wide && bytes.data[i + high_byte] != 0)
+  size_t length = 0;
+  for (size_t i = start; i + width <= bytes.size && length < MAX_LETTERS; i += width) {
+    if (is_utf16 && bytes.data[i + 1 - low_byte] != 0)
       continue;
-    uint8_t letter = bytes.data[is_wide ? i + 1 - high_byte : i];
+    uint8_t letter = bytes.data[i + low_byte];
     if ((letter < ' ' && !isspace(letter)) || letter == 0xFF)
       return NULL;
     text[length++] = (char)letter;

@@ -1,4 +1,9 @@
-/* A model file to a Graph. Formats, opsets and exporters' quirks end here. */
+/* A model file to a Graph. Formats, opsets and exporters' quirks end here.
+ *
+ *   onnx/, tflite/   an importer for each format; both build their nodes with lib/ops
+ *   inputs.h         settles the inputs' shapes and binds constants, for both
+ *   names.h          names for operators that the file names badly
+ *   foreign.h        says what a file is, if it is no model */
 #ifndef PT_IMPORT_IMPORT_H
 #define PT_IMPORT_IMPORT_H
 

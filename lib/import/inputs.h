@@ -1,5 +1,6 @@
 /* The model's inputs in either format: which are bound to constants, and what their dynamic
- * dimensions come to. */
+ * dimensions come to. A dimension takes its size from the first of these that gives one: --dim,
+ * --const, --shape, the data that the model is about to get, and the format's default. */
 #ifndef PT_IMPORT_INPUTS_H
 #define PT_IMPORT_INPUTS_H
 

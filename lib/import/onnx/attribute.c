@@ -1,3 +1,4 @@
+/* A node's attributes, in every form that exporters write them. */
 #include "import/onnx/model.h"
 
 #include "interpret/interpret.h"
@@ -53,9 +54,12 @@ static pt_array numbers_in(const pt_onnx_node *node, const Onnx__Attribute *attr
   if (attribute->sparse_tensor)
     return pt_onnx_read_sparse(storage, attribute->sparse_tensor);
   if (holds_ints(attribute))
-    return (pt_array){NULL, PT_I64, PT_SHAPE((int64_t)attribute->n_integers), attribute->integers};
+    return (pt_array){.type = PT_I64,
+                      .shape = PT_SHAPE((int64_t)attribute->n_integers),
+                      .data = attribute->integers};
   if (attribute->n_reals > 0 || attribute->kind == KIND_FLOATS)
-    return (pt_array){NULL, PT_F32, PT_SHAPE((int64_t)attribute->n_reals), attribute->reals};
+    return (pt_array){
+        .type = PT_F32, .shape = PT_SHAPE((int64_t)attribute->n_reals), .data = attribute->reals};
   if (holds_int(attribute))
     return (pt_array){.type = PT_I64, .data = &attribute->integer};
   if (holds_float(attribute))
@@ -87,8 +91,10 @@ double pt_onnx_float(const pt_onnx_node *node, const char *name, double absent) 
 
 int64_t pt_onnx_int(const pt_onnx_node *node, const char *name, int64_t absent) {
   const Onnx__Attribute *attribute = pt_onnx_attribute(node, name);
-  if (!attribute || holds_int(attribute))
-    return attribute ? attribute->integer : absent;
+  if (!attribute)
+    return absent;
+  if (holds_int(attribute))
+    return attribute->integer;
   double value = pt_onnx_float(node, name, 0);
   if (value != floor(value))
     pt_fail(node->ctx, "attribute '%s' must be a whole number, not %g", name, value);
@@ -109,7 +115,8 @@ pt_onnx_list pt_onnx_ints(const pt_onnx_node *node, const char *name) {
     return (pt_onnx_list){(int)attribute->n_integers, attribute->integers};
   if (!holds_ints(attribute) && !holds_int(attribute))
     pt_fail(node->ctx, "attribute '%s' must be a list of integers", name);
-  return (pt_onnx_list){holds_int(attribute), &attribute->integer};
+  /* An empty list is not an absent one, so it too points somewhere. */
+  return (pt_onnx_list){.count = holds_int(attribute) ? 1 : 0, .items = &attribute->integer};
 }
 
 const char *pt_onnx_string(const pt_onnx_node *node, const char *name, const char *absent) {

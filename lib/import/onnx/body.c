@@ -2,6 +2,8 @@
  * with its operator. */
 #include "import/onnx/model.h"
 
+#include "import/names.h"
+
 #include <string.h>
 
 typedef struct {
@@ -9,7 +11,7 @@ typedef struct {
   enum { UNSEEN, OPEN, PLACED } state;
   bool needed;
   int next_read;
-} entry;
+} listed_node;
 
 typedef struct {
   pt_onnx_model *model;
@@ -19,7 +21,7 @@ typedef struct {
   pt_map producers, given;
 } preparation;
 
-static void prepare_nodes(preparation *p, Onnx__Node *const *nodes, size_t count);
+static void prepare_nodes(preparation *stage, Onnx__Node *const *nodes, size_t count);
 
 static preparation nested(const preparation *outer, pt_onnx_body *body) {
   if (outer->depth >= PT_MAX_NESTING)
@@ -30,33 +32,34 @@ static preparation nested(const preparation *outer, pt_onnx_body *body) {
                        .depth = outer->depth + 1};
 }
 
-static void add_initializer(preparation *p, pt_bytes bytes, const Onnx__SparseTensor *sparse) {
-  pt_context *ctx = p->model->ctx;
+static void add_initializer(preparation *stage, pt_bytes bytes, const Onnx__SparseTensor *sparse) {
+  pt_context *ctx = stage->model->ctx;
   pt_onnx_initializer *initializer = PT_NEW(ctx, pt_onnx_initializer);
-  *initializer = (pt_onnx_initializer){pt_onnx_unpack_tensor(ctx, bytes), sparse, NULL};
+  *initializer =
+      (pt_onnx_initializer){.dense = pt_onnx_unpack_tensor(ctx, bytes), .sparse = sparse};
   const char *name = initializer->dense.proto->name;
-  pt_map_put_text(ctx, &p->body->initializers, name, initializer);
-  pt_map_put_text(ctx, &p->given, name, initializer);
+  pt_map_put_text(ctx, &stage->body->initializers, name, initializer);
+  pt_map_put_text(ctx, &stage->given, name, initializer);
 }
 
-static void prepare_graph(preparation *p, pt_bytes bytes) {
-  pt_context *ctx = p->model->ctx;
+static void prepare_graph(preparation *stage, pt_bytes bytes) {
+  pt_context *ctx = stage->model->ctx;
   pt_span_list tensors = {0};
-  const Onnx__Graph *graph = p->body->graph =
+  const Onnx__Graph *graph = stage->body->graph =
       pt_onnx_unpack(ctx, &onnx__graph__descriptor, bytes, "initializers", &tensors);
   if (!graph)
     pt_fail(ctx, "the file is damaged: a graph is not a valid ONNX GraphProto");
   for (int i = 0; i < tensors.count; i++)
-    add_initializer(p, tensors.items[i], NULL);
+    add_initializer(stage, tensors.items[i], NULL);
   for (size_t i = 0; i < graph->n_sparse_initializers; i++)
-    add_initializer(p, pt_onnx_bytes(graph->sparse_initializers[i]->values),
+    add_initializer(stage, pt_onnx_bytes(graph->sparse_initializers[i]->values),
                     graph->sparse_initializers[i]);
   for (size_t i = 0; i < graph->n_inputs; i++)
-    PT_PUSH(ctx, p->body->inputs, graph->inputs[i]->name);
-  if (p->body->outputs.count == 0)
+    PT_PUSH(ctx, stage->body->inputs, graph->inputs[i]->name);
+  if (stage->body->outputs.count == 0)
     for (size_t i = 0; i < graph->n_outputs; i++)
-      PT_PUSH(ctx, p->body->outputs, graph->outputs[i]->name);
-  prepare_nodes(p, graph->nodes, graph->n_nodes);
+      PT_PUSH(ctx, stage->body->outputs, graph->outputs[i]->name);
+  prepare_nodes(stage, graph->nodes, graph->n_nodes);
 }
 
 static const char *function_key(pt_context *ctx, const char *domain, const char *name,
@@ -99,21 +102,21 @@ int64_t pt_onnx_find_opset(Onnx__Opset *const *opsets, size_t count, const char 
   return absent;
 }
 
-static void match_operator(const preparation *p, pt_onnx_step *step) {
-  pt_context *ctx = p->model->ctx;
+static void match_operator(const preparation *stage, pt_onnx_step *step) {
+  pt_context *ctx = stage->model->ctx;
   const Onnx__Node *node = step->proto;
-  step->opset =
-      pt_onnx_find_opset(p->model->proto->opsets, p->model->proto->n_opsets, node->domain, 0);
-  if (p->function)
-    step->opset =
-        pt_onnx_find_opset(p->function->opsets, p->function->n_opsets, node->domain, step->opset);
-  if (p->model->functions.count > 0)
-    step->function = pt_map_get_text(&p->model->functions,
+  step->opset = pt_onnx_find_opset(stage->model->proto->opsets, stage->model->proto->n_opsets,
+                                   node->domain, 0);
+  if (stage->function)
+    step->opset = pt_onnx_find_opset(stage->function->opsets, stage->function->n_opsets,
+                                     node->domain, step->opset);
+  if (stage->model->functions.count > 0)
+    step->function = pt_map_get_text(&stage->model->functions,
                                      function_key(ctx, node->domain, node->op, node->overload));
   if (!step->function) {
     step->row = pt_onnx_find_operator(node);
     /* A nested body may never run, as the dead branch of an If does not. */
-    if (!step->row && p->depth == 0)
+    if (!step->row && stage->depth == 0)
       pt_onnx_report_unsupported(ctx, node);
     return;
   }
@@ -121,11 +124,11 @@ static void match_operator(const preparation *p, pt_onnx_step *step) {
     if (!function_takes(step->function->function, node->attributes[i]->name))
       pt_error(ctx, "unknown attribute '%s': the function does not declare it",
                node->attributes[i]->name);
-  prepare_function(p, step->function);
+  prepare_function(stage, step->function);
 }
 
-static void find_reads(const preparation *p, pt_onnx_step *step) {
-  pt_context *ctx = p->model->ctx;
+static void find_reads(const preparation *stage, pt_onnx_step *step) {
+  pt_context *ctx = stage->model->ctx;
   const Onnx__Node *node = step->proto;
   for (size_t i = 0; i < node->n_inputs; i++)
     if (node->inputs[i][0])
@@ -133,9 +136,9 @@ static void find_reads(const preparation *p, pt_onnx_step *step) {
   for (size_t i = 0; i < node->n_attributes; i++) {
     if (!node->attributes[i]->has_graph)
       continue;
-    preparation inner = nested(p, PT_NEW(ctx, pt_onnx_body));
+    preparation inner = nested(stage, PT_NEW(ctx, pt_onnx_body));
     prepare_graph(&inner, pt_onnx_bytes(node->attributes[i]->graph));
-    pt_map_put(ctx, &p->model->subgraphs, node->attributes[i], inner.body);
+    pt_map_put(ctx, &stage->model->subgraphs, node->attributes[i], inner.body);
     for (int k = 0; k < inner.body->captures.count; k++)
       PT_PUSH(ctx, step->reads, inner.body->captures.items[k]);
   }
@@ -148,39 +151,57 @@ static pt_origin origin_of(const Onnx__Node *node) {
   return (pt_origin){.op = node->op, .name = name};
 }
 
-static void index_outputs(preparation *p, entry *producer) {
-  pt_context *ctx = p->model->ctx;
+/* The initializer that is a node's second input, as it is or dequantized; else NULL. */
+static const char *weights_of(const preparation *stage, const Onnx__Node *node) {
+  if (node->n_inputs < 2)
+    return NULL;
+  const char *name = node->inputs[1];
+  const listed_node *producer = pt_map_get_text(&stage->producers, name);
+  const Onnx__Node *source = producer ? producer->step.proto : NULL;
+  if (source && strcmp(source->op, "DequantizeLinear") == 0 && source->n_inputs > 0)
+    name = source->inputs[0];
+  return pt_map_get_text(&stage->body->initializers, name) ? name : NULL;
+}
+
+static void name_after_weights(const preparation *stage, pt_onnx_step *step) {
+  const char *weights = weights_of(stage, step->proto);
+  if (pt_names_a_wrapper(step->origin.name) && weights && pt_names_a_layer(weights))
+    step->origin.name = weights;
+}
+
+static void index_outputs(preparation *stage, listed_node *producer) {
+  pt_context *ctx = stage->model->ctx;
   const Onnx__Node *node = producer->step.proto;
   ctx->origin = producer->step.origin;
   for (size_t i = 0; i < node->n_outputs; i++) {
     const char *name = node->outputs[i];
     if (!name[0])
       continue;
-    if (pt_map_get_text(&p->producers, name) || pt_map_get_text(&p->given, name))
+    if (pt_map_get_text(&stage->producers, name) || pt_map_get_text(&stage->given, name))
       pt_fail(ctx, "it writes tensor '%s', which is already defined; rename one of the two", name);
-    pt_map_put_text(ctx, &p->producers, name, producer);
+    pt_map_put_text(ctx, &stage->producers, name, producer);
   }
 }
 
 /* Follows the outputs back. Only nodes that they need have to be supported. */
-static void mark_needed(preparation *p) {
-  pt_context *ctx = p->model->ctx;
+static void mark_needed(preparation *stage) {
+  pt_context *ctx = stage->model->ctx;
   pt_onnx_names pending = {0};
-  for (int i = 0; i < p->body->outputs.count; i++)
-    PT_PUSH(ctx, pending, p->body->outputs.items[i]);
+  for (int i = 0; i < stage->body->outputs.count; i++)
+    PT_PUSH(ctx, pending, stage->body->outputs.items[i]);
   while (pending.count > 0) {
     const char *name = pending.items[--pending.count];
-    if (pt_map_get_text(&p->body->needed, name))
+    if (pt_map_get_text(&stage->body->needed, name))
       continue;
-    pt_map_put_text(ctx, &p->body->needed, name, p->body);
-    entry *producer = pt_map_get_text(&p->producers, name);
-    if (!producer && !pt_map_get_text(&p->given, name))
-      PT_PUSH(ctx, p->body->captures, name);
+    pt_map_put_text(ctx, &stage->body->needed, name, stage->body);
+    listed_node *producer = pt_map_get_text(&stage->producers, name);
+    if (!producer && !pt_map_get_text(&stage->given, name))
+      PT_PUSH(ctx, stage->body->captures, name);
     if (!producer || producer->needed)
       continue;
     producer->needed = true;
     ctx->origin = producer->step.origin;
-    find_reads(p, &producer->step);
+    find_reads(stage, &producer->step);
     for (int i = 0; i < producer->step.reads.count; i++)
       PT_PUSH(ctx, pending, producer->step.reads.items[i]);
   }
@@ -189,23 +210,23 @@ static void mark_needed(preparation *p) {
 
 /* Places a node after all that it reads, so that a file in order stays as it is. A chain can be
  * longer than the stack is deep. */
-static void place(preparation *p, entry *first) {
-  pt_context *ctx = p->model->ctx;
-  PT_LIST(entry *) path = {0};
+static void place(preparation *stage, listed_node *first) {
+  pt_context *ctx = stage->model->ctx;
+  PT_LIST(listed_node *) path = {0};
   PT_PUSH(ctx, path, first);
   while (path.count > 0) {
-    entry *top = path.items[path.count - 1];
+    listed_node *top = path.items[path.count - 1];
     ctx->origin = top->step.origin;
     top->state = OPEN;
     if (top->next_read == top->step.reads.count) {
       top->state = PLACED;
       path.count--;
-      match_operator(p, &top->step);
-      PT_PUSH(ctx, p->body->steps, &top->step);
+      match_operator(stage, &top->step);
+      PT_PUSH(ctx, stage->body->steps, &top->step);
       continue;
     }
     const char *name = top->step.reads.items[top->next_read++];
-    entry *producer = pt_map_get_text(&p->producers, name);
+    listed_node *producer = pt_map_get_text(&stage->producers, name);
     if (producer && producer->state == OPEN)
       pt_fail(ctx, "the graph has a cycle through tensor '%s'", name);
     if (producer && producer->state == UNSEEN)
@@ -214,23 +235,25 @@ static void place(preparation *p, entry *first) {
   pt_free(ctx, path.items);
 }
 
-static void prepare_nodes(preparation *p, Onnx__Node *const *nodes, size_t count) {
-  pt_context *ctx = p->model->ctx;
+static void prepare_nodes(preparation *stage, Onnx__Node *const *nodes, size_t count) {
+  pt_context *ctx = stage->model->ctx;
   pt_origin outer = ctx->origin;
   if (count > PT_MAX_NODES)
     pt_fail(ctx, "a graph has %zu nodes; the limit is %d", count, PT_MAX_NODES);
-  for (int i = 0; i < p->body->inputs.count; i++)
-    pt_map_put_text(ctx, &p->given, p->body->inputs.items[i], p->body);
-  entry *entries = PT_NEW_ARRAY(ctx, entry, count);
+  for (int i = 0; i < stage->body->inputs.count; i++)
+    pt_map_put_text(ctx, &stage->given, stage->body->inputs.items[i], stage->body);
+  listed_node *listed = PT_NEW_ARRAY(ctx, listed_node, count);
   for (size_t i = 0; i < count; i++) {
-    entries[i].step = (pt_onnx_step){.proto = nodes[i], .origin = origin_of(nodes[i])};
-    index_outputs(p, &entries[i]);
+    listed[i].step = (pt_onnx_step){.proto = nodes[i], .origin = origin_of(nodes[i])};
+    index_outputs(stage, &listed[i]);
   }
-  mark_needed(p);
   for (size_t i = 0; i < count; i++)
-    if (entries[i].needed && entries[i].state == UNSEEN)
-      place(p, &entries[i]);
-  p->body->prepared = true;
+    name_after_weights(stage, &listed[i].step);
+  mark_needed(stage);
+  for (size_t i = 0; i < count; i++)
+    if (listed[i].needed && listed[i].state == UNSEEN)
+      place(stage, &listed[i]);
+  stage->body->prepared = true;
   ctx->origin = outer;
 }
 
@@ -243,8 +266,8 @@ pt_onnx_body *pt_onnx_prepare(pt_onnx_model *model, pt_bytes graph, pt_onnx_name
     pt_map_put_text(ctx, &model->functions,
                     function_key(ctx, function->domain, function->name, function->overload), body);
   }
-  preparation p = {.model = model, .body = PT_NEW(ctx, pt_onnx_body)};
-  p.body->outputs = outputs;
-  prepare_graph(&p, graph);
-  return p.body;
+  preparation stage = {.model = model, .body = PT_NEW(ctx, pt_onnx_body)};
+  stage.body->outputs = outputs;
+  prepare_graph(&stage, graph);
+  return stage.body;
 }

@@ -46,11 +46,13 @@ static void follow_view(pt_onnx_model *model, const pt_node *node, pt_onnx_bound
   pt_shape from = node->input->shape, to = node->output->shape;
   int64_t length = from.dims[bound.axis], in_front = 1;
   from.rank = bound.axis;
-  for (bound.axis = 0; bound.axis < to.rank; in_front *= to.dims[bound.axis++])
-    if (in_front == pt_shape_count(from) && to.dims[bound.axis] == length) {
-      pt_onnx_set_bound(model, node->output, bound);
+  for (int axis = 0; axis < to.rank; axis++) {
+    if (in_front == pt_shape_count(from) && to.dims[axis] == length) {
+      pt_onnx_set_bound(model, node->output, (pt_onnx_bound){.count = bound.count, .axis = axis});
       return;
     }
+    in_front *= to.dims[axis];
+  }
   refuse(model->ctx);
 }
 

@@ -1,6 +1,12 @@
 /* Tensors whose size depends on the data, such as NonZero's. Each has room for the most entries
  * that it can hold, and a count of those that are valid. The count follows it through every later
- * node that keeps the entries apart; a node that would mix them is refused. */
+ * node that keeps the entries apart; a node that would mix them is refused.
+ *
+ *   NonZero of [0 7 0 5]   ->   | 1 3 0 0 |, count 2
+ *
+ * No operator need know of this. After each one, the importer looks at the rules that it added. A
+ * load whose index along the bounded axis is just one of the result's axes passes the count on to
+ * that axis. */
 #ifndef PT_IMPORT_ONNX_BOUNDED_H
 #define PT_IMPORT_ONNX_BOUNDED_H
 

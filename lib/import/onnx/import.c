@@ -1,3 +1,4 @@
+/* The model as a whole, and its outputs. */
 #include "import/onnx/onnx.h"
 
 #include "import/onnx/bounded.h"
@@ -53,7 +54,9 @@ pt_graph *pt_import_onnx(pt_context *ctx, pt_model_file file, const pt_import_op
   pt_graph *graph = pt_graph_create(ctx, file.name);
   pt_onnx_model model = {
       .ctx = ctx, .graph = graph, .storage = {.ctx = ctx, .folder = file.folder}};
-  pt_onnx_names outputs = {options->outputs.items, options->outputs.count, options->outputs.count};
+  pt_onnx_names outputs = {0};
+  for (int i = 0; i < options->outputs.count; i++)
+    PT_PUSH(ctx, outputs, options->outputs.items[i]);
   pt_onnx_scope scope = {.model = &model,
                          .body = pt_onnx_prepare(&model, read_model(&model, file.bytes), outputs)};
   if (scope.body->outputs.count == 0)

@@ -55,8 +55,9 @@ static pt_range annotated_values(const Onnx__Graph *graph, const char *name) {
     if (strcmp(type, "BINARY") == 0 || strcmp(type, "BIPOLAR") == 0 || strcmp(type, "TERNARY") == 0)
       return (pt_range){-1, 1, true};
     bool is_unsigned = type[0] == 'U';
-    long bits =
-        strncmp(type + is_unsigned, "INT", 3) == 0 ? strtol(type + is_unsigned + 3, NULL, 10) : 0;
+    if (is_unsigned)
+      type++;
+    long bits = strncmp(type, "INT", 3) == 0 ? strtol(type + 3, NULL, 10) : 0;
     if (bits < 1 || bits > 16)
       continue;
     int low = is_unsigned ? 0 : -(1 << (bits - 1));

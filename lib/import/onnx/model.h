@@ -56,12 +56,13 @@ typedef struct {
   pt_graph *graph;
   const Onnx__Model *proto;
   pt_onnx_storage storage;
-  pt_map functions; /* bodies, by domain, name and overload */
-  pt_map subgraphs; /* bodies, by their attribute */
-  pt_map constants; /* tensors, by their attribute */
-  pt_map bounds;    /* by tensor; see bounded.h */
-  pt_map followed;  /* the nodes that the bounds have been taken through */
-  pt_map warnings;  /* those already given */
+  pt_map functions;   /* bodies, by domain, name and overload */
+  pt_map subgraphs;   /* bodies, by their attribute */
+  pt_map constants;   /* tensors, by their attribute */
+  pt_map bounds;      /* by tensor; see bounded.h */
+  pt_map followed;    /* the nodes that the bounds have been taken through */
+  pt_map inner_names; /* of the nodes inside functions, by their text */
+  pt_map warnings;    /* those already given */
   pt_onnx_doubt too_low, too_high;
   int64_t steps_run;
 } pt_onnx_model;
@@ -71,6 +72,7 @@ typedef struct pt_onnx_scope {
   const pt_onnx_body *body;
   struct pt_onnx_scope *outer; /* whose names a subgraph can see */
   const pt_onnx_node *call;    /* inside a function: the node that gives it its attributes */
+  const char *call_name;       /* and that node's name */
   const Onnx__Function *function;
   int depth;
   pt_map values;

@@ -28,14 +28,12 @@ pt_tensor *pt_onnx_input(const pt_onnx_node *node, int index) {
 pt_tensor *pt_onnx_input_of_rank(const pt_onnx_node *node, int index, int lowest, int highest) {
   pt_tensor *tensor = pt_onnx_input(node, index);
   int rank = tensor->shape.rank;
-  if (rank < lowest || rank > highest)
-    pt_fail(node->ctx, "input %d has shape %s; its rank must be %s%d", index,
-            pt_shape_text(node->ctx, tensor->shape),
-            lowest == highest ? ""
-            : rank < lowest   ? "at least "
-                              : "at most ",
-            rank < lowest ? lowest : highest);
-  return tensor;
+  if (rank >= lowest && rank <= highest)
+    return tensor;
+  const char *relation = rank < lowest ? "at least " : "at most ";
+  pt_fail(node->ctx, "input %d has shape %s; its rank must be %s%d", index,
+          pt_shape_text(node->ctx, tensor->shape), lowest == highest ? "" : relation,
+          rank < lowest ? lowest : highest);
 }
 
 pt_tensor *pt_onnx_constant(const pt_onnx_node *node, int index) {
@@ -100,7 +98,8 @@ pt_tensor *pt_onnx_moved(const pt_onnx_node *node, const char *name, int index, 
   pt_tensor *input = pt_onnx_optional(node, index), *attribute = pt_onnx_tensor(node, name);
   if (input && attribute)
     pt_fail(node->ctx, "'%s' is given both as an attribute and as input %d", name, index);
-  if (node->opset < since ? input != NULL : attribute != NULL) {
+  bool is_in_other_form = node->opset < since ? input != NULL : attribute != NULL;
+  if (is_in_other_form) {
     pt_onnx_doubt_opset(node, input != NULL);
     pt_onnx_warn_once(node, pt_format(node->ctx,
                                       "'%s' is an %s, as %s opset %d, but the file declares opset "
@@ -144,6 +143,11 @@ pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims) {
     pt_shape_append(node->ctx, &shape, dims.items[i]);
   pt_shape_check(node->ctx, shape, PT_U8);
   return shape;
+}
+
+void pt_onnx_expect_floats(const pt_tensor *input) {
+  if (!pt_type_is_float(input->type))
+    pt_fail(input->graph->ctx, "the input must be a float, not %s", pt_type_name(input->type));
 }
 
 void pt_onnx_expect_shape(const pt_tensor *tensor, pt_shape shape, const char *what) {

@@ -91,6 +91,7 @@ pt_onnx_list pt_onnx_moved_ints(const pt_onnx_node *node, const char *name, int 
 
 uint32_t pt_onnx_axis_set(const pt_onnx_node *node, pt_onnx_list axes, int rank); /* a bit each */
 pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims);
+void pt_onnx_expect_floats(const pt_tensor *input);
 /* Fails unless the tensor has this shape, or broadcasts to it. `what` names it in the message. */
 void pt_onnx_expect_shape(const pt_tensor *tensor, pt_shape shape, const char *what);
 void pt_onnx_expect_broadcast(const pt_tensor *tensor, pt_shape shape, const char *what);

@@ -71,10 +71,27 @@ static void count_step(pt_onnx_model *model) {
             PT_MAX_NODES);
 }
 
+/* Each call of a function has nodes of its own, named CALL/NODE. A loop repeats the same ones, and
+ * origins are told apart by their pointers, so each name is kept once. */
+static pt_origin origin_in(const pt_onnx_scope *scope, pt_origin origin) {
+  if (!scope->call)
+    return origin;
+  pt_context *ctx = scope->model->ctx;
+  char *name = pt_format(ctx, "%s/%s", scope->call_name, origin.name);
+  origin.name = pt_map_get_text(&scope->model->inner_names, name);
+  if (origin.name) {
+    pt_free(ctx, name);
+    return origin;
+  }
+  pt_map_put_text(ctx, &scope->model->inner_names, name, name);
+  origin.name = name;
+  return origin;
+}
+
 static void run_step(pt_onnx_scope *scope, const pt_onnx_step *step) {
   pt_context *ctx = scope->model->ctx;
   const Onnx__Node *proto = step->proto;
-  ctx->origin = step->origin;
+  ctx->origin = origin_in(scope, step->origin);
   if (!step->row && !step->function) {
     pt_onnx_report_unsupported(ctx, proto);
     pt_abandon(ctx);
@@ -124,12 +141,17 @@ pt_onnx_value **pt_onnx_call(const pt_onnx_node *node, const pt_onnx_body *body,
   pt_context *ctx = node->ctx;
   pt_origin origin = ctx->origin;
   pt_onnx_scope *caller = node->scope;
-  pt_onnx_scope scope = {.model = caller->model,
-                         .body = body,
-                         .outer = body->function ? NULL : caller,
-                         .call = body->function ? node : caller->call,
-                         .function = body->function ? body->function : caller->function,
-                         .depth = caller->depth + 1};
+  pt_onnx_scope scope = {.model = caller->model, .body = body, .depth = caller->depth + 1};
+  if (body->function) {
+    scope.call = node;
+    scope.call_name = origin.name;
+    scope.function = body->function;
+  } else {
+    scope.outer = caller;
+    scope.call = caller->call;
+    scope.call_name = caller->call_name;
+    scope.function = caller->function;
+  }
   if (scope.depth > PT_MAX_NESTING)
     pt_fail(ctx, "subgraphs and functions nest more than %d deep", PT_MAX_NESTING);
   count_step(scope.model);
@@ -156,10 +178,10 @@ pt_onnx_value **pt_onnx_call(const pt_onnx_node *node, const pt_onnx_body *body,
 typedef struct {
   pt_onnx_scope *scope;
   const pt_onnx_step *step;
-} job;
+} step_job;
 
 static void run_job(void *argument) {
-  const job *work = argument;
+  const step_job *work = argument;
   run_step(work->scope, work->step);
 }
 
@@ -173,9 +195,10 @@ void pt_onnx_run_main(pt_onnx_scope *scope) {
     bool possible = step->row || step->function;
     for (int k = 0; k < step->reads.count; k++)
       possible &= !pt_map_get_text(&missing, step->reads.items[k]);
-    if (possible && pt_attempt(ctx, run_job, &(job){scope, step}))
+    if (possible && pt_attempt(ctx, run_job, &(step_job){scope, step}))
       continue;
-    failures += possible;
+    if (possible)
+      failures++;
     if (failures == PT_MAX_FAILED_NODES || model->steps_run > PT_MAX_NODES ||
         model->graph->nodes.count >= PT_MAX_NODES)
       break;

@@ -3,21 +3,25 @@
 
 #include <string.h>
 
-extern const pt_onnx_family pt_onnx_arithmetic, pt_onnx_functions, pt_onnx_convolutions,
-    pt_onnx_pools, pt_onnx_products, pt_onnx_normalizations, pt_onnx_reductions, pt_onnx_shapes,
-    pt_onnx_generators, pt_onnx_movements, pt_onnx_indexing, pt_onnx_packing, pt_onnx_einsum,
-    pt_onnx_attention, pt_onnx_attention_previews, pt_onnx_streaming, pt_onnx_sampling,
-    pt_onnx_signals, pt_onnx_losses, pt_onnx_classical, pt_onnx_runtime_functions,
+extern const pt_onnx_family pt_onnx_arithmetic, pt_onnx_casts, pt_onnx_functions,
+    pt_onnx_convolutions, pt_onnx_pools, pt_onnx_products, pt_onnx_normalizations,
+    pt_onnx_softmaxes, pt_onnx_reductions, pt_onnx_shapes, pt_onnx_generators, pt_onnx_movements,
+    pt_onnx_indexing, pt_onnx_packing, pt_onnx_einsum, pt_onnx_determinant, pt_onnx_attention,
+    pt_onnx_attention_previews, pt_onnx_streaming, pt_onnx_sampling, pt_onnx_signals,
+    pt_onnx_filters, pt_onnx_losses, pt_onnx_classical, pt_onnx_runtime_functions,
     pt_onnx_selections, pt_onnx_resizing, pt_onnx_recurrences, pt_onnx_control, pt_onnx_sequences,
-    pt_onnx_qlinear, pt_onnx_runtime_qlinear, pt_onnx_qonnx, pt_onnx_quantlab, pt_onnx_quantization;
+    pt_onnx_qlinear_products, pt_onnx_runtime_qlinear, pt_onnx_runtime_qlinear_products,
+    pt_onnx_qonnx, pt_onnx_quantlab, pt_onnx_quantization;
 
 const pt_onnx_family *const pt_onnx_families[] = {
     &pt_onnx_arithmetic,
+    &pt_onnx_casts,
     &pt_onnx_functions,
     &pt_onnx_convolutions,
     &pt_onnx_pools,
     &pt_onnx_products,
     &pt_onnx_normalizations,
+    &pt_onnx_softmaxes,
     &pt_onnx_reductions,
     &pt_onnx_shapes,
     &pt_onnx_generators,
@@ -25,11 +29,13 @@ const pt_onnx_family *const pt_onnx_families[] = {
     &pt_onnx_indexing,
     &pt_onnx_packing,
     &pt_onnx_einsum,
+    &pt_onnx_determinant,
     &pt_onnx_attention,
     &pt_onnx_attention_previews,
     &pt_onnx_streaming,
     &pt_onnx_sampling,
     &pt_onnx_signals,
+    &pt_onnx_filters,
     &pt_onnx_losses,
     &pt_onnx_classical,
     &pt_onnx_runtime_functions,
@@ -38,8 +44,9 @@ const pt_onnx_family *const pt_onnx_families[] = {
     &pt_onnx_recurrences,
     &pt_onnx_control,
     &pt_onnx_sequences,
-    &pt_onnx_qlinear,
+    &pt_onnx_qlinear_products,
     &pt_onnx_runtime_qlinear,
+    &pt_onnx_runtime_qlinear_products,
     &pt_onnx_qonnx,
     &pt_onnx_quantlab,
     &pt_onnx_quantization,
@@ -56,7 +63,8 @@ int pt_onnx_find_word(const char *list, const char *word) {
     size_t span = strcspn(list, " ");
     if (span == length && memcmp(list, word, length) == 0)
       return position;
-    list += span + (list[span] == ' ');
+    list += span;
+    list += strspn(list, " ");
   }
   return -1;
 }
@@ -71,7 +79,8 @@ static bool knows(const pt_onnx_operator *row, const char *attribute) {
 static size_t count_unknown(const pt_onnx_operator *row, const Onnx__Node *node) {
   size_t count = 0;
   for (size_t i = 0; i < node->n_attributes; i++)
-    count += !knows(row, node->attributes[i]->name);
+    if (!knows(row, node->attributes[i]->name))
+      count++;
   return count;
 }
 

@@ -76,8 +76,8 @@ static pt_shape read_shape(pt_context *ctx, size_t rank, const int64_t *dims, pt
   return shape;
 }
 
-static pt_bytes narrowed(pt_context *ctx, const void *items, size_t count, size_t item_bytes,
-                         size_t kept_bytes) {
+static pt_bytes low_bytes_of(pt_context *ctx, const void *items, size_t count, size_t item_bytes,
+                             size_t kept_bytes) {
   if (item_bytes == kept_bytes)
     return (pt_bytes){items, count * item_bytes};
   uint8_t *data = pt_alloc(ctx, count, kept_bytes);
@@ -91,20 +91,18 @@ static pt_bytes typed_data(pt_context *ctx, const Onnx__Tensor *proto, pt_type t
   size_t size = (size_t)pt_type_bytes(type);
   switch (type) {
   case PT_F32:
-    return narrowed(ctx, proto->floats, proto->n_floats, sizeof(float), size);
+    return low_bytes_of(ctx, proto->floats, proto->n_floats, sizeof(float), size);
   case PT_F64:
-    return narrowed(ctx, proto->doubles, proto->n_doubles, sizeof(double), size);
+    return low_bytes_of(ctx, proto->doubles, proto->n_doubles, sizeof(double), size);
   case PT_I64:
-    return narrowed(ctx, proto->int64s, proto->n_int64s, sizeof(int64_t), size);
+    return low_bytes_of(ctx, proto->int64s, proto->n_int64s, sizeof(int64_t), size);
   case PT_U32:
   case PT_U64:
-    return narrowed(ctx, proto->uint64s, proto->n_uint64s, sizeof(uint64_t), size);
+    return low_bytes_of(ctx, proto->uint64s, proto->n_uint64s, sizeof(uint64_t), size);
   default:
-    return narrowed(ctx, proto->int32s, proto->n_int32s, sizeof(int32_t), size);
+    return low_bytes_of(ctx, proto->int32s, proto->n_int32s, sizeof(int32_t), size);
   }
 }
-
-static bool is_nibble(pt_type type) { return type == PT_I4 || type == PT_U4; }
 
 pt_array pt_onnx_read_tensor(pt_onnx_storage *storage, pt_onnx_stored stored) {
   pt_context *ctx = storage->ctx;
@@ -117,11 +115,12 @@ pt_array pt_onnx_read_tensor(pt_onnx_storage *storage, pt_onnx_stored stored) {
     pt_fail(ctx, "%s is stored in segments, which is not supported", what);
 
   int64_t count = pt_shape_count(array.shape);
-  size_t size =
-      (size_t)(is_nibble(array.type) ? (count + 1) / 2 : count * pt_type_bytes(array.type));
-  pt_bytes raw = proto->location == LOCATION_EXTERNAL ? pt_onnx_external_data(storage, proto, size)
-                 : stored.raw.size > 0                ? stored.raw
-                                                      : typed_data(ctx, proto, array.type);
+  size_t size = (size_t)pt_bytes_in_file(array.type, count);
+  pt_bytes raw = stored.raw;
+  if (proto->location == LOCATION_EXTERNAL)
+    raw = pt_onnx_external_data(storage, proto, size);
+  else if (raw.size == 0)
+    raw = typed_data(ctx, proto, array.type);
   if (raw.size != size)
     pt_fail(ctx, "%s is %s%s and needs %zu bytes of data, but has %zu", what,
             pt_type_name(array.type), pt_shape_text(ctx, array.shape), size, raw.size);

@@ -1,4 +1,8 @@
-/* Protobuf messages, unpacked into the context's memory. */
+/* Protobuf messages, unpacked into the context's memory.
+ *
+ * protobuf-c copies every field that it unpacks, and would copy the weights once for each message
+ * around them. So the one large field of a message is taken out beforehand, and stays in the file.
+ */
 #ifndef PT_IMPORT_ONNX_WIRE_H
 #define PT_IMPORT_ONNX_WIRE_H
 

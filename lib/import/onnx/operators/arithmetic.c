@@ -1,10 +1,9 @@
-/* Element-wise operators with several inputs, and conversions. */
+/* Element-wise operators with several inputs, which broadcast. */
 #include "import/onnx/operator.h"
 
 #include "interpret/interpret.h"
 #include "ops/activation.h"
 #include "ops/integer.h"
-#include "ops/movement.h"
 
 /* Added to an opcode in a row: the operands change places. */
 enum { SWAPPED = 1 << 8 };
@@ -13,7 +12,7 @@ typedef struct {
   pt_type type;
   pt_shape shape;
   pt_expr *a, *b;
-} operands;
+} operand_pair;
 
 /* Gives `tensor` trailing axes of 1, so that its first axis meets `axis` of a tensor of `rank`. */
 static pt_tensor *align(const pt_onnx_node *node, pt_tensor *tensor, int axis, int rank) {
@@ -23,7 +22,7 @@ static pt_tensor *align(const pt_onnx_node *node, pt_tensor *tensor, int axis, i
   return pt_view(tensor, shape);
 }
 
-static operands load_operands(const pt_onnx_node *node) {
+static operand_pair load_operands(const pt_onnx_node *node) {
   pt_tensor *a = pt_onnx_input(node, 0), *b = pt_onnx_input(node, 1);
   /* Before opset 7 a node could say where the second operand's axes start. */
   if (pt_onnx_has(node, "axis") && pt_tensor_count(b) != 1 && b->shape.rank < a->shape.rank)
@@ -31,11 +30,14 @@ static operands load_operands(const pt_onnx_node *node) {
               a->shape.rank);
   pt_shape shape = pt_shape_broadcast(node->ctx, a->shape, b->shape);
   pt_index at = pt_axes(node->graph, shape);
-  return (operands){a->type, shape, pt_load_broadcast(a, at), pt_load_broadcast(b, at)};
+  return (operand_pair){.type = a->type,
+                        .shape = shape,
+                        .a = pt_load_broadcast(a, at),
+                        .b = pt_load_broadcast(b, at)};
 }
 
 static void import_binary(pt_onnx_node *node) {
-  operands x = load_operands(node);
+  operand_pair x = load_operands(node);
   pt_opcode op = (pt_opcode)(node->variant & ~SWAPPED);
   pt_expr *value = node->variant & SWAPPED ? pt_binary(op, x.b, x.a) : pt_binary(op, x.a, x.b);
   pt_onnx_output(node, 0, pt_compute(value->type == PT_BOOL ? PT_BOOL : x.type, x.shape, value));
@@ -49,7 +51,7 @@ static void import_shift(pt_onnx_node *node) {
 }
 
 static void import_mod(pt_onnx_node *node) {
-  operands x = load_operands(node);
+  operand_pair x = load_operands(node);
   pt_expr *rest = pt_onnx_int(node, "fmod", 0) ? pt_rem(x.a, x.b) : pt_floor_remainder(x.a, x.b);
   pt_onnx_output(node, 0, pt_compute(x.type, x.shape, rest));
 }
@@ -84,7 +86,7 @@ static void import_pow(pt_onnx_node *node) {
   pt_tensor *exponent = pt_onnx_input(node, 1);
   if (exponent->is_constant && pt_tensor_count(exponent) == 1)
     pt_data(exponent);
-  operands x = load_operands(node);
+  operand_pair x = load_operands(node);
   pt_onnx_output(node, 0, pt_compute(x.type, x.shape, power(x.a, x.b)));
 }
 
@@ -97,7 +99,7 @@ static pt_shape common_shape(const pt_onnx_node *node) {
 
 /* PT_OP_DIV stands for the mean. */
 static void import_variadic(pt_onnx_node *node) {
-  enum { MAX_TERMS = 64 };
+  enum { MAX_TERMS = 64 }; /* of one rule: a round number, well below the limit on a rule's depth */
   pt_shape shape = common_shape(node);
   pt_index at = pt_axes(node->graph, shape);
   pt_opcode op = node->variant == PT_OP_DIV ? PT_OP_ADD : (pt_opcode)node->variant;
@@ -157,41 +159,11 @@ enum { GATE_SWISH, GATE_GELU };
 
 static void import_gated(pt_onnx_node *node) {
   pt_onnx_expect_shape(pt_onnx_input(node, 1), pt_onnx_input(node, 0)->shape, "input B");
-  operands x = load_operands(node);
+  operand_pair x = load_operands(node);
   pt_expr *gate = node->variant == GATE_GELU
                       ? pt_gelu(x.a, pt_onnx_choice(node, "approximate", "none tanh"))
                       : pt_mul(x.a, pt_sigmoid(pt_scale(x.a, pt_onnx_float(node, "alpha", 1))));
   pt_onnx_output(node, 0, pt_compute(x.type, x.shape, pt_mul(gate, x.b)));
-}
-
-static pt_type target_type(const pt_onnx_node *node) {
-  pt_type type = pt_onnx_type(node, "to", PT_INDEX);
-  if (type == PT_INDEX)
-    pt_fail(node->ctx, "attribute 'to' is missing");
-  return type;
-}
-
-/* 'saturate' and 'round_mode' concern only the 8-bit floats. */
-static void import_cast(pt_onnx_node *node) {
-  pt_tensor *x = pt_onnx_input(node, 0);
-  pt_type type = node->variant ? pt_onnx_input(node, 1)->type : target_type(node);
-  /* ONNX leaves a float out of range undefined. In four bits its reference gives 0. */
-  if (pt_type_is_float(x->type) && (type == PT_I4 || type == PT_U4)) {
-    pt_expr *whole = pt_cast(PT_I32, pt_element(x));
-    pt_expr *fits = pt_eq(whole, pt_cast(PT_I32, pt_cast(type, whole)));
-    x = pt_compute(type, x->shape, pt_select(fits, whole, pt_like(whole, 0)));
-  }
-  pt_onnx_output(node, 0, pt_convert(x, type));
-}
-
-static void import_bitcast(pt_onnx_node *node) {
-  pt_tensor *x = pt_onnx_input(node, 0);
-  pt_type type = target_type(node);
-  pt_expr *bits = pt_load_stored(x, pt_axes(node->graph, x->shape));
-  if (x->type == PT_BOOL)
-    bits = pt_cast(PT_U8, bits);
-  pt_onnx_output(node, 0,
-                 pt_compute(type, x->shape, pt_bitcast(type == PT_BOOL ? PT_U8 : type, bits)));
 }
 
 #define LEGACY "broadcast axis"
@@ -199,13 +171,10 @@ static void import_bitcast(pt_onnx_node *node) {
 static const pt_onnx_operator operators[] = {
     {"Add", import_binary, 2, LEGACY, PT_OP_ADD},
     {"And", import_binary, 2, LEGACY, PT_OP_AND},
-    {"BitCast", import_bitcast, 1, "to", 0},
     {"BitShift", import_shift, 2, "direction", 0},
     {"BitwiseAnd", import_binary, 2, "", PT_OP_AND},
     {"BitwiseOr", import_binary, 2, "", PT_OP_OR},
     {"BitwiseXor", import_binary, 2, "", PT_OP_XOR},
-    {"Cast", import_cast, 1, "to saturate round_mode", false},
-    {"CastLike", import_cast, 2, "saturate round_mode", true},
     {"Clip", import_clip, 3, "min max", 0},
     {"Div", import_binary, 2, LEGACY, PT_OP_DIV},
     {"Equal", import_binary, 2, LEGACY, PT_OP_EQ},

@@ -130,21 +130,22 @@ static void import_attention(pt_onnx_node *node) {
   pt_tensor *query = by_heads(node, 0, "q_num_heads");
   pt_tensor *key = with_past(node, by_heads(node, 1, "kv_num_heads"), INPUT_PAST_KEY, 1);
   pt_tensor *value = with_past(node, by_heads(node, 2, "kv_num_heads"), INPUT_PAST_VALUE, 2);
-  pt_tensor *stages[4] = {scores_of(node, query, key)};
-  pt_shape shape = stages[0]->shape;
-  stages[1] = stages[0];
+  enum { PRODUCTS, CAPPED, MASKED, WEIGHTS, STAGES }; /* as qk_matmul_output_mode numbers them */
+  pt_tensor *stages[STAGES] = {scores_of(node, query, key)};
+  pt_shape shape = stages[PRODUCTS]->shape;
+  stages[CAPPED] = stages[PRODUCTS];
   double cap = pt_onnx_float(node, "softcap", 0);
   if (cap > 0)
-    stages[1] =
-        pt_compute(query->type, shape,
-                   pt_scale(pt_unary(PT_OP_TANH, pt_scale(pt_element(stages[0]), 1 / cap)), cap));
-  pt_expr *bias = bias_of(node, stages[1]);
-  stages[2] = pt_compute(query->type, shape, pt_add(pt_element(stages[1]), bias));
-  stages[3] = masked_softmax(node, stages[2], bias);
-  output_like_query(node, weigh_values(stages[3], value));
+    stages[CAPPED] = pt_compute(
+        query->type, shape,
+        pt_scale(pt_unary(PT_OP_TANH, pt_scale(pt_element(stages[PRODUCTS]), 1 / cap)), cap));
+  pt_expr *bias = bias_of(node, stages[CAPPED]);
+  stages[MASKED] = pt_compute(query->type, shape, pt_add(pt_element(stages[CAPPED]), bias));
+  stages[WEIGHTS] = masked_softmax(node, stages[MASKED], bias);
+  output_like_query(node, weigh_values(stages[WEIGHTS], value));
 
   int64_t shown = pt_onnx_int(node, "qk_matmul_output_mode", 0);
-  if (shown < 0 || shown > 3)
+  if (shown < 0 || shown >= STAGES)
     pt_fail(node->ctx, "qk_matmul_output_mode is %" PRId64 ", outside [0, 3]", shown);
   pt_onnx_output(node, 3, stages[shown]);
 }
@@ -192,13 +193,15 @@ static void import_rotary_embedding(pt_onnx_node *node) {
   bool interleaved = pt_onnx_int(node, "interleaved", 0);
   pt_index parts =
       pt_unflatten_index(interleaved ? PT_SHAPE(width / 2, 2) : PT_SHAPE(2, width / 2), at.at[3]);
-  pt_expr *is_first = pt_with(PT_OP_EQ, parts.at[interleaved], 0);
+  pt_expr *member = interleaved ? parts.at[1] : parts.at[0];
+  pt_expr *pair = interleaved ? parts.at[0] : parts.at[1];
+  pt_expr *is_first = pt_with(PT_OP_EQ, member, 0);
   int64_t distance = interleaved ? 1 : width / 2;
   partner.at[3] =
       pt_select(is_first, pt_affine(at.at[3], 1, distance), pt_affine(at.at[3], 1, -distance));
 
   pt_shape angles = PT_SHAPE(x->shape.dims[0], x->shape.dims[2], width / 2);
-  pt_index angle = PT_AT(at.at[0], at.at[2], parts.at[!interleaved]);
+  pt_index angle = PT_AT(at.at[0], at.at[2], pair);
   pt_expr *own = pt_load(x, at), *kept = pt_mul(cached_angle(node, 1, angles, angle), own);
   pt_expr *crossed = pt_mul(cached_angle(node, 2, angles, angle), pt_load(x, partner));
   pt_expr *rotated = pt_add(kept, pt_select(is_first, pt_neg(crossed), crossed));

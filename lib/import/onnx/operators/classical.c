@@ -43,9 +43,11 @@ static void import_normalizer(pt_onnx_node *node) {
   pt_tensor *x = pt_convert(pt_onnx_input_of_rank(node, 0, 1, 2), PT_F32);
   int kind = pt_onnx_choice(node, "norm", "MAX L1 L2");
   pt_expr *element = pt_element(x);
-  pt_expr *term = kind == MAX  ? element
-                  : kind == L1 ? pt_unary(PT_OP_ABS, element)
-                               : pt_mul(element, element);
+  pt_expr *term = element;
+  if (kind == L1)
+    term = pt_unary(PT_OP_ABS, element);
+  else if (kind == L2)
+    term = pt_mul(element, element);
   pt_tensor *totals = pt_reduced(kind == MAX ? PT_OP_REDUCE_MAX : PT_OP_REDUCE_SUM, term, x->shape,
                                  1U << (x->shape.rank - 1));
   pt_expr *norm = pt_load_broadcast(totals, pt_axes(node->graph, x->shape));

@@ -96,22 +96,22 @@ typedef struct {
   pt_tensor_list *slices;
   pt_expr *running; /* whether the next iteration takes place */
   pt_expr *count;   /* of those that did */
-} loop;
+} unrolled_loop;
 
 static pt_expr *settled(const pt_onnx_node *node, pt_expr *condition) {
   return condition->op == PT_OP_CONSTANT ? condition : truth_of(node, scalar(PT_BOOL, condition));
 }
 
-static void iterate(const pt_onnx_node *node, loop *l, int64_t iteration) {
-  l->arguments[0] = scalar(PT_I64, pt_position(node->graph, iteration));
-  pt_onnx_value **results = pt_onnx_call(node, l->body, l->arguments, l->carried + 2);
-  for (int i = 0; i < l->carried; i++)
-    l->arguments[i + 2] = choose(node, l->running, results[i + 1], l->arguments[i + 2]);
-  for (int i = 0; i < l->scanned; i++)
-    PT_PUSH(node->ctx, l->slices[i], tensor_of(node, results[l->carried + i + 1]));
-  l->count = pt_add(l->count, pt_cast(PT_I32, l->running));
-  if (l->count->op != PT_OP_CONSTANT)
-    l->count = pt_element(scalar(PT_I32, l->count)->tensor);
+static void iterate(const pt_onnx_node *node, unrolled_loop *loop, int64_t iteration) {
+  loop->arguments[0] = scalar(PT_I64, pt_position(node->graph, iteration));
+  pt_onnx_value **results = pt_onnx_call(node, loop->body, loop->arguments, loop->carried + 2);
+  for (int i = 0; i < loop->carried; i++)
+    loop->arguments[i + 2] = choose(node, loop->running, results[i + 1], loop->arguments[i + 2]);
+  for (int i = 0; i < loop->scanned; i++)
+    PT_PUSH(node->ctx, loop->slices[i], tensor_of(node, results[loop->carried + i + 1]));
+  loop->count = pt_add(loop->count, pt_cast(PT_I32, loop->running));
+  if (loop->count->op != PT_OP_CONSTANT)
+    loop->count = pt_element(scalar(PT_I32, loop->count)->tensor);
   /* ONNX ignores the body's condition in a loop with a trip count but no first condition. ONNX
    * Runtime obeys it, so there it must not be what ends the loop. */
   pt_expr *goes_on = truth_of(node, results[0]);
@@ -120,39 +120,40 @@ static void iterate(const pt_onnx_node *node, loop *l, int64_t iteration) {
     pt_fail(node->ctx,
             "the body may end the loop early, but without the input 'cond' ONNX ignores that and "
             "ONNX Runtime obeys it; give 'cond' as true to obey it, or have the body return true");
-  l->running = settled(node, pt_and(l->running, goes_on));
+  loop->running = settled(node, pt_and(loop->running, goes_on));
 }
 
 static void import_loop(pt_onnx_node *node) {
-  loop l = {.carried = node->input_count > 2 ? node->input_count - 2 : 0};
-  l.scanned = node->output_count > l.carried ? node->output_count - l.carried : 0;
-  l.body = body_of(node, "body", l.carried + 2, l.carried + l.scanned + 1);
-  l.slices = PT_NEW_ARRAY(node->ctx, pt_tensor_list, l.scanned);
-  l.arguments = PT_NEW_ARRAY(node->ctx, pt_onnx_value *, l.carried + 2);
-  l.arguments[1] = scalar(PT_BOOL, pt_position(node->graph, 1));
-  for (int i = 0; i < l.carried; i++)
-    l.arguments[i + 2] = pt_onnx_input_value(node, i + 2);
-  l.running = truth_of(node, pt_onnx_optional(node, 1) ? node->inputs[1] : l.arguments[1]);
-  l.count = pt_integer(node->graph, PT_I32, 0);
+  unrolled_loop loop = {.carried = node->input_count > 2 ? node->input_count - 2 : 0};
+  loop.scanned = node->output_count > loop.carried ? node->output_count - loop.carried : 0;
+  loop.body = body_of(node, "body", loop.carried + 2, loop.carried + loop.scanned + 1);
+  loop.slices = PT_NEW_ARRAY(node->ctx, pt_tensor_list, loop.scanned);
+  loop.arguments = PT_NEW_ARRAY(node->ctx, pt_onnx_value *, loop.carried + 2);
+  loop.arguments[1] = scalar(PT_BOOL, pt_position(node->graph, 1));
+  for (int i = 0; i < loop.carried; i++)
+    loop.arguments[i + 2] = pt_onnx_input_value(node, i + 2);
+  loop.running = truth_of(node, pt_onnx_optional(node, 1) ? node->inputs[1] : loop.arguments[1]);
+  loop.count = pt_integer(node->graph, PT_I32, 0);
 
   int64_t limit = pt_onnx_optional(node, 0) ? pt_onnx_constant_int(node, 0) : INT64_MAX;
-  for (int64_t i = 0; i < limit && !pt_is_number(l.running, 0); i++) {
-    if (l.running->op != PT_OP_CONSTANT && limit > PT_MAX_UNROLLED_ITERATIONS)
+  for (int64_t i = 0; i < limit && !pt_is_number(loop.running, 0); i++) {
+    if (loop.running->op != PT_OP_CONSTANT && limit > PT_MAX_UNROLLED_ITERATIONS)
       pt_fail(node->ctx,
               "the loop ends on a run-time condition, so it needs a trip count of at most %d",
               PT_MAX_UNROLLED_ITERATIONS);
     check_iterations(node, i + 1);
-    iterate(node, &l, i);
+    iterate(node, &loop, i);
   }
-  for (int i = 0; i < l.carried; i++)
-    pt_onnx_output_value(node, i, l.arguments[i + 2]);
-  pt_onnx_bound bound = {scalar(PT_I32, l.count)->tensor, 0};
-  for (int i = 0; i < l.scanned; i++) {
-    pt_tensor *stacked = stack(node, l.slices[i], l.body->graph->outputs[l.carried + i + 1]);
-    if (l.count->op == PT_OP_CONSTANT)
-      pt_onnx_output(node, l.carried + i, stacked);
+  for (int i = 0; i < loop.carried; i++)
+    pt_onnx_output_value(node, i, loop.arguments[i + 2]);
+  pt_onnx_bound bound = {scalar(PT_I32, loop.count)->tensor, 0};
+  for (int i = 0; i < loop.scanned; i++) {
+    pt_tensor *stacked =
+        stack(node, loop.slices[i], loop.body->graph->outputs[loop.carried + i + 1]);
+    if (loop.count->op == PT_OP_CONSTANT)
+      pt_onnx_output(node, loop.carried + i, stacked);
     else
-      pt_onnx_output_bounded(node, l.carried + i, stacked, bound);
+      pt_onnx_output_bounded(node, loop.carried + i, stacked, bound);
   }
 }
 
@@ -234,7 +235,7 @@ static void scan_batches(pt_onnx_node *node, int count, int states) {
 }
 
 static void import_scan(pt_onnx_node *node) {
-  int count = node->input_count - (node->opset < 9);
+  int count = node->opset < 9 ? node->input_count - 1 : node->input_count;
   int64_t sequences = pt_onnx_required_int(node, "num_scan_inputs");
   if (sequences < 1 || sequences > count)
     pt_fail(node->ctx, "num_scan_inputs is %" PRId64 ", outside [1, %d]", sequences, count);

@@ -1,3 +1,5 @@
+/* Convolutions, transposed ones, and Col2Im. The graph's are channels-last, so each stands between
+ * two transposes, which the layout pass cancels. */
 #include "import/onnx/operators/window.h"
 
 #include "ops/movement.h"

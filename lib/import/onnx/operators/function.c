@@ -14,6 +14,8 @@ static pt_expr *with_sign_of(pt_expr *x, pt_expr *value) {
   return pt_select(pt_with(PT_OP_LT, x, 0), pt_neg(value), value);
 }
 
+/* Past 40, exp(-x) is lost even in a double. The square of exp(x / 2) then lasts longer than exp(x)
+ * before it overflows. */
 static pt_expr *hyperbolic_sine(pt_expr *x) {
   pt_expr *size = magnitude(x), *less_one = pt_unary(PT_OP_EXPM1, size);
   pt_expr *near = pt_scale(pt_add(less_one, pt_div(less_one, pt_offset(less_one, 1))), 0.5);
@@ -181,8 +183,8 @@ static void import_function(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   int rule = node->variant;
   bool takes_integers = rule < FIRST_RULE || rule == RELU || rule == SHRINK || rule == SIGN;
-  if (!takes_integers && !pt_type_is_float(x->type))
-    pt_fail(node->ctx, "the input must be a float, not %s", pt_type_name(x->type));
+  if (!takes_integers)
+    pt_onnx_expect_floats(x);
   pt_expr *value = apply(node, pt_element(x));
   pt_onnx_output(node, 0, pt_compute(value->type == PT_BOOL ? PT_BOOL : x->type, x->shape, value));
 }

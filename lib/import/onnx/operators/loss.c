@@ -1,3 +1,4 @@
+/* The negative log-likelihood of given labels, with or without a softmax before it. */
 #include "import/onnx/operator.h"
 
 #include "ops/reduction.h"
@@ -15,8 +16,10 @@ static void import_loss(pt_onnx_node *node) {
   }
   pt_index at = pt_axes(node->graph, shape), from = {.rank = x->shape.rank};
   pt_expr *label = pt_cast(PT_I64, pt_load(labels, at));
-  for (int i = 0; i < from.rank; i++)
-    from.at[i] = i == 1 ? label : at.at[i - (i > 1)];
+  from.at[0] = at.at[0];
+  from.at[1] = label;
+  for (int i = 2; i < from.rank; i++)
+    from.at[i] = at.at[i - 1];
   pt_expr *loss = pt_neg(pt_load(x, from)), *weight = pt_like(loss, 1);
   pt_tensor *weights = pt_onnx_optional(node, 2);
   if (weights) {

@@ -110,7 +110,8 @@ static void import_slice(pt_onnx_node *node) {
       pt_fail(node->ctx, "the step along axis %d is 0", axis);
     int64_t extent = x->shape.dims[axis];
     shape.dims[axis] = extent ? clamp_slice(&start[axis], ends.items[i], step[axis], extent) : 0;
-    ends_from_back |= (uint32_t)(ends.items[i] < 0 || starts.items[i] < 0) << axis;
+    if (ends.items[i] < 0 || starts.items[i] < 0)
+      ends_from_back |= 1U << axis;
   }
   output_slice(node, x, start, step, shape, ends_from_back);
 }

@@ -1,3 +1,5 @@
+/* Operators that scale a tensor by statistics: its own, or for a batch normalization stored ones.
+ */
 #include "import/onnx/operator.h"
 
 #include "ops/activation.h"
@@ -11,8 +13,7 @@ static double epsilon_of(const pt_onnx_node *node) { return pt_onnx_float(node, 
 /* Input 0, with half floats widened: statistics are never kept in them. */
 static pt_tensor *widened_input(const pt_onnx_node *node, int lowest_rank) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, lowest_rank, PT_MAX_RANK);
-  if (!pt_type_is_float(x->type))
-    pt_fail(node->ctx, "the input must be a float, not %s", pt_type_name(x->type));
+  pt_onnx_expect_floats(x);
   return pt_convert(x, x->type == PT_F64 ? PT_F64 : PT_F32);
 }
 
@@ -64,23 +65,25 @@ static bool is_training(const pt_onnx_node *node) {
 }
 
 static void import_batch(pt_onnx_node *node) {
-  pt_tensor *x = widened_input(node, 1), *given[5];
-  for (int i = 1; i < 5; i++)
+  enum { SCALE = 1, BIAS, MEAN, VARIANCE, INPUTS };
+  pt_tensor *x = widened_input(node, 1), *given[INPUTS];
+  for (int i = SCALE; i < INPUTS; i++)
     given[i] = per_channel(node, x, pt_onnx_input(node, i));
-  pt_shape shape = given[1]->shape;
-  for (int i = 2; i < 5; i++)
+  pt_shape shape = given[SCALE]->shape;
+  for (int i = BIAS; i < INPUTS; i++)
     pt_onnx_expect_shape(given[i], shape, "a parameter");
-  pt_moments moments = {given[3], given[4]};
+  pt_moments moments = {.mean = given[MEAN], .variance = given[VARIANCE]};
   if (is_training(node)) {
-    moments = pt_moments_of(x, ~2U);
-    moments = (pt_moments){pt_view(moments.mean, shape), pt_view(moments.variance, shape)};
-    output_running(node, 1, given[3], moments.mean);
-    output_running(node, 2, given[4], moments.variance);
+    moments = pt_moments_of(x, ~(1U << 1));
+    moments.mean = pt_view(moments.mean, shape);
+    moments.variance = pt_view(moments.variance, shape);
+    output_running(node, 1, given[MEAN], moments.mean);
+    output_running(node, 2, given[VARIANCE], moments.variance);
   }
   pt_expr *inverse = pt_reciprocal(deviation(node, pt_element(moments.variance)));
-  pt_tensor *scale = pt_compute(x->type, shape, pt_mul(inverse, pt_element(given[1])));
+  pt_tensor *scale = pt_compute(x->type, shape, pt_mul(inverse, pt_element(given[SCALE])));
   pt_expr *shift = pt_mul(pt_element(moments.mean), pt_element(scale));
-  finish(node, x, scale, pt_compute(x->type, shape, pt_sub(pt_element(given[2]), shift)));
+  finish(node, x, scale, pt_compute(x->type, shape, pt_sub(pt_element(given[BIAS]), shift)));
 }
 
 static void import_instance(pt_onnx_node *node) {
@@ -189,47 +192,15 @@ static void import_local_response(pt_onnx_node *node) {
   output_rule(node, pt_mul(pt_element(x), factor));
 }
 
-static pt_tensor *hardmax(pt_tensor *x, int axis) {
-  pt_index at = pt_axes(x->graph, x->shape);
-  pt_tensor *best = pt_arg_extreme(x, PT_OP_REDUCE_MAX, axis, false, PT_I32);
-  return pt_compute(x->type, x->shape,
-                    pt_eq(pt_cast(PT_INDEX, pt_load_broadcast(best, at)), at.at[axis]));
-}
-
-enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
-
-/* Before opset 13 these run over all the axes from `axis` on, as one, and it is 1 by default. */
-static void import_softmax(pt_onnx_node *node) {
-  pt_tensor *x = pt_onnx_input_of_rank(node, 0, 1, PT_MAX_RANK);
-  pt_shape shape = x->shape, merged = shape;
-  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), shape.rank);
-  int first = pt_onnx_has(node, "axis") || shape.rank == 1 ? axis : 1;
-  while (merged.rank > first + 1)
-    merged.dims[first] *= merged.dims[--merged.rank];
-  bool agree = merged.dims[first] == shape.dims[axis];
-  if (agree ? node->opset < 13 : pt_onnx_is_before(node, 13))
-    axis = first;
-  else
-    merged = shape;
-  x = pt_view(x, merged);
-  x = node->variant == SOFTMAX       ? pt_softmax(x, axis)
-      : node->variant == LOG_SOFTMAX ? pt_log_softmax(x, axis)
-                                     : hardmax(x, axis);
-  pt_onnx_output(node, 0, pt_view(x, shape));
-}
-
 static const pt_onnx_operator operators[] = {
     {"BatchNormalization", import_batch, 5, "epsilon is_test momentum spatial training_mode", 0},
     {"GroupNormalization", import_group, 3, "epsilon num_groups stash_type", 0},
-    {"Hardmax", import_softmax, 1, "axis", HARDMAX},
     {"InstanceNormalization", import_instance, 3, "epsilon", 0},
     {"LayerNormalization", import_layer, 3, "axis epsilon stash_type", 0},
-    {"LogSoftmax", import_softmax, 1, "axis", LOG_SOFTMAX},
     {"LpNormalization", import_lp, 1, "axis p", 0},
     {"LRN", import_local_response, 1, "alpha beta bias size", 0},
     {"MeanVarianceNormalization", import_mean_variance, 1, "axes epsilon", 0},
     {"RMSNormalization", import_root_mean_square, 2, "axis epsilon stash_type", 0},
-    {"Softmax", import_softmax, 1, "axis", SOFTMAX},
 };
 
 PT_ONNX_FAMILY(pt_onnx_normalizations, "Normalizations", "ai.onnx", operators);

@@ -1,3 +1,4 @@
+/* Pools, over a window or over a whole image. */
 #include "import/onnx/operators/window.h"
 
 #include "ops/movement.h"
@@ -45,8 +46,7 @@ static pt_tensor *positions_of(const pt_onnx_node *node, pt_tensor *x, const pt_
 static pt_expr *pool_rule(const pt_onnx_node *node, pt_tensor *x, const pt_window *window) {
   if (node->variant == MAXIMUM)
     return pt_pool_rule(x, window, PT_OP_REDUCE_MAX, NULL, NULL);
-  if (!pt_type_is_float(x->type))
-    pt_fail(node->ctx, "the input must be a float, not %s", pt_type_name(x->type));
+  pt_onnx_expect_floats(x);
   if (node->variant == NORM) {
     double order = pt_onnx_float(node, "p", 2);
     return take_root(pt_pool_rule(x, window, PT_OP_REDUCE_SUM, raise_to, &order), order);

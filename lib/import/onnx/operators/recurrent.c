@@ -1,4 +1,6 @@
-/* RNN, GRU and LSTM, unrolled over time. The input's share of every step is one matrix product. */
+/* RNN, GRU and LSTM, unrolled over time. A gate is an activation of two shares: the input's, W x,
+ * and the hidden state's, R h. The weights hold one block of rows for each gate. The input's share
+ * of every step is one matrix product, made beforehand; the state's takes one for each step. */
 #include "import/onnx/model.h"
 
 #include "interpret/interpret.h"
@@ -42,45 +44,54 @@ static const struct {
 typedef struct {
   activation_kind kind;
   double alpha, beta;
-} activation;
+} gate_activation;
 
 /* One direction of the layer. */
 typedef struct {
   const pt_onnx_node *node;
   pt_type type;
   int direction;
-  const activation *activations;
+  const gate_activation *activations;
   int64_t hidden;
   pt_shape state_shape; /* [batch, hidden] */
   pt_expr *row, *unit;
-  pt_tensor *from_input;    /* [time, batch, gates x hidden] */
-  pt_tensor *recurrence[2]; /* GRU may need its last gate's rows apart */
-  pt_tensor *h, *c;
-} cell;
+  pt_tensor *from_input;      /* [time, batch, gates x hidden] */
+  pt_tensor *recurrence[2];   /* GRU may need its last gate's rows apart */
+  pt_tensor *output, *memory; /* the state: ONNX's H, and for an LSTM its C */
+} recurrent_cell;
 
 static double next_parameter(const pt_onnx_node *node, const char *name, int *used, double usual) {
   pt_tensor *list = pt_onnx_tensor(node, name);
-  return list && !isnan(usual) && *used < pt_tensor_count(list) ? pt_data_real(list, (*used)++)
-                                                                : usual;
+  if (!list || isnan(usual) || *used >= pt_tensor_count(list))
+    return usual;
+  return pt_data_real(list, (*used)++);
 }
 
-static void read_activations(const pt_onnx_node *node, int each, int count, activation *result) {
+static activation_kind activation_named(const pt_onnx_node *node, const char *name) {
+  for (int kind = 0; kind < PT_COUNT(activation_kinds); kind++)
+    if (strcasecmp(name, activation_kinds[kind].name) == 0)
+      return (activation_kind)kind;
+  pt_fail(node->ctx, "the activation '%s' is not supported", name);
+}
+
+static void read_activations(const pt_onnx_node *node, int each, int count,
+                             gate_activation *result) {
   const Onnx__Attribute *names = pt_onnx_attribute(node, "activations");
   size_t listed = names ? names->n_texts : 0;
   if (listed != 0 && listed < (size_t)count)
     pt_fail(node->ctx, "%zu activations are listed, where %d are needed", listed, count);
   for (int i = 0, alphas = 0, betas = 0; i < count; i++) {
-    int kind = listed == 0 && (i % each > 0 || node->variant == RNN) ? TANH : SIGMOID;
-    while (listed != 0 && strcasecmp(names->texts[i], activation_kinds[kind].name) != 0)
-      if (++kind == PT_COUNT(activation_kinds))
-        pt_fail(node->ctx, "the activation '%s' is not supported", names->texts[i]);
-    result[i] = (activation){
-        kind, next_parameter(node, "activation_alpha", &alphas, activation_kinds[kind].alpha),
-        next_parameter(node, "activation_beta", &betas, activation_kinds[kind].beta)};
+    activation_kind kind = i % each > 0 || node->variant == RNN ? TANH : SIGMOID;
+    if (listed != 0)
+      kind = activation_named(node, names->texts[i]);
+    result[i] = (gate_activation){
+        .kind = kind,
+        .alpha = next_parameter(node, "activation_alpha", &alphas, activation_kinds[kind].alpha),
+        .beta = next_parameter(node, "activation_beta", &betas, activation_kinds[kind].beta)};
   }
 }
 
-static pt_expr *activate(activation f, pt_expr *x) {
+static pt_expr *activate(gate_activation f, pt_expr *x) {
   switch (f.kind) {
   case SIGMOID:
     return pt_sigmoid(x);
@@ -107,87 +118,99 @@ static pt_expr *activate(activation f, pt_expr *x) {
   }
 }
 
-static pt_expr *gate(const cell *c, int which, pt_expr *sum) {
-  double clip = pt_onnx_float(c->node, "clip", INFINITY);
-  return activate(c->activations[which], pt_clamp(sum, pt_like(sum, -clip), pt_like(sum, clip)));
+static pt_expr *gate(const recurrent_cell *cell, int which, pt_expr *sum) {
+  double clip = pt_onnx_float(cell->node, "clip", INFINITY);
+  return activate(cell->activations[which], pt_clamp(sum, pt_like(sum, -clip), pt_like(sum, clip)));
 }
 
-static pt_expr *column(const cell *c, int block) {
-  return pt_affine(c->unit, 1, block * c->hidden);
+static pt_expr *column(const recurrent_cell *cell, int block) {
+  return pt_affine(cell->unit, 1, block * cell->hidden);
 }
 
 /* From one block of an optional input of shape [directions, blocks x hidden]. */
-static pt_expr *parameter(const cell *c, int input, int block) {
-  pt_tensor *tensor = pt_onnx_optional(c->node, input);
-  pt_graph *graph = c->node->graph;
-  return tensor ? pt_load(tensor, PT_AT(pt_position(graph, c->direction), column(c, block)))
-                : pt_real(graph, c->type, 0);
+static pt_expr *parameter(const recurrent_cell *cell, int input, int block) {
+  pt_tensor *tensor = pt_onnx_optional(cell->node, input);
+  pt_graph *graph = cell->node->graph;
+  return tensor ? pt_load(tensor, PT_AT(pt_position(graph, cell->direction), column(cell, block)))
+                : pt_real(graph, cell->type, 0);
 }
 
-static pt_expr *input_share(const cell *c, pt_expr *time, int block) {
-  return pt_add(pt_load(c->from_input, PT_AT(time, c->row, column(c, block))),
-                parameter(c, INPUT_B, block));
+static pt_expr *input_share(const recurrent_cell *cell, pt_expr *time, int block) {
+  return pt_add(pt_load(cell->from_input, PT_AT(time, cell->row, column(cell, block))),
+                parameter(cell, INPUT_B, block));
 }
 
-static pt_expr *hidden_share(const cell *c, pt_tensor *product, int block, int first_block) {
-  return pt_add(pt_load(product, PT_AT(c->row, column(c, block - first_block))),
-                parameter(c, INPUT_B, c->node->variant + block));
+static pt_expr *hidden_share(const recurrent_cell *cell, pt_tensor *product, int block,
+                             int first_block) {
+  return pt_add(pt_load(product, PT_AT(cell->row, column(cell, block - first_block))),
+                parameter(cell, INPUT_B, cell->node->variant + block));
 }
 
-static pt_expr *both_shares(const cell *c, pt_tensor *product, pt_expr *time, int block) {
-  return pt_add(input_share(c, time, block), hidden_share(c, product, block, 0));
+static pt_expr *both_shares(const recurrent_cell *cell, pt_tensor *product, pt_expr *time,
+                            int block) {
+  return pt_add(input_share(cell, time, block), hidden_share(cell, product, block, 0));
 }
 
 static pt_tensor *times_rows(pt_tensor *x, pt_tensor *rows) {
   return rows->is_constant ? pt_fully_connected(x, rows) : pt_matmul(x, pt_move_axis(rows, 0, 1));
 }
 
-static pt_expr *gru_step(const cell *c, pt_tensor *product, pt_expr *time) {
-  pt_expr *update = gate(c, 0, both_shares(c, product, time, 0)), *h = pt_element(c->h);
-  pt_expr *reset = gate(c, 0, both_shares(c, product, time, 1)), *recalled;
-  if (c->recurrence[1]) {
-    pt_tensor *kept = pt_compute(c->type, c->state_shape, pt_mul(reset, h));
-    recalled = hidden_share(c, times_rows(kept, c->recurrence[1]), 2, 2);
+static pt_expr *gru_step(const recurrent_cell *cell, pt_tensor *product, pt_expr *time) {
+  pt_expr *update = gate(cell, 0, both_shares(cell, product, time, 0)),
+          *h = pt_element(cell->output);
+  pt_expr *reset = gate(cell, 0, both_shares(cell, product, time, 1)), *recalled;
+  if (cell->recurrence[1]) {
+    pt_tensor *kept = pt_compute(cell->type, cell->state_shape, pt_mul(reset, h));
+    recalled = hidden_share(cell, times_rows(kept, cell->recurrence[1]), 2, 2);
   } else {
-    recalled = pt_mul(reset, hidden_share(c, product, 2, 0));
+    recalled = pt_mul(reset, hidden_share(cell, product, 2, 0));
   }
-  pt_expr *fresh = gate(c, 1, pt_add(input_share(c, time, 2), recalled));
+  pt_expr *fresh = gate(cell, 1, pt_add(input_share(cell, time, 2), recalled));
   return pt_add(pt_mul(pt_one_minus(update), fresh), pt_mul(update, h));
 }
 
-static pt_expr *lstm_gate(const cell *c, pt_tensor *product, pt_expr *time, int block) {
-  pt_expr *sum = both_shares(c, product, time, block);
-  if (pt_onnx_optional(c->node, INPUT_P))
-    sum = pt_add(sum, pt_mul(parameter(c, INPUT_P, block), pt_element(c->c)));
-  return gate(c, 0, sum);
+static pt_expr *lstm_gate(const recurrent_cell *cell, pt_tensor *product, pt_expr *time,
+                          int block) {
+  pt_expr *sum = both_shares(cell, product, time, block);
+  if (pt_onnx_optional(cell->node, INPUT_P))
+    sum = pt_add(sum, pt_mul(parameter(cell, INPUT_P, block), pt_element(cell->memory)));
+  return gate(cell, 0, sum);
 }
 
 /* The blocks are the input, output and forget gates, and the candidate. */
-static pt_expr *lstm_step(cell *c, pt_tensor *product, pt_expr *time, pt_expr *is_live) {
-  pt_expr *admit = lstm_gate(c, product, time, 0), *old = pt_element(c->c);
-  pt_expr *retain = pt_onnx_int(c->node, "input_forget", 0) ? pt_one_minus(admit)
-                                                            : lstm_gate(c, product, time, 2);
-  pt_expr *candidate = gate(c, 1, both_shares(c, product, time, 3));
+static pt_expr *lstm_step(recurrent_cell *cell, pt_tensor *product, pt_expr *time,
+                          pt_expr *is_live) {
+  pt_expr *admit = lstm_gate(cell, product, time, 0), *old = pt_element(cell->memory);
+  pt_expr *retain = pt_onnx_int(cell->node, "input_forget", 0) ? pt_one_minus(admit)
+                                                               : lstm_gate(cell, product, time, 2);
+  pt_expr *candidate = gate(cell, 1, both_shares(cell, product, time, 3));
   pt_expr *memory = pt_add(pt_mul(retain, old), pt_mul(admit, candidate));
-  c->c = pt_compute(c->type, c->state_shape, pt_select(is_live, memory, old));
-  return pt_mul(lstm_gate(c, product, time, 1), activate(c->activations[2], pt_element(c->c)));
+  cell->memory = pt_compute(cell->type, cell->state_shape, pt_select(is_live, memory, old));
+  return pt_mul(lstm_gate(cell, product, time, 1),
+                activate(cell->activations[2], pt_element(cell->memory)));
 }
 
 /* Advances the state, and returns this step's output. A sequence that has ended gives zeros. */
-static pt_tensor *advance(cell *c, int64_t step) {
-  pt_graph *graph = c->node->graph;
+static pt_tensor *advance(recurrent_cell *cell, int64_t step) {
+  pt_graph *graph = cell->node->graph;
   pt_expr *time = pt_position(graph, step), *is_live = pt_integer(graph, PT_BOOL, true);
-  pt_tensor *lengths = pt_onnx_optional(c->node, INPUT_LENGTHS);
+  pt_tensor *lengths = pt_onnx_optional(cell->node, INPUT_LENGTHS);
   if (lengths)
-    is_live = pt_lt(time, pt_cast(PT_INDEX, pt_load(lengths, PT_AT(c->row))));
-  pt_tensor *product = times_rows(c->h, c->recurrence[0]);
-  pt_expr *h = c->node->variant == LSTM  ? lstm_step(c, product, time, is_live)
-               : c->node->variant == GRU ? gru_step(c, product, time)
-                                         : gate(c, 0, both_shares(c, product, time, 0));
-  c->h = pt_compute(c->type, c->state_shape, pt_select(is_live, h, pt_element(c->h)));
+    is_live = pt_lt(time, pt_cast(PT_INDEX, pt_load(lengths, PT_AT(cell->row))));
+  pt_tensor *product = times_rows(cell->output, cell->recurrence[0]);
+  pt_expr *h;
+  if (cell->node->variant == LSTM)
+    h = lstm_step(cell, product, time, is_live);
+  else if (cell->node->variant == GRU)
+    h = gru_step(cell, product, time);
+  else
+    h = gate(cell, 0, both_shares(cell, product, time, 0));
+  cell->output =
+      pt_compute(cell->type, cell->state_shape, pt_select(is_live, h, pt_element(cell->output)));
   if (is_live->op == PT_OP_CONSTANT && is_live->constant.i)
-    return c->h;
-  return pt_compute(c->type, c->state_shape, pt_select(is_live, pt_element(c->h), pt_like(h, 0)));
+    return cell->output;
+  return pt_compute(cell->type, cell->state_shape,
+                    pt_select(is_live, pt_element(cell->output), pt_like(h, 0)));
 }
 
 /* Between [directions or time, batch, ...] and the model's layout, which may have the batch first.
@@ -196,33 +219,34 @@ static pt_tensor *swap_batch(const pt_onnx_node *node, pt_tensor *x) {
   return pt_onnx_int(node, "layout", 0) && x->shape.rank >= 2 ? pt_move_axis(x, 0, 1) : x;
 }
 
-static pt_tensor *direction_of(const cell *c, pt_tensor *x) {
-  x = pt_view(pt_slice_axis(x, 0, c->direction, 1), PT_SHAPE(x->shape.dims[1], x->shape.dims[2]));
-  return pt_convert(x, c->type);
+static pt_tensor *direction_of(const recurrent_cell *cell, pt_tensor *x) {
+  x = pt_view(pt_slice_axis(x, 0, cell->direction, 1),
+              PT_SHAPE(x->shape.dims[1], x->shape.dims[2]));
+  return pt_convert(x, cell->type);
 }
 
-static pt_tensor *initial_state(const cell *c, int input, int directions) {
-  pt_tensor *given = pt_onnx_optional(c->node, input);
+static pt_tensor *initial_state(const recurrent_cell *cell, int input, int directions) {
+  pt_tensor *given = pt_onnx_optional(cell->node, input);
   if (!given)
-    return pt_compute(c->type, c->state_shape, pt_position(c->node->graph, 0));
-  given = swap_batch(c->node, given);
-  pt_onnx_expect_shape(given, PT_SHAPE(directions, c->state_shape.dims[0], c->hidden),
+    return pt_compute(cell->type, cell->state_shape, pt_position(cell->node->graph, 0));
+  given = swap_batch(cell->node, given);
+  pt_onnx_expect_shape(given, PT_SHAPE(directions, cell->state_shape.dims[0], cell->hidden),
                        "the initial state");
-  return direction_of(c, given);
+  return direction_of(cell, given);
 }
 
-static void start(cell *c, pt_tensor *x, int directions) {
-  pt_index at = pt_axes(x->graph, c->state_shape);
-  c->row = at.at[0];
-  c->unit = at.at[1];
-  c->from_input = times_rows(x, direction_of(c, pt_onnx_input(c->node, INPUT_W)));
-  pt_tensor *rows = c->recurrence[0] = direction_of(c, pt_onnx_input(c->node, INPUT_R));
-  if (c->node->variant == GRU && !pt_onnx_int(c->node, "linear_before_reset", 0)) {
-    c->recurrence[0] = pt_slice_axis(rows, 0, 0, 2 * c->hidden);
-    c->recurrence[1] = pt_slice_axis(rows, 0, 2 * c->hidden, c->hidden);
+static void start(recurrent_cell *cell, pt_tensor *x, int directions) {
+  pt_index at = pt_axes(x->graph, cell->state_shape);
+  cell->row = at.at[0];
+  cell->unit = at.at[1];
+  cell->from_input = times_rows(x, direction_of(cell, pt_onnx_input(cell->node, INPUT_W)));
+  pt_tensor *rows = cell->recurrence[0] = direction_of(cell, pt_onnx_input(cell->node, INPUT_R));
+  if (cell->node->variant == GRU && !pt_onnx_int(cell->node, "linear_before_reset", 0)) {
+    cell->recurrence[0] = pt_slice_axis(rows, 0, 0, 2 * cell->hidden);
+    cell->recurrence[1] = pt_slice_axis(rows, 0, 2 * cell->hidden, cell->hidden);
   }
-  c->h = initial_state(c, INPUT_H, directions);
-  c->c = initial_state(c, INPUT_C, directions);
+  cell->output = initial_state(cell, INPUT_H, directions);
+  cell->memory = initial_state(cell, INPUT_C, directions);
 }
 
 static void expect_if_given(const pt_onnx_node *node, int input, pt_shape shape, const char *what) {
@@ -251,29 +275,31 @@ static pt_tensor *stacked(pt_tensor *const *states, int count, pt_shape shape, p
 
 static void import_recurrent(pt_onnx_node *node) {
   pt_tensor *x = swap_batch(node, pt_onnx_input_of_rank(node, INPUT_X, 3, 3));
-  int way = pt_onnx_choice(node, "direction", "forward reverse bidirectional");
-  int directions = way == 2 ? 2 : 1, each = node->variant == RNN ? 1 : node->variant - 1;
+  enum { FORWARD, REVERSE, BIDIRECTIONAL };
+  int direction = pt_onnx_choice(node, "direction", "forward reverse bidirectional");
+  int directions = direction == BIDIRECTIONAL ? 2 : 1;
+  int each = node->variant == RNN ? 1 : node->variant - 1; /* activations of a direction */
   int64_t steps = x->shape.dims[0], batch = x->shape.dims[1];
   int64_t hidden = pt_onnx_input_of_rank(node, INPUT_R, 3, 3)->shape.dims[2];
   check_shapes(node, x->shape, directions, hidden);
-  activation activations[6];
+  gate_activation activations[6];
   read_activations(node, each, each * directions, activations);
 
   pt_tensor **history = PT_NEW_ARRAY(node->ctx, pt_tensor *, steps * directions), *last[2][2];
   for (int d = 0; d < directions; d++) {
-    cell c = {.node = node,
-              .type = x->type == PT_F64 ? PT_F64 : PT_F32,
-              .direction = d,
-              .activations = activations + d * each,
-              .hidden = hidden,
-              .state_shape = PT_SHAPE(batch, hidden)};
-    start(&c, pt_convert(x, c.type), directions);
+    recurrent_cell cell = {.node = node,
+                           .type = x->type == PT_F64 ? PT_F64 : PT_F32,
+                           .direction = d,
+                           .activations = activations + d * each,
+                           .hidden = hidden,
+                           .state_shape = PT_SHAPE(batch, hidden)};
+    start(&cell, pt_convert(x, cell.type), directions);
     for (int64_t i = 0; i < steps; i++) {
-      int64_t step = way == 1 || d == 1 ? steps - 1 - i : i;
-      history[step * directions + d] = advance(&c, step);
+      int64_t step = direction == REVERSE || d == 1 ? steps - 1 - i : i;
+      history[step * directions + d] = advance(&cell, step);
     }
-    last[0][d] = c.h;
-    last[1][d] = c.c;
+    last[0][d] = cell.output;
+    last[1][d] = cell.memory;
   }
   pt_tensor *y = stacked(history, (int)steps * directions,
                          PT_SHAPE(steps, directions, batch, hidden), x->type);

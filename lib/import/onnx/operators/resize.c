@@ -17,32 +17,32 @@ enum { MAX_TABLE_ENTRIES = 1 << 24 };
 typedef struct {
   int64_t from, to;
   double scale, roi[2];
-} stretch;
+} resized_axis;
 
 typedef struct {
   const pt_onnx_node *node;
   bool is_legacy; /* Upsample, and Resize of opset 10 */
   int mode, transformation;
-  stretch axes[PT_MAX_RANK];
-} resize;
+  resized_axis axes[PT_MAX_RANK];
+} resize_geometry;
 
-static double source_of(const resize *r, stretch s, int64_t output) {
-  double at = (double)output, last = (double)(s.from - 1);
-  double share = s.to > 1 ? at * last / (double)(s.to - 1) : 0,
-         centred = (at + 0.5) / s.scale - 0.5;
-  switch (r->transformation) {
+static double source_of(const resize_geometry *resize, resized_axis along, int64_t output) {
+  double at = (double)output, last = (double)(along.from - 1);
+  double share = along.to > 1 ? at * last / (double)(along.to - 1) : 0,
+         centred = (at + 0.5) / along.scale - 0.5;
+  switch (resize->transformation) {
   case SYMMETRIC:
-    return centred + ((double)s.from - (double)s.to / s.scale) / 2;
+    return centred + ((double)along.from - (double)along.to / along.scale) / 2;
   case PYTORCH:
-    return s.to > 1 ? centred : 0;
+    return along.to > 1 ? centred : 0;
   case ALIGN_CORNERS:
     return share;
   case ASYMMETRIC:
-    return at / s.scale;
+    return at / along.scale;
   case TF_NEAREST:
-    return (at + 0.5) / s.scale;
+    return (at + 0.5) / along.scale;
   case CROP:
-    return s.roi[0] * last + (s.roi[1] - s.roi[0]) * (s.to > 1 ? share : last / 2);
+    return along.roi[0] * last + (along.roi[1] - along.roi[0]) * (along.to > 1 ? share : last / 2);
   default:
     return centred;
   }
@@ -53,29 +53,38 @@ static double nearest(int mode, double source) {
   double halves = round(2 * source) / 2;
   if (fabs(source - halves) <= 1e-7 * fmax(1, fabs(source)))
     source = halves;
-  return mode == PREFER_FLOOR  ? ceil(source - 0.5)
-         : mode == PREFER_CEIL ? floor(source + 0.5)
-         : mode == FLOOR       ? floor(source)
-                               : ceil(source);
+  switch (mode) {
+  case PREFER_FLOOR:
+    return ceil(source - 0.5);
+  case PREFER_CEIL:
+    return floor(source + 0.5);
+  case FLOOR:
+    return floor(source);
+  default:
+    return ceil(source);
+  }
 }
 
 /* Far outside the input, all positions read alike. */
 static int32_t as_index(double position) { return (int32_t)fmax(-0x1p29, fmin(position, 0x1p29)); }
 
-static pt_tensor *gather_axis(const resize *r, pt_tensor *x, int axis, pt_shape shape) {
-  stretch s = r->axes[axis];
-  int mode = r->is_legacy ? (s.scale < 1 ? CEIL : FLOOR)
-                          : pt_onnx_choice(r->node, "nearest_mode",
-                                           "round_prefer_floor round_prefer_ceil floor ceil");
-  int32_t *table = pt_position_table(r->node->ctx, s.to);
-  for (int64_t i = 0; i < s.to; i++)
-    table[i] = as_index(nearest(mode, source_of(r, s, i)));
+static pt_tensor *gather_axis(const resize_geometry *resize, pt_tensor *x, int axis,
+                              pt_shape shape) {
+  resized_axis along = resize->axes[axis];
+  int mode = along.scale < 1 ? CEIL : FLOOR;
+  if (!resize->is_legacy)
+    mode = pt_onnx_choice(resize->node, "nearest_mode",
+                          "round_prefer_floor round_prefer_ceil floor ceil");
+  int32_t *table = pt_position_table(resize->node->ctx, along.to);
+  for (int64_t i = 0; i < along.to; i++)
+    table[i] = as_index(nearest(mode, source_of(resize, along, i)));
   pt_index from = pt_axes(x->graph, shape);
-  from.at[axis] = pt_resized_position(s.from, s.to, table, from.at[axis]);
+  from.at[axis] = pt_resized_position(along.from, along.to, table, from.at[axis]);
   return pt_reindex(x, shape, from);
 }
 
-static double kernel(int mode, double a, double distance) {
+/* `a` is the attribute cubic_coeff_a. */
+static double tap_weight(int mode, double a, double distance) {
   if (mode == LINEAR)
     return fmax(1 - distance, 0);
   if (distance <= 1)
@@ -83,35 +92,39 @@ static double kernel(int mode, double a, double distance) {
   return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
 }
 
-static pt_tensor *interpolate_axis(const resize *r, pt_tensor *x, int axis, pt_shape shape) {
-  pt_context *ctx = r->node->ctx;
-  stretch s = r->axes[axis];
-  double zoom = pt_onnx_int(r->node, "antialias", 0) ? fmin(s.scale, 1) : 1;
-  double reach = ceil((r->mode == CUBIC ? 2 : 1) / zoom);
-  double a = pt_onnx_float(r->node, "cubic_coeff_a", -0.75);
-  bool excludes = pt_onnx_int(r->node, "exclude_outside", 0);
-  if (2 * reach * (double)s.to > MAX_TABLE_ENTRIES)
+static pt_tensor *interpolate_axis(const resize_geometry *resize, pt_tensor *x, int axis,
+                                   pt_shape shape) {
+  pt_context *ctx = resize->node->ctx;
+  resized_axis along = resize->axes[axis];
+  double zoom = pt_onnx_int(resize->node, "antialias", 0) ? fmin(along.scale, 1) : 1;
+  double reach = ceil((resize->mode == CUBIC ? 2 : 1) / zoom);
+  double a = pt_onnx_float(resize->node, "cubic_coeff_a", -0.75);
+  bool excludes = pt_onnx_int(resize->node, "exclude_outside", 0);
+  if (2 * reach * (double)along.to > MAX_TABLE_ENTRIES)
     pt_fail(ctx, "axis %d needs more than %d weights", axis, MAX_TABLE_ENTRIES);
   int64_t taps = 2 * (int64_t)reach;
-  int32_t *first = pt_position_table(ctx, s.to);
-  double *weights = PT_NEW_ARRAY(ctx, double, s.to *taps);
-  for (int64_t i = 0; i < s.to; i++) {
-    double source = source_of(r, s, i), total = 0, *row = weights + i * taps;
+  int32_t *first = pt_position_table(ctx, along.to);
+  double *weights = PT_NEW_ARRAY(ctx, double, along.to *taps);
+  for (int64_t i = 0; i < along.to; i++) {
+    double source = source_of(resize, along, i), total = 0, *row = weights + i * taps;
     first[i] = as_index(floor(source) + 1 - reach);
-    for (int64_t k = 0; k < taps; k++)
-      if (!excludes || (first[i] + k >= 0 && first[i] + k < s.from))
-        total += row[k] = kernel(r->mode, a, zoom * fabs((double)(first[i] + k) - source));
+    for (int64_t k = 0; k < taps; k++) {
+      if (!excludes || (first[i] + k >= 0 && first[i] + k < along.from))
+        row[k] = tap_weight(resize->mode, a, zoom * fabs((double)(first[i] + k) - source));
+      total += row[k];
+    }
     for (int64_t k = 0; k < taps && total != 0; k++)
       row[k] /= total;
   }
 
   bool is_wide = pt_type_bits(x->type) > (pt_type_is_float(x->type) ? 32 : 16);
   pt_type type = is_wide ? PT_F64 : PT_F32;
-  pt_tensor *table = pt_convert(pt_constant(x->graph, PT_F64, PT_SHAPE(s.to, taps), weights), type);
+  pt_tensor *table =
+      pt_convert(pt_constant(x->graph, PT_F64, PT_SHAPE(along.to, taps), weights), type);
   pt_index from = pt_axes(x->graph, shape);
-  pt_expr *output = from.at[axis], *start = pt_resized_position(s.from, s.to, first, output),
-          *sum = NULL;
-  bool unrolled = taps <= 4;
+  pt_expr *output = from.at[axis],
+          *start = pt_resized_position(along.from, along.to, first, output), *sum = NULL;
+  bool unrolled = taps <= 4; /* all but antialiasing, which may have very many */
   for (int64_t k = 0; k < (unrolled ? taps : 1); k++) {
     pt_expr *tap = unrolled ? pt_position(x->graph, k) : pt_counter(x->graph, 0, taps);
     from.at[axis] = pt_add(start, tap);
@@ -121,14 +134,16 @@ static pt_tensor *interpolate_axis(const resize *r, pt_tensor *x, int axis, pt_s
   return pt_compute(type, shape, sum);
 }
 
-static pt_tensor *extrapolate(const resize *r, pt_tensor *x, int axis) {
-  stretch s = r->axes[axis];
-  bool *inside = PT_NEW_ARRAY(r->node->ctx, bool, s.to);
-  for (int64_t i = 0; i < s.to; i++)
-    inside[i] = source_of(r, s, i) >= 0 && source_of(r, s, i) <= (double)(s.from - 1);
-  pt_expr *element = pt_element(x), *output = pt_axis(x->graph, axis, s.to);
-  pt_expr *keep = pt_load(pt_constant(x->graph, PT_BOOL, PT_SHAPE(s.to), inside), PT_AT(output));
-  double outside = pt_onnx_float(r->node, "extrapolation_value", 0);
+static pt_tensor *extrapolate(const resize_geometry *resize, pt_tensor *x, int axis) {
+  resized_axis along = resize->axes[axis];
+  bool *inside = PT_NEW_ARRAY(resize->node->ctx, bool, along.to);
+  for (int64_t i = 0; i < along.to; i++)
+    inside[i] =
+        source_of(resize, along, i) >= 0 && source_of(resize, along, i) <= (double)(along.from - 1);
+  pt_expr *element = pt_element(x), *output = pt_axis(x->graph, axis, along.to);
+  pt_expr *keep =
+      pt_load(pt_constant(x->graph, PT_BOOL, PT_SHAPE(along.to), inside), PT_AT(output));
+  double outside = pt_onnx_float(resize->node, "extrapolation_value", 0);
   return pt_compute(x->type, x->shape, pt_select(keep, element, pt_like(element, outside)));
 }
 
@@ -146,78 +161,86 @@ static pt_tensor *legacy_scales(const pt_onnx_node *node) {
   return pt_constant(node->graph, PT_F64, PT_SHAPE(4), pt_copy(node->ctx, scales, sizeof scales));
 }
 
-static void set_scale(const resize *r, stretch *s, double scale, double size) {
+static void set_scale(const resize_geometry *resize, resized_axis *along, double scale,
+                      double size) {
   if (!(scale > 0 || (scale == 0 && size == 0)) || !(size >= 0 && size <= MAX_TABLE_ENTRIES))
-    pt_fail(r->node->ctx, "cannot scale an axis of %" PRId64 " by %g; at most %d may result",
-            s->from, scale, MAX_TABLE_ENTRIES);
-  s->scale = scale;
-  s->to = (int64_t)size;
+    pt_fail(resize->node->ctx, "cannot scale an axis of %" PRId64 " by %g; at most %d may result",
+            along->from, scale, MAX_TABLE_ENTRIES);
+  along->scale = scale;
+  along->to = (int64_t)size;
 }
 
-static void keep_aspect_ratio(resize *r, stretch *const *listed, int count) {
+static void keep_aspect_ratio(resize_geometry *resize, resized_axis *const *listed, int count) {
+  enum { STRETCH, NOT_LARGER, NOT_SMALLER };
   int policy =
-      pt_onnx_choice(r->node, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
-  double scale = policy == 1 ? INFINITY : 0;
+      pt_onnx_choice(resize->node, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
+  if (policy == STRETCH)
+    return;
+  double scale = policy == NOT_LARGER ? INFINITY : 0;
   for (int i = 0; i < count; i++)
-    scale = (policy == 1 ? fmin : fmax)(scale, listed[i]->scale);
-  for (int i = 0; policy != 0 && i < count; i++)
-    set_scale(r, listed[i], scale, floor(scale * (double)listed[i]->from + 0.5));
+    scale = policy == NOT_LARGER ? fmin(scale, listed[i]->scale) : fmax(scale, listed[i]->scale);
+  for (int i = 0; i < count; i++)
+    set_scale(resize, listed[i], scale, floor(scale * (double)listed[i]->from + 0.5));
 }
 
-static void read_geometry(resize *r, pt_shape shape) {
-  const pt_onnx_node *node = r->node;
-  pt_tensor *scales = r->is_legacy ? legacy_scales(node) : given(node, 2), *sizes = given(node, 3);
-  pt_tensor *roi = r->transformation == CROP ? given(node, 1) : NULL;
+static void read_geometry(resize_geometry *resize, pt_shape shape) {
+  const pt_onnx_node *node = resize->node;
+  pt_tensor *scales = resize->is_legacy ? legacy_scales(node) : given(node, 2),
+            *sizes = given(node, 3);
+  pt_tensor *roi = resize->transformation == CROP ? given(node, 1) : NULL;
   pt_onnx_list axes = pt_onnx_ints(node, "axes");
   int count = axes.count > 0 ? (int)pt_min64(axes.count, PT_MAX_RANK) : shape.rank;
-  if (!scales == !sizes)
+  if ((scales && sizes) || (!scales && !sizes))
     pt_fail(node->ctx, "exactly one of 'scales' and 'sizes' must be given");
   pt_onnx_expect_shape(sizes ? sizes : scales, PT_SHAPE(count), sizes ? "'sizes'" : "'scales'");
   if (roi)
     pt_onnx_expect_shape(roi, PT_SHAPE(2 * count), "'roi'");
 
   for (int i = 0; i < shape.rank; i++)
-    r->axes[i] = (stretch){shape.dims[i], shape.dims[i], 1, {0, 1}};
-  stretch *listed[PT_MAX_RANK];
+    resize->axes[i] =
+        (resized_axis){.from = shape.dims[i], .to = shape.dims[i], .scale = 1, .roi = {0, 1}};
+  resized_axis *listed[PT_MAX_RANK];
   for (int i = 0; i < count; i++) {
-    stretch *s = listed[i] =
-        &r->axes[axes.count > 0 ? pt_resolve_axis(node->ctx, axes.items[i], shape.rank) : i];
+    int axis = axes.count > 0 ? pt_resolve_axis(node->ctx, axes.items[i], shape.rank) : i;
+    resized_axis *along = &resize->axes[axis];
+    listed[i] = along;
     for (int end = 0; roi && end < 2; end++)
-      s->roi[end] = pt_data_real(roi, end * count + i);
+      along->roi[end] = pt_data_real(roi, end * count + i);
     double number = pt_data_real(sizes ? sizes : scales, i);
     if (sizes)
-      set_scale(r, s, s->from ? number / (double)s->from : 1, number);
+      set_scale(resize, along, along->from ? number / (double)along->from : 1, number);
     else /* in float, as ONNX Runtime and the exporters count */
-      set_scale(r, s, number, floorf((float)number * (float)s->from));
+      set_scale(resize, along, number, floorf((float)number * (float)along->from));
   }
   if (sizes)
-    keep_aspect_ratio(r, listed, count);
+    keep_aspect_ratio(resize, listed, count);
 }
 
 static void import_resize(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0), *result = x;
-  resize r = {.node = node, .is_legacy = node->variant || node->input_count == 2};
-  r.mode = pt_onnx_choice(node, "mode", "nearest linear cubic bilinear");
-  r.mode = r.mode > CUBIC ? LINEAR : r.mode;
-  r.transformation =
-      r.is_legacy && !pt_onnx_has(node, "coordinate_transformation_mode")
+  resize_geometry resize = {.node = node, .is_legacy = node->variant || node->input_count == 2};
+  resize.mode = pt_onnx_choice(node, "mode", "nearest linear cubic bilinear");
+  resize.mode = resize.mode > CUBIC ? LINEAR : resize.mode;
+  resize.transformation =
+      resize.is_legacy && !pt_onnx_has(node, "coordinate_transformation_mode")
           ? ASYMMETRIC
           : pt_onnx_choice(node, "coordinate_transformation_mode",
                            "half_pixel half_pixel_symmetric pytorch_half_pixel "
                            "align_corners asymmetric tf_half_pixel_for_nn tf_crop_and_resize");
-  read_geometry(&r, x->shape);
+  read_geometry(&resize, x->shape);
   for (int axis = x->shape.rank - 1; axis >= 0; axis--) {
-    stretch s = r.axes[axis];
+    resized_axis along = resize.axes[axis];
     pt_shape shape = result->shape;
-    shape.dims[axis] = s.to;
+    shape.dims[axis] = along.to;
     pt_shape_check(node->ctx, shape, x->type);
-    if (s.to == 0 || s.from == 0)
+    if (along.to == 0 || along.from == 0)
       result = pt_compute(x->type, shape, pt_position(node->graph, 0));
-    else if (s.to != s.from || s.scale != 1 || s.roi[0] != 0 || s.roi[1] != 1)
-      result = (r.mode == NEAREST ? gather_axis : interpolate_axis)(&r, result, axis, shape);
+    else if (along.to != along.from || along.scale != 1 || along.roi[0] != 0 || along.roi[1] != 1)
+      result = resize.mode == NEAREST ? gather_axis(&resize, result, axis, shape)
+                                      : interpolate_axis(&resize, result, axis, shape);
   }
-  for (int axis = 0; r.transformation == CROP && axis < x->shape.rank; axis++)
-    result = extrapolate(&r, result, axis);
+  for (int axis = 0; resize.transformation == CROP && axis < x->shape.rank; axis++)
+    result = extrapolate(&resize, result, axis);
   if (!pt_type_is_float(x->type) && result->type != x->type)
     result = pt_compute(x->type, result->shape, pt_unary(PT_OP_ROUND, pt_element(result)));
   pt_onnx_output(node, 0, pt_convert(result, x->type));

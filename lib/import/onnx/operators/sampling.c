@@ -31,7 +31,7 @@ static pt_expr *reflect(const sampler *s, pt_expr *position, int64_t extent) {
 }
 
 static pt_expr *cubic_weight(pt_expr *distance, bool is_near) {
-  const double a = -0.75;
+  const double a = -0.75; /* as GridSample defines it */
   if (is_near)
     return pt_offset(
         pt_mul(pt_mul(pt_offset(pt_scale(distance, a + 2), -(a + 3)), distance), distance), 1);
@@ -60,9 +60,11 @@ static pt_expr *sample(const sampler *s, pt_index at, int axis) {
     if (s->mode == NEAREST)
       return term;
     pt_expr *distance = pt_offset(tap <= 0 ? fraction : pt_neg(fraction), tap < 0 ? -tap : tap);
-    pt_expr *weight = s->mode == CUBIC ? cubic_weight(distance, tap == 0 || tap == 1)
-                      : tap == 0       ? pt_offset(pt_neg(fraction), 1)
-                                       : fraction;
+    pt_expr *weight = fraction;
+    if (s->mode == CUBIC)
+      weight = cubic_weight(distance, tap == 0 || tap == 1);
+    else if (tap == 0)
+      weight = pt_offset(pt_neg(fraction), 1);
     term = pt_mul(term, pt_cast(term->type, weight));
     result = result ? pt_binary(s->combine, result, term) : term;
   }
@@ -110,8 +112,9 @@ static void import_affine_grid(pt_onnx_node *node) {
   bool aligns = pt_onnx_int(node, "align_corners", 0);
   for (int i = 0; i < space; i++) {
     int64_t extent = shape.dims[space - i];
-    pt_expr *coordinate = pt_cast(value->type, pt_affine(at.at[space - i], 2, !aligns));
-    coordinate = pt_offset(pt_with(PT_OP_DIV, coordinate, pt_max64(extent - aligns, 1)), -1);
+    pt_expr *coordinate = pt_cast(value->type, pt_affine(at.at[space - i], 2, aligns ? 0 : 1));
+    coordinate =
+        pt_offset(pt_with(PT_OP_DIV, coordinate, pt_max64(aligns ? extent - 1 : extent, 1)), -1);
     entry.at[2] = pt_position(node->graph, i);
     value = pt_add(value, pt_mul(pt_load(theta, entry), coordinate));
   }
@@ -200,7 +203,8 @@ static pt_tensor *deformed_patches(const pt_onnx_node *node, const pt_window *wi
   if (groups < 1 || groups > dims[1] || dims[1] % groups != 0)
     pt_fail(node->ctx, "%" PRId64 " channels do not make %" PRId64 " groups", dims[1], groups);
   pt_shape shape = PT_SHAPE(dims[0], pt_shape_count(space), tap_count, dims[1]);
-  pt_index at = pt_axes(node->graph, shape), from = {window->rank + 2, {at.at[0], at.at[3]}};
+  pt_index at = pt_axes(node->graph, shape),
+           from = {.rank = window->rank + 2, .at = {at.at[0], at.at[3]}};
   pt_index tap = pt_unflatten_index(taps, at.at[2]), output = pt_unflatten_index(space, at.at[1]);
   pt_expr *entry =
       pt_add(pt_affine(pt_with(PT_OP_DIV, at.at[3], dims[1] / groups), tap_count, 0), at.at[2]);
@@ -229,16 +233,18 @@ static void import_deform_conv(pt_onnx_node *node) {
       pt_onnx_channels_last(pt_onnx_input_of_rank(node, 1, x->shape.rank, x->shape.rank));
   pt_window window = pt_onnx_window(node, pt_onnx_channels_last(x), weights);
   pt_shape taps = {.rank = window.rank}, space = taps, shape = x->shape;
-  int64_t filters = shape.dims[shape.rank - 1] = weights->shape.dims[0];
+  int64_t filters = weights->shape.dims[0];
+  shape.dims[shape.rank - 1] = filters;
   for (int i = 0; i < window.rank; i++) {
     taps.dims[i] = window.axes[i].taps;
     space.dims[i] = shape.dims[i + 1] = window.axes[i].outputs;
   }
   pt_shape_check(node->ctx, shape, x->type);
   pt_shape_check(node->ctx, taps, x->type);
-  pt_window rows = {2,
-                    {{.taps = 1, .stride = 1, .dilation = 1, .outputs = pt_shape_count(space)},
-                     {.taps = pt_shape_count(taps), .stride = 1, .dilation = 1, .outputs = 1}}};
+  pt_window rows = {
+      .rank = 2,
+      .axes = {{.taps = 1, .stride = 1, .dilation = 1, .outputs = pt_shape_count(space)},
+               {.taps = pt_shape_count(taps), .stride = 1, .dilation = 1, .outputs = 1}}};
   weights = pt_view(weights,
                     PT_SHAPE(filters, 1, rows.axes[1].taps, weights->shape.dims[shape.rank - 1]));
   pt_tensor *sums = pt_convolve(deformed_patches(node, &window, taps, space), weights, &rows,

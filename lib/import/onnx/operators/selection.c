@@ -17,7 +17,8 @@ static void import_top(pt_onnx_node *node) {
     pt_fail(node->ctx, "k must be one number");
   pt_tensor *positions = pt_top_positions(x, axis, count.items[0], pt_onnx_int(node, "largest", 1));
   pt_index from = pt_axes(node->graph, positions->shape);
-  pt_expr *position = from.at[axis] = pt_with(PT_OP_MAX, pt_load(positions, from), 0);
+  pt_expr *position = pt_with(PT_OP_MAX, pt_load(positions, from), 0);
+  from.at[axis] = position;
   pt_onnx_output(node, 0, pt_reindex(x, positions->shape, from));
   pt_onnx_output(node, 1, pt_compute(PT_I64, positions->shape, position));
 }
@@ -148,12 +149,12 @@ static void import_suppression(pt_onnx_node *node) {
   const int64_t *dims = scores->shape.dims;
   pt_onnx_expect_shape(boxes, PT_SHAPE(dims[0], dims[2], 4), "input 'boxes'");
   pt_expr *wanted = pt_cast(PT_INDEX, pt_onnx_scalar(node, 2, pt_position(graph, 0)));
-  pt_ranking choice = {.scores = pt_view(scores, PT_SHAPE(dims[0] * dims[1], dims[2])),
-                       .count = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
-  choice.eligible = is_eligible(node, scores, choice.scores->shape);
-  choice.boxes = ordered_corners(node, boxes);
-  choice.max_overlap = pt_onnx_scalar(node, 3, pt_real(graph, PT_F32, 0));
-  pt_tensor *kept = pt_view(pt_best_positions(choice), PT_SHAPE(dims[0], dims[1], choice.count));
+  pt_ranking ranking = {.scores = pt_view(scores, PT_SHAPE(dims[0] * dims[1], dims[2])),
+                        .count = pt_clamp64((int64_t)wanted->range.high, 0, dims[2])};
+  ranking.eligible = is_eligible(node, scores, ranking.scores->shape);
+  ranking.boxes = ordered_corners(node, boxes);
+  ranking.max_overlap = pt_onnx_scalar(node, 3, pt_real(graph, PT_F32, 0));
+  pt_tensor *kept = pt_view(pt_best_positions(ranking), PT_SHAPE(dims[0], dims[1], ranking.count));
 
   pt_index slot = pt_axes(graph, kept->shape);
   pt_expr *is_filled = pt_not(pt_with(PT_OP_LT, pt_load(kept, slot), 0));

@@ -2,7 +2,6 @@
 #include "import/onnx/model.h"
 
 #include "ops/movement.h"
-#include "ops/shape.h"
 #include "support/arithmetic.h"
 
 static pt_tensor_list items_of(const pt_onnx_node *node) {
@@ -48,7 +47,8 @@ static void import_at(pt_onnx_node *node) {
 static void import_edit(pt_onnx_node *node) {
   pt_tensor_list old = items_of(node), items = {0};
   bool inserts = node->variant;
-  int position = position_of(node, inserts ? 2 : 1, old.count, old.count - !inserts);
+  int position = inserts ? position_of(node, 2, old.count, old.count)
+                         : position_of(node, 1, old.count, old.count - 1);
   for (int i = 0; i <= old.count; i++) {
     if (i == position && inserts)
       PT_PUSH(node->ctx, items, pt_onnx_input(node, 1));
@@ -89,9 +89,11 @@ static void import_concat(pt_onnx_node *node) {
   if (items.count == 0)
     pt_fail(node->ctx, "the sequence is empty");
   bool stacks = pt_onnx_int(node, "new_axis", 0);
-  int axis = pt_resolve_axis(node->ctx, pt_onnx_required_int(node, "axis"),
-                             items.items[0]->shape.rank + stacks);
-  pt_onnx_output(node, 0, (stacks ? pt_stack : pt_concat)(items.items, items.count, axis));
+  int rank = items.items[0]->shape.rank + (stacks ? 1 : 0);
+  int axis = pt_resolve_axis(node->ctx, pt_onnx_required_int(node, "axis"), rank);
+  pt_onnx_output(node, 0,
+                 stacks ? pt_stack(items.items, items.count, axis)
+                        : pt_concat(items.items, items.count, axis));
 }
 
 static void import_map(pt_onnx_node *node) {

@@ -2,7 +2,6 @@
 #include "import/onnx/bounded.h"
 
 #include "ops/movement.h"
-#include "ops/reduction.h"
 #include "support/arithmetic.h"
 
 static void import_identity(pt_onnx_node *node) {
@@ -42,10 +41,10 @@ static void import_flatten(pt_onnx_node *node) {
   int64_t axis = pt_onnx_int(node, "axis", 1);
   if (axis < -rank || axis > rank)
     pt_fail(node->ctx, "axis %" PRId64 " is outside [%d, %d]", axis, -rank, rank);
-  pt_shape shape = PT_SHAPE(1, 1);
-  for (int i = 0; i < rank; i++)
-    shape.dims[i >= (axis < 0 ? axis + rank : axis)] *= x->shape.dims[i];
-  pt_onnx_output(node, 0, pt_view(x, shape));
+  uint32_t leading = (1U << (axis < 0 ? axis + rank : axis)) - 1;
+  int64_t rows = pt_shape_count(pt_squeezed_shape(x->shape, ~leading));
+  int64_t columns = pt_shape_count(pt_squeezed_shape(x->shape, leading));
+  pt_onnx_output(node, 0, pt_view(x, PT_SHAPE(rows, columns)));
 }
 
 static void import_squeeze(pt_onnx_node *node) {

@@ -1,4 +1,4 @@
-/* Fourier transforms, as plain sums over one table of the unit circle, and their windows. */
+/* Fourier transforms, as plain sums over one table of the unit circle. */
 #include "import/onnx/operator.h"
 
 #include "ops/activation.h"
@@ -37,9 +37,10 @@ static pt_tensor *transform(pt_tensor *x, int axis, int64_t length, bool inverse
   shape.dims[axis] = one_sided && !inverse ? length / 2 + 1 : length;
   shape.dims[last] = gives_reals ? 1 : 2;
   pt_index at = pt_axes(graph, shape), from = at;
-  pt_expr *step = from.at[axis] =
+  pt_expr *step =
       pt_counter(graph, 0, pt_min64(x->shape.dims[axis], gives_reals ? length / 2 + 1 : length));
-  pt_expr *turn = pt_with(PT_OP_REM, pt_mul(step, at.at[axis]), length), *part = at.at[last];
+  from.at[axis] = step;
+  pt_expr *angle_index = pt_with(PT_OP_REM, pt_mul(step, at.at[axis]), length), *part = at.at[last];
   pt_tensor *circle = unit_circle(graph, length, pt_element(x)->type);
 
   /* Input part p reaches output part q by the cosine if p = q, and else by the sine, with a sign.
@@ -47,9 +48,10 @@ static pt_tensor *transform(pt_tensor *x, int axis, int64_t length, bool inverse
   pt_expr *term = NULL;
   for (int p = 0; p < x->shape.dims[last]; p++) {
     from.at[last] = pt_position(graph, p);
-    pt_expr *share =
-        pt_mul(pt_load(x, from), pt_load(circle, PT_AT(turn, p ? pt_affine(part, -1, 1) : part)));
-    if (inverse == p)
+    pt_expr *share = pt_mul(pt_load(x, from),
+                            pt_load(circle, PT_AT(angle_index, p ? pt_affine(part, -1, 1) : part)));
+    bool is_imaginary = p == 1;
+    if (inverse == is_imaginary)
       share = pt_select(pt_with(PT_OP_EQ, part, p), share, pt_neg(share));
     term = term ? pt_add(term, share) : share;
   }
@@ -64,11 +66,12 @@ static pt_tensor *transform(pt_tensor *x, int axis, int64_t length, bool inverse
 static void import_dft(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK);
   pt_onnx_list given = pt_onnx_moved_ints(node, "axis", 2, 20);
-  int axis = pt_resolve_axis(node->ctx,
-                             given.count                                         ? given.items[0]
-                             : x->shape.rank != 3 && pt_onnx_is_before(node, 20) ? 1
-                                                                                 : -2,
-                             x->shape.rank);
+  int64_t named_axis = -2;
+  if (given.count > 0)
+    named_axis = given.items[0];
+  else if (x->shape.rank != 3 && pt_onnx_is_before(node, 20))
+    named_axis = 1;
+  int axis = pt_resolve_axis(node->ctx, named_axis, x->shape.rank);
   bool inverse = pt_onnx_int(node, "inverse", 0), one_sided = pt_onnx_int(node, "onesided", 0);
   int64_t length = inverse && one_sided ? 2 * (x->shape.dims[axis] - 1) : x->shape.dims[axis];
   if (pt_onnx_optional(node, 1))
@@ -81,9 +84,9 @@ static void import_stft(pt_onnx_node *node) {
   if (x->shape.rank == 2) /* as PyTorch exports a real signal */
     x = pt_view(x, PT_SHAPE(x->shape.dims[0], x->shape.dims[1], 1));
   int64_t hop = pt_onnx_constant_int(node, 1), samples = x->shape.dims[1];
-  int64_t length = pt_onnx_optional(node, 3) ? pt_onnx_constant_int(node, 3)
-                   : window                  ? pt_tensor_count(window)
-                                             : samples;
+  int64_t length = window ? pt_tensor_count(window) : samples;
+  if (pt_onnx_optional(node, 3))
+    length = pt_onnx_constant_int(node, 3);
   if (hop < 1 || length < 1 || length > samples)
     pt_fail(node->ctx, "frames of %" PRId64 ", every %" PRId64 ", do not suit %" PRId64 " samples",
             length, hop, samples);
@@ -102,56 +105,8 @@ static void import_stft(pt_onnx_node *node) {
       pt_convert(transform(frames, 2, length, false, pt_onnx_int(node, "onesided", 1)), x->type));
 }
 
-enum { HANN, HAMMING, BLACKMAN };
-
-static void import_window(pt_onnx_node *node) {
-  static const double series[][3] = {{0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
-  const double *usual = node->variant == HAMMING && !pt_onnx_is_before(node, 29)
-                            ? (const double[]){0.54, 0.46, 0}
-                            : series[node->variant];
-  pt_shape shape = PT_SHAPE(pt_onnx_constant_int(node, 0));
-  pt_expr *position = pt_cast(PT_F64, pt_axes(node->graph, shape).at[0]);
-  pt_expr *angle =
-      pt_scale(position, 2 * M_PI / (double)(shape.dims[0] - !pt_onnx_int(node, "periodic", 1)));
-  pt_expr *value =
-      pt_add(pt_scale(pt_unary(PT_OP_COS, angle), -pt_onnx_float(node, "beta", usual[1])),
-             pt_scale(pt_unary(PT_OP_COS, pt_scale(angle, 2)), usual[2]));
-  pt_onnx_output(node, 0,
-                 pt_compute(pt_onnx_type(node, "output_datatype", PT_F32), shape,
-                            pt_offset(value, pt_onnx_float(node, "alpha", usual[0]))));
-}
-
-/* The spectrum's bin at one of the edges, which lie evenly on the mel scale. */
-static pt_expr *mel_edge(const pt_onnx_node *node, pt_expr *edge) {
-  double low = log1p(pt_onnx_constant_real(node, 3) / 700),
-         high = log1p(pt_onnx_constant_real(node, 4) / 700);
-  pt_expr *mel = pt_offset(
-      pt_scale(pt_cast(PT_F64, edge), (high - low) / (pt_onnx_constant_real(node, 0) + 2)), low);
-  double bins_per_hertz = (pt_onnx_constant_real(node, 1) + 1) / pt_onnx_constant_real(node, 2);
-  return pt_unary(PT_OP_FLOOR, pt_scale(pt_unary(PT_OP_EXPM1, mel), 700 * bins_per_hertz));
-}
-
-static void import_mel_weights(pt_onnx_node *node) {
-  for (int i = 0; i < 5; i++)
-    pt_onnx_constant(node, i);
-  pt_shape shape = PT_SHAPE(pt_onnx_constant_int(node, 1) / 2 + 1, pt_onnx_constant_int(node, 0));
-  pt_index at = pt_axes(node->graph, shape);
-  pt_expr *bin = pt_cast(PT_F64, at.at[0]), *peak = mel_edge(node, pt_affine(at.at[1], 1, 1));
-  pt_expr *foot = pt_select(pt_lt(bin, peak), mel_edge(node, at.at[1]),
-                            mel_edge(node, pt_affine(at.at[1], 1, 2)));
-  pt_expr *slope = pt_div(pt_sub(bin, foot), pt_sub(peak, foot));
-  pt_expr *value = pt_select(pt_eq(peak, foot), pt_like(bin, 0), pt_with(PT_OP_MAX, slope, 0));
-  pt_onnx_output(node, 0,
-                 pt_compute(pt_onnx_type(node, "output_datatype", PT_F32), shape,
-                            pt_select(pt_eq(bin, peak), pt_like(bin, 1), value)));
-}
-
 static const pt_onnx_operator operators[] = {
-    {"BlackmanWindow", import_window, 1, "output_datatype periodic", BLACKMAN},
     {"DFT", import_dft, 3, "axis inverse onesided", 0},
-    {"HammingWindow", import_window, 1, "alpha beta output_datatype periodic", HAMMING},
-    {"HannWindow", import_window, 1, "output_datatype periodic", HANN},
-    {"MelWeightMatrix", import_mel_weights, 5, "output_datatype", 0},
     {"STFT", import_stft, 4, "onesided", 0},
 };
 

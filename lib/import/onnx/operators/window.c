@@ -1,3 +1,4 @@
+/* From a node's attributes to a window. */
 #include "import/onnx/operators/window.h"
 
 #include "support/arithmetic.h"
@@ -44,12 +45,23 @@ int64_t pt_onnx_positions(const pt_onnx_node *node, pt_window_axis axis, int64_t
   int64_t last = pt_floor_div64(room, axis.stride);
   if (pt_onnx_int(node, "ceil_mode", 0)) {
     last = pt_ceil_div64(room, axis.stride);
-    last -= last * axis.stride >= axis.pad_before + extent;
+    if (last * axis.stride >= axis.pad_before + extent) /* it would start on the padding */
+      last--;
   }
   if (last < 0 && extent > 0)
     pt_fail(node->ctx, "the window spans %" PRId64 ", but the padded input only %" PRId64,
             pt_onnx_span(axis), padded);
   return pt_max64(last + 1, 0);
+}
+
+pt_tensor *pt_onnx_as_channels_last(const pt_onnx_node *node, pt_tensor *x) {
+  if (x->shape.rank < 3)
+    pt_fail(node->ctx, "the input must have rank 3 or more, not %d", x->shape.rank);
+  return pt_onnx_int(node, "channels_last", 0) ? x : pt_onnx_channels_last(x);
+}
+
+void pt_onnx_output_channels_last(pt_onnx_node *node, pt_tensor *y) {
+  pt_onnx_output(node, 0, pt_onnx_int(node, "channels_last", 0) ? y : pt_onnx_channels_first(y));
 }
 
 static pt_window window_for(const pt_onnx_node *node, const pt_tensor *x,

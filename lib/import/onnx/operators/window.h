@@ -19,6 +19,10 @@ int64_t pt_onnx_positions(const pt_onnx_node *node, pt_window_axis axis, int64_t
 pt_window pt_onnx_transposed_window(const pt_onnx_node *node, const pt_tensor *x,
                                     const pt_tensor *weights);
 
+/* For ONNX Runtime's operators, whose attribute channels_last says how their tensors lie. */
+pt_tensor *pt_onnx_as_channels_last(const pt_onnx_node *node, pt_tensor *x);
+void pt_onnx_output_channels_last(pt_onnx_node *node, pt_tensor *y);
+
 /* Adds the bias, if any, to channels-last sums, and outputs them in input 0's type and layout. */
 void pt_onnx_output_sums(pt_onnx_node *node, pt_tensor *sums, pt_tensor *bias);
 

@@ -1,30 +1,18 @@
-/* Operators on quantized tensors: ONNX's own, and those that ONNX Runtime's quantizer writes.
- * Products are integer sums whatever their scales. The rest are spelled in floats between a
- * dequantization and a quantization, as QDQ files have them. */
-#include "import/onnx/operators/scaling.h"
+/* Convolutions and matrix products of quantized tensors: ONNX's own, and those that ONNX Runtime's
+ * quantizer writes. They are integer sums, whatever their scales. */
+#include "import/onnx/operators/quantized/scaling.h"
 
-#include "ops/activation.h"
+#include "import/onnx/operators/window.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
-#include "ops/reduction.h"
 
 static pt_offset_tensor offset_input(const pt_onnx_node *node, int values, int zero) {
   return (pt_offset_tensor){pt_onnx_integers(node, values),
                             pt_onnx_optional(node, zero) ? pt_onnx_integers(node, zero) : NULL};
 }
 
-static pt_tensor *to_channels_last(const pt_onnx_node *node, pt_tensor *x) {
-  if (x->shape.rank < 3)
-    pt_fail(node->ctx, "the input must have rank 3 or more, not %d", x->shape.rank);
-  return pt_onnx_int(node, "channels_last", 0) ? x : pt_onnx_channels_last(x);
-}
-
-static void output_from_channels_last(pt_onnx_node *node, pt_tensor *y) {
-  pt_onnx_output(node, 0, pt_onnx_int(node, "channels_last", 0) ? y : pt_onnx_channels_first(y));
-}
-
 static pt_tensor *convolve(const pt_onnx_node *node, pt_offset_tensor x, pt_offset_tensor weights) {
-  x.values = to_channels_last(node, x.values);
+  x.values = pt_onnx_as_channels_last(node, x.values);
   if (weights.values->shape.rank != x.values->shape.rank)
     pt_fail(node->ctx, "the weights have rank %d, and the input rank %d",
             weights.values->shape.rank, x.values->shape.rank);
@@ -64,7 +52,7 @@ static pt_tensor *multiply(const pt_onnx_node *node, pt_offset_tensor a, pt_offs
 
 static void import_conv_integer(pt_onnx_node *node) {
   pt_tensor *sums = convolve(node, offset_input(node, 0, 2), offset_input(node, 1, 3));
-  output_from_channels_last(node, pt_convert(sums, PT_I32));
+  pt_onnx_output_channels_last(node, pt_convert(sums, PT_I32));
 }
 
 static void import_matmul_integer(pt_onnx_node *node) {
@@ -97,7 +85,7 @@ static void import_qlinear_conv(pt_onnx_node *node) {
     total =
         pt_exact(PT_OP_ADD, total, pt_onnx_entry(node, pt_onnx_integers(node, 8), sums->shape, -1));
   pt_expr *scale = sum_scale(node, sums, pt_onnx_input(node, 1), pt_onnx_input(node, 4));
-  output_from_channels_last(node, requantize(node, sums, total, scale, 6));
+  pt_onnx_output_channels_last(node, requantize(node, sums, total, scale, 6));
 }
 
 static void import_qlinear_matmul(pt_onnx_node *node) {
@@ -156,95 +144,7 @@ static void import_dynamic_matmul(pt_onnx_node *node) {
   output_real_product(node, sums, sum_scale(node, sums, scaling.scale, pt_onnx_input(node, 2)), 4);
 }
 
-/* Input `index`, whose scale and zero point follow it. */
-static pt_tensor *real_input(const pt_onnx_node *node, int index) {
-  return pt_onnx_dequantize(node, pt_onnx_integers(node, index),
-                            pt_onnx_scaling_at(node, index + 1), PT_F32);
-}
-
-static pt_tensor *quantized(const pt_onnx_node *node, pt_tensor *real, int scale, int like) {
-  return pt_onnx_quantize(node, real, pt_onnx_scaling_at(node, scale),
-                          pt_onnx_input(node, like)->type);
-}
-
-static void import_binary(pt_onnx_node *node) {
-  pt_tensor *a = real_input(node, 0), *b = real_input(node, 3);
-  pt_shape shape = pt_shape_broadcast(node->ctx, a->shape, b->shape);
-  pt_index at = pt_axes(node->graph, shape);
-  pt_expr *value =
-      pt_binary((pt_opcode)node->variant, pt_load_broadcast(a, at), pt_load_broadcast(b, at));
-  pt_onnx_output(node, 0, quantized(node, pt_compute(PT_F32, shape, value), 6, 0));
-}
-
-static void import_where(pt_onnx_node *node) {
-  pt_tensor *condition = pt_onnx_input(node, 0), *a = real_input(node, 1), *b = real_input(node, 4);
-  pt_shape shape = pt_shape_broadcast(node->ctx, pt_shape_broadcast(node->ctx, a->shape, b->shape),
-                                      condition->shape);
-  pt_index at = pt_axes(node->graph, shape);
-  pt_expr *value = pt_select(pt_load_broadcast(condition, at), pt_load_broadcast(a, at),
-                             pt_load_broadcast(b, at));
-  pt_onnx_output(node, 0, quantized(node, pt_compute(PT_F32, shape, value), 7, 1));
-}
-
-static void import_sigmoid(pt_onnx_node *node) {
-  pt_tensor *x = real_input(node, 0);
-  pt_tensor *y = pt_compute(PT_F32, x->shape, pt_sigmoid(pt_element(x)));
-  pt_onnx_output(node, 0, quantized(node, y, 3, 0));
-}
-
-static void import_leaky_relu(pt_onnx_node *node) {
-  pt_tensor *x = real_input(node, 0);
-  pt_expr *value = pt_element(x);
-  value = pt_leaky_relu(value, pt_onnx_float(node, "alpha", 0.01));
-  pt_onnx_output(node, 0, quantized(node, pt_compute(PT_F32, x->shape, value), 3, 0));
-}
-
-static void import_softmax(pt_onnx_node *node) {
-  pt_tensor *x = real_input(node, 0);
-  int axis = pt_resolve_axis(node->ctx, pt_onnx_int(node, "axis", -1), x->shape.rank);
-  /* Before opset 13 the axes from `axis` on count as one. */
-  pt_shape rows =
-      pt_onnx_required_int(node, "opset") < 13 ? pt_merged_shape(x->shape, axis) : x->shape;
-  pt_tensor *y = pt_view(pt_softmax(pt_view(x, rows), axis), x->shape);
-  pt_onnx_output(node, 0, quantized(node, y, 3, 0));
-}
-
-static void import_concat(pt_onnx_node *node) {
-  int count = node->input_count < 3 ? 1 : node->input_count / 3;
-  pt_tensor **parts = PT_NEW_ARRAY(node->ctx, pt_tensor *, count);
-  for (int i = 0; i < count; i++)
-    parts[i] = real_input(node, 2 + 3 * i);
-  int axis = pt_resolve_axis(node->ctx, pt_onnx_required_int(node, "axis"), parts[0]->shape.rank);
-  pt_onnx_output(node, 0, quantized(node, pt_concat(parts, count, axis), 0, 2));
-}
-
-static void import_average_pool(pt_onnx_node *node) {
-  pt_tensor *x = to_channels_last(node, real_input(node, 0));
-  pt_window window = pt_onnx_window(node, x, NULL);
-  pt_expr *count = pt_pool_count(x, &window, pt_onnx_int(node, "count_include_pad", 0) != 0);
-  pt_expr *mean =
-      pt_div(pt_pool_rule(x, &window, PT_OP_REDUCE_SUM, NULL, NULL), pt_cast(PT_F32, count));
-  output_from_channels_last(
-      node, quantized(node, pt_compute(PT_F32, pt_pool_shape(x, &window), mean), 3, 0));
-}
-
-static void import_global_average_pool(pt_onnx_node *node) {
-  pt_tensor *x = to_channels_last(node, real_input(node, 0));
-  uint32_t space = (UINT32_C(1) << (x->shape.rank - 1)) - 2;
-  output_from_channels_last(node, quantized(node, pt_mean(x, space), 3, 0));
-}
-
-static void import_reduce_mean(pt_onnx_node *node) {
-  pt_tensor *x = real_input(node, 0);
-  pt_onnx_list listed = pt_onnx_ints(node, "axes");
-  uint32_t axes = listed.count ? pt_onnx_axis_set(node, listed, x->shape.rank) : UINT32_MAX;
-  pt_tensor *y = quantized(node, pt_mean(x, axes), 3, 0);
-  pt_onnx_output(node, 0,
-                 pt_onnx_int(node, "keepdims", 1) ? y
-                                                  : pt_view(y, pt_squeezed_shape(x->shape, axes)));
-}
-
-#define CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
+#define CONV_ATTRIBUTES PT_ONNX_WINDOW_ATTRIBUTES " group"
 
 static const pt_onnx_operator standard_operators[] = {
     {"ConvInteger", import_conv_integer, 4, CONV_ATTRIBUTES, 0},
@@ -258,20 +158,9 @@ static const pt_onnx_operator runtime_operators[] = {
     {"MatMulInteger16", import_matmul_integer, 2, "", 0},
     {"MatMulIntegerToFloat", import_matmul_to_float, 7, "", 0},
     {"QGemm", import_gemm, 9, "alpha transA transB", 0},
-    {"QLinearAdd", import_binary, 8, "", PT_OP_ADD},
-    {"QLinearAveragePool", import_average_pool, 5,
-     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides", 0},
-    {"QLinearConcat", import_concat, PT_ONNX_VARIADIC, "axis", 0},
     {"QLinearConv", import_qlinear_conv, 9, CONV_ATTRIBUTES " channels_last", 0},
-    {"QLinearGlobalAveragePool", import_global_average_pool, 5, "channels_last", 0},
-    {"QLinearLeakyRelu", import_leaky_relu, 5, "alpha", 0},
-    {"QLinearMul", import_binary, 8, "", PT_OP_MUL},
-    {"QLinearReduceMean", import_reduce_mean, 5, "axes keepdims", 0},
-    {"QLinearSigmoid", import_sigmoid, 5, "", 0},
-    {"QLinearSoftmax", import_softmax, 5, "axis opset", 0},
-    {"QLinearWhere", import_where, 9, "", 0},
 };
 
-PT_ONNX_FAMILY(pt_onnx_qlinear, "Quantized operators", "ai.onnx", standard_operators);
-PT_ONNX_FAMILY(pt_onnx_runtime_qlinear, "ONNX Runtime's quantized operators", "com.microsoft",
-               runtime_operators);
+PT_ONNX_FAMILY(pt_onnx_qlinear_products, "Quantized operators", "ai.onnx", standard_operators);
+PT_ONNX_FAMILY(pt_onnx_runtime_qlinear_products, "ONNX Runtime's quantized operators",
+               "com.microsoft", runtime_operators);

@@ -1,6 +1,6 @@
 /* Scales and zero points as ONNX operators take them: as inputs, which need not be constant. */
-#ifndef PT_IMPORT_ONNX_OPERATORS_SCALING_H
-#define PT_IMPORT_ONNX_OPERATORS_SCALING_H
+#ifndef PT_IMPORT_ONNX_OPERATORS_QUANTIZED_SCALING_H
+#define PT_IMPORT_ONNX_OPERATORS_QUANTIZED_SCALING_H
 
 #include "import/onnx/operator.h"
 

@@ -150,11 +150,13 @@ static void import_mean(pt_onnx_node *node) {
   int64_t count = pt_shape_count(pt_squeezed_shape(shape, ~axes));
   pt_expr *sum = pt_reduce_axes(PT_OP_REDUCE_SUM, integer_input(node, 0, shape), shape, axes);
   pt_expr *half = number(node, count / 2);
-  pt_expr *mean =
-      count > 0 && (count & (count - 1)) == 0 && !keeps_axes
-          ? divide_down(pt_add(sum, half), count)
-          : pt_with(PT_OP_DIV,
-                    pt_add(sum, pt_select(pt_with(PT_OP_LT, sum, 0), pt_neg(half), half)), count);
+  pt_expr *mean;
+  if (count > 0 && (count & (count - 1)) == 0 && !keeps_axes) {
+    mean = divide_down(pt_add(sum, half), count);
+  } else {
+    pt_expr *outward = pt_select(pt_with(PT_OP_LT, sum, 0), pt_neg(half), half);
+    mean = pt_with(PT_OP_DIV, pt_add(sum, outward), count);
+  }
   pt_tensor *y = pt_compute(pt_onnx_input(node, 0)->type, pt_reduced_shape(shape, axes), mean);
   pt_onnx_output(node, 0, keeps_axes ? y : pt_view(y, pt_squeezed_shape(shape, axes)));
 }

@@ -1,5 +1,5 @@
 /* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
-#include "import/onnx/operators/scaling.h"
+#include "import/onnx/operators/quantized/scaling.h"
 
 #include "interpret/interpret.h"
 #include "ops/quantized.h"
@@ -7,7 +7,8 @@
 #include "support/arithmetic.h"
 
 pt_onnx_scaling pt_onnx_scaling_at(const pt_onnx_node *node, int index) {
-  return (pt_onnx_scaling){pt_onnx_input(node, index), pt_onnx_optional(node, index + 1), -1, 0};
+  return (pt_onnx_scaling){
+      .scale = pt_onnx_input(node, index), .zero = pt_onnx_optional(node, index + 1), .axis = -1};
 }
 
 pt_tensor *pt_onnx_integers(const pt_onnx_node *node, int index) {
@@ -77,8 +78,8 @@ static pt_quantization quantization_of(const pt_onnx_node *node, pt_onnx_scaling
     scales[i] = pt_data_real(scale, i % scale_count);
     zeros[i] = zero ? pt_data_integer(zero, i % zero_count) : 0;
   }
-  return (pt_quantization){count, count > 1 ? pt_resolve_axis(node->ctx, scaling.axis, rank) : 0,
-                           scales, zeros};
+  int axis = count > 1 ? pt_resolve_axis(node->ctx, scaling.axis, rank) : 0;
+  return (pt_quantization){.count = count, .axis = axis, .scales = scales, .zeros = zeros};
 }
 
 pt_tensor *pt_onnx_quantize_steps(const pt_onnx_node *node, pt_tensor *x, pt_expr *steps,

@@ -1,6 +1,6 @@
 /* QONNX, as Brevitas and FINN write it. Each operator rounds to integers and scales them back;
  * here the integers are a tensor of their own. */
-#include "import/onnx/operators/scaling.h"
+#include "import/onnx/operators/quantized/scaling.h"
 
 #include "interpret/interpret.h"
 #include "ops/quantized.h"
@@ -9,7 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_BITS = 32, MAX_UNROLLED_THRESHOLDS = 15 };
+enum { MAX_BITS = 32 };
+enum { MAX_UNROLLED_THRESHOLDS = 15 }; /* those of a 4-bit activation; more are a loop */
 
 typedef enum { TO_EVEN, FLOOR, CEIL, UP, DOWN, HALF_UP, HALF_DOWN } rounding_mode;
 
@@ -40,11 +41,13 @@ static int bit_width(const pt_onnx_node *node, int index) {
   return (int)bits;
 }
 
-static integer_range range_of(const pt_onnx_node *node, int bits, bool narrow_if_absent) {
-  bool narrow = pt_onnx_int(node, "narrow", narrow_if_absent) != 0;
+/* QONNX's attribute 'narrow' leaves out one value, so that a signed range is symmetric. */
+static integer_range range_of(const pt_onnx_node *node, int bits, bool leaves_one_out_if_absent) {
+  int64_t left_out = pt_onnx_int(node, "narrow", leaves_one_out_if_absent) ? 1 : 0;
   int64_t count = INT64_C(1) << bits;
-  return pt_onnx_int(node, "signed", 1) ? (integer_range){-count / 2 + narrow, count / 2 - 1}
-                                        : (integer_range){0, count - 1 - narrow};
+  if (pt_onnx_int(node, "signed", 1))
+    return (integer_range){.low = -count / 2 + left_out, .high = count / 2 - 1};
+  return (integer_range){.low = 0, .high = count - 1 - left_out};
 }
 
 static pt_expr *floor_within(pt_expr *x, int64_t low, int64_t high, pt_type type) {

@@ -22,7 +22,7 @@ static LLVMValueRef overloaded(const operation *o, const char *name, LLVMValueRe
   return pt_build_intrinsic(o->b, name, &type, 1, (LLVMValueRef[]){o->x, second}, second ? 2 : 1);
 }
 
-static bool may_be(const pt_expr *e, long double value) {
+static bool may_be(const pt_expr *e, double value) {
   return e->range.low <= value && value <= e->range.high;
 }
 
@@ -101,7 +101,7 @@ static LLVMValueRef divide(const operation *o) {
   if (may_be(divisor, 0))
     safe = LLVMBuildSelect(ir, by_zero, number(o, 1), safe, "");
   /* The least number over -1 wraps to itself, which is also that number over 1. */
-  long double least = pt_type_range(o->type).low;
+  double least = pt_type_range(o->type).low;
   if (may_be(divisor, -1) && may_be(dividend, least)) {
     LLVMValueRef overflows =
         LLVMBuildAnd(ir, LLVMBuildICmp(ir, LLVMIntEQ, o->y, number(o, -1), ""),

@@ -176,7 +176,7 @@ pt_expr *pt_expand_from_half(pt_expr *x) {
 
 /* An integer as an f32 that is odd if it is inexact, so that it may be rounded again. */
 static pt_expr *round_to_odd(pt_expr *x) {
-  if (x->range.low >= -0x1p24L && x->range.high <= 0x1p24L)
+  if (pt_magnitude(x->range) <= 0x1p24)
     return pt_cast(PT_F32, x);
   int width = pt_type_bits(x->type);
   pt_expr *magnitude = pt_cast(width == 64 ? PT_U64 : PT_U32, pt_unary(PT_OP_ABS, x));

@@ -2,6 +2,8 @@
 #include "graph/graph.h"
 #include "graph/operation.h"
 
+#include <float.h>
+
 enum { ON_BOOL = 1, ON_INTEGERS = 2, ON_FLOATS = 4, ON_NUMBERS = 6, ON_BITS = 3, ON_ALL = 7 };
 
 static const struct {
@@ -88,10 +90,6 @@ static void summarize_operands(pt_expr *e) {
             PT_MAX_EXPRESSION_DEPTH);
 }
 
-static pt_scalar whole_number(long double value) {
-  return (pt_scalar){.i = value < 0 ? (int64_t)value : (int64_t)(uint64_t)value};
-}
-
 pt_expr *pt_intern(pt_expr identity) {
   pt_graph *graph = identity.graph;
   size_t key_bytes = offsetof(pt_expr, operands) - offsetof(pt_expr, tensor) +
@@ -104,8 +102,8 @@ pt_expr *pt_intern(pt_expr identity) {
   summarize_operands(&identity);
   identity.range = pt_infer_range(&identity);
   if (identity.op > PT_OP_VARIABLE && !pt_type_is_float(identity.type) &&
-      identity.range.low == identity.range.high)
-    return pt_literal(graph, identity.type, whole_number(identity.range.low));
+      pt_range_least(identity.range) == pt_range_most(identity.range))
+    return pt_integer(graph, identity.type, (int64_t)pt_range_least(identity.range));
   if (known) {
     known->range = identity.range;
     return known;
@@ -130,9 +128,9 @@ pt_expr *pt_intern_binary(pt_opcode op, pt_expr *a, pt_expr *b) {
 }
 
 static pt_expr *typed_number(pt_graph *graph, pt_type type, pt_type given, pt_scalar value) {
-  long double number = pt_scalar_number(given, value);
-  if (type == PT_INDEX && !pt_range_fits((pt_range){number, number, true}, PT_INDEX))
-    pt_fail(graph->ctx, "a size or position of %.0Lf does not fit 32 bits", number);
+  if (type == PT_INDEX && !pt_range_fits(pt_scalar_range(given, value), PT_INDEX))
+    pt_fail(graph->ctx, "a size or position of %s does not fit 32 bits",
+            pt_scalar_text(graph->ctx, given, value, DBL_DECIMAL_DIG));
   return pt_intern((pt_expr){.graph = graph,
                              .op = PT_OP_CONSTANT,
                              .type = type,
@@ -157,14 +155,18 @@ pt_expr *pt_like(const pt_expr *model, double value) {
   return pt_real(model->graph, model->type, value);
 }
 
-bool pt_is_number(const pt_expr *e, long double value) {
-  return e->op == PT_OP_CONSTANT && pt_scalar_number(e->type, e->constant) == value;
+bool pt_is_number(const pt_expr *e, double value) {
+  if (e->op != PT_OP_CONSTANT)
+    return false;
+  if (pt_type_is_float(e->type))
+    return e->constant.f == value;
+  return e->range.low == value && e->range.high == value;
 }
 
 pt_expr *pt_variable(pt_graph *graph, int slot, pt_type type, int64_t first, int64_t last) {
   assert(slot >= 0 && slot < PT_SLOT_COUNT);
   if (type == PT_INDEX && last >= INT32_MAX)
-    pt_fail(graph->ctx, "a dimension of %.0Lf does not fit 32 bits", (long double)last + 1);
+    pt_fail(graph->ctx, "a dimension of %" PRIu64 " does not fit 32 bits", (uint64_t)last + 1);
   if (type == PT_INDEX && first == last)
     return pt_position(graph, first);
   return pt_intern((pt_expr){.graph = graph,
@@ -257,10 +259,12 @@ pt_expr *pt_bitcast(pt_type type, pt_expr *x) {
 pt_expr *pt_reduction_identity(pt_graph *graph, pt_opcode op, pt_type type) {
   if (op == PT_OP_REDUCE_SUM || op == PT_OP_REDUCE_PRODUCT)
     return pt_integer(graph, type, op == PT_OP_REDUCE_PRODUCT);
+  bool is_highest = op == PT_OP_REDUCE_MIN;
+  if (pt_type_is_float(type))
+    return pt_real(graph, type, is_highest ? INFINITY : -INFINITY);
   pt_range range = pt_type_range(type);
-  long double extreme = op == PT_OP_REDUCE_MIN ? range.high : range.low;
-  return pt_type_is_float(type) ? pt_real(graph, type, (double)extreme)
-                                : pt_literal(graph, type, whole_number(extreme));
+  return pt_integer(graph, type,
+                    (int64_t)(is_highest ? pt_range_most(range) : pt_range_least(range)));
 }
 
 pt_expr *pt_reduce(pt_opcode op, pt_expr *counter, pt_expr *body) {

@@ -9,7 +9,7 @@
 #ifndef PT_GRAPH_EXPR_H
 #define PT_GRAPH_EXPR_H
 
-#include "graph/type.h"
+#include "graph/range.h"
 #include "support/list.h"
 
 typedef struct pt_graph pt_graph;
@@ -119,7 +119,7 @@ pt_expr *pt_integer(pt_graph *graph, pt_type type, int64_t value);
 pt_expr *pt_real(pt_graph *graph, pt_type type, double value);
 pt_expr *pt_position(pt_graph *graph, int64_t value); /* a PT_INDEX */
 pt_expr *pt_like(const pt_expr *model, double value); /* of the model's type */
-bool pt_is_number(const pt_expr *e, long double value);
+bool pt_is_number(const pt_expr *e, double value);    /* a constant, and exactly that */
 
 /* Variables of type PT_INDEX, counting from 0; one with a single value is that constant. Nested
  * reductions take different `which`. */

@@ -64,14 +64,14 @@ bool pt_linear_step(pt_expr *index, int slot, int64_t *step) {
 }
 
 static pt_range form_range(const pt_linear *form) {
-  pt_range range = {(long double)form->offset, (long double)form->offset, true};
+  pt_int128 least = form->offset, most = form->offset;
   for (int i = 0; i < form->count; i++) {
     pt_range atom = form->terms[i].atom->range;
-    long double scale = (long double)form->terms[i].scale;
-    range.low += scale * (scale > 0 ? atom.low : atom.high);
-    range.high += scale * (scale > 0 ? atom.high : atom.low);
+    int64_t scale = form->terms[i].scale;
+    least += scale * (scale > 0 ? pt_range_least(atom) : pt_range_most(atom));
+    most += scale * (scale > 0 ? pt_range_most(atom) : pt_range_least(atom));
   }
-  return range;
+  return pt_integer_range(least, most);
 }
 
 static pt_expr *build(pt_graph *graph, const pt_linear *form) {
@@ -151,7 +151,7 @@ static bool split(const pt_linear *form, int64_t unit, pt_linear *quotient, pt_l
 /* x / d or x % d for x >= 0 and d > 0. */
 static pt_expr *divide(pt_opcode op, pt_expr *x, int64_t divisor) {
   pt_graph *graph = x->graph;
-  if (x->range.high < (long double)divisor)
+  if (x->range.high < (double)divisor)
     return op == PT_OP_DIV ? pt_position(graph, 0) : x;
   int64_t inner = divisor_of(x, op);
   if (inner != 0 && op == PT_OP_DIV && fits_index(inner * divisor))
@@ -168,7 +168,7 @@ static pt_expr *divide(pt_opcode op, pt_expr *x, int64_t divisor) {
   for (int i = 0; i < form.count; i++) {
     int64_t unit = pt_gcd64(form.terms[i].scale, divisor);
     if (unit == 1 || unit == divisor || !split(&form, unit, &quotient, &rest) ||
-        form_range(&rest).high >= (long double)unit)
+        form_range(&rest).high >= (double)unit)
       continue;
     pt_expr *part = pt_with(op, build(graph, &quotient), divisor / unit);
     return op == PT_OP_DIV ? part : pt_add(pt_with(PT_OP_MUL, part, unit), build(graph, &rest));

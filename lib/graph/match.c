@@ -21,7 +21,8 @@ pt_expr *pt_without_lossless_casts(pt_expr *e) {
 
 bool pt_never_wraps(const pt_expr *e) {
   pt_range all = pt_type_range(e->type);
-  return e->range.low > all.low || e->range.high < all.high;
+  return pt_range_least(e->range) > pt_range_least(all) ||
+         pt_range_most(e->range) < pt_range_most(all);
 }
 
 static bool vanishes_with(const pt_expr *e, const pt_expr *x, int depth) {

@@ -2,8 +2,6 @@
 #include "graph/graph.h"
 #include "graph/traverse.h"
 
-#include <math.h>
-
 static pt_expr *convolution_sum(const pt_node *node) {
   pt_graph *graph = node->output->graph;
   const pt_conv *conv = &node->conv;
@@ -62,7 +60,8 @@ int64_t pt_node_macs(const pt_node *node) {
     pt_free(node->output->graph->ctx, parts.items);
   }
   const int64_t most = INT64_MAX / PT_MAX_NODES;
-  return (int64_t)fminl(per_output * (long double)pt_tensor_count(node->output), most);
+  double macs = per_output * (double)pt_tensor_count(node->output);
+  return macs < (double)most ? (int64_t)macs : most;
 }
 
 bool pt_conv_has_padding(const pt_node *node) {

@@ -103,15 +103,22 @@ pt_tensor *pt_conv_with_epilogue(const pt_node *model, pt_type type, pt_expr *va
 /* The values of a sum of whole products: exact for each filter where the weights are at hand. */
 static pt_range sum_range(const pt_tensor *input, const pt_conv *conv) {
   const pt_tensor *weights = conv->weights;
-  long double low = fminl(input->range.low, (long double)conv->pad_value);
-  long double high = fmaxl(input->range.high, (long double)conv->pad_value);
-  int64_t filters = weights->shape.dims[0],
-          depth = filters ? pt_tensor_count(weights) / filters : 0;
-  pt_range range = {0, 1, true};
-  if (!weights->data) {
-    long double most = fmaxl(-low, high) * fmaxl(-weights->range.low, weights->range.high);
-    return (pt_range){-most * (long double)depth, most * (long double)depth + 1, true};
-  }
+  if (!pt_range_is_finite(input->range) || !pt_range_is_finite(weights->range))
+    return pt_whole_range(-INFINITY, INFINITY);
+  pt_range samples =
+      pt_range_hull(input->range, pt_integer_range(conv->pad_value, conv->pad_value));
+  int64_t filters = weights->shape.dims[0];
+  int64_t depth = filters ? pt_tensor_count(weights) / filters : 0;
+  const pt_range zero = pt_whole_range(0, 0);
+  /* Never a single value, which for a float variable would mean that nothing is known. */
+  pt_range range = pt_whole_range(0, 1);
+  double total =
+      pt_range_add_scaled(zero, (double)depth, pt_whole_range(0, pt_magnitude(weights->range)))
+          .high;
+  bool totals_are_exact = total <= 0x1p53;
+  if (!weights->data || !totals_are_exact)
+    return pt_range_add_scaled(range, total,
+                               pt_whole_range(-pt_magnitude(samples), pt_magnitude(samples)));
   bool is_float = pt_type_is_float(weights->type);
   for (int64_t filter = 0; filter < filters; filter++) {
     double positive = 0, negative = 0;
@@ -121,8 +128,8 @@ static pt_range sum_range(const pt_tensor *input, const pt_conv *conv) {
       positive += weight > 0 ? weight : 0;
       negative += weight < 0 ? weight : 0;
     }
-    range.low = fminl(range.low, positive * low + negative * high);
-    range.high = fmaxl(range.high, positive * high + negative * low);
+    pt_range sums = pt_range_add_scaled(zero, positive, samples);
+    range = pt_range_hull(range, pt_range_add_scaled(sums, negative, samples));
   }
   return range;
 }
@@ -142,7 +149,8 @@ static pt_expr *sum_variable(const pt_tensor *input, const pt_conv *conv) {
   if (is_float && whole && pt_magnitude(range) > 0x1p24)
     range = pt_type_range(type);
   if (pt_range_fits(range, PT_I64))
-    return pt_variable(input->graph, PT_SLOT_SUM, type, (int64_t)range.low, (int64_t)range.high);
+    return pt_variable(input->graph, PT_SLOT_SUM, type, (int64_t)pt_range_least(range),
+                       (int64_t)pt_range_most(range));
   return pt_variable(input->graph, PT_SLOT_SUM, type, is_float ? 0 : INT64_MIN,
                      is_float ? 0 : INT64_MAX);
 }

@@ -3,6 +3,7 @@
 #include "graph/traverse.h"
 
 #include <ctype.h>
+#include <float.h>
 
 static void print_name(const char *name, FILE *out) {
   for (; *name; name++)
@@ -64,8 +65,7 @@ static void print_operands(const printer *p, const pt_expr *e, const char *brack
 
 static void print_operation(const printer *p, const pt_expr *e) {
   if (e->op == PT_OP_CONSTANT) {
-    fprintf(p->out, pt_type_is_float(e->type) ? "%.9Lg" : "%.0Lf",
-            pt_scalar_number(e->type, e->constant));
+    fputs(pt_scalar_text(e->graph->ctx, e->type, e->constant, FLT_DECIMAL_DIG), p->out);
   } else if (e->op == PT_OP_VARIABLE && e->slot == PT_SLOT_SUM) {
     fputs("sum", p->out);
   } else if (e->op == PT_OP_VARIABLE) {

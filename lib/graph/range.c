@@ -1,219 +1,135 @@
-/* Interval analysis, done as each expression is made. */
-#include "graph/construct.h"
-#include "graph/graph.h"
-#include "graph/operation.h"
+#include "graph/range.h"
 
-static const pt_range unbounded = {-INFINITY, INFINITY, false};
+#include <math.h>
 
-static pt_range integers(long double low, long double high) { return (pt_range){low, high, true}; }
+/* Up to here, every integer is a double. */
+static const int64_t gapless = INT64_C(1) << 53;
+static const double beyond_any_type = 0x1p100;
 
-static pt_range hull(pt_range a, pt_range b) {
-  return (pt_range){fminl(a.low, b.low), fmaxl(a.high, b.high), a.integral && b.integral};
+/* The greatest double that is not above the value, and how far below it is. */
+static double round_down(pt_int128 value, uint16_t *slack) {
+  if (value >= -gapless && value <= gapless)
+    return (double)(int64_t)value;
+  double rounded = (double)value;
+  if ((pt_int128)rounded > value)
+    rounded = nextafter(rounded, -INFINITY);
+  pt_int128 gap = value - (pt_int128)rounded;
+  if (gap <= UINT16_MAX)
+    *slack = (uint16_t)gap;
+  return rounded;
 }
 
-static pt_range magnitudes(pt_range a) {
-  return (pt_range){fmaxl(fmaxl(a.low, -a.high), 0), fmaxl(-a.low, a.high), a.integral};
-}
-
-static long double exact_result(pt_opcode op, long double a, long double b) {
-  switch (op) {
-  case PT_OP_NEG:
-    return -a;
-  case PT_OP_ADD:
-    return a + b;
-  case PT_OP_SUB:
-    return a - b;
-  case PT_OP_MUL:
-    return a * b;
-  case PT_OP_DIV:
-    return (a - fmodl(a, b)) / b;
-  case PT_OP_MIN:
-    return a < b ? a : b;
-  case PT_OP_MAX:
-    return a < b ? b : a;
-  case PT_OP_SHL:
-    return ldexpl(a, (int)b);
-  default:
-    return floorl(ldexpl(a, -(int)b));
-  }
-}
-
-/* For an operation that is monotone in each operand. Rounding is monotone too. */
-static pt_range at_corners(const pt_expr *e, pt_range a, pt_range b) {
-  pt_range range = {INFINITY, -INFINITY, a.integral && b.integral};
-  pt_arithmetic type = pt_arithmetic_of(e->type);
-  for (int corner = 0; corner < 4; corner++) {
-    long double x = corner & 1 ? a.high : a.low, y = corner & 2 ? b.high : b.low;
-    long double value =
-        type.is_float
-            ? pt_apply(e->op, type, (pt_scalar){.f = (double)x}, (pt_scalar){.f = (double)y}).f
-            : exact_result(e->op, x, y);
-    range.low = value < range.low ? value : range.low;
-    range.high = value > range.high ? value : range.high;
-  }
+pt_range pt_integer_range(pt_int128 least, pt_int128 most) {
+  pt_range range = {.integral = true};
+  range.low = round_down(least, &range.low_slack);
+  /* Subtracted, since negating would make 0 into -0. */
+  range.high = 0.0 - round_down(-most, &range.high_slack);
   return range;
 }
 
-/* The least 2^n - 1 that is not below the value. */
-static long double all_ones(long double value) {
-  return value < 1 ? 0 : ldexpl(2, ilogbl(value)) - 1;
+pt_range pt_type_range(pt_type type) {
+  if (pt_type_is_float(type))
+    return pt_real_range(-INFINITY, INFINITY);
+  int bits = pt_type_bits(type);
+  double half = (double)(UINT64_C(1) << (bits - 1));
+  pt_range range =
+      pt_type_is_signed(type) ? pt_whole_range(-half, half) : pt_whole_range(0, 2 * half);
+  if (bits == 64)
+    range.high_slack = 1;
+  else
+    range.high -= 1;
+  return range;
 }
 
-static pt_range bitwise_range(pt_opcode op, pt_range a, pt_range b) {
-  if (op == PT_OP_AND && (a.low >= 0 || b.low >= 0))
-    return integers(0, fminl(a.low >= 0 ? a.high : INFINITY, b.low >= 0 ? b.high : INFINITY));
-  pt_range both = hull(a, b);
-  long double ones = all_ones(fmaxl(both.high, -both.low - 1));
-  return integers(both.low < 0 ? -ones - 1 : op == PT_OP_OR ? fmaxl(a.low, b.low) : 0, ones);
+pt_range pt_scalar_range(pt_type type, pt_scalar value) {
+  if (pt_type_is_float(type))
+    return (pt_range){.low = value.f, .high = value.f, .integral = value.f == floor(value.f)};
+  pt_int128 integer = pt_scalar_integer(type, value);
+  return pt_integer_range(integer, integer);
 }
 
-static pt_range comparison_range(pt_opcode op, pt_range a, pt_range b) {
-  if (!pt_range_is_finite(a) || !pt_range_is_finite(b))
-    return integers(0, 1);
-  if (op == PT_OP_EQ)
-    return integers(0, a.low <= b.high && b.low <= a.high);
-  return op == PT_OP_LT ? integers(a.high < b.low, a.low < b.high)
-                        : integers(a.high <= b.low, a.low <= b.high);
+static pt_int128 integer_of(double bound) {
+  if (fabs(bound) <= (double)gapless)
+    return (int64_t)bound;
+  return (pt_int128)fmin(fmax(bound, -beyond_any_type), beyond_any_type);
 }
 
-/* Before wrapping. */
-static pt_range integer_range(const pt_expr *e, pt_range a, pt_range b) {
-  int bits = pt_type_bits(e->type);
-  bool shift_in_range = b.low >= 0 && b.high < bits;
-  switch (e->op) {
-  case PT_OP_ABS:
-    return magnitudes(a);
-  case PT_OP_NOT: {
-    long double ones = pt_type_is_signed(e->type) ? -1 : pt_type_range(e->type).high;
-    return integers(ones - a.high, ones - a.low);
-  }
-  case PT_OP_CLZ:
-    return integers(a.low < 0 ? 0 : bits - 1 - (a.high < 1 ? -1 : ilogbl(a.high)),
-                    a.low < 1 ? bits : bits - 1 - ilogbl(a.low));
-  case PT_OP_DIV:
-    if (b.low > 0 || b.high < 0)
-      return at_corners(e, a, b);
-    return b.low == 0 ? hull(a, integers(0, 0)) : integers(-magnitudes(a).high, magnitudes(a).high);
-  case PT_OP_REM: {
-    long double most = fmaxl(magnitudes(b).high - 1, 0);
-    return integers(fmaxl(fminl(a.low, 0), -most), fminl(fmaxl(a.high, 0), most));
-  }
-  case PT_OP_AND:
-  case PT_OP_OR:
-  case PT_OP_XOR:
-    return bitwise_range(e->op, a, b);
-  case PT_OP_SHL:
-    return shift_in_range ? at_corners(e, a, b) : pt_type_range(e->type);
-  case PT_OP_SHR:
-    return shift_in_range ? at_corners(e, a, b) : hull(a, integers(a.low < 0 ? -1 : 0, 0));
-  default:
-    return at_corners(e, a, b);
-  }
+pt_int128 pt_range_least(pt_range range) { return integer_of(range.low) + range.low_slack; }
+pt_int128 pt_range_most(pt_range range) { return integer_of(range.high) - range.high_slack; }
+
+bool pt_range_is_finite(pt_range range) { return isfinite(range.low) && isfinite(range.high); }
+
+/* Whether a's bound lies outside b's. Slack is less than the gap to the next double. */
+static bool starts_before(pt_range a, pt_range b) {
+  return a.low < b.low || (a.low == b.low && a.low_slack < b.low_slack);
 }
 
-static pt_range float_range(const pt_expr *e, pt_range a, pt_range b) {
-  if (!pt_range_is_finite(a) || !pt_range_is_finite(b))
-    return unbounded;
-  pt_range range;
-  switch (e->op) {
-  case PT_OP_ABS:
-    return magnitudes(a);
-  case PT_OP_NEG:
-  case PT_OP_ADD:
-  case PT_OP_SUB:
-  case PT_OP_MUL:
-  case PT_OP_MIN:
-  case PT_OP_MAX:
-    return at_corners(e, a, b);
-  case PT_OP_FLOOR:
-  case PT_OP_ROUND:
-    range = at_corners(e, a, b);
-    return integers(range.low, range.high);
-  case PT_OP_DIV:
-  case PT_OP_SQRT:
-    if (e->op == PT_OP_DIV ? b.low <= 0 && b.high >= 0 : a.low < 0)
-      return unbounded;
-    range = at_corners(e, a, b);
-    return (pt_range){range.low, range.high, false};
-  default:
-    /* On the device these are approximations, which may leave the true bounds. */
-    return unbounded;
-  }
+static bool ends_after(pt_range a, pt_range b) {
+  return a.high > b.high || (a.high == b.high && a.high_slack < b.high_slack);
 }
 
-/* A 64-bit integer would be rounded twice on its way through a double. */
-static long double cast_bound(long double bound, pt_type type) {
-  if (type == PT_F32)
-    return (float)bound;
-  return pt_scalar_number(type, pt_scalar_cast(PT_F64, (pt_scalar){.f = (double)bound}, type));
+bool pt_range_fits(pt_range range, pt_type integer_type) {
+  pt_range room = pt_type_range(integer_type);
+  return range.low >= room.low && !ends_after(range, room);
 }
 
-static pt_range cast_range(const pt_expr *e, pt_range a) {
-  if (!pt_range_is_finite(a))
-    return pt_type_range(e->type);
-  if (e->type == PT_BOOL)
-    return integers(a.low > 0 || a.high < 0, a.low != 0 || a.high != 0);
-  if (!pt_type_is_float(e->type) && !pt_type_is_float(e->operands[0]->type))
-    return a;
-  return (pt_range){cast_bound(a.low, e->type), cast_bound(a.high, e->type),
-                    a.integral || !pt_type_is_float(e->type)};
+double pt_magnitude(pt_range range) { return fmax(-range.low, range.high); }
+
+pt_type pt_type_holding(pt_range range) {
+  static const pt_type candidates[] = {PT_I8, PT_U8, PT_I16, PT_U16, PT_I32, PT_U32, PT_I64};
+  for (int i = 0; i < PT_COUNT(candidates); i++)
+    if (pt_range_fits(range, candidates[i]))
+      return candidates[i];
+  return range.low < 0 ? PT_I64 : PT_U64;
 }
 
-static pt_range reduction_range(const pt_expr *e) {
-  pt_range body = e->operands[1]->range;
-  if (e->op == PT_OP_REDUCE_MIN || e->op == PT_OP_REDUCE_MAX)
-    return body;
-  if (e->op == PT_OP_REDUCE_PRODUCT)
-    return pt_type_range(e->type);
-  long double count = (long double)pt_trips(e->operands[0]);
-  pt_range sum = {body.low * count, body.high * count, body.integral};
-  long double largest = magnitudes(sum).high;
-  if (!pt_type_is_float(e->type) || (body.integral && largest <= 1 << 24))
-    return sum;
-  long double rounding = largest / (1 << 16);
-  return largest < 1e38L ? (pt_range){sum.low - rounding, sum.high + rounding, body.integral}
-                         : unbounded;
+bool pt_range_is_below(pt_range a, pt_range b) {
+  if (a.high_slack || b.low_slack)
+    return pt_range_most(a) < pt_range_least(b);
+  return a.high < b.low;
 }
 
-static pt_range unwrapped_range(const pt_expr *e) {
-  if (pt_is_reduction(e))
-    return reduction_range(e);
-  switch (e->op) {
-  case PT_OP_CONSTANT: {
-    long double value = pt_scalar_number(e->type, e->constant);
-    return (pt_range){value, value, value == floorl(value)};
-  }
-  case PT_OP_VARIABLE:
-    /* A float variable with bounds holds whole numbers: a sum of products of them. */
-    if (pt_type_is_float(e->type) && e->first >= e->last)
-      return unbounded;
-    return integers((long double)e->first, (long double)(e->last > e->first ? e->last : e->first));
-  case PT_OP_LOAD:
-    return e->tensor->range;
-  case PT_OP_CAST:
-    return cast_range(e, e->operands[0]->range);
-  case PT_OP_BITCAST:
-    return pt_type_range(e->type);
-  case PT_OP_SELECT:
-    return hull(e->operands[1]->range, e->operands[2]->range);
-  default: {
-    pt_range a = e->operands[0]->range, b = e->operands[e->operand_count - 1]->range;
-    if (pt_is_comparison(e->op))
-      return comparison_range(e->op, a, b);
-    return pt_type_is_float(e->type) ? float_range(e, a, b) : integer_range(e, a, b);
-  }
-  }
+bool pt_range_is_at_most(pt_range a, pt_range b) {
+  if (a.high_slack || b.low_slack)
+    return pt_range_most(a) <= pt_range_least(b);
+  return a.high <= b.low;
 }
 
-pt_range pt_infer_range(const pt_expr *e) {
-  pt_range range = unwrapped_range(e);
-  if (pt_type_is_float(e->type))
-    return pt_range_is_finite(range) ? range : unbounded;
-  if (pt_range_fits(range, e->type))
-    return range;
-  /* A position made from data may be anything, and its load clamps it. */
-  if (e->type == PT_INDEX && !e->loads)
-    pt_fail(e->graph->ctx, "positions from %.0Lf to %.0Lf do not fit 32 bits", range.low,
-            range.high);
-  return pt_type_range(e->type);
+pt_range pt_range_hull(pt_range a, pt_range b) {
+  pt_range lower = starts_before(b, a) ? b : a;
+  pt_range upper = ends_after(b, a) ? b : a;
+  return (pt_range){.low = lower.low,
+                    .high = upper.high,
+                    .integral = a.integral && b.integral,
+                    .low_slack = lower.low_slack,
+                    .high_slack = upper.high_slack};
+}
+
+/* What rounding takes from a + b, exactly: Knuth's two-sum. */
+static double lost_in_sum(double a, double b) {
+  double sum = a + b;
+  double share_of_b = sum - a;
+  return (a - (sum - share_of_b)) + (b - share_of_b);
+}
+
+/* sum + a * b, rounded up. */
+static double add_product_up(double sum, double a, double b) {
+  double product = a * b;
+  double rough = sum + product;
+  if (!isfinite(rough))
+    return INFINITY;
+  double of_product = fma(a, b, -product);
+  double of_sum = lost_in_sum(sum, product);
+  double correction = of_product + of_sum;
+  double result = rough + correction;
+  double lost = lost_in_sum(rough, correction) + lost_in_sum(of_product, of_sum);
+  return lost > 0 ? nextafter(result, INFINITY) : result;
+}
+
+pt_range pt_range_add_scaled(pt_range sum, double scale, pt_range term) {
+  double for_low = scale < 0 ? term.high : term.low;
+  double for_high = scale < 0 ? term.low : term.high;
+  return (pt_range){.low = 0.0 - add_product_up(-sum.low, -scale, for_low),
+                    .high = add_product_up(sum.high, scale, for_high),
+                    .integral = sum.integral && term.integral && scale == floor(scale)};
 }

@@ -40,6 +40,16 @@ pt_expr *pt_simplify_unary(pt_opcode op, pt_expr *x) {
   return op == PT_OP_ABS && x->range.low >= 0 && !may_be_negative_zero(x) ? x : NULL;
 }
 
+/* Whether `e` is the constant that leaves every operand of this MIN or MAX as it is. */
+static bool is_outermost(pt_opcode op, const pt_expr *e) {
+  if (e->op != PT_OP_CONSTANT)
+    return false;
+  if (pt_type_is_float(e->type))
+    return e->constant.f == (op == PT_OP_MIN ? INFINITY : -INFINITY);
+  pt_range all = pt_type_range(e->type);
+  return op == PT_OP_MIN ? pt_range_is_at_most(all, e->range) : pt_range_is_at_most(e->range, all);
+}
+
 static bool is_right_identity(pt_opcode op, const pt_expr *a, const pt_expr *b) {
   switch (op) {
   case PT_OP_ADD:
@@ -57,11 +67,10 @@ static bool is_right_identity(pt_opcode op, const pt_expr *a, const pt_expr *b) 
   case PT_OP_POW:
     return pt_is_number(b, 1);
   case PT_OP_AND:
-    return pt_is_number(b, pt_type_is_signed(b->type) ? -1 : pt_type_range(b->type).high);
+    return pt_type_is_signed(b->type) ? pt_is_number(b, -1) : is_outermost(PT_OP_MIN, b);
   case PT_OP_MIN:
-    return pt_is_number(b, pt_type_range(b->type).high);
   case PT_OP_MAX:
-    return pt_is_number(b, pt_type_range(b->type).low);
+    return is_outermost(op, b);
   default:
     return false;
   }
@@ -71,9 +80,9 @@ static pt_expr *simplify_extreme(pt_opcode op, pt_expr *a, pt_expr *b) {
   if (a == b)
     return a;
   if (pt_range_is_finite(a->range) && pt_range_is_finite(b->range)) {
-    if (a->range.high <= b->range.low)
+    if (pt_range_is_at_most(a->range, b->range))
       return op == PT_OP_MIN ? a : b;
-    if (b->range.high <= a->range.low)
+    if (pt_range_is_at_most(b->range, a->range))
       return op == PT_OP_MIN ? b : a;
   }
   return NULL;
@@ -106,7 +115,7 @@ pt_expr *pt_simplify_binary(pt_opcode op, pt_expr *a, pt_expr *b) {
   if (op == PT_OP_POW && pt_is_number(b, 2))
     return pt_mul(a, a);
   if (op == PT_OP_SUB && b->op == PT_OP_CONSTANT && !pt_type_is_float(a->type) &&
-      pt_type_is_signed(a->type) && b->range.low > pt_type_range(a->type).low)
+      pt_type_is_signed(a->type) && !is_outermost(PT_OP_MAX, b))
     return pt_add(a, pt_neg(b));
   return merge_constants(op, a, b);
 }
@@ -118,10 +127,12 @@ static bool is_exact_cast(const pt_expr *cast) {
     return x->range.integral && pt_range_fits(x->range, cast->type);
   if (pt_type_is_float(x->type))
     return pt_type_bits(cast->type) > pt_type_bits(x->type);
-  long double exact_up_to = cast->type == PT_F64   ? 0x1p53L
-                            : cast->type == PT_F32 ? 0x1p24L
-                                                   : 0x1p8L;
-  return x->range.low >= -exact_up_to && x->range.high <= exact_up_to;
+  double exact_up_to = 0x1p8; /* in bf16, and so in f16 */
+  if (cast->type == PT_F32)
+    exact_up_to = 0x1p24;
+  if (cast->type == PT_F64)
+    exact_up_to = 0x1p53;
+  return pt_magnitude(x->range) <= exact_up_to;
 }
 
 pt_expr *pt_simplify_cast(pt_type type, pt_expr *x) {

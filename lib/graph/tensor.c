@@ -38,7 +38,7 @@ static pt_range float_data_range(const pt_tensor *tensor, int64_t count) {
     low = value < low ? value : low;
     high = value > high ? value : high;
   }
-  return (pt_range){low, high, integral};
+  return (pt_range){.low = low, .high = high, .integral = integral};
 }
 
 static pt_range integer_data_range(const pt_tensor *tensor, int64_t count) {
@@ -48,8 +48,7 @@ static pt_range integer_data_range(const pt_tensor *tensor, int64_t count) {
     low = value < low ? value : low;
     high = value > high ? value : high;
   }
-  return tensor->type == PT_U64 && low < 0 ? pt_type_range(PT_U64)
-                                           : (pt_range){(long double)low, (long double)high, true};
+  return tensor->type == PT_U64 && low < 0 ? pt_type_range(PT_U64) : pt_integer_range(low, high);
 }
 
 void pt_tensor_set_data(pt_tensor *tensor, const void *data) {

@@ -38,31 +38,6 @@ const char *pt_type_spelling(pt_type type) {
   return spellings[type];
 }
 
-pt_range pt_type_range(pt_type type) {
-  if (pt_type_is_float(type))
-    return (pt_range){-INFINITY, INFINITY, false};
-  long double half = (long double)(UINT64_C(1) << (types[type].bits - 1));
-  return types[type].is_signed ? (pt_range){-half, half - 1, true}
-                               : (pt_range){0, 2 * half - 1, true};
-}
-
-bool pt_range_is_finite(pt_range range) { return isfinite(range.low) && isfinite(range.high); }
-
-bool pt_range_fits(pt_range range, pt_type integer_type) {
-  pt_range room = pt_type_range(integer_type);
-  return range.low >= room.low && range.high <= room.high;
-}
-
-double pt_magnitude(pt_range range) { return (double)fmaxl(-range.low, range.high); }
-
-pt_type pt_type_holding(pt_range range) {
-  static const pt_type candidates[] = {PT_I8, PT_U8, PT_I16, PT_U16, PT_I32, PT_U32, PT_I64};
-  for (int i = 0; i < PT_COUNT(candidates); i++)
-    if (pt_range_fits(range, candidates[i]))
-      return candidates[i];
-  return range.low < 0 ? PT_I64 : PT_U64;
-}
-
 /* Both half types are IEEE formats of 16 bits; they differ in where the fraction ends. */
 static double decode_half(pt_type type, uint16_t bits) {
   int fraction_bits = types[type].fraction_bits, top = 0x7FFF >> fraction_bits;
@@ -132,10 +107,23 @@ void pt_scalar_write(pt_type type, void *data, int64_t index, pt_scalar value) {
   COPY_ELEMENT((char *)data + index * size_bytes, &bits, size_bytes);
 }
 
-long double pt_scalar_number(pt_type type, pt_scalar value) {
+double pt_scalar_number(pt_type type, pt_scalar value) {
   if (pt_type_is_float(type))
     return value.f;
-  return type == PT_U64 ? (long double)(uint64_t)value.i : (long double)value.i;
+  return type == PT_U64 ? (double)(uint64_t)value.i : (double)value.i;
+}
+
+pt_int128 pt_scalar_integer(pt_type type, pt_scalar value) {
+  assert(!pt_type_is_float(type));
+  return type == PT_U64 ? (pt_int128)(uint64_t)value.i : value.i;
+}
+
+const char *pt_scalar_text(pt_context *ctx, pt_type type, pt_scalar value, int digits) {
+  if (pt_type_is_float(type))
+    return pt_format(ctx, "%.*g", digits, value.f);
+  if (type == PT_U64)
+    return pt_format(ctx, "%" PRIu64, (uint64_t)value.i);
+  return pt_format(ctx, "%" PRId64, value.i);
 }
 
 static int64_t truncate_saturating(double value, pt_type to) {
@@ -160,6 +148,6 @@ pt_scalar pt_scalar_cast(pt_type from, pt_scalar value, pt_type to) {
     return (pt_scalar){.f = from_float       ? (float)value.f
                             : from == PT_U64 ? (float)(uint64_t)value.i
                                              : (float)value.i};
-  double real = (double)pt_scalar_number(from, value);
+  double real = pt_scalar_number(from, value);
   return (pt_scalar){.f = to == PT_F64 ? real : decode_half(to, encode_half(to, real))};
 }

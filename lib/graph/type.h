@@ -31,11 +31,8 @@ typedef union {
   double f;
 } pt_scalar;
 
-/* Bounds that every value obeys. A float whose bounds are infinite may also be NaN. */
-typedef struct {
-  long double low, high; /* long double holds every 64-bit integer */
-  bool integral;         /* a float that is always a whole number; true of every integer */
-} pt_range;
+/* Holds every i64 and u64, and their sums and differences. */
+typedef __int128 pt_int128;
 
 const char *pt_type_name(pt_type type);
 /* As users write it: "int8", "float32". */
@@ -45,20 +42,15 @@ int pt_type_bytes(pt_type type);
 bool pt_type_is_float(pt_type type);
 bool pt_type_is_half(pt_type type);   /* f16 or bf16 */
 bool pt_type_is_signed(pt_type type); /* floats included */
-pt_range pt_type_range(pt_type type);
-
-bool pt_range_is_finite(pt_range range);
-bool pt_range_fits(pt_range range, pt_type integer_type);
-/* The largest absolute value. */
-double pt_magnitude(pt_range range);
-
-/* The narrowest integer type of 8 bits or more that holds the range, signed if either does. */
-pt_type pt_type_holding(pt_range range);
 
 /* `data` is little-endian and need not be aligned. */
 pt_scalar pt_scalar_read(pt_type type, const void *data, int64_t index);
 void pt_scalar_write(pt_type type, void *data, int64_t index, pt_scalar value);
-long double pt_scalar_number(pt_type type, pt_scalar value);
+/* The nearest double, which is not exact for an integer past 2^53. */
+double pt_scalar_number(pt_type type, pt_scalar value);
+pt_int128 pt_scalar_integer(pt_type type, pt_scalar value);
+/* An integer in full, or a float to so many significant digits. */
+const char *pt_scalar_text(pt_context *ctx, pt_type type, pt_scalar value, int digits);
 
 /* Integers wrap, floats round to nearest even; float to integer truncates and saturates, with 0 for
  * NaN; anything but zero is true. */

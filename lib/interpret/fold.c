@@ -124,6 +124,5 @@ int64_t pt_data_integer(pt_tensor *constant, int64_t index) {
 
 double pt_data_real(pt_tensor *constant, int64_t index) {
   assert(index >= 0 && index < pt_tensor_count(constant));
-  return (double)pt_scalar_number(constant->type,
-                                  pt_scalar_read(constant->type, pt_data(constant), index));
+  return pt_scalar_number(constant->type, pt_scalar_read(constant->type, pt_data(constant), index));
 }

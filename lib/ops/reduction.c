@@ -23,8 +23,8 @@ pt_tensor *pt_reduced(pt_opcode op, pt_expr *rule, pt_shape shape, uint32_t axes
 pt_expr *pt_mean_rule(pt_expr *rule, pt_shape shape, uint32_t axes) {
   int64_t count = pt_shape_count(pt_squeezed_shape(shape, ~axes));
   if (!pt_type_is_float(rule->type) && rule->type != PT_U64) {
-    pt_range sums = {
-        .low = rule->range.low * count, .high = rule->range.high * count, .integral = true};
+    pt_range sums =
+        pt_integer_range(pt_range_least(rule->range) * count, pt_range_most(rule->range) * count);
     rule = pt_cast(pt_range_fits(sums, PT_I32) ? PT_I32 : PT_I64, rule);
   }
   return pt_with(PT_OP_DIV, pt_reduce_axes(PT_OP_REDUCE_SUM, rule, shape, axes), count);

@@ -19,8 +19,8 @@ static pt_expr *clamp_before_dividing(pt_expr *e) {
   pt_expr *divisor = quotient->operands[1];
   if (!pt_has_constant(quotient, PT_OP_DIV) || divisor->type != PT_I64 || divisor->constant.i <= 0)
     return NULL;
-  pt_range dividends = {e->range.low * divisor->constant.i, e->range.high * divisor->constant.i,
-                        true};
+  pt_range dividends = pt_integer_range(pt_range_least(e->range) * divisor->constant.i,
+                                        pt_range_most(e->range) * divisor->constant.i);
   if (!pt_range_fits(dividends, PT_U32) || !pt_range_fits(divisor->range, PT_U32))
     return NULL;
   pt_expr *dividend = pt_with(PT_OP_MAX, quotient->operands[0], (int64_t)dividends.low);

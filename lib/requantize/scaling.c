@@ -161,12 +161,12 @@ static bool fit_all(pt_scaling *scaling, const pt_staircase *stairs, const rule_
 }
 
 static pt_range reached_range(const pt_staircase *stairs) {
-  pt_range range = {INFINITY, -INFINITY, true};
+  pt_range range = pt_whole_range(INFINITY, -INFINITY);
   for (int64_t c = 0; c < stairs->channel_count; c++) {
     const pt_steps *steps = &stairs->channels[c];
     int64_t end = pt_steps_value(steps, steps->last);
-    range.low = fminl(range.low, (long double)pt_min64(steps->level, end));
-    range.high = fmaxl(range.high, (long double)pt_max64(steps->level, end));
+    range = pt_range_hull(
+        range, pt_integer_range(pt_min64(steps->level, end), pt_max64(steps->level, end)));
   }
   return range;
 }
@@ -219,8 +219,8 @@ static pt_scaling *fit_staircase(const pt_node *node) {
   for (int i = 0; i < PT_COUNT(ranges) && !fits; i++) {
     if (i > 0 && ranges[i].low == ranges[i - 1].low && ranges[i].high == ranges[i - 1].high)
       continue;
-    scaling->low = (int64_t)ranges[i].low;
-    scaling->high = (int64_t)ranges[i].high;
+    scaling->low = (int64_t)pt_range_least(ranges[i]);
+    scaling->high = (int64_t)pt_range_most(ranges[i]);
     fits = fit_layer(scaling, stairs, hints);
   }
   for (int64_t c = 0; c < stairs->channel_count; c++)

@@ -8,8 +8,8 @@ static void find_reachable_sums(const pt_node *node, pt_steps *channels, int64_t
   pt_tensor *weights = node->conv.weights;
   const void *data = pt_data(weights);
   int64_t depth = pt_tensor_count(weights) / count;
-  int64_t low = pt_min64((int64_t)node->input->range.low, node->conv.pad_value);
-  int64_t high = pt_max64((int64_t)node->input->range.high, node->conv.pad_value);
+  int64_t low = pt_min64((int64_t)pt_range_least(node->input->range), node->conv.pad_value);
+  int64_t high = pt_max64((int64_t)pt_range_most(node->input->range), node->conv.pad_value);
   for (int64_t channel = 0; channel < count; channel++) {
     int64_t positive = 0, negative = 0;
     for (int64_t i = channel * depth; i < (channel + 1) * depth; i++) {

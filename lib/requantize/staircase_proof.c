@@ -4,6 +4,7 @@
  * part changes. */
 #include "requantize/staircase_proof.h"
 
+#include "graph/match.h"
 #include "graph/operation.h"
 #include "graph/traverse.h"
 #include "interpret/interpret.h"
@@ -66,11 +67,21 @@ static trend together(trend a, trend b) {
   return b == FLAT ? a : UNKNOWN;
 }
 static trend times(trend a, trend sign) { return a == UNKNOWN ? a : (trend)(a * sign); }
-static trend movement(long double from, long double to) {
+static trend movement(double from, double to) { return (trend)((to > from) - (to < from)); }
+static trend integer_movement(pt_int128 from, pt_int128 to) {
   return (trend)((to > from) - (to < from));
 }
-static long double number(const part *p, int end) {
-  return pt_scalar_number(p->e->type, p->ends[end]);
+
+/* Rounded past 2^53, so good for its sign alone unless the part is a float. */
+static double number(const part *p, int end) { return pt_scalar_number(p->e->type, p->ends[end]); }
+static pt_int128 integer(const part *p, int end) {
+  return pt_scalar_integer(p->e->type, p->ends[end]);
+}
+
+static trend between_ends(const part *p) {
+  if (pt_type_is_float(p->e->type))
+    return movement(number(p, 0), number(p, 1));
+  return integer_movement(integer(p, 0), integer(p, 1));
 }
 
 static int64_t position(const part *load, int end) {
@@ -183,29 +194,31 @@ static trend exact_trend(const part *p) {
 
 static bool overflows(const part *p, int end) {
   const pt_expr *e = p->e;
-  long double result = number(p, end);
   if (pt_type_is_float(e->type) || e->op == PT_OP_LOAD || e->op == PT_OP_SELECT)
-    return !isfinite(result);
-  long double a = number(p->operands[0], end), b = number(p->operands[e->operand_count - 1], end);
-  if (!isfinite(a) || !isfinite(b))
-    return true;
+    return !isfinite(number(p, end));
+  const part *first = p->operands[0], *last = p->operands[e->operand_count - 1];
+  /* An integer that is made from floats saturates. */
+  if (p->arithmetic.is_float)
+    return !isfinite(number(first, end)) || !isfinite(number(last, end));
+  pt_int128 result = integer(p, end), a = integer(first, end), b = integer(last, end);
   switch (e->op) {
   case PT_OP_CAST:
-    return !p->arithmetic.is_float && result != a;
+    return result != a;
   case PT_OP_NEG:
     return result != -a;
   case PT_OP_ABS:
-    return result != fabsl(a);
+    return result != (a < 0 ? -a : a);
   case PT_OP_ADD:
     return result != a + b;
   case PT_OP_SUB:
     return result != a - b;
   case PT_OP_MUL:
-    return result != a * b;
+    /* A product of two u64 may be beyond 128 bits. */
+    return fabs(number(first, end) * number(last, end)) > 0x1p65 || result != a * b;
   case PT_OP_DIV:
     return b == -1 && result != -a;
   case PT_OP_SHL:
-    return b < 0 || b >= 64 || result != ldexpl(a, (int)b);
+    return b < 0 || b >= 64 || result != a * ((pt_int128)1 << (int)b);
   default:
     return false;
   }
@@ -213,7 +226,7 @@ static bool overflows(const part *p, int end) {
 
 static trend trend_of(const part *p) {
   if (p->e->op == PT_OP_VARIABLE)
-    return movement(number(p, 0), number(p, 1));
+    return between_ends(p);
   bool moves = false;
   for (int k = 0; k < p->e->operand_count; k++)
     moves |= p->operands[k]->trend != FLAT;
@@ -221,7 +234,7 @@ static trend trend_of(const part *p) {
     return FLAT;
   if (exact_trend(p) == UNKNOWN || overflows(p, 0) || overflows(p, 1))
     return UNKNOWN;
-  return movement(number(p, 0), number(p, 1));
+  return between_ends(p);
 }
 
 static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed);
@@ -231,9 +244,8 @@ static void analyse_reduction(pt_prover *prover, part *p) {
   const part *body = p->operands[1];
   pt_opcode op = pt_reduction_step(p->e->op);
   /* The range shows that a sum does not wrap; floats are summed in no fixed order. */
-  bool exact = op != PT_OP_MUL && !pt_type_is_float(p->e->type) &&
-               (op != PT_OP_ADD ||
-                p->e->range.high - p->e->range.low < ldexpl(1, pt_type_bits(p->e->type)) - 1);
+  bool exact =
+      op != PT_OP_MUL && !pt_type_is_float(p->e->type) && (op != PT_OP_ADD || pt_never_wraps(p->e));
   p->trend = exact ? FLAT : UNKNOWN;
   for (int64_t k = counter->first; k <= counter->last; k++) {
     prover->variables[counter->slot][0] = prover->variables[counter->slot][1] = k;
@@ -272,7 +284,7 @@ static const part *two_valued_part(const pt_prover *prover) {
   uint32_t outer = UINT32_C(1) << PT_SLOT_SUM | 1 << PT_SLOT_CHANNEL;
   for (const part *p = prover->parts; p < prover->parts + prover->count; p++)
     if (p->trend != UNKNOWN && !pt_type_is_float(p->e->type) && !(p->e->variables & ~outer) &&
-        fabsl(number(p, 1) - number(p, 0)) == 1)
+        (integer(p, 1) == integer(p, 0) + 1 || integer(p, 1) == integer(p, 0) - 1))
       return p;
   return NULL;
 }
@@ -296,7 +308,7 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
   if (root->trend != UNKNOWN) {
     if (low == steps->first)
       steps->level = prover->last_value = root->ends[0].i;
-    trend joint = movement((long double)prover->last_value, number(root, 0));
+    trend joint = integer_movement(prover->last_value, integer(root, 0));
     prover->trend = together(together(prover->trend, joint), root->trend);
     prover->last_value = root->ends[1].i;
     return prover->trend != UNKNOWN;

@@ -56,16 +56,17 @@ static bool add_terms(pt_weighted_sum *sum, pt_expr *e, int64_t weight, int *vis
 }
 
 static bool fits_32_bits(const pt_weighted_sum *sum) {
-  pt_range range = {(long double)sum->offset, (long double)sum->offset, true};
+  pt_range range = pt_integer_range(sum->offset, sum->offset);
+  if (!pt_range_fits(range, PT_I32))
+    return false;
   for (int i = 0; i < 2; i++) {
     pt_range operand = sum->operands[i]->range;
-    long double first = operand.low * sum->weights[i], last = operand.high * sum->weights[i];
-    range.low += fminl(first, last);
-    range.high += fmaxl(first, last);
-    if (fmaxl(fabsl(first), fabsl(last)) > INT32_MAX || !pt_range_fits(range, PT_I32))
+    double weight = (double)sum->weights[i];
+    range = pt_range_add_scaled(range, weight, operand);
+    if (fabs(weight) * pt_magnitude(operand) > INT32_MAX || !pt_range_fits(range, PT_I32))
       return false;
   }
-  return sum->offset >= INT32_MIN && sum->offset <= INT32_MAX;
+  return true;
 }
 
 bool pt_weighted_sum_of(pt_expr *rule, pt_weighted_sum *sum) {

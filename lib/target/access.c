@@ -38,10 +38,10 @@ static pt_access follow(pt_expr *index) {
   pt_linear form = pt_linear_form(index);
   pt_access access = {.axis = -1};
   int followed = -1;
-  long double widest = 0;
+  double widest = 0;
   for (int i = 0; i < form.count; i++) {
     pt_term term = form.terms[i];
-    long double span = (term.atom->range.high - term.atom->range.low) * (long double)term.scale;
+    double span = (term.atom->range.high - term.atom->range.low) * (double)term.scale;
     pt_access candidate = follow_atom(term.atom);
     if (candidate.axis >= 0 && span > widest) {
       access = candidate;
@@ -70,7 +70,7 @@ static pt_access follow(pt_expr *index) {
 /* An access is clamped into the tensor anyway. */
 static pt_access follow_clamped(pt_expr *index, int64_t extent) {
   pt_expr *bare = index;
-  while ((bare->op == PT_OP_MIN && pt_is_number(bare->operands[1], (long double)extent - 1)) ||
+  while ((bare->op == PT_OP_MIN && pt_is_number(bare->operands[1], (double)extent - 1)) ||
          (bare->op == PT_OP_MAX && pt_is_number(bare->operands[1], 0)))
     bare = bare->operands[0];
   pt_access access = follow(bare);

@@ -11,8 +11,8 @@ static bool choose_input_type(const pt_node *node, pt_type *type) {
     *type = PT_F32;
     return input->type == PT_F32 && node->conv.weights->type == PT_F32;
   }
-  long double pad = (long double)node->conv.pad_value;
-  pt_range range = {fminl(input->range.low, pad), fmaxl(input->range.high, pad), true};
+  int64_t pad = node->conv.pad_value;
+  pt_range range = pt_range_hull(input->range, pt_integer_range(pad, pad));
   int bits = pt_type_bits(input->type);
   bool is_stored_so = (bits == 8 || bits == 16) && pt_range_fits(range, input->type);
   *type = is_stored_so ? input->type : pt_type_holding(range);

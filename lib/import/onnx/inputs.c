@@ -53,7 +53,7 @@ static pt_range annotated_values(const Onnx__Graph *graph, const char *name) {
       continue;
     const char *type = annotation->entries[0]->value;
     if (strcmp(type, "BINARY") == 0 || strcmp(type, "BIPOLAR") == 0 || strcmp(type, "TERNARY") == 0)
-      return (pt_range){-1, 1, true};
+      return pt_whole_range(-1, 1);
     bool is_unsigned = type[0] == 'U';
     if (is_unsigned)
       type++;
@@ -61,7 +61,7 @@ static pt_range annotated_values(const Onnx__Graph *graph, const char *name) {
     if (bits < 1 || bits > 16)
       continue;
     int low = is_unsigned ? 0 : -(1 << (bits - 1));
-    return (pt_range){low, low + (1 << bits) - 1, true};
+    return pt_whole_range(low, low + (1 << bits) - 1);
   }
   return (pt_range){0};
 }

@@ -124,7 +124,7 @@ static void read_quantization(pt_context *ctx, pt_flat_table table, pt_tflite_te
     if (stored_zeros.count > 0)
       zeros[i] = pt_flat_item(stored_zeros, stored_zeros.count > 1 ? i : 0).i;
     if (!isfinite(scales[i]) || scales[i] < 0 ||
-        !pt_range_fits((pt_range){zeros[i], zeros[i], true}, tensor->type))
+        !pt_range_fits(pt_integer_range(zeros[i], zeros[i]), tensor->type))
       pt_fail(ctx, "tensor '%s' has scale %g and zero point %" PRId64 ", which do not suit %s",
               tensor->name, scales[i], zeros[i], pt_type_name(tensor->type));
   }

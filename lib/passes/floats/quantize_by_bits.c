@@ -87,7 +87,7 @@ static int64_t value_at(pt_evaluator *function, double x) {
 }
 
 static void find_thresholds(pt_evaluator *function, int64_t lowest, thresholds *t) {
-  long double steps = (long double)value_at(function, INFINITY) - lowest;
+  pt_int128 steps = (pt_int128)value_at(function, INFINITY) - lowest;
   t->count = steps > 0 && steps <= PT_MAX_STEPS ? (int)steps : 0;
   for (int i = 0; i < t->count; i++) {
     int64_t below = -INFINITE_BITS, reached = INFINITE_BITS;
@@ -157,8 +157,7 @@ static bool agrees(pt_evaluator *function, pt_expr *candidate, const thresholds 
 static pt_expr *by_thresholds(pt_expr *e, pt_expr *load) {
   pt_expr *x = pt_variable(e->graph, PT_SLOT_SUM, PT_F32, 0, 0);
   /* The rule has lost the clamps that the load's range made needless. */
-  pt_expr *bounded =
-      pt_clamp(x, pt_like(x, (double)load->range.low), pt_like(x, (double)load->range.high));
+  pt_expr *bounded = pt_clamp(x, pt_like(x, load->range.low), pt_like(x, load->range.high));
   pt_evaluator *function = pt_evaluator_create(pt_replace(e, load, bounded));
   thresholds t;
   int64_t lowest = value_at(function, -INFINITY);
@@ -169,7 +168,7 @@ static pt_expr *by_thresholds(pt_expr *e, pt_expr *load) {
   pt_evaluator_destroy(function);
   if (!rule)
     return NULL;
-  rule = pt_clamp(rule, pt_like(rule, (double)e->range.low), pt_like(rule, (double)e->range.high));
+  rule = pt_clamp(rule, pt_like(rule, e->range.low), pt_like(rule, e->range.high));
   return pt_cast(e->type, pt_replace(rule, x, load));
 }
 

@@ -53,7 +53,7 @@ static facts within(pt_interval bounds, double nonzero) {
 }
 
 static facts within_range(pt_range range) {
-  return within((pt_interval){(double)range.low, (double)range.high}, range.integral);
+  return within((pt_interval){range.low, range.high}, range.integral);
 }
 
 static facts constant_facts(const pt_tensor *tensor) {

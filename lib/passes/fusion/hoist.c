@@ -87,10 +87,10 @@ static pt_expr *as_epilogue(pt_expr *rule, pt_expr *load, pt_expr *chosen) {
   const pt_node *conv = load->tensor->producer;
   pt_expr *shifted[PT_SLOT_COUNT] = {0}, *own[PT_SLOT_COUNT] = {[SLOT_MOVED] = conv->value};
   bool is_real = pt_type_is_float(load->type);
-  rule =
-      pt_replace(rule, load,
-                 pt_variable(graph, SLOT_MOVED, load->type, is_real ? 0 : (int64_t)load->range.low,
-                             is_real ? 0 : (int64_t)load->range.high));
+  rule = pt_replace(rule, load,
+                    pt_variable(graph, SLOT_MOVED, load->type,
+                                is_real ? 0 : (int64_t)pt_range_least(load->range),
+                                is_real ? 0 : (int64_t)pt_range_most(load->range)));
   for (int k = 0; k < load->operand_count; k++) {
     int64_t extent = load->tensor->shape.dims[k];
     pt_expr *axis = pt_counter(graph, k, extent);

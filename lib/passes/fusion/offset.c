@@ -34,9 +34,9 @@ static pt_tensor *absorb_offset(pt_node *node, void *user) {
       producer && producer->kind == PT_NODE_COMPUTE ? offset_load(producer->value, &offset) : NULL;
   pt_node moved = *node;
   moved.conv.pad_value -= offset;
-  long double pad = (long double)moved.conv.pad_value;
+  int64_t pad = moved.conv.pad_value;
   if (!load || pt_type_bits(load->type) != 8 || !pt_loads_in_order(load, producer->output->shape) ||
-      !pt_range_fits((pt_range){pad, pad, true}, load->type))
+      !pt_range_fits(pt_integer_range(pad, pad), load->type))
     return NULL;
 
   pt_shape shape = node->output->shape;

@@ -148,7 +148,7 @@ const pt_form *pt_form_multiply(const pt_form *a, const pt_form *b) {
 static double least_divisor(const pt_form *centred) {
   pt_range steps = centred->terms[0].integer->range;
   pt_range scales = pt_known_range(pt_unary(PT_OP_ABS, centred->terms[0].scale));
-  return (double)(scales.low * fmaxl(fmaxl(steps.low, -steps.high), 1));
+  return scales.low * fmax(fmax(steps.low, -steps.high), 1);
 }
 
 const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
@@ -196,8 +196,7 @@ const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
 
 /* Keeps a narrow type where it can, so that a pad or a pool stays on bytes. */
 static void give_one_type(pt_expr **a, pt_expr **b) {
-  pt_range both = {fminl((*a)->range.low, (*b)->range.low),
-                   fmaxl((*a)->range.high, (*b)->range.high), true};
+  pt_range both = pt_range_hull((*a)->range, (*b)->range);
   pt_expr *model = (*a)->op == PT_OP_CONSTANT ? *b : *a;
   pt_type type = pt_range_fits(both, model->type) ? model->type : pt_type_holding(both);
   *a = pt_cast(type, *a);
@@ -383,7 +382,8 @@ const pt_form *pt_form_reduce(pt_opcode op, pt_expr *counter, pt_expr *condition
     result = *single;
   }
   pt_expr *integer = result.terms[0].integer;
-  long double neutral = op == PT_OP_REDUCE_MAX ? integer->range.low : integer->range.high;
+  int64_t neutral = (int64_t)(op == PT_OP_REDUCE_MAX ? pt_range_least(integer->range)
+                                                     : pt_range_most(integer->range));
   integer = pt_select(condition, integer, pt_integer(integer->graph, integer->type, neutral));
   return with_integer(&result, pt_reduce(op, counter, integer));
 }

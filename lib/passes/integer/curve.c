@@ -42,8 +42,7 @@ static void apply(pt_expr *function, pt_range window, pt_scalar *points, int64_t
   pt_evaluator_destroy(evaluator);
   pt_free(ctx, arguments);
   for (int64_t i = 0; i < count; i++)
-    points[i].f =
-        fmin(fmax(isnan(points[i].f) ? 0 : points[i].f, (double)window.low), (double)window.high);
+    points[i].f = fmin(fmax(isnan(points[i].f) ? 0 : points[i].f, window.low), window.high);
 }
 
 static int64_t sample_small(pt_curve curve, pt_range window, pt_scalar *points) {
@@ -51,8 +50,8 @@ static int64_t sample_small(pt_curve curve, pt_range window, pt_scalar *points) 
   pt_range range = form->terms[0].integer->range;
   int64_t count = (int64_t)(range.high - range.low) + 1;
   for (int64_t i = 0; i < count; i++) {
-    double x = ((double)range.low + (double)i) * literal(form->terms[0].scale, 0) +
-               literal(form->offset, 0);
+    double x =
+        (range.low + (double)i) * literal(form->terms[0].scale, 0) + literal(form->offset, 0);
     points[i].f = fmin(fmax(x, literal(form->low, -INFINITY)), literal(form->high, INFINITY));
   }
   apply(curve.function, window, points, count);
@@ -80,7 +79,7 @@ static pt_expr *round_small(pt_curve curve, pt_rounding rounding, pt_range windo
 
 static void sample_evenly(pt_curve curve, pt_range span, pt_range window, pt_scalar *points) {
   for (int64_t i = 0; i < SAMPLES; i++)
-    points[i].f = (double)(span.low + (span.high - span.low) * i / (SAMPLES - 1));
+    points[i].f = fma(span.high - span.low, (double)i / (SAMPLES - 1), span.low);
   apply(curve.function, window, points, SAMPLES);
 }
 
@@ -94,8 +93,8 @@ static pt_range changing_span(pt_curve curve, pt_range window, double flat, pt_s
       first++;
     while (last - 1 > first && fabs(points[last - 1].f - points[SAMPLES - 1].f) <= flat / 2)
       last--;
-    long double step = (span.high - span.low) / (SAMPLES - 1);
-    span = (pt_range){span.low + step * first, span.low + step * last, false};
+    double step = (span.high - span.low) / (SAMPLES - 1);
+    span = pt_real_range(fma(step, (double)first, span.low), fma(step, (double)last, span.low));
   }
   return span;
 }
@@ -118,15 +117,15 @@ static bool interpolates_well(const pt_scalar *points, int bits, pt_range window
  * and the last of them outside the span. */
 static double deviation_of_lines(pt_deviation *d, pt_range arguments, pt_range span,
                                  const pt_scalar *points, int bits) {
-  double low = (double)span.low, high = (double)span.high, length = ldexp(high - low, -bits);
+  double low = span.low, high = span.high, length = ldexp(high - low, -bits);
   if (arguments.low < span.low)
-    pt_deviation_add(d, (pt_interval){(double)arguments.low, low}, points[0].f, points[0].f);
+    pt_deviation_add(d, (pt_interval){arguments.low, low}, points[0].f, points[0].f);
   for (int64_t i = 0; i < 1 << bits; i++)
     pt_deviation_add(d, (pt_interval){low + length * (double)i, low + length * (double)(i + 1)},
                      points[i << (SAMPLE_BITS - bits)].f,
                      points[(i + 1) << (SAMPLE_BITS - bits)].f);
   if (arguments.high > span.high)
-    pt_deviation_add(d, (pt_interval){high, (double)arguments.high}, points[SAMPLES - 1].f,
+    pt_deviation_add(d, (pt_interval){high, arguments.high}, points[SAMPLES - 1].f,
                      points[SAMPLES - 1].f);
   return pt_deviation_finish(d);
 }
@@ -139,8 +138,8 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window
   if (!pt_range_is_finite(span) || span.low >= span.high)
     return NULL;
   /* The window's edge is a kink, so the table runs past it. */
-  long double width = window.high - window.low;
-  sample_evenly(curve, span, (pt_range){window.low - width, window.high + width, false}, points);
+  double width = window.high - window.low;
+  sample_evenly(curve, span, pt_real_range(window.low - width, window.high + width), points);
   double most = largest(points, SAMPLES);
   int bits = 2;
   while (bits <= MAX_SEGMENT_BITS && !interpolates_well(points, bits, window, tolerance))
@@ -149,17 +148,16 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window
     return NULL;
 
   pt_expr *unit = curve.argument->offset;
-  const pt_form *from_start = pt_form_shifted(curve.argument, pt_like(unit, -(double)span.low));
-  double density = ldexp(1, POSITION_BITS) / (double)(span.high - span.low), misplaced = 0;
+  const pt_form *from_start = pt_form_shifted(curve.argument, pt_like(unit, -span.low));
+  double density = ldexp(1, POSITION_BITS) / (span.high - span.low), misplaced = 0;
   pt_expr *position =
       pt_form_round_nearly(pt_form_scaled(from_start, pt_like(unit, density)), PT_ROUND_DOWN,
-                           (pt_range){0, (1 << POSITION_BITS) - 1, true}, &misplaced);
+                           pt_whole_range(0, (1 << POSITION_BITS) - 1), &misplaced);
   if (!position)
     return NULL;
   int fraction = (int)fmin(8, 28 - ilogb(most + 1));
-  pt_deviation *d =
-      pt_deviation_create(curve, (pt_interval){(double)window.low, (double)window.high},
-                          (misplaced + 1) / density, 2 * tolerance);
+  pt_deviation *d = pt_deviation_create(curve, (pt_interval){window.low, window.high},
+                                        (misplaced + 1) / density, 2 * tolerance);
   *error = deviation_of_lines(d, pt_form_range(curve.argument), span, points, bits) +
            ldexp(1.5, -fraction);
 

@@ -124,7 +124,7 @@ static enclosure enclose_step(const step *s, pt_interval argument) {
   if (e->op == PT_OP_VARIABLE)
     return (enclosure){argument, pt_interval_at(1)};
   if (e->op == PT_OP_CONSTANT)
-    return with_jumps(pt_interval_at((double)pt_scalar_number(e->type, e->constant)));
+    return with_jumps(pt_interval_at(pt_scalar_number(e->type, e->constant)));
   if (e->op == PT_OP_LOAD || e->op == PT_OP_BITCAST ||
       (!pt_type_is_float(e->type) && e->type != PT_BOOL))
     return with_jumps(PT_WHOLE_LINE);

@@ -17,7 +17,7 @@ const pt_form *pt_form_copy(pt_form form) {
 /* A half, or 2^-19, is as exact as a whole number is. */
 static bool is_whole(pt_range range) {
   int exponent;
-  double leading_bits = ldexp(frexp((double)range.low, &exponent), 8);
+  double leading_bits = ldexp(frexp(range.low, &exponent), 8);
   return range.integral || (range.low == range.high && leading_bits == floor(leading_bits));
 }
 
@@ -27,7 +27,7 @@ const pt_form *pt_form_known(pt_expr *known) {
   if (!pt_range_is_finite(range))
     return NULL;
   if (range.low == range.high)
-    known = pt_like(known, (double)range.low);
+    known = pt_like(known, range.low);
   return pt_form_copy((pt_form){.offset = known, .whole = is_whole(range)});
 }
 
@@ -88,13 +88,13 @@ pt_range pt_form_range(const pt_form *form) {
   pt_expr *low = form->offset, *high = form->offset;
   for (int i = 0; i < form->count; i++) {
     pt_form_term term = form->terms[i];
-    pt_expr *first = pt_mul(term.scale, pt_like(low, (double)term.integer->range.low));
-    pt_expr *last = pt_mul(term.scale, pt_like(low, (double)term.integer->range.high));
+    pt_expr *first = pt_mul(term.scale, pt_like(low, term.integer->range.low));
+    pt_expr *last = pt_mul(term.scale, pt_like(low, term.integer->range.high));
     low = pt_add(low, pt_min(first, last));
     high = pt_add(high, pt_max(first, last));
   }
-  return (pt_range){pt_known_range(bounded(form, low)).low,
-                    pt_known_range(bounded(form, high)).high, false};
+  return pt_real_range(pt_known_range(bounded(form, low)).low,
+                       pt_known_range(bounded(form, high)).high);
 }
 
 double pt_form_error(const pt_form *form, double size) {

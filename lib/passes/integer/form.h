@@ -43,7 +43,7 @@ typedef struct {
 
 typedef enum { PT_ROUND_DOWN, PT_ROUND_TO_EVEN } pt_rounding;
 
-#define PT_ANY_VALUE ((pt_range){-INFINITY, INFINITY, false})
+#define PT_ANY_VALUE pt_real_range(-INFINITY, INFINITY)
 
 /* form.c: what is exact. */
 

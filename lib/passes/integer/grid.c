@@ -153,20 +153,21 @@ pt_expr *pt_grid_reals(const pt_grid *grid, const double *values) {
 }
 
 pt_range pt_known_range(pt_expr *known) {
-  const pt_range unbounded = {-INFINITY, INFINITY, false};
+  const pt_range unbounded = pt_real_range(-INFINITY, INFINITY);
   if (known->op == PT_OP_CONSTANT)
     return known->range;
   const pt_grid *grid = pt_grid_for(known->graph, &known, 1);
   if (!grid)
     return unbounded;
   double *values = pt_grid_values(grid, known);
-  pt_range range = {INFINITY, -INFINITY, true};
+  pt_range range = pt_whole_range(INFINITY, -INFINITY);
   for (int64_t i = 0; i < grid->size; i++) {
     if (grid->is_loose && !isfinite(values[i]))
       continue;
-    range = isnan(values[i]) ? unbounded
-                             : (pt_range){fminl(range.low, values[i]), fmaxl(range.high, values[i]),
-                                          range.integral && values[i] == floor(values[i])};
+    if (isnan(values[i]))
+      range = unbounded;
+    else
+      range = pt_range_hull(range, pt_scalar_range(PT_F64, (pt_scalar){.f = values[i]}));
   }
   pt_free(known->graph->ctx, values);
   return range.low <= range.high ? range : unbounded;
@@ -174,5 +175,5 @@ pt_range pt_known_range(pt_expr *known) {
 
 pt_expr *pt_known_simplified(pt_expr *known) {
   pt_range range = pt_known_range(known);
-  return range.low == range.high && isfinite(range.low) ? pt_like(known, (double)range.low) : known;
+  return range.low == range.high && isfinite(range.low) ? pt_like(known, range.low) : known;
 }

@@ -74,13 +74,9 @@ static bool sample(line *l, const pt_form *form) {
 
 /* Of entry j, before its bounds. */
 static pt_range reach(const line *l, int64_t j) {
-  pt_range range = {l->offsets[j], l->offsets[j], false};
-  for (int i = 0; i < l->count; i++) {
-    long double first = l->scales[i][j] * l->integers[i]->range.low;
-    long double last = l->scales[i][j] * l->integers[i]->range.high;
-    range.low += fminl(first, last);
-    range.high += fmaxl(first, last);
-  }
+  pt_range range = pt_real_range(l->offsets[j], l->offsets[j]);
+  for (int i = 0; i < l->count; i++)
+    range = pt_range_add_scaled(range, l->scales[i][j], l->integers[i]->range);
   return range;
 }
 
@@ -117,9 +113,13 @@ static bool has_denominator(const line *l, double denominator) {
 /* By its continued fraction; 0 if that does not end early. */
 static double small_denominator(double x) {
   double before = 0, denominator = 1;
-  for (long double rest = x; !is_whole_scale(x * denominator);) {
-    rest = 1 / (rest - floorl(rest));
-    double next = (double)floorl(rest) * denominator + before;
+  /* Euclid's algorithm, in which fmod makes no rounding error. */
+  double dividend = 1, divisor = fmod(fabs(x), 1);
+  while (!is_whole_scale(x * denominator)) {
+    double rest = fmod(dividend, divisor);
+    double next = rint((dividend - rest) / divisor) * denominator + before;
+    dividend = divisor;
+    divisor = rest;
     before = denominator;
     denominator = next;
     if (!(denominator * denominator * fabs(x) < 0x1p42 && denominator < 0x1p31))
@@ -169,7 +169,7 @@ static pt_expr *shift_right(pt_expr *x, pt_expr *shift) {
 static pt_expr *divide_down(const line *l, pt_expr *x, double divisor) {
   if (divisor == ldexp(1, ilogb(divisor)))
     return shift_right(x, number(l, ilogb(divisor)));
-  double lift = fmax(0, ceil(-(double)x->range.low / divisor));
+  double lift = fmax(0, ceil(-x->range.low / divisor));
   x = pt_exact(PT_OP_ADD, x, number(l, lift * divisor));
   return pt_exact(PT_OP_SUB, pt_div(x, pt_like(x, divisor)), number(l, lift));
 }
@@ -177,8 +177,8 @@ static pt_expr *divide_down(const line *l, pt_expr *x, double divisor) {
 static pt_expr *clamp_to_bounds(line *l, pt_expr *value) {
   double *lows = column(l), *highs = column(l);
   for (int64_t j = 0; j < l->size; j++) {
-    lows[j] = fmax(l->lows[j], (double)value->range.low);
-    highs[j] = fmin(l->highs[j], fmax(lows[j], (double)value->range.high));
+    lows[j] = fmax(l->lows[j], value->range.low);
+    highs[j] = fmin(l->highs[j], fmax(lows[j], value->range.high));
   }
   value = pt_exact(PT_OP_MAX, value, pt_grid_integers(l->grid, lows));
   value = pt_exact(PT_OP_MIN, value, pt_grid_integers(l->grid, highs));
@@ -236,7 +236,7 @@ static pt_expr *count_thresholds(line *l, pt_rounding rounding, pt_range results
   for (int64_t j = 0; j < l->size; j++)
     signs[j] = l->scales[0][j] < 0 ? -1 : 1;
   pt_expr *rising = pt_exact(PT_OP_MUL, l->integers[0], pt_grid_integers(l->grid, signs));
-  pt_expr *result = number(l, (double)results.low);
+  pt_expr *result = number(l, results.low);
   for (int64_t level = (int64_t)results.low + 1; level <= (int64_t)results.high; level++) {
     double *thresholds = column(l);
     double edge = (double)level - (rounding == PT_ROUND_TO_EVEN ? 0.5 : 0);
@@ -280,7 +280,7 @@ static pt_range active_range(const line *l, int i, int64_t j) {
     return range;
   double a = (l->lows[j] - 1 - l->offsets[j]) / l->scales[0][j];
   double b = (l->highs[j] + 1 - l->offsets[j]) / l->scales[0][j];
-  return (pt_range){fmaxl(range.low, fmin(a, b)), fminl(range.high, fmax(a, b)), false};
+  return pt_real_range(fmax(range.low, fmin(a, b)), fmin(range.high, fmax(a, b)));
 }
 
 /* In steps of the result. */
@@ -289,7 +289,7 @@ static double multiplier_error(const line *l, int64_t j, int shift) {
   for (int i = 0; i < l->count; i++) {
     pt_range active = active_range(l, i, j);
     double scaled = ldexp(l->scales[i][j], shift);
-    error += ldexp(fabs(scaled - rint(scaled)), -shift) * (double)(active.high - active.low) / 2;
+    error += ldexp(fabs(scaled - rint(scaled)), -shift) * (active.high - active.low) / 2;
   }
   return error;
 }
@@ -338,8 +338,7 @@ static void drop_low_bits(line *l, int i, double tolerance) {
 
 static pt_expr *round_by_multipliers(line *l, pt_rounding rounding, pt_range results) {
   /* As fine as the float arithmetic that it stands for. With few results each error counts. */
-  double width = (double)(results.high - results.low),
-         tolerance = ldexp(width, width < 16 ? -27 : -22);
+  double width = results.high - results.low, tolerance = ldexp(width, width < 16 ? -27 : -22);
   for (int i = 0; i < l->count; i++)
     drop_low_bits(l, i, fmax(tolerance, 0x1p-10));
   for (int64_t j = 0; j < l->size; j++) {
@@ -358,30 +357,33 @@ static pt_expr *round_by_multipliers(line *l, pt_rounding rounding, pt_range res
   for (int i = 0; i < l->count; i++)
     multipliers[i] = column(l);
   for (int64_t j = 0; j < l->size; j++) {
-    long double offset = ldexp(l->offsets[j], (int)shifts[j]);
+    double offset = ldexp(l->offsets[j], (int)shifts[j]);
+    /* Each multiplier's rounding is made up for at the middle of its term's range. That is summed
+     * apart from the offset's whole part, beside which it would lose its last bits. */
+    double rest = offset - rint(offset);
     for (int i = 0; i < l->count; i++) {
       double scaled = ldexp(l->scales[i][j], (int)shifts[j]);
       pt_range active = active_range(l, i, j);
       multipliers[i][j] = rint(scaled);
-      offset += (scaled - multipliers[i][j]) * (active.low + active.high) / 2;
+      rest += (scaled - multipliers[i][j]) * (active.low + active.high) / 2;
     }
-    offsets[j] = (double)rintl(offset);
+    offsets[j] = rint(offset) + rint(rest);
   }
   return shift_right(weighted_sum(l, multipliers, offsets), pt_grid_integers(l->grid, shifts));
 }
 
 /* Rounds the bounds and narrows them to the window. Returns the range of the results. */
 static pt_range round_bounds(const line *l, pt_rounding rounding, pt_range window) {
-  pt_range results = {INFINITY, -INFINITY, true};
+  pt_range results = pt_whole_range(INFINITY, -INFINITY);
   for (int64_t j = 0; j < l->size; j++) {
     double *bounds[] = {&l->lows[j], &l->highs[j]};
     for (int k = 0; k < 2; k++) {
       double bound = rounding == PT_ROUND_DOWN ? floor(snap(*bounds[k])) : rint(*bounds[k]);
-      *bounds[k] = fmin(fmax(bound, (double)window.low), (double)window.high);
+      *bounds[k] = fmin(fmax(bound, window.low), window.high);
     }
     pt_range range = reach(l, j);
-    results.low = fminl(results.low, fminl(fmaxl(floorl(range.low), l->lows[j]), l->highs[j]));
-    results.high = fmaxl(results.high, fmaxl(fminl(ceill(range.high), l->highs[j]), l->lows[j]));
+    results.low = fmin(results.low, fmin(fmax(floor(range.low), l->lows[j]), l->highs[j]));
+    results.high = fmax(results.high, fmax(fmin(ceil(range.high), l->highs[j]), l->lows[j]));
   }
   return results;
 }
@@ -400,8 +402,8 @@ static bool poles_saturate(const line *l) {
   pt_range poles = l->integers[0]->range;
   for (int64_t j = 0; j < l->size; j++)
     for (int side = 0; side < 2; side++) {
-      long double step = l->scales[0][j] * (side ? fmaxl(poles.high, 0) : fminl(poles.low, 0));
-      long double value = step + l->offsets[j];
+      double step = l->scales[0][j] * (side ? fmax(poles.high, 0) : fmin(poles.low, 0));
+      double value = step + l->offsets[j];
       if ((step > 0 && value < l->highs[j]) || (step < 0 && value > l->lows[j]))
         return false;
     }
@@ -450,7 +452,7 @@ static pt_expr *real_value(line *l) {
     double *zeros = column(l);
     for (int64_t j = 0; j < l->size; j++) {
       double zero = l->scales[i][j] == 0 ? 0 : snap(-l->offsets[j] / l->scales[i][j]);
-      zeros[j] = fmin(fmax(rint(zero), (double)fminl(range.low, 0)), (double)fmaxl(range.high, 0));
+      zeros[j] = fmin(fmax(rint(zero), fmin(range.low, 0)), fmax(range.high, 0));
       bool cancels = zero == zeros[j] && l->scales[i][j] != 0;
       l->offsets[j] = cancels ? 0 : fma(zeros[j], l->scales[i][j], l->offsets[j]);
     }

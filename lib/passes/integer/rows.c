@@ -131,8 +131,7 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input, pt_pre
       per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, node->output->shape, node->role.axes));
   pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
   int bits = exponential_bits(node, precision);
-  exponential e =
-      exponential_of(below, (double)pt_known_range(input->terms[0].scale).low, bits, precision);
+  exponential e = exponential_of(below, pt_known_range(input->terms[0].scale).low, bits, precision);
 
   /* The largest element alone gives the sum this much, and saying so bounds the reciprocal. */
   pt_expr *sum = pt_exact(PT_OP_MAX, row_sum(node, e.value), power_of_two(graph, bits));
@@ -170,7 +169,7 @@ static const pt_form *normalized_in_one_pass(const pt_node *node, const pt_form 
   pt_expr *squares = pt_exact(PT_OP_MUL, row_sum(node, pt_exact(PT_OP_MUL, x, x)), count);
   pt_expr *spread = wide(pt_exact(PT_OP_SUB, squares, pt_exact(PT_OP_MUL, sum, sum)));
 
-  double steps = length / (double)pt_known_range(input->terms[0].scale).low;
+  double steps = length / pt_known_range(input->terms[0].scale).low;
   double epsilon = node->role.epsilon * steps * steps;
   double largest = pow(length * pt_magnitude(x->range), 2) + epsilon;
   if (!(largest < 0x1p60))
@@ -280,7 +279,7 @@ static const pt_form *normalized_in_two_passes(const pt_node *node, const pt_for
     return NULL;
   pt_graph *graph = node->output->graph;
   pt_expr *x = stored_integers(node, input), *scale = input->terms[0].scale;
-  double length = row_length(node), width = (double)(x->range.high - x->range.low);
+  double length = row_length(node), width = x->range.high - x->range.low;
   int bits = row_bits(node);
   double limit = ldexp(1, 120 - 2 * bits);
   bool is_limited = false;

@@ -172,7 +172,7 @@ static pt_expr *truncate_value(const analysis *a, const pt_value *value, pt_rang
   if (!down || down->range.low >= 0 || (value->form && pt_form_exact(value->form)))
     return down;
   pt_value opposite = negated(value);
-  pt_expr *up = round_value(a, &opposite, PT_ROUND_DOWN, (pt_range){0, -window.low, true});
+  pt_expr *up = round_value(a, &opposite, PT_ROUND_DOWN, pt_whole_range(0, -window.low));
   return up ? pt_exact(PT_OP_SUB, pt_exact(PT_OP_MAX, down, pt_like(down, 0)), up) : NULL;
 }
 
@@ -184,15 +184,16 @@ static pt_rounding rounding_of(const pt_expr *e) {
 static pt_range narrowed(pt_range window, const pt_expr *rounded, const pt_value *real) {
   if (real->form && real->form->whole && !real->form->lossy)
     return window;
-  return (pt_range){fminl(fmaxl(rounded->range.low, window.low), window.high),
-                    fmaxl(fminl(rounded->range.high, window.high), window.low), window.integral};
+  return (pt_range){.low = fmin(fmax(rounded->range.low, window.low), window.high),
+                    .high = fmax(fmin(rounded->range.high, window.high), window.low),
+                    .integral = window.integral};
 }
 
 /* A cast from a float, of which only the values in the window need be told apart. */
 static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
   pt_expr *x = cast->operands[0];
   pt_range limits = pt_type_range(cast->type);
-  window = (pt_range){fmaxl(window.low, limits.low), fminl(window.high, limits.high), true};
+  window = pt_whole_range(fmax(window.low, limits.low), fmin(window.high, limits.high));
   bool is_rounded = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR;
   const pt_value *real = visit(a, is_rounded ? x->operands[0] : x);
   window = narrowed(window, cast, real);
@@ -214,9 +215,9 @@ static pt_expr *within(analysis *a, pt_expr *e, pt_range window) {
   if ((e->op != PT_OP_MIN && e->op != PT_OP_MAX) || !visit(a, y)->is_known)
     return visit(a, e)->expr;
   if (e->op == PT_OP_MIN)
-    window.high = fmaxl(window.low, fminl(window.high, y->range.high));
+    window.high = fmax(window.low, fmin(window.high, y->range.high));
   else
-    window.low = fminl(window.high, fmaxl(window.low, y->range.low));
+    window.low = fmin(window.high, fmax(window.low, y->range.low));
   return pt_binary(e->op, within(a, x, window), y);
 }
 
@@ -225,7 +226,7 @@ static pt_expr *at_most(const pt_form *x, const pt_form *y) {
   const pt_form *difference = pt_form_add(y, pt_form_negated(x));
   if (!difference || (difference->count > 1 && !difference->whole))
     return NULL;
-  pt_expr *sign = pt_form_round(difference, PT_ROUND_DOWN, (pt_range){-1, 0, true});
+  pt_expr *sign = pt_form_round(difference, PT_ROUND_DOWN, pt_whole_range(-1, 0));
   return sign ? pt_cast(PT_BOOL, pt_with(PT_OP_ADD, sign, 1)) : NULL;
 }
 

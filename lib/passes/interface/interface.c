@@ -100,9 +100,10 @@ static pt_tensor *convert(pt_tensor *x, pt_quantization from, pt_type type, pt_q
   if (to.count || pt_type_is_float(x->type))
     return pt_quantize(x, to.count ? to : pt_per_tensor(x->graph->ctx, 1, 0), type,
                        (int64_t)limits.low, (int64_t)limits.high);
-  pt_expr *value = pt_exact(PT_OP_MAX, pt_element(x), pt_integer(x->graph, PT_I64, limits.low));
+  pt_expr *value =
+      pt_exact(PT_OP_MAX, pt_element(x), pt_integer(x->graph, PT_I64, (int64_t)limits.low));
   return pt_compute(type, x->shape,
-                    pt_exact(PT_OP_MIN, value, pt_integer(x->graph, PT_I64, limits.high)));
+                    pt_exact(PT_OP_MIN, value, pt_integer(x->graph, PT_I64, (int64_t)limits.high)));
 }
 
 static void retype_input(pt_terminal *input, pt_type type, pt_quantization given,

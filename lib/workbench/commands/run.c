@@ -29,10 +29,17 @@ static const char **lay_out(const pt_workbench *w, const pt_compilation *c, pt_a
   return layouts;
 }
 
+static bool is_greater(pt_array array, int64_t index, int64_t other) {
+  if (pt_type_is_float(array.type))
+    return pt_array_number(array, index) > pt_array_number(array, other);
+  return pt_scalar_integer(array.type, pt_array_element(array, index)) >
+         pt_scalar_integer(array.type, pt_array_element(array, other));
+}
+
 static int64_t largest_at(pt_array array) {
   int64_t best = 0;
   for (int64_t i = 1, count = pt_shape_count(array.shape); i < count; i++)
-    if (pt_array_number(array, i) > pt_array_number(array, best))
+    if (is_greater(array, i, best))
       best = i;
   return best;
 }
@@ -46,7 +53,7 @@ static void print_output(pt_context *ctx, pt_array output, const char *layout) {
     printf(", largest at %s", pt_position_text(ctx, output.shape, largest_at(output)));
   printf("\n ");
   for (int64_t i = 0; i < count && i < PRINTED_VALUES; i++)
-    printf(pt_type_is_float(output.type) ? " %.6Lg" : " %.0Lf", pt_array_number(output, i));
+    printf(" %s", pt_scalar_text(ctx, output.type, pt_array_element(output, i), 6));
   puts(count > PRINTED_VALUES ? " ..." : "");
 }
 
@@ -60,7 +67,7 @@ static void json_output(pt_context *ctx, cJSON *outputs, pt_array output, const 
     return;
   cJSON *values = cJSON_AddArrayToObject(item, "values");
   for (int64_t i = 0; i < count; i++)
-    pt_json_number(values, NULL, pt_array_number(output, i));
+    pt_json_scalar(ctx, values, NULL, output.type, pt_array_element(output, i));
 }
 
 static void run_model(pt_workbench *w) {

@@ -7,8 +7,12 @@ size_t pt_array_bytes(pt_array array) {
   return (size_t)(pt_shape_count(array.shape) * pt_type_bytes(array.type));
 }
 
-long double pt_array_number(pt_array array, int64_t index) {
-  return pt_scalar_number(array.type, pt_scalar_read(array.type, array.data, index));
+pt_scalar pt_array_element(pt_array array, int64_t index) {
+  return pt_scalar_read(array.type, array.data, index);
+}
+
+double pt_array_number(pt_array array, int64_t index) {
+  return pt_scalar_number(array.type, pt_array_element(array, index));
 }
 
 const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index) {
@@ -104,7 +108,7 @@ pt_array pt_array_dequantize(pt_context *ctx, pt_array array, pt_quantization qu
   int64_t run = scale_run(array.shape, quantization);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
     int64_t which = i / run % quantization.count;
-    reals[i] = (double)(pt_array_number(array, i) - quantization.zeros[which]) *
+    reals[i] = (pt_array_number(array, i) - (double)quantization.zeros[which]) *
                quantization.scales[which];
   }
   return result;

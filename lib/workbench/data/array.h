@@ -24,7 +24,9 @@ pt_array pt_read_npy(pt_context *ctx, pt_bytes bytes);
 pt_bytes pt_write_npy(pt_context *ctx, pt_array array);
 
 size_t pt_array_bytes(pt_array array);
-long double pt_array_number(pt_array array, int64_t index);
+pt_scalar pt_array_element(pt_array array, int64_t index);
+/* As the nearest double. */
+double pt_array_number(pt_array array, int64_t index);
 /* For messages: "[0,3,2]". */
 const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index);
 /* Whether they differ only in leading dimensions of 1, such as a batch axis. */

@@ -16,10 +16,15 @@ pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type) {
   return pt_merge_tolerances(given, usual);
 }
 
-static double error_between(long double got, long double wanted) {
-  if (got == wanted || (isnan(got) && isnan(wanted)))
+static double error_at(pt_array got, pt_array wanted, int64_t index) {
+  /* As doubles, large integers that differ could seem equal. */
+  if (!pt_type_is_float(got.type) && !pt_type_is_float(wanted.type))
+    return fabs((double)(pt_scalar_integer(got.type, pt_array_element(got, index)) -
+                         pt_scalar_integer(wanted.type, pt_array_element(wanted, index))));
+  double a = pt_array_number(got, index), b = pt_array_number(wanted, index);
+  if (a == b || (isnan(a) && isnan(b)))
     return 0;
-  return isfinite(got) && isfinite(wanted) ? (double)fabsl(got - wanted) : INFINITY;
+  return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
 }
 
 pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) {
@@ -31,9 +36,9 @@ pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance to
   pt_difference d = {.count = pt_shape_count(wanted.shape)};
   double signal = 0, noise = 0, largest = 0;
   for (int64_t i = 0; i < d.count; i++) {
-    long double value = pt_array_number(wanted, i);
-    double error = error_between(pt_array_number(got, i), value);
-    double magnitude = isfinite(value) ? fabs((double)value) : 0;
+    double value = pt_array_number(wanted, i);
+    double error = error_at(got, wanted, i);
+    double magnitude = isfinite(value) ? fabs(value) : 0;
     double allowed = tolerance.atol + tolerance.rtol * magnitude + (allowances ? allowances[i] : 0);
     double ratio = error == 0 ? 0 : error / allowed;
     if (ratio > d.ratio || (ratio == d.ratio && error > d.max_abs_error)) {
@@ -53,8 +58,7 @@ pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance to
 }
 
 static const char *number_text(pt_context *ctx, pt_array array, int64_t index) {
-  return pt_format(ctx, pt_type_is_float(array.type) ? "%.9Lg" : "%.0Lf",
-                   pt_array_number(array, index));
+  return pt_scalar_text(ctx, array.type, pt_array_element(array, index), 9);
 }
 
 const char *pt_describe_difference(pt_context *ctx, pt_array got, pt_array wanted,

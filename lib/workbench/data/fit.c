@@ -21,10 +21,9 @@ static _Noreturn void mismatch(pt_context *ctx, const pt_terminal *input, pt_arr
 
 /* The first element that the integer type does not hold, or -1. */
 static int64_t first_misfit(pt_array array, pt_type type) {
-  pt_range room = pt_type_range(type);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
-    long double value = pt_array_number(array, i);
-    if (value != floorl(value) || value < room.low || value > room.high)
+    pt_range value = pt_scalar_range(array.type, pt_array_element(array, i));
+    if (!value.integral || !pt_range_fits(value, type))
       return i;
   }
   return -1;
@@ -35,7 +34,7 @@ static pt_array as_stored(pt_context *ctx, const pt_terminal *input, pt_array ar
   int64_t misfit = first_misfit(array, input->tensor->type);
   if (misfit >= 0)
     mismatch(ctx, input, array,
-             pt_format(ctx, ", with %.9Lg at %s%s", pt_array_number(array, misfit),
+             pt_format(ctx, ", with %.9g at %s%s", pt_array_number(array, misfit),
                        pt_position_text(ctx, array.shape, misfit), way_out));
   return pt_array_cast(ctx, array, input->tensor->type);
 }
@@ -54,12 +53,12 @@ static pt_array as_real(pt_context *ctx, const pt_terminal *input, pt_array arra
 static void check_readings_agree(pt_context *ctx, const pt_terminal *input, pt_array array) {
   pt_array quantized = as_real(ctx, input, array);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
-    long double value = pt_array_number(array, i), steps = pt_array_number(quantized, i);
+    double value = pt_array_number(array, i), steps = pt_array_number(quantized, i);
     if (value != steps)
       pt_fail(ctx,
               "input '%s' is quantized %s, and these floats are all whole, so they can be read in "
-              "two ways: %.0Lf at %s is the stored value %.0Lf, or a real number that is stored as "
-              "%.0Lf; say which with --float-data stored or --float-data real",
+              "two ways: %.0f at %s is the stored value %.0f, or a real number that is stored as "
+              "%.0f; say which with --float-data stored or --float-data real",
               input->name, pt_type_spelling(quantized.type), value,
               pt_position_text(ctx, array.shape, i), value, steps);
   }

@@ -15,16 +15,15 @@ static void set_input_type(pt_compilation *c, int index, pt_type type) {
   c->options.interface.input_types = options;
 }
 
-static pt_range widened(pt_range range, long double value) {
-  return (pt_range){fminl(range.low, value), fmaxl(range.high, value),
-                    range.integral && value == floorl(value)};
+static pt_range widened(pt_range range, double value) {
+  return pt_range_hull(range, pt_scalar_range(PT_F64, (pt_scalar){.f = value}));
 }
 
 /* Of all the data for one input. An array of narrow integers stands for its whole type, if
  * `heeds_types`; wide ones are NumPy's default, and say nothing. False if a file is raw. */
 static bool find_range(const pt_graph *graph, pt_data_files files, int index, bool heeds_types,
                        pt_range *range) {
-  *range = (pt_range){0, 0, true};
+  *range = pt_whole_range(0, 0);
   for (int i = index; i < files.count; i += graph->inputs.count) {
     pt_array array = files.items[i].array;
     if (files.items[i].is_raw)

@@ -73,14 +73,13 @@ static pt_array random_input(pt_context *ctx, const pt_terminal *input, uint64_t
   pt_array array = {input->name, input->tensor->type, input->tensor->shape, NULL};
   void *data = pt_alloc(ctx, pt_array_bytes(array), 1);
   pt_range range =
-      pt_type_bits(array.type) <= 16 ? input->tensor->range : (pt_range){0, LARGEST_INDEX, true};
+      pt_type_bits(array.type) <= 16 ? input->tensor->range : pt_whole_range(0, LARGEST_INDEX);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     double uniform = ldexp((double)(*state >> 40), -24);
-    pt_scalar value = {
-        .f = pt_type_is_float(array.type)
-                 ? 2 * uniform - 1
-                 : (double)floorl(range.low + uniform * (range.high - range.low + 1))};
+    pt_scalar value = {.f = pt_type_is_float(array.type)
+                                ? 2 * uniform - 1
+                                : floor(range.low + uniform * (range.high - range.low + 1))};
     pt_scalar_write(array.type, data, i, pt_scalar_cast(PT_F64, value, array.type));
   }
   array.data = data;

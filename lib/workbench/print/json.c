@@ -13,13 +13,21 @@ static cJSON *add(cJSON *parent, const char *key, cJSON *value) {
   return value;
 }
 
-/* cJSON's own numbers are doubles, which do not hold every 64-bit integer. */
-void pt_json_number(cJSON *parent, const char *key, long double number) {
+/* Whole numbers are written in full, where cJSON would give them an exponent. */
+void pt_json_number(cJSON *parent, const char *key, double number) {
   char text[32] = "null";
   if (isfinite(number))
-    snprintf(text, sizeof text,
-             number == floorl(number) && fabsl(number) < 2e19L ? "%.0Lf" : "%.17Lg", number);
+    snprintf(text, sizeof text, number == floor(number) && fabs(number) < 2e19 ? "%.0f" : "%.17g",
+             number);
   add(parent, key, cJSON_CreateRaw(text));
+}
+
+void pt_json_scalar(pt_context *ctx, cJSON *parent, const char *key, pt_type type,
+                    pt_scalar value) {
+  if (pt_type_is_float(type))
+    pt_json_number(parent, key, value.f);
+  else
+    add(parent, key, cJSON_CreateRaw(pt_scalar_text(ctx, type, value, 0)));
 }
 
 void pt_json_text(pt_context *ctx, cJSON *parent, const char *key, const char *text) {

@@ -7,7 +7,9 @@
 #include <cjson/cJSON.h>
 
 /* A number that JSON cannot hold becomes null. */
-void pt_json_number(cJSON *parent, const char *key, long double number);
+void pt_json_number(cJSON *parent, const char *key, double number);
+/* The same, with every digit of a 64-bit integer. */
+void pt_json_scalar(pt_context *ctx, cJSON *parent, const char *key, pt_type type, pt_scalar value);
 /* A byte that is not UTF-8 becomes "?". */
 void pt_json_text(pt_context *ctx, cJSON *parent, const char *key, const char *text);
 /* A new object at the end of an array. */

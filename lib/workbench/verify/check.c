@@ -42,7 +42,7 @@ static double saturated_share(const pt_tensor *tensor, pt_array array) {
   int64_t zero = pt_is_quantized(tensor) ? tensor->quantization.zeros[0] : 0;
   int64_t count = pt_tensor_count(tensor), saturated = 0;
   for (int64_t i = 0; i < count; i++) {
-    long double value = pt_array_number(array, i);
+    double value = pt_array_number(array, i);
     saturated += value != zero && (value == range.low || value == range.high);
   }
   return count ? (double)saturated / (double)count : 0;

@@ -17,18 +17,25 @@ pt_array pt_unpack(pt_context *ctx, const pt_tensor *tensor, pt_bytes bytes) {
   return array;
 }
 
+static pt_scalar bound_of(const pt_tensor *tensor, bool is_upper) {
+  pt_range range = tensor->range;
+  if (pt_type_is_float(tensor->type))
+    return (pt_scalar){.f = is_upper ? range.high : range.low};
+  return (pt_scalar){.i = (int64_t)(is_upper ? pt_range_most(range) : pt_range_least(range))};
+}
+
 pt_bytes pt_pack(pt_context *ctx, const pt_tensor *tensor, pt_array array) {
   pt_range range = tensor->range;
   int bits = tensor->packed_bits;
   uint8_t *data = pt_alloc(ctx, (size_t)pt_tensor_bytes(tensor), 1);
   for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++) {
-    long double number = pt_array_number(array, i);
-    pt_scalar value =
-        pt_scalar_cast(array.type, pt_scalar_read(array.type, array.data, i), tensor->type);
-    if (number < range.low || number > range.high || (isnan(number) && pt_range_is_finite(range)))
-      value = pt_scalar_cast(
-          PT_F64, (pt_scalar){.f = (double)(number > range.high ? range.high : range.low)},
-          tensor->type);
+    pt_scalar given = pt_array_element(array, i);
+    pt_range number = pt_scalar_range(array.type, given);
+    pt_scalar value = pt_scalar_cast(array.type, given, tensor->type);
+    if (pt_range_is_below(range, number))
+      value = bound_of(tensor, true);
+    else if (pt_range_is_below(number, range) || (isnan(number.low) && pt_range_is_finite(range)))
+      value = bound_of(tensor, false);
     if (bits)
       data[i * bits / 8] |= (uint8_t)((value.i & ((1 << bits) - 1)) << (i * bits % 8));
     else

@@ -38,8 +38,9 @@ pt_multiplier pt_multipliers_of(const double *reals, int64_t count, pt_expr *cha
 
 pt_expr *pt_saturate(pt_expr *x, pt_type type) {
   pt_range range = pt_type_range(type);
-  x = pt_exact(PT_OP_MAX, x, pt_integer(x->graph, PT_I64, (int64_t)range.low));
-  return pt_cast(PT_I32, pt_exact(PT_OP_MIN, x, pt_integer(x->graph, PT_I64, (int64_t)range.high)));
+  x = pt_exact(PT_OP_MAX, x, pt_integer(x->graph, PT_I64, (int64_t)pt_range_least(range)));
+  return pt_cast(
+      PT_I32, pt_exact(PT_OP_MIN, x, pt_integer(x->graph, PT_I64, (int64_t)pt_range_most(range))));
 }
 
 pt_expr *pt_fixed_product(pt_expr *a, pt_expr *b, int bits) {

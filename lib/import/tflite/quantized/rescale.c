@@ -8,14 +8,14 @@
 
 bool pt_scales_agree(pt_scaled a, pt_scaled b) {
   pt_range range = pt_type_range(a.type);
-  double reach = (double)fmaxl(range.high - a.zero, a.zero - range.low);
+  double reach = fmax(range.high - a.zero, a.zero - range.low);
   return a.zero == b.zero &&
          (a.scale == b.scale || reach * fabs((double)a.scale - b.scale) < 0.49 * b.scale);
 }
 
 pt_expr *pt_nearest_product(pt_expr *x, double ratio) {
   enum { PRODUCT_BITS = 61, MAX_FRACTION_BITS = 31 };
-  int x_bits = ilogbl(fmaxl(fmaxl(x->range.high, -x->range.low), 1)) + 1;
+  int x_bits = ilogb(fmax(pt_magnitude(x->range), 1)) + 1;
   int fraction_bits = (int)pt_min64(PRODUCT_BITS - x_bits, MAX_FRACTION_BITS);
   /* Past this limit, any x but 0 saturates. */
   ratio = fmin(ratio, ldexp(1, fraction_bits - 2));

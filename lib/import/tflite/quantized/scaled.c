@@ -45,8 +45,8 @@ static void expect_clamp(pt_context *ctx, int fused) {
 /* The clamp comes before the zero point, so that the sum cannot overflow. */
 pt_expr *pt_stored_between(pt_expr *steps, pt_scaled scaled, float low, float high) {
   pt_range range = pt_type_range(scaled.type);
-  int64_t first = (int64_t)fmaxl(range.low - scaled.zero, roundf(low / scaled.scale));
-  int64_t last = (int64_t)fminl(range.high - scaled.zero, roundf(high / scaled.scale));
+  int64_t first = (int64_t)fmax(range.low - scaled.zero, roundf(low / scaled.scale));
+  int64_t last = (int64_t)fmin(range.high - scaled.zero, roundf(high / scaled.scale));
   steps = pt_exact(PT_OP_MAX, steps, pt_integer(steps->graph, PT_I64, first));
   steps = pt_exact(PT_OP_MIN, steps, pt_integer(steps->graph, PT_I64, last));
   return pt_with(PT_OP_ADD, pt_cast(PT_I32, steps), scaled.zero);

@@ -64,7 +64,7 @@ static void translate_filter_bank(const pt_tflite_op *op) {
     pt_fail(op->ctx, "the widths of the bands must be known at compile time");
   pt_data(widths);
   int64_t channels = count_option(op, "num_channels");
-  pt_expr *step = pt_counter(op->graph, 0, (int64_t)widths->range.high),
+  pt_expr *step = pt_counter(op->graph, 0, (int64_t)pt_range_most(widths->range)),
           *sum = pt_integer(op->graph, PT_I64, 0);
   for (int next = 0; next < 2; next++) {
     pt_expr *band = pt_with(PT_OP_ADD, pt_axis(op->graph, 0, channels), next);

@@ -22,6 +22,7 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
 config.environment["PANTILE_PYTHON"] = config.python
 config.environment["OMP_NUM_THREADS"] = "1"
+config.environment["PANTILE_VERIFY_PASSES"] = "1"
 
 shared = Path(os.environ.get("PANTILE_CORPUS") or source.parent / "shared").resolve()
 if (shared / "models").is_dir():

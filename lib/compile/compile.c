@@ -70,27 +70,7 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
     return graph;
   c->is_optimized = true;
 
-  pt_recognize_exact_floats(graph);
-  pt_adapt_interface(graph, &c->options.interface);
-  pt_make_integer(graph);
-  pt_choose_layouts(graph);
-  if (!c->options.keep_all_nodes) {
-    pt_fuse(graph);
-    pt_hoist_requantization(graph);
-  }
-  if (!c->options.keep_zero_filters && !c->options.keep_all_nodes)
-    pt_prune_channels(graph);
-  pt_tabulate(graph);
-  if (!c->machine->target.has_f32)
-    pt_quantize_by_bits(graph);
-  pt_absorb_input_offsets(graph);
-  pt_narrow_arithmetic(graph);
-  pt_fold_constants(graph);
-  pt_sweep(graph);
-  if (c->machine->target.has_vector_f32 && c->machine->target.vectors_flush_subnormals)
-    pt_keep_subnormals(graph);
-  pt_pack_activations(graph);
-  pt_graph_verify(graph);
+  pt_run_passes(graph, &c->machine->target, &c->options.interface, &c->options.passes);
   c->ctx->origin = (pt_origin){0};
   pt_report_floats(graph, c->options.integer_only);
   return graph;

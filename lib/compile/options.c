@@ -8,8 +8,15 @@
 #include <string.h>
 #include <strings.h>
 
+/* Standard output may hold the object, or JSON. */
+static void print_to_stderr(pt_context *ctx, const char *text) {
+  (void)ctx;
+  fputs(text, stderr);
+}
+
 pt_options pt_default_options(void) {
-  return (pt_options){.budgets = {.l1 = PT_DEFAULT_BUDGET,
+  return (pt_options){.passes.print = print_to_stderr,
+                      .budgets = {.l1 = PT_DEFAULT_BUDGET,
                                   .l2 = PT_DEFAULT_BUDGET,
                                   .ram = PT_DEFAULT_BUDGET,
                                   .l3_ram = PT_DEFAULT_BUDGET,
@@ -120,6 +127,21 @@ static void add_layout(const pt_argument *argument) {
   PT_PUSH(argument->ctx, ((pt_interface_options *)argument->field)->model_layouts, option);
 }
 
+static void add_printed_passes(const pt_argument *argument) {
+  pt_text_list names = {0};
+  pt_add_names(&(pt_argument){
+      .ctx = argument->ctx, .flag = argument->flag, .text = argument->text, .field = &names});
+  bool are_known = names.count > 0;
+  for (int i = 0; i < names.count; i++) {
+    uint32_t named = pt_passes_named(names.items[i]);
+    are_known &= named != 0;
+    *(uint32_t *)argument->field |= named;
+  }
+  if (!are_known)
+    pt_reject(argument,
+              pt_format(argument->ctx, "all, or a pass (%s)", pt_pass_names(argument->ctx)));
+}
+
 #define FIELD(name) offsetof(pt_options, name)
 
 static const pt_flag machine_flags[] = {
@@ -155,8 +177,12 @@ static const pt_flag model_flags[] = {
     {"--model-layout", "[NAME=]nchw|nhwc|none", add_layout, FIELD(interface),
      "the layout that an input or output has in the file, where no operator shows it"},
     {"--integer-only", NULL, pt_set_true, FIELD(integer_only), "refuse any float arithmetic"},
-    {"--no-prune", NULL, pt_set_true, FIELD(keep_zero_filters), "keep filters that are all zero"},
-    {"--all-nodes", NULL, pt_set_true, FIELD(keep_all_nodes), "fuse nothing: each node is a layer"},
+    {"--no-prune", NULL, pt_set_true, FIELD(passes.keep_zero_filters),
+     "keep filters that are all zero"},
+    {"--all-nodes", NULL, pt_set_true, FIELD(passes.keep_all_nodes),
+     "fuse nothing: each node is a layer"},
+    {"--print-after", "PASS", add_printed_passes, FIELD(passes.print_after),
+     "print the graph after that pass, or after `all`, to standard error"},
 };
 
 /* The name goes into assembly text as it is. */

@@ -5,7 +5,7 @@
 #include "codegen/linkage.h"
 #include "compile/arguments.h"
 #include "import/import.h"
-#include "passes/interface/options.h"
+#include "passes/passes.h"
 #include "plan/plan.h"
 #include "target/processor.h"
 
@@ -23,8 +23,7 @@ typedef struct {
   pt_import_options import;
   pt_interface_options interface;
   bool integer_only;
-  bool keep_zero_filters; /* --no-prune */
-  bool keep_all_nodes;    /* --all-nodes: no fusion */
+  pt_pass_options passes;
   pt_plan_options plan;
 
   pt_processor_flags processor;

@@ -202,7 +202,4 @@ int64_t pt_node_macs(const pt_node *node);
 
 void pt_graph_print(const pt_graph *graph, FILE *out);
 
-/* Asserts what the stages rely on. For our own bugs, not for the user's. */
-void pt_graph_verify(const pt_graph *graph);
-
 #endif

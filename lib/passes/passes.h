@@ -1,8 +1,41 @@
-/* Graph to Graph, one file a pass. lib/compile gives their order. */
+/* The passes, which turn the graph that an importer made into the one that is planned. passes.c
+ * lists them in order, by the names that --print-after takes, and docs/internals/architecture.md
+ * says what each is for.
+ *
+ *   interface/  the types and layouts of inputs and outputs
+ *   integer/    float arithmetic between quantized tensors becomes integer
+ *   fusion/     work moves from one node to another: transposes, rules, pads, requantizations
+ *   prune/      channels that need not be computed
+ *   tables/     functions of bytes become look-ups
+ *   floats/     what stays in float: on machines without an FPU, with Helium, and in notes */
 #ifndef PT_PASSES_PASSES_H
 #define PT_PASSES_PASSES_H
 
+#include "passes/interface/options.h"
 #include "target/target.h"
+
+typedef struct {
+  bool keep_zero_filters; /* --no-prune */
+  bool keep_all_nodes;    /* --all-nodes: no fusion */
+  uint32_t print_after;   /* a bit for each pass, as pt_passes_named gives them */
+  /* Takes each printed graph whole, with its heading. */
+  void (*print)(pt_context *ctx, const char *text);
+} pt_pass_options;
+
+/* The bit of the pass with this name, every bit for "all", or 0. */
+uint32_t pt_passes_named(const char *name);
+/* In order, with commas between. */
+const char *pt_pass_names(pt_context *ctx);
+
+/* Runs those that apply, and verifies the result. With PANTILE_VERIFY_PASSES in the environment,
+ * as in the tests, it verifies after each, and looks into the rules too. */
+void pt_run_passes(pt_graph *graph, const pt_target *target, const pt_interface_options *interface,
+                   const pt_pass_options *options);
+
+/* Notes what a quantized model still computes in floats, or refuses any model that does. */
+void pt_report_floats(const pt_graph *graph, bool as_errors);
+
+/* The passes themselves, in order. That of the interface has a header of its own. */
 
 /* Sets has_exact_floats, in a graph whose inputs still have their declared types. */
 void pt_recognize_exact_floats(pt_graph *graph);
@@ -20,11 +53,11 @@ void pt_share_transposes(pt_graph *graph);
 /* Moves element rules into their readers and into convolutions, and pads into convolutions. */
 void pt_fuse(pt_graph *graph);
 
+/* Where sums are moved and then requantized, their convolutions requantize them. */
+void pt_hoist_requantization(pt_graph *graph);
+
 /* Removes, exactly, the channels of integer layers that are constant or that nothing reads. */
 void pt_prune_channels(pt_graph *graph);
-
-/* Where sums are moved and then made narrow, their convolutions make them narrow. */
-void pt_hoist_requantization(pt_graph *graph);
 
 /* A function of one byte becomes a table, and one of two bytes a weighted sum if it equals one. */
 void pt_tabulate(pt_graph *graph);
@@ -32,23 +65,20 @@ void pt_tabulate(pt_graph *graph);
 /* For a machine with no FPU: floats are quantized, to the same values, by integer operations. */
 void pt_quantize_by_bits(pt_graph *graph);
 
-/* Does in 32 bits what the ranges allow of 64-bit arithmetic. */
-void pt_narrow_arithmetic(pt_graph *graph);
-
 /* A constant that is added to a convolution's input goes into its bias. */
 void pt_absorb_input_offsets(pt_graph *graph);
 
-/* Notes what a quantized model still computes in floats, or refuses any model that does. */
-void pt_report_floats(const pt_graph *graph, bool as_errors);
+/* Does in 32 bits what the ranges allow of 64-bit arithmetic. */
+void pt_narrow_arithmetic(pt_graph *graph);
+
+/* Computes every constant that a node of the run reads. */
+void pt_fold_constants(pt_graph *graph);
 
 /* For a machine whose vectors flush subnormal numbers: marks the nodes that must not use them. No
  * pass that changes rules may follow it. */
 void pt_keep_subnormals(pt_graph *graph);
 
-/* Sets the packed_bits of activations. No pass may follow it. */
+/* Sets the packed_bits of sub-byte activations. No pass may follow it. */
 void pt_pack_activations(pt_graph *graph);
-
-/* Computes every constant that a node of the run reads. */
-void pt_fold_constants(pt_graph *graph);
 
 #endif

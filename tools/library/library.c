@@ -72,11 +72,17 @@ static bool perform(void (*work)(void *), call *request) {
   return request->succeeded;
 }
 
+/* A library has no business on standard error. */
+static void print_as_note(pt_context *ctx, const char *text) {
+  pass_on(ctx->handler_user, PT_NOTE, ctx->file, text);
+}
+
 static pt_options parse_options(pt_context *ctx, const char *const *words) {
   pt_text_list copies = {0};
   for (; words && *words; words++)
     PT_PUSH(ctx, copies, pt_format(ctx, "%s", *words));
   pt_options options = pt_default_options();
+  options.passes.print = print_as_note;
   pt_flag_group groups[PT_OPTION_TABLES];
   for (int i = 0; i < PT_OPTION_TABLES; i++)
     groups[i] = (pt_flag_group){&pt_option_flags[i], &options};

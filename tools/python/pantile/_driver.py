@@ -93,7 +93,9 @@ def call(words: Sequence[str], folder: Path) -> Report:
         raise ERRORS[status](message, report)
     if status != 0:
         raise Error(f"pantile ended with status {status}: {message}", report)
-    if "warning: " in message:
+    if any(word.partition("=")[0] == "--print-after" for word in words):
+        print(message, file=sys.stderr)
+    elif "warning: " in message:
         warnings.warn(message, stacklevel=3)
     return report
 

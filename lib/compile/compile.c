@@ -51,7 +51,8 @@ static pt_terminal_list copy_terminals(pt_context *ctx, pt_terminal_list termina
 pt_graph *pt_compile_import(pt_compilation *c) {
   if (c->graph)
     return c->graph;
-  pt_graph *graph = c->graph = pt_import(c->ctx, c->file, &c->options.import);
+  pt_graph *graph = pt_import(c->ctx, c->file, &c->options.import);
+  c->graph = graph;
   c->ctx->origin = (pt_origin){0};
   pt_sweep(graph);
   pt_rank_origins(graph);
@@ -155,7 +156,8 @@ static bool grow_stacks(pt_compilation *c) {
   pt_machine *machine = pt_copy(c->ctx, c->machine, sizeof *machine);
   machine->target.main_stack_bytes += more;
   machine->target.worker_stack_bytes += more;
-  int64_t left = machine->target.budgets.l1 -= (int64_t)more * usual->max_cores;
+  machine->target.budgets.l1 -= (int64_t)more * usual->max_cores;
+  int64_t left = machine->target.budgets.l1;
   if (left <= 0)
     pt_fail(c->ctx, "each core would need a stack of %" PRId64 " bytes; --all-nodes fuses less",
             stack_bytes);

@@ -1,4 +1,6 @@
-/* The way from a model file to an object. Each step runs those before it that have not run yet. */
+/* The steps from a model file to an object: import, passes, plan, code. Each runs those before it
+ * that have not run yet. The plan is made again if its object turns out to need larger stacks, or
+ * the drivers of external memory, since both take from its budgets. */
 #ifndef PT_COMPILE_COMPILE_H
 #define PT_COMPILE_COMPILE_H
 

@@ -31,10 +31,13 @@ static void set_limit(const pt_argument *argument) {
 }
 
 static void set_optimization(const pt_argument *argument) {
-  char level = argument->flag->name[2];
-  *(pt_optimization *)argument->field = level == '0'   ? PT_OPTIMIZE_NOTHING
-                                        : level == 's' ? PT_OPTIMIZE_SIZE
-                                                       : PT_OPTIMIZE_SPEED;
+  pt_optimization *optimization = argument->field;
+  if (strcmp(argument->flag->name, "-O0") == 0)
+    *optimization = PT_OPTIMIZE_NOTHING;
+  else if (strcmp(argument->flag->name, "-Os") == 0)
+    *optimization = PT_OPTIMIZE_SIZE;
+  else
+    *optimization = PT_OPTIMIZE_SPEED;
 }
 
 static void set_name(const pt_argument *argument) {
@@ -51,15 +54,23 @@ static void add_shape(const pt_argument *argument) {
   pt_shape_binding binding = {0};
   pt_shape *shape = &binding.shape;
   const char *text = pt_split_name(argument->ctx, argument->text, &binding.name);
-  const char *ending = *text == '[' ? "]" : *text == '(' ? ")" : "";
-  for (text += strlen(ending);; text += 1 + (text[1] == ' ')) {
+  const char *ending = "";
+  if (*text == '[' || *text == '(') {
+    ending = *text == '[' ? "]" : ")";
+    text++;
+  }
+  for (;;) {
     if (shape->rank == PT_MAX_RANK)
       pt_reject(argument, pt_format(argument->ctx, "at most %d dimensions", PT_MAX_RANK));
-    bool is_size = *text != '-' && pt_take_integer(&text, &shape->dims[shape->rank++]);
+    bool is_size = *text != '-' && pt_take_integer(&text, &shape->dims[shape->rank]);
+    shape->rank++;
     if (is_size && strcmp(text, ending) == 0)
       break;
     if (!is_size || !*text || !strchr("xX,", *text))
       pt_reject(argument, "a shape, such as image=1x3x96x96");
+    text++;
+    if (*text == ' ')
+      text++;
   }
   PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->shapes, binding);
 }
@@ -74,7 +85,8 @@ static void add_dim(const pt_argument *argument) {
 
 static void add_outputs(const pt_argument *argument) {
   pt_text_list names = {0};
-  pt_add_names(&(pt_argument){argument->ctx, argument->flag, argument->text, &names});
+  pt_add_names(&(pt_argument){
+      .ctx = argument->ctx, .flag = argument->flag, .text = argument->text, .field = &names});
   if (names.count == 0)
     pt_reject(argument, "names of tensors, with commas between");
   for (int i = 0; i < names.count; i++)
@@ -196,7 +208,8 @@ static void set_section(const pt_argument *argument) {
 static void ignore(const pt_argument *argument) { (void)argument; }
 
 static void set_float_abi(const pt_argument *argument) {
-  *(const char **)argument->field = argument->flag->name[2] == 's' ? "soft" : "hard";
+  *(const char **)argument->field =
+      strcmp(argument->flag->name, "-msoft-float") == 0 ? "soft" : "hard";
 }
 
 /* The target's instruction set follows it or refuses it. */

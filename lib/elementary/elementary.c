@@ -51,26 +51,26 @@ static pt_expr *times_log2_low(pt_expr *k) {
 /* exp(x + tail) = 2^exponent * (1 + fraction) */
 typedef struct {
   pt_expr *exponent, *fraction;
-} exponential;
+} binary_exponential;
 
-static exponential exponential_of(pt_expr *x, pt_expr *tail) {
+static binary_exponential exponential_of(pt_expr *x, pt_expr *tail) {
   /* Adding this leaves the nearest whole number in the low bits. */
   double rounder = by_type(x, 0x1.8p23, 0x1.8p52);
   pt_expr *shifted = plus(times(x, M_LOG2E), rounder), *k = plus(shifted, -rounder);
   pt_expr *r = pt_sub(pt_sub(x, times_log2_high(k)), pt_sub(times_log2_low(k), tail));
-  return (exponential){pt_sub(pt_float_bits(shifted), pt_float_bits(pt_like(x, rounder))),
-                       pt_add(r, pt_mul(pt_mul(r, r), horner(POLYNOMIAL(exp, x), r, NULL)))};
+  return (binary_exponential){pt_sub(pt_float_bits(shifted), pt_float_bits(pt_like(x, rounder))),
+                              pt_add(r, pt_mul(pt_mul(r, r), horner(POLYNOMIAL(exp, x), r, NULL)))};
 }
 
 static pt_expr *exp_of_sum(pt_expr *x, pt_expr *tail) {
   double limit = by_type(x, 104, 746); /* past both overflow and underflow */
-  exponential e = exponential_of(pt_limit_magnitude(x, limit),
-                                 pt_select(pt_magnitude_below(x, limit), tail, pt_like(x, 0)));
+  binary_exponential e = exponential_of(
+      pt_limit_magnitude(x, limit), pt_select(pt_magnitude_below(x, limit), tail, pt_like(x, 0)));
   return pt_scale_float(plus(e.fraction, 1), e.exponent);
 }
 
 static pt_expr *expand_expm1(pt_expr *x) {
-  exponential e = exponential_of(pt_limit_magnitude(x, by_type(x, 89, 710)), pt_like(x, 0));
+  binary_exponential e = exponential_of(pt_limit_magnitude(x, by_type(x, 89, 710)), pt_like(x, 0));
   /* Halved, since the power of two may overflow where the result does not. */
   pt_expr *half =
       pt_power_of_two(x->type, pt_with(PT_OP_MAX, pt_with(PT_OP_SUB, e.exponent, 1), -100));
@@ -80,7 +80,7 @@ static pt_expr *expand_expm1(pt_expr *x) {
 
 static pt_expr *expand_tanh(pt_expr *x) {
   pt_expr *limited = magnitude(pt_limit_magnitude(x, 20));
-  exponential e = exponential_of(pt_add(limited, limited), pt_like(x, 0));
+  binary_exponential e = exponential_of(pt_add(limited, limited), pt_like(x, 0));
   pt_expr *power = pt_power_of_two(x->type, e.exponent);
   pt_expr *less_one = pt_add(pt_mul(power, e.fraction), plus(power, -1));
   pt_expr *ratio = pt_div(less_one, plus(less_one, 2));
@@ -89,20 +89,20 @@ static pt_expr *expand_tanh(pt_expr *x) {
 
 /* |x| = 2^exponent * (1 + fraction), where 1 + fraction is within a factor of sqrt(2) from 1. Both
  * are floats. */
-static exponential logarithm_parts(pt_expr *x) {
+static binary_exponential logarithm_parts(pt_expr *x) {
   pt_float_format format = pt_format_of(x->type);
   pt_float_parts parts = pt_split_float(x);
   pt_expr *root = pt_like(parts.significand, ldexp(M_SQRT2, format.fraction));
   pt_expr *high = pt_cast(format.bits, pt_lt(root, parts.significand));
   pt_expr *field =
       pt_with(PT_OP_SHL, pt_sub(pt_like(high, format.bias - 1), high), format.fraction);
-  return (exponential){pt_cast(x->type, pt_cast(PT_I32, pt_add(parts.exponent, high))),
-                       plus(pt_bitcast(x->type, pt_add(parts.significand, field)), -1)};
+  return (binary_exponential){pt_cast(x->type, pt_cast(PT_I32, pt_add(parts.exponent, high))),
+                              plus(pt_bitcast(x->type, pt_add(parts.significand, field)), -1)};
 }
 
 /* log(x) + tail, by log(1 + f) = 2 atanh(f / (2 + f)). */
 static pt_expr *log_plus(pt_expr *x, pt_expr *tail) {
-  exponential parts = logarithm_parts(x);
+  binary_exponential parts = logarithm_parts(x);
   pt_expr *f = parts.fraction, *s = pt_div(f, plus(f, 2)), *z = pt_mul(s, s);
   pt_expr *series = pt_mul(z, plus(pt_mul(z, horner(POLYNOMIAL(log, x), z, NULL)), 2.0 / 3));
   pt_expr *small =
@@ -147,7 +147,7 @@ static double_word long_product(double_word a, double_word b) {
 }
 
 static double_word long_log(pt_expr *x) {
-  exponential parts = logarithm_parts(x);
+  binary_exponential parts = logarithm_parts(x);
   pt_expr *f = parts.fraction, *two = pt_like(x, 2);
   double_word divisor = long_sum(two, single_word(f)), s = single_word(pt_div(f, divisor.high));
   double_word back = long_product(divisor, s);
@@ -205,8 +205,8 @@ static pt_expr *is_bit_set(pt_expr *x, int mask) {
 static pt_expr *expand_sine(pt_expr *x, bool cosine) {
   pt_reduced_angle angle = pt_reduce_angle(x);
   pt_expr *small = pt_magnitude_below(x, M_PI_4), *r = pt_select(small, magnitude(x), angle.rest);
-  pt_expr *quarter =
-      pt_with(PT_OP_ADD, pt_select(small, pt_like(angle.quarter, 0), angle.quarter), cosine);
+  pt_expr *quarter = pt_with(PT_OP_ADD, pt_select(small, pt_like(angle.quarter, 0), angle.quarter),
+                             cosine ? 1 : 0);
   pt_expr *odd = is_bit_set(quarter, 1), *negative = is_bit_set(quarter, 2);
   pt_expr *first = pt_select(odd, pt_like(x, 1), r), *z = pt_mul(r, r);
   pt_expr *result = pt_add(

@@ -1,4 +1,15 @@
-/* Elementary functions in terms of plain arithmetic, so that an object needs no maths library. */
+/* Elementary functions in terms of plain arithmetic, so that an object needs no maths library.
+ *
+ * Each is a rule without branches or loads, so a loop over it vectorizes. An approximated function
+ * (elementary.c) reduces its argument to a short interval, evaluates a polynomial there, and builds
+ * the result from the float's fields (fields.c). Sines reduce their angle in integers (angle.c).
+ * Functions with one right answer work on the bits alone (exact.c).
+ *
+ * The polynomials (coefficients.h) are Chebyshev interpolants, which
+ * test/lib/elementary/Inputs/elementary_coefficients.py derives. The errors that
+ * docs/reference/numerics.md states are tested, not proved: pantile-test-elementary compares each
+ * function with the C library's at special, random and awkward arguments; POINTS=3000000 sets how
+ * many. */
 #ifndef PT_ELEMENTARY_ELEMENTARY_H
 #define PT_ELEMENTARY_ELEMENTARY_H
 

@@ -11,10 +11,14 @@ typedef struct {
 } pt_float_format;
 
 static inline pt_float_format pt_format_of(pt_type type) {
-  return type == PT_F64   ? (pt_float_format){PT_F64, PT_I64, 64, 52, 1023}
-         : type == PT_F32 ? (pt_float_format){PT_F32, PT_I32, 32, 23, 127}
-         : type == PT_F16 ? (pt_float_format){PT_F16, PT_I16, 16, 10, 15}
-                          : (pt_float_format){PT_BF16, PT_I16, 16, 7, 127};
+  static const pt_float_format formats[] = {
+      [PT_F16] = {.real = PT_F16, .bits = PT_I16, .width = 16, .fraction = 10, .bias = 15},
+      [PT_BF16] = {.real = PT_BF16, .bits = PT_I16, .width = 16, .fraction = 7, .bias = 127},
+      [PT_F32] = {.real = PT_F32, .bits = PT_I32, .width = 32, .fraction = 23, .bias = 127},
+      [PT_F64] = {.real = PT_F64, .bits = PT_I64, .width = 64, .fraction = 52, .bias = 1023},
+  };
+  assert(pt_type_is_float(type));
+  return formats[type];
 }
 
 /* |x| = significand * 2^(exponent - fraction), where the significand has its leading 1 at bit
@@ -24,6 +28,10 @@ typedef struct {
 } pt_float_parts;
 
 pt_float_parts pt_split_float(pt_expr *x);
+/* Its two steps. As the fields hold them, a subnormal's significand has no leading 1. */
+pt_float_parts pt_stored_parts(pt_expr *magnitude, pt_float_format format);
+pt_float_parts pt_normalized_parts(pt_float_parts parts, int fraction);
+
 pt_expr *pt_float_bits(pt_expr *x);
 pt_expr *pt_magnitude_bits(pt_expr *x);
 pt_expr *pt_magnitude_below(pt_expr *x, double bound); /* false for NaN */

@@ -1,58 +1,67 @@
+/* The constructors of expr.h: each checks its operands, folds constants, asks simplify.c for
+ * something simpler, and looks the result up among the graph's expressions before it makes one. */
 #include "graph/construct.h"
 #include "graph/graph.h"
 #include "graph/operation.h"
 
 #include <float.h>
 
-enum { ON_BOOL = 1, ON_INTEGERS = 2, ON_FLOATS = 4, ON_NUMBERS = 6, ON_BITS = 3, ON_ALL = 7 };
+enum {
+  ON_BOOL = 1,
+  ON_INTEGERS = 2,
+  ON_FLOATS = 4,
+  ON_NUMBERS = ON_INTEGERS | ON_FLOATS,
+  ON_BITS = ON_BOOL | ON_INTEGERS,
+  ON_ALL = ON_BOOL | ON_NUMBERS,
+};
 
 static const struct {
   const char *name;
   int arity, domain;
   bool commutes;
 } opcodes[] = {
-    [PT_OP_CONSTANT] = {"constant", 0, ON_ALL, false},
-    [PT_OP_VARIABLE] = {"variable", 0, ON_ALL, false},
-    [PT_OP_LOAD] = {"load", 0, ON_ALL, false},
-    [PT_OP_CAST] = {"cast", 0, ON_ALL, false},
-    [PT_OP_BITCAST] = {"bitcast", 0, ON_ALL, false},
-    [PT_OP_SELECT] = {"select", 0, ON_ALL, false},
-    [PT_OP_NEG] = {"neg", 1, ON_NUMBERS, false},
-    [PT_OP_ABS] = {"abs", 1, ON_NUMBERS, false},
-    [PT_OP_NOT] = {"not", 1, ON_BITS, false},
-    [PT_OP_CLZ] = {"clz", 1, ON_INTEGERS, false},
-    [PT_OP_ADD] = {"add", 2, ON_NUMBERS, true},
-    [PT_OP_SUB] = {"sub", 2, ON_NUMBERS, false},
-    [PT_OP_MUL] = {"mul", 2, ON_NUMBERS, true},
-    [PT_OP_DIV] = {"div", 2, ON_NUMBERS, false},
-    [PT_OP_REM] = {"rem", 2, ON_NUMBERS, false},
-    [PT_OP_MIN] = {"min", 2, ON_ALL, true},
-    [PT_OP_MAX] = {"max", 2, ON_ALL, true},
-    [PT_OP_AND] = {"and", 2, ON_BITS, true},
-    [PT_OP_OR] = {"or", 2, ON_BITS, true},
-    [PT_OP_XOR] = {"xor", 2, ON_BITS, true},
-    [PT_OP_SHL] = {"shl", 2, ON_INTEGERS, false},
-    [PT_OP_SHR] = {"shr", 2, ON_INTEGERS, false},
-    [PT_OP_EQ] = {"eq", 2, ON_ALL, true},
-    [PT_OP_LT] = {"lt", 2, ON_ALL, false},
-    [PT_OP_LE] = {"le", 2, ON_ALL, false},
-    [PT_OP_FLOOR] = {"floor", 1, ON_FLOATS, false},
-    [PT_OP_ROUND] = {"round", 1, ON_FLOATS, false},
-    [PT_OP_SQRT] = {"sqrt", 1, ON_FLOATS, false},
-    [PT_OP_EXP] = {"exp", 1, ON_FLOATS, false},
-    [PT_OP_EXPM1] = {"expm1", 1, ON_FLOATS, false},
-    [PT_OP_LOG] = {"log", 1, ON_FLOATS, false},
-    [PT_OP_LOG1P] = {"log1p", 1, ON_FLOATS, false},
-    [PT_OP_POW] = {"pow", 2, ON_FLOATS, false},
-    [PT_OP_SIN] = {"sin", 1, ON_FLOATS, false},
-    [PT_OP_COS] = {"cos", 1, ON_FLOATS, false},
-    [PT_OP_ATAN] = {"atan", 1, ON_FLOATS, false},
-    [PT_OP_TANH] = {"tanh", 1, ON_FLOATS, false},
-    [PT_OP_ERF] = {"erf", 1, ON_FLOATS, false},
-    [PT_OP_REDUCE_SUM] = {"sum", 0, ON_NUMBERS, false},
-    [PT_OP_REDUCE_PRODUCT] = {"product", 0, ON_NUMBERS, false},
-    [PT_OP_REDUCE_MIN] = {"minimum", 0, ON_ALL, false},
-    [PT_OP_REDUCE_MAX] = {"maximum", 0, ON_ALL, false},
+    [PT_OP_CONSTANT] = {.name = "constant", .domain = ON_ALL},
+    [PT_OP_VARIABLE] = {.name = "variable", .domain = ON_ALL},
+    [PT_OP_LOAD] = {.name = "load", .domain = ON_ALL},
+    [PT_OP_CAST] = {.name = "cast", .domain = ON_ALL},
+    [PT_OP_BITCAST] = {.name = "bitcast", .domain = ON_ALL},
+    [PT_OP_SELECT] = {.name = "select", .domain = ON_ALL},
+    [PT_OP_NEG] = {.name = "neg", .arity = 1, .domain = ON_NUMBERS},
+    [PT_OP_ABS] = {.name = "abs", .arity = 1, .domain = ON_NUMBERS},
+    [PT_OP_NOT] = {.name = "not", .arity = 1, .domain = ON_BITS},
+    [PT_OP_CLZ] = {.name = "clz", .arity = 1, .domain = ON_INTEGERS},
+    [PT_OP_ADD] = {.name = "add", .arity = 2, .domain = ON_NUMBERS, .commutes = true},
+    [PT_OP_SUB] = {.name = "sub", .arity = 2, .domain = ON_NUMBERS},
+    [PT_OP_MUL] = {.name = "mul", .arity = 2, .domain = ON_NUMBERS, .commutes = true},
+    [PT_OP_DIV] = {.name = "div", .arity = 2, .domain = ON_NUMBERS},
+    [PT_OP_REM] = {.name = "rem", .arity = 2, .domain = ON_NUMBERS},
+    [PT_OP_MIN] = {.name = "min", .arity = 2, .domain = ON_ALL, .commutes = true},
+    [PT_OP_MAX] = {.name = "max", .arity = 2, .domain = ON_ALL, .commutes = true},
+    [PT_OP_AND] = {.name = "and", .arity = 2, .domain = ON_BITS, .commutes = true},
+    [PT_OP_OR] = {.name = "or", .arity = 2, .domain = ON_BITS, .commutes = true},
+    [PT_OP_XOR] = {.name = "xor", .arity = 2, .domain = ON_BITS, .commutes = true},
+    [PT_OP_SHL] = {.name = "shl", .arity = 2, .domain = ON_INTEGERS},
+    [PT_OP_SHR] = {.name = "shr", .arity = 2, .domain = ON_INTEGERS},
+    [PT_OP_EQ] = {.name = "eq", .arity = 2, .domain = ON_ALL, .commutes = true},
+    [PT_OP_LT] = {.name = "lt", .arity = 2, .domain = ON_ALL},
+    [PT_OP_LE] = {.name = "le", .arity = 2, .domain = ON_ALL},
+    [PT_OP_FLOOR] = {.name = "floor", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_ROUND] = {.name = "round", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_SQRT] = {.name = "sqrt", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_EXP] = {.name = "exp", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_EXPM1] = {.name = "expm1", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_LOG] = {.name = "log", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_LOG1P] = {.name = "log1p", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_POW] = {.name = "pow", .arity = 2, .domain = ON_FLOATS},
+    [PT_OP_SIN] = {.name = "sin", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_COS] = {.name = "cos", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_ATAN] = {.name = "atan", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_TANH] = {.name = "tanh", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_ERF] = {.name = "erf", .arity = 1, .domain = ON_FLOATS},
+    [PT_OP_REDUCE_SUM] = {.name = "sum", .domain = ON_NUMBERS},
+    [PT_OP_REDUCE_PRODUCT] = {.name = "product", .domain = ON_NUMBERS},
+    [PT_OP_REDUCE_MIN] = {.name = "minimum", .domain = ON_ALL},
+    [PT_OP_REDUCE_MAX] = {.name = "maximum", .domain = ON_ALL},
 };
 
 const char *pt_opcode_name(pt_opcode op) { return opcodes[op].name; }
@@ -60,7 +69,9 @@ const char *pt_opcode_name(pt_opcode op) { return opcodes[op].name; }
 static pt_expr *widen_half(pt_expr *x) { return pt_type_is_half(x->type) ? pt_cast(PT_F32, x) : x; }
 
 static void check_domain(pt_opcode op, const pt_expr *x) {
-  int kind = x->type == PT_BOOL ? ON_BOOL : pt_type_is_float(x->type) ? ON_FLOATS : ON_INTEGERS;
+  int kind = pt_type_is_float(x->type) ? ON_FLOATS : ON_INTEGERS;
+  if (x->type == PT_BOOL)
+    kind = ON_BOOL;
   if (!(opcodes[op].domain & kind))
     pt_fail(x->graph->ctx, "'%s' is not defined on %s", opcodes[op].name, pt_type_name(x->type));
 }
@@ -95,7 +106,7 @@ pt_expr *pt_intern(pt_expr identity) {
   size_t key_bytes = offsetof(pt_expr, operands) - offsetof(pt_expr, tensor) +
                      (size_t)identity.operand_count * sizeof(pt_expr *);
   pt_expr *known = pt_map_get_bytes(&graph->expressions, &identity.tensor, key_bytes);
-  /* A tensor's range narrows when it is folded, so a load looks again. */
+  /* A tensor's range tightens when it is folded, so a load looks again. */
   if (known && identity.op != PT_OP_LOAD)
     return known;
 
@@ -258,7 +269,7 @@ pt_expr *pt_bitcast(pt_type type, pt_expr *x) {
 
 pt_expr *pt_reduction_identity(pt_graph *graph, pt_opcode op, pt_type type) {
   if (op == PT_OP_REDUCE_SUM || op == PT_OP_REDUCE_PRODUCT)
-    return pt_integer(graph, type, op == PT_OP_REDUCE_PRODUCT);
+    return pt_integer(graph, type, op == PT_OP_REDUCE_PRODUCT ? 1 : 0);
   bool is_highest = op == PT_OP_REDUCE_MIN;
   if (pt_type_is_float(type))
     return pt_real(graph, type, is_highest ? INFINITY : -INFINITY);

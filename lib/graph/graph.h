@@ -1,5 +1,9 @@
 /* A model as tensors and the nodes that compute them, all in the context's memory. Shapes are
- * static, every node has one output, and nodes are listed in an order in which they can run. */
+ * static, every node has one output, and nodes are listed in an order in which they can run.
+ *
+ * The rest of this folder: type.h and range.h (values), expr.h (the rule for one element), and for
+ * passes traverse.h, match.h, linear.h, segments.h, interval.h (reading rules), rewrite.h and
+ * origin.h (changing the graph) and verify.h. */
 #ifndef PT_GRAPH_GRAPH_H
 #define PT_GRAPH_GRAPH_H
 
@@ -163,7 +167,7 @@ pt_graph *pt_graph_create(pt_context *ctx, const char *name);
 pt_tensor *pt_tensor_create(pt_graph *graph, pt_type type, pt_shape shape);
 /* Borrows `data`, which must last as long as the context. */
 pt_tensor *pt_constant(pt_graph *graph, pt_type type, pt_shape shape, const void *data);
-/* Gives a constant its data, which narrows its range, and detaches it from its producer. */
+/* Gives a constant its data, which tightens its range, and detaches it from its producer. */
 void pt_tensor_set_data(pt_tensor *tensor, const void *data);
 /* Says which tensor of the user's model this is, unless it has a name already. */
 void pt_tensor_name(pt_tensor *tensor, const char *name);

@@ -20,14 +20,18 @@ static bool add_term(pt_linear *form, pt_expr *atom, int64_t scale) {
   if (at == form->count || form->terms[at].atom != atom) {
     if (form->count == PT_MAX_TERMS)
       return false;
-    for (int i = form->count++; i > at; i--)
+    for (int i = form->count; i > at; i--)
       form->terms[i] = form->terms[i - 1];
+    form->count++;
     form->terms[at] = (pt_term){atom, 0};
   }
-  int64_t total = form->terms[at].scale += scale;
-  if (total == 0)
-    for (form->count--; at < form->count; at++)
-      form->terms[at] = form->terms[at + 1];
+  form->terms[at].scale += scale;
+  int64_t total = form->terms[at].scale;
+  if (total == 0) {
+    form->count--;
+    for (int i = at; i < form->count; i++)
+      form->terms[i] = form->terms[i + 1];
+  }
   return fits_index(total);
 }
 
@@ -35,8 +39,10 @@ static bool add_term(pt_linear *form, pt_expr *atom, int64_t scale) {
 static bool add_scaled(pt_linear *form, pt_expr *e, int64_t scale) {
   if (!fits_index(scale))
     return false;
-  if (e->op == PT_OP_CONSTANT)
-    return fits_index(form->offset += e->constant.i * scale);
+  if (e->op == PT_OP_CONSTANT) {
+    form->offset += e->constant.i * scale;
+    return fits_index(form->offset);
+  }
   if (e->op == PT_OP_ADD)
     return add_scaled(form, e->operands[0], scale) && add_scaled(form, e->operands[1], scale);
   if (pt_has_constant(e, PT_OP_MUL))
@@ -187,11 +193,15 @@ static pt_expr *decide(pt_opcode op, pt_expr *a, pt_expr *b) {
       return NULL;
     return (range.high <= 0) == (op == PT_OP_MIN) ? a : b;
   }
-  bool always = op == PT_OP_LT   ? range.high < 0
-                : op == PT_OP_LE ? range.high <= 0
-                                 : range.low == 0 && range.high == 0;
-  bool never =
-      op == PT_OP_LT ? range.low >= 0 : range.low > 0 || (op == PT_OP_EQ && range.high < 0);
+  bool always = range.low == 0 && range.high == 0;
+  bool never = range.low > 0 || range.high < 0;
+  if (op == PT_OP_LT) {
+    always = range.high < 0;
+    never = range.low >= 0;
+  } else if (op == PT_OP_LE) {
+    always = range.high <= 0;
+    never = range.low > 0;
+  }
   return always || never ? pt_integer(a->graph, PT_BOOL, always) : NULL;
 }
 

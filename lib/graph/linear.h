@@ -1,10 +1,15 @@
-/* Index expressions as sums of terms. The constructors keep every PT_INDEX sum in this one form, so
- * that a reshape undone by another reshape leaves the very index that it started from. */
+/* Index expressions as sums of terms: offset + scale * atom + scale * atom + ...
+ *
+ * The constructors keep every PT_INDEX sum in this one form, with its terms sorted, so equal sums
+ * are the same pointer. A division is split where the ranges allow: with j < 8, (8 i + j) / 8 is i,
+ * and (8 i + j) % 8 is j. The reverse, (x / d) * d + x % d, is joined into x. So a reshape undone
+ * by another reshape leaves the very index that it started from. */
 #ifndef PT_GRAPH_LINEAR_H
 #define PT_GRAPH_LINEAR_H
 
 #include "graph/expr.h"
 
+/* A longer sum is one atom: still right, but not simplified. */
 enum { PT_MAX_TERMS = 24 };
 
 typedef struct {

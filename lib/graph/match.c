@@ -42,7 +42,7 @@ bool pt_is_rectifier(const pt_expr *e) {
   const pt_expr *sign = e->operands[0];
   if (e->op != PT_OP_SELECT || (sign->op != PT_OP_LT && sign->op != PT_OP_LE))
     return false;
-  int side = pt_is_number(sign->operands[0], 0);
+  int side = pt_is_number(sign->operands[0], 0) ? 1 : 0;
   const pt_expr *x = sign->operands[side];
   return pt_type_is_float(x->type) && pt_is_number(sign->operands[1 - side], 0) &&
          vanishes_with(e->operands[1], x, DEPTH) && vanishes_with(e->operands[2], x, DEPTH);

@@ -43,8 +43,9 @@ pt_expr *pt_node_rule(const pt_node *node) {
 static double product_terms(const pt_expr *e) {
   if (e->op == PT_OP_REDUCE_SUM)
     return (double)pt_trips(e->operands[0]) * product_terms(e->operands[1]);
-  return e->op == PT_OP_MUL && e->operands[0] != e->operands[1] && e->operands[0]->loads &&
-         e->operands[1]->loads;
+  bool is_product = e->op == PT_OP_MUL && e->operands[0] != e->operands[1] &&
+                    e->operands[0]->loads && e->operands[1]->loads;
+  return is_product ? 1 : 0;
 }
 
 int64_t pt_node_macs(const pt_node *node) {

@@ -1,3 +1,4 @@
+/* Making nodes, and the range of a convolution's sum. */
 #include "graph/graph.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
@@ -141,10 +142,9 @@ static pt_expr *sum_variable(const pt_tensor *input, const pt_conv *conv) {
             pt_type_name(conv->weights->type));
   bool whole = input->range.integral && conv->weights->range.integral;
   pt_range range = whole ? sum_range(input, conv) : pt_type_range(input->type);
-  pt_type type = input->type == PT_F64          ? PT_F64
-                 : is_float                     ? PT_F32
-                 : pt_range_fits(range, PT_I32) ? PT_I32
-                                                : PT_I64;
+  pt_type type = pt_range_fits(range, PT_I32) ? PT_I32 : PT_I64;
+  if (is_float)
+    type = input->type == PT_F64 ? PT_F64 : PT_F32;
   /* Past its mantissa a float sum rounds at each term, and may leave the exact bounds. */
   if (is_float && whole && pt_magnitude(range) > 0x1p24)
     range = pt_type_range(type);

@@ -25,7 +25,9 @@ typedef struct {
 } pt_arithmetic;
 
 static inline pt_arithmetic pt_arithmetic_of(pt_type type) {
-  return (pt_arithmetic){pt_type_bits(type), pt_type_is_signed(type), pt_type_is_float(type)};
+  return (pt_arithmetic){.bits = pt_type_bits(type),
+                         .is_signed = pt_type_is_signed(type),
+                         .is_float = pt_type_is_float(type)};
 }
 
 PT_ALWAYS_INLINE bool pt_integer_less(pt_arithmetic type, int64_t a, int64_t b) {
@@ -52,9 +54,17 @@ PT_ALWAYS_INLINE uint64_t pt_apply_integer(pt_opcode op, pt_arithmetic type, int
   case PT_OP_MUL:
     return x * y;
   case PT_OP_DIV:
-    return b == 0 ? 0 : !type.is_signed ? x / y : b == -1 ? -x : (uint64_t)(a / b);
+    if (b == 0)
+      return 0;
+    if (!type.is_signed)
+      return x / y;
+    return b == -1 ? -x : (uint64_t)(a / b);
   case PT_OP_REM:
-    return b == 0 ? 0 : !type.is_signed ? x % y : b == -1 ? 0 : (uint64_t)(a % b);
+    if (b == 0)
+      return 0;
+    if (!type.is_signed)
+      return x % y;
+    return b == -1 ? 0 : (uint64_t)(a % b);
   case PT_OP_MIN:
     return pt_integer_less(type, a, b) ? x : y;
   case PT_OP_MAX:
@@ -68,7 +78,9 @@ PT_ALWAYS_INLINE uint64_t pt_apply_integer(pt_opcode op, pt_arithmetic type, int
   case PT_OP_SHL:
     return shifts_out ? 0 : x << y;
   case PT_OP_SHR:
-    return negative ? (uint64_t)(a >> (shifts_out ? 63 : y)) : shifts_out ? 0 : x >> y;
+    if (negative)
+      return (uint64_t)(a >> (shifts_out ? 63 : y));
+    return shifts_out ? 0 : x >> y;
   default:
     __builtin_unreachable();
   }

@@ -1,4 +1,4 @@
-/* The text of --emit graph. */
+/* The text of --emit graph and --print-after, which docs/internals/tour.md explains. */
 #include "graph/graph.h"
 #include "graph/traverse.h"
 

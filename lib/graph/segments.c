@@ -27,7 +27,7 @@ static void add_cuts(pt_cut_list *cuts, const pt_expr *e, int axis) {
   if (step == 0)
     return;
   /* As `step * axis + rest < limit`, with a positive step. */
-  int64_t limit = e->op == PT_OP_LE || e->op == PT_OP_MIN;
+  int64_t limit = e->op == PT_OP_LE || e->op == PT_OP_MIN ? 1 : 0;
   if (step < 0) {
     int64_t mirrored_low = -high;
     high = -low;

@@ -57,8 +57,12 @@ void pt_shape_append(pt_context *ctx, pt_shape *shape, int64_t dim) {
 
 pt_shape pt_insert_axis(pt_context *ctx, pt_shape shape, int axis, int64_t extent) {
   pt_shape result = {0};
-  for (int i = 0; i <= shape.rank; i++)
-    pt_shape_append(ctx, &result, i == axis ? extent : shape.dims[i - (i > axis)]);
+  for (int i = 0; i <= shape.rank; i++) {
+    if (i == axis)
+      pt_shape_append(ctx, &result, extent);
+    if (i < shape.rank)
+      pt_shape_append(ctx, &result, shape.dims[i]);
+  }
   return result;
 }
 

@@ -1,8 +1,10 @@
+/* Making tensors, and the range of a constant's data. */
 #include "graph/graph.h"
 
 #include <math.h>
 
-/* Scanning a large float tensor pays only if it holds whole numbers; one fraction ends the scan. */
+/* Scanning a large float tensor pays only if it holds whole numbers; one fraction ends the scan.
+ * The size was chosen by judgement, not measured. */
 enum { ALWAYS_SCANNED_FLOATS = 8192 };
 
 pt_graph *pt_graph_create(pt_context *ctx, const char *name) {

@@ -127,8 +127,9 @@ static pt_expr *substitute_reduction(const substitution *outer, pt_expr *e) {
     if (slot == PT_SLOT_SUM)
       pt_fail(e->graph->ctx, "reductions nest too deeply");
     inner.replaced |= counter->variables;
-    counter = inner.values[counter->slot] =
-        pt_variable(e->graph, slot, PT_INDEX, counter->first, counter->last);
+    pt_expr *renamed = pt_variable(e->graph, slot, PT_INDEX, counter->first, counter->last);
+    inner.values[counter->slot] = renamed;
+    counter = renamed;
   }
   return pt_reduce(e->op, counter, substitute_once(inner, e->operands[1]));
 }
@@ -163,7 +164,8 @@ pt_expr *pt_substitute(pt_expr *root, pt_expr *const values[PT_SLOT_COUNT]) {
   substitution s = {0};
   for (int slot = 0; slot < PT_SLOT_COUNT; slot++) {
     s.values[slot] = values[slot];
-    s.replaced |= (uint32_t)(values[slot] != NULL) << slot;
+    if (values[slot])
+      s.replaced |= UINT32_C(1) << slot;
   }
   return substitute_once(s, root);
 }

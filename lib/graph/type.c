@@ -1,3 +1,4 @@
+/* Element types, and one value of each: its bits, its text, and casts. */
 #include "graph/type.h"
 
 #include "graph/operation.h"
@@ -11,14 +12,22 @@ static const struct {
   bool is_signed;
   int fraction_bits; /* floats only */
 } types[] = {
-    [PT_BOOL] = {"bool", 1, false, 0}, [PT_I4] = {"i4", 4, true, 0},
-    [PT_U4] = {"u4", 4, false, 0},     [PT_I8] = {"i8", 8, true, 0},
-    [PT_U8] = {"u8", 8, false, 0},     [PT_I16] = {"i16", 16, true, 0},
-    [PT_U16] = {"u16", 16, false, 0},  [PT_I32] = {"i32", 32, true, 0},
-    [PT_U32] = {"u32", 32, false, 0},  [PT_I64] = {"i64", 64, true, 0},
-    [PT_U64] = {"u64", 64, false, 0},  [PT_F16] = {"f16", 16, true, 10},
-    [PT_BF16] = {"bf16", 16, true, 7}, [PT_F32] = {"f32", 32, true, 23},
-    [PT_F64] = {"f64", 64, true, 52},  [PT_INDEX] = {"index", 32, true, 0},
+    [PT_BOOL] = {.name = "bool", .bits = 1},
+    [PT_I4] = {.name = "i4", .bits = 4, .is_signed = true},
+    [PT_U4] = {.name = "u4", .bits = 4},
+    [PT_I8] = {.name = "i8", .bits = 8, .is_signed = true},
+    [PT_U8] = {.name = "u8", .bits = 8},
+    [PT_I16] = {.name = "i16", .bits = 16, .is_signed = true},
+    [PT_U16] = {.name = "u16", .bits = 16},
+    [PT_I32] = {.name = "i32", .bits = 32, .is_signed = true},
+    [PT_U32] = {.name = "u32", .bits = 32},
+    [PT_I64] = {.name = "i64", .bits = 64, .is_signed = true},
+    [PT_U64] = {.name = "u64", .bits = 64},
+    [PT_F16] = {.name = "f16", .bits = 16, .is_signed = true, .fraction_bits = 10},
+    [PT_BF16] = {.name = "bf16", .bits = 16, .is_signed = true, .fraction_bits = 7},
+    [PT_F32] = {.name = "f32", .bits = 32, .is_signed = true, .fraction_bits = 23},
+    [PT_F64] = {.name = "f64", .bits = 64, .is_signed = true, .fraction_bits = 52},
+    [PT_INDEX] = {.name = "index", .bits = 32, .is_signed = true},
 };
 
 const char *pt_type_name(pt_type type) { return types[type].name; }
@@ -43,9 +52,13 @@ static double decode_half(pt_type type, uint16_t bits) {
   int fraction_bits = types[type].fraction_bits, top = 0x7FFF >> fraction_bits;
   int exponent = (bits & 0x7FFF) >> fraction_bits, fraction = bits & ((1 << fraction_bits) - 1);
   int bias = top / 2 + fraction_bits;
-  double magnitude = exponent == top ? (fraction ? NAN : INFINITY)
-                     : exponent == 0 ? ldexp(fraction, 1 - bias)
-                                     : ldexp(fraction + (1 << fraction_bits), exponent - bias);
+  double magnitude;
+  if (exponent == top)
+    magnitude = fraction ? NAN : INFINITY;
+  else if (exponent == 0)
+    magnitude = ldexp(fraction, 1 - bias);
+  else
+    magnitude = ldexp(fraction + (1 << fraction_bits), exponent - bias);
   return bits & 0x8000 ? -magnitude : magnitude;
 }
 
@@ -88,23 +101,28 @@ pt_scalar pt_scalar_from_bits(pt_type type, uint64_t bits) {
 }
 
 /* With a constant size, memcpy is one instruction. */
-#define COPY_ELEMENT(to, from, size_bytes)                                                         \
-  ((size_bytes) == 1   ? memcpy(to, from, 1)                                                       \
-   : (size_bytes) == 2 ? memcpy(to, from, 2)                                                       \
-   : (size_bytes) == 4 ? memcpy(to, from, 4)                                                       \
-                       : memcpy(to, from, 8))
+PT_ALWAYS_INLINE void copy_element(void *to, const void *from, int size_bytes) {
+  if (size_bytes == 1)
+    memcpy(to, from, 1);
+  else if (size_bytes == 2)
+    memcpy(to, from, 2);
+  else if (size_bytes == 4)
+    memcpy(to, from, 4);
+  else
+    memcpy(to, from, 8);
+}
 
 pt_scalar pt_scalar_read(pt_type type, const void *data, int64_t index) {
   uint64_t bits = 0;
   int size_bytes = pt_type_bytes(type);
-  COPY_ELEMENT(&bits, (const char *)data + index * size_bytes, size_bytes);
+  copy_element(&bits, (const char *)data + index * size_bytes, size_bytes);
   return pt_scalar_from_bits(type, bits);
 }
 
 void pt_scalar_write(pt_type type, void *data, int64_t index, pt_scalar value) {
   uint64_t bits = pt_scalar_bits(type, value);
   int size_bytes = pt_type_bytes(type);
-  COPY_ELEMENT((char *)data + index * size_bytes, &bits, size_bytes);
+  copy_element((char *)data + index * size_bytes, &bits, size_bytes);
 }
 
 double pt_scalar_number(pt_type type, pt_scalar value) {
@@ -127,14 +145,17 @@ const char *pt_scalar_text(pt_context *ctx, pt_type type, pt_scalar value, int d
 }
 
 static int64_t truncate_saturating(double value, pt_type to) {
-  int bits = types[to].bits, is_signed = types[to].is_signed;
-  uint64_t highest = UINT64_MAX >> (64 - bits + is_signed);
-  double beyond = ldexp(1, bits - is_signed);
+  bool is_signed = types[to].is_signed;
+  int value_bits = is_signed ? types[to].bits - 1 : types[to].bits;
+  uint64_t highest = UINT64_MAX >> (64 - value_bits);
+  double beyond = ldexp(1, value_bits);
   if (value >= beyond)
     return (int64_t)highest;
-  if (value < 0)
-    return !is_signed ? 0 : value <= -beyond ? (int64_t)~highest : (int64_t)value;
-  return isnan(value) ? 0 : (int64_t)(uint64_t)value;
+  if (isnan(value) || (value < 0 && !is_signed))
+    return 0;
+  if (value <= -beyond)
+    return (int64_t)~highest;
+  return value < 0 ? (int64_t)value : (int64_t)(uint64_t)value;
 }
 
 pt_scalar pt_scalar_cast(pt_type from, pt_scalar value, pt_type to) {
@@ -144,10 +165,11 @@ pt_scalar pt_scalar_cast(pt_type from, pt_scalar value, pt_type to) {
   if (!pt_type_is_float(to))
     return from_float ? (pt_scalar){.i = truncate_saturating(value.f, to)}
                       : pt_scalar_from_bits(to, (uint64_t)value.i);
+  /* Through a double, a 64-bit integer would be rounded twice. */
+  if (to == PT_F32 && !from_float)
+    return (pt_scalar){.f = from == PT_U64 ? (float)(uint64_t)value.i : (float)value.i};
   if (to == PT_F32)
-    return (pt_scalar){.f = from_float       ? (float)value.f
-                            : from == PT_U64 ? (float)(uint64_t)value.i
-                                             : (float)value.i};
+    return (pt_scalar){.f = (float)value.f};
   double real = pt_scalar_number(from, value);
   return (pt_scalar){.f = to == PT_F64 ? real : decode_half(to, encode_half(to, real))};
 }

@@ -7,55 +7,56 @@
 
 #include <string.h>
 
-typedef struct step step;
+typedef struct scheduled_step scheduled_step;
 
 typedef struct {
-  PT_LIST(step *) steps;
+  PT_LIST(scheduled_step *) steps;
   pt_map by_expr;
   int depth;
-} scope;
+} step_scope;
 
-struct step {
+struct scheduled_step {
   const pt_expr *e;
-  step *operands[PT_MAX_RANK];
+  scheduled_step *operands[PT_MAX_RANK];
   int varies; /* 1 if each point has its own value, 0 if the first serves all */
   pt_scalar *values;
   const void *data; /* of a load */
-  scope body;       /* of a reduction */
+  step_scope body;  /* of a reduction */
 };
 
 struct pt_evaluator {
   pt_context *ctx;
   pt_data_source *source;
   void *user;
-  scope top;
-  step *result;
-  scope *binders[PT_SLOT_COUNT]; /* while the steps are being made */
+  step_scope top;
+  scheduled_step *result;
+  step_scope *binders[PT_SLOT_COUNT]; /* while the steps are being made */
 };
 
-static scope *scope_of(pt_evaluator *evaluator, const pt_expr *e) {
-  scope *innermost = &evaluator->top;
+static step_scope *scope_of(pt_evaluator *evaluator, const pt_expr *e) {
+  step_scope *innermost = &evaluator->top;
   for (int slot = 0; slot < PT_SLOT_COUNT; slot++) {
-    scope *binder = evaluator->binders[slot];
+    step_scope *binder = evaluator->binders[slot];
     if (e->variables >> slot & 1 && binder && binder->depth > innermost->depth)
       innermost = binder;
   }
   return innermost;
 }
 
-static step *schedule(pt_evaluator *evaluator, const pt_expr *e, int depth) {
-  scope *home = scope_of(evaluator, e);
-  step *s = pt_map_get(&home->by_expr, e);
+static scheduled_step *schedule(pt_evaluator *evaluator, const pt_expr *e, int depth) {
+  step_scope *home = scope_of(evaluator, e);
+  scheduled_step *s = pt_map_get(&home->by_expr, e);
   if (s)
     return s;
-  s = PT_NEW(evaluator->ctx, step);
+  s = PT_NEW(evaluator->ctx, scheduled_step);
   s->e = e;
   s->varies = e->op == PT_OP_VARIABLE && home == &evaluator->top;
 
   int slot = pt_is_reduction(e) ? e->operands[0]->slot : 0;
-  scope *shadowed = evaluator->binders[slot];
+  step_scope *shadowed = evaluator->binders[slot];
   if (pt_is_reduction(e)) {
-    s->body.depth = ++depth;
+    depth++;
+    s->body.depth = depth;
     evaluator->binders[slot] = &s->body;
   }
   for (int i = 0; i < e->operand_count; i++) {
@@ -83,7 +84,7 @@ pt_evaluator *pt_evaluator_create_with(pt_expr *e, pt_data_source *source, void 
 
 pt_evaluator *pt_evaluator_create(pt_expr *e) { return pt_evaluator_create_with(e, NULL, NULL); }
 
-static void destroy_scope(pt_context *ctx, scope *steps) {
+static void destroy_scope(pt_context *ctx, step_scope *steps) {
   for (int i = 0; i < steps->steps.count; i++) {
     destroy_scope(ctx, &steps->steps.items[i]->body);
     pt_free(ctx, steps->steps.items[i]->values);
@@ -98,18 +99,21 @@ void pt_evaluator_destroy(pt_evaluator *evaluator) {
   pt_free(evaluator->ctx, evaluator);
 }
 
-static pt_scalar value_at(const step *s, int point) { return s->values[point * s->varies]; }
+static pt_scalar value_at(const scheduled_step *s, int point) {
+  return s->values[point * s->varies];
+}
 
-PT_ALWAYS_INLINE void apply_each(pt_opcode op, pt_arithmetic type, const step *a, const step *b,
-                                 pt_scalar *out, int count) {
+PT_ALWAYS_INLINE void apply_each(pt_opcode op, pt_arithmetic type, const scheduled_step *a,
+                                 const scheduled_step *b, pt_scalar *out, int count) {
   const pt_scalar *x = a->values, *y = b->values;
-  for (int i = 0, x_step = a->varies, y_step = b->varies; i < count; i++, x += x_step, y += y_step)
-    out[i] = pt_apply(op, type, *x, *y);
+  ptrdiff_t x_stride = a->varies, y_stride = b->varies;
+  for (int i = 0; i < count; i++)
+    out[i] = pt_apply(op, type, x[i * x_stride], y[i * y_stride]);
 }
 
 /* The common operations get a loop of their own, without the choice inside. */
-static void apply(pt_opcode op, pt_arithmetic type, const step *a, const step *b, pt_scalar *out,
-                  int count) {
+static void apply(pt_opcode op, pt_arithmetic type, const scheduled_step *a,
+                  const scheduled_step *b, pt_scalar *out, int count) {
 #define SPECIALISED(opcode)                                                                        \
   case opcode:                                                                                     \
     apply_each(opcode, type, a, b, out, count);                                                    \
@@ -130,7 +134,7 @@ static void apply(pt_opcode op, pt_arithmetic type, const step *a, const step *b
 #undef SPECIALISED
 }
 
-static void load(step *s, int count) {
+static void load(scheduled_step *s, int count) {
   const pt_tensor *tensor = s->e->tensor;
   int64_t strides[PT_MAX_RANK], fixed = 0, positions[PT_EVALUATION_BATCH];
   pt_shape_strides(tensor->shape, strides);
@@ -147,13 +151,13 @@ static void load(step *s, int count) {
     s->values[i] = pt_scalar_read(tensor->type, s->data, fixed + positions[i]);
 }
 
-static void run_scope(const scope *steps, int count);
+static void run_scope(const step_scope *steps, int count);
 
-static void reduce(step *s, int points, int count) {
+static void reduce(scheduled_step *s, int points, int count) {
   const pt_expr *e = s->e, *counter = e->operands[0];
   /* Floats accumulate as doubles, and are rounded once. */
   pt_type type = pt_type_is_float(e->type) ? PT_F64 : e->type;
-  const step *body = s->operands[1];
+  const scheduled_step *body = s->operands[1];
   for (int64_t k = counter->first; k <= counter->last; k++) {
     s->operands[0]->values[0].i = k;
     run_scope(&s->body, points);
@@ -166,8 +170,8 @@ static void reduce(step *s, int points, int count) {
     s->values[i] = pt_scalar_cast(type, s->values[i], e->type);
 }
 
-static void convert(step *s, int count) {
-  const step *x = s->operands[0];
+static void convert(scheduled_step *s, int count) {
+  const scheduled_step *x = s->operands[0];
   pt_type from = x->e->type, to = s->e->type;
   pt_arithmetic result = pt_arithmetic_of(to);
   if (s->e->op == PT_OP_BITCAST)
@@ -181,7 +185,7 @@ static void convert(step *s, int count) {
       s->values[i] = pt_scalar_cast(from, x->values[i], to);
 }
 
-static void run_step(step *s, int points) {
+static void run_step(scheduled_step *s, int points) {
   const pt_expr *e = s->e;
   int count = s->varies ? points : 1;
   if (e->op == PT_OP_CONSTANT || e->op == PT_OP_VARIABLE)
@@ -200,7 +204,7 @@ static void run_step(step *s, int points) {
           s->operands[e->operand_count - 1], s->values, count);
 }
 
-static void run_scope(const scope *steps, int count) {
+static void run_scope(const step_scope *steps, int count) {
   for (int i = 0; i < steps->steps.count; i++)
     run_step(steps->steps.items[i], count);
 }
@@ -210,7 +214,7 @@ void pt_evaluate(pt_evaluator *evaluator, const pt_scalar *const variables[PT_SL
   for (int64_t done = 0; done < count; done += PT_EVALUATION_BATCH) {
     int points = (int)pt_min64(count - done, PT_EVALUATION_BATCH);
     for (int i = 0; i < evaluator->top.steps.count; i++) {
-      step *s = evaluator->top.steps.items[i];
+      scheduled_step *s = evaluator->top.steps.items[i];
       if (s->e->op == PT_OP_VARIABLE)
         memcpy(s->values, variables[s->e->slot] + done, (size_t)points * sizeof(pt_scalar));
       run_step(s, points);

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-/* Weights pass through several forms, so a large file may have more work than a small one. */
+/* Weights pass through several forms, so a large file may have more work than a small one.
+ * The factor is a guard against runaway files, chosen by judgement. */
 enum { STEPS_FOR_A_GIVEN_BYTE = 32 };
 
 /* Everything that the tensor's producer reads has its data. */

@@ -1,9 +1,10 @@
-/* What the files behind evaluate.h share. */
+/* What the files behind interpret.h share. */
 #ifndef PT_INTERPRET_INTERNAL_H
 #define PT_INTERPRET_INTERNAL_H
 
 #include "interpret/interpret.h"
 
+/* 2 KiB of values for each step. Chosen by judgement, not measured. */
 enum { PT_EVALUATION_BATCH = 256 };
 
 /* As pt_evaluator_create, where `source` gives the data of every tensor, constant or not. */

@@ -1,4 +1,9 @@
-/* The interpreter: constant folding, tables and reference results all come from here. */
+/* The interpreter: constant folding, tables and reference results all come from here.
+ *
+ * expression.c turns a rule into a list of steps, operands first, and runs each step on a batch of
+ * points, so that the choice of the operation is made once for the batch. node.c runs a node's rule
+ * over its whole output. fold.c does that for a constant, and all that it is made from, when its
+ * data is first asked for, after charging the work to the model's budget. */
 #ifndef PT_INTERPRET_INTERPRET_H
 #define PT_INTERPRET_INTERPRET_H
 

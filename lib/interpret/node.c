@@ -24,8 +24,12 @@ static const void *data_of(const pt_tensor *tensor, void *user) {
 
 /* Moves to the next point in row-major order. */
 static void advance(pt_shape shape, int64_t *point) {
-  for (int i = shape.rank - 1; i >= 0 && ++point[i] == shape.dims[i]; i--)
+  for (int i = shape.rank - 1; i >= 0; i--) {
+    point[i]++;
+    if (point[i] < shape.dims[i])
+      return;
     point[i] = 0;
+  }
 }
 
 /* Transposes and slices of weights are most of what is folded, and need no interpreter. */
@@ -41,7 +45,8 @@ static bool copy_strided(evaluation *run, pt_expr *rule) {
     strides[position.terms[i].atom->slot] += position.terms[i].scale;
   }
   pt_shape rows = run->node->output->shape;
-  int64_t length = rows.dims[--rows.rank], size = pt_type_bytes(rule->type);
+  rows.rank--;
+  int64_t length = rows.dims[rows.rank], size = pt_type_bytes(rule->type);
   int64_t step = strides[rows.rank] * size;
   const char *data = data_of(rule->tensor, run);
   char *to = run->output;
@@ -109,7 +114,7 @@ static void evaluate_update(evaluation *run) {
 }
 
 void pt_evaluate_node(const pt_node *node, pt_data_source *source, void *user, void *output) {
-  evaluation run = {node, source, user, output};
+  evaluation run = {.node = node, .source = source, .user = user, .output = output};
   if (pt_tensor_count(node->output) == 0)
     return;
   if (node->kind == PT_NODE_VIEW || node->kind == PT_NODE_UPDATE) {

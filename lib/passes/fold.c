@@ -7,6 +7,7 @@
 #include "interpret/interpret.h"
 #include "support/arithmetic.h"
 
+/* Chosen by judgement, not measured. */
 enum {
   FREE_TABLE_ELEMENTS = 4096, /* a table may be this large, or as large as what it replaces */
   WORTHWHILE_WORK = 6,        /* in integer operations */
@@ -33,7 +34,7 @@ static int work_of(const pt_expr *e) {
     return 0;
   if (pt_type_is_float(e->type) || e->op == PT_OP_DIV || pt_is_reduction(e))
     return WORTHWHILE_WORK / 2;
-  return e->op != PT_OP_CAST;
+  return e->op == PT_OP_CAST ? 0 : 1;
 }
 
 /* A load from a table with an axis for each variable of `e`; NULL if that does not pay. */
@@ -79,7 +80,7 @@ static pt_expr *table_of(pt_expr *e, int work_saved) {
 }
 
 /* Replaces the largest known parts. */
-static pt_expr *tabulate_known_parts(pt_expr *rule) {
+static pt_expr *precompute_known_parts(pt_expr *rule) {
   pt_context *ctx = rule->graph->ctx;
   pt_expr_list parts = pt_expr_parts(rule), largest = {0};
   pt_map unknown = {0};
@@ -134,7 +135,7 @@ static pt_expr *merge_biases(pt_expr *e, void *user) {
 static pt_tensor *add_tables(pt_node *node, void *user) {
   (void)user;
   if (!node->output->is_constant && (node->kind == PT_NODE_COMPUTE || node->kind == PT_NODE_CONV)) {
-    node->value = tabulate_known_parts(pt_transform(node->value, merge_biases, NULL));
+    node->value = precompute_known_parts(pt_transform(node->value, merge_biases, NULL));
     pt_node_refresh(node);
   }
   return NULL;

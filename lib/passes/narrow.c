@@ -43,8 +43,10 @@ static pt_expr *narrow(pt_expr *e, void *user) {
   if (pt_type_is_float(e->type))
     return e;
   pt_expr *divided = clamp_before_dividing(e);
-  if (divided || !has_narrow_form(e))
-    return divided ? divided : e;
+  if (divided)
+    return divided;
+  if (!has_narrow_form(e))
+    return e;
   pt_expr *operands[PT_MAX_RANK];
   for (int i = 0; i < e->operand_count; i++)
     operands[i] = e->operands[i]->type == PT_I64 ? pt_cast(PT_I32, e->operands[i]) : e->operands[i];

@@ -1,4 +1,8 @@
-/* Activations of 4, 2 or 1 bits take that much room in the arena. */
+/* Sub-byte activations, of 4, 2 or 1 bits, take that much room in the arena. The tensor's range
+ * decides, and its channels must fill whole bytes. With 2 bits:
+ *
+ *   bit      7  6   5  4   3  2   1  0
+ *   byte 0 [  c3  |  c2  |  c1  |  c0  ] */
 #include "passes/passes.h"
 
 #include "passes/fusion/reindex.h"

@@ -45,7 +45,7 @@ static bool is_conversion_step(const pt_expr *e) {
 
 static float_work work_of(const pt_node *node) {
   bool sums_floats = node->kind == PT_NODE_CONV && is_float(node->input);
-  float_work work = {.operations = sums_floats, .only_converts = !sums_floats};
+  float_work work = {.operations = sums_floats ? 1 : 0, .only_converts = !sums_floats};
   if (!node->value)
     return work;
   pt_expr_list parts = pt_expr_parts(node->value);
@@ -93,13 +93,15 @@ static reason reason_for(const pt_node *node, const connection *links, bool has_
   int floats = 0;
   bool from_input = false;
   for (int i = 0; i < node->reads.count; i++) {
-    floats += is_float(node->reads.items[i]) && !node->reads.items[i]->is_constant;
+    if (is_float(node->reads.items[i]) && !node->reads.items[i]->is_constant)
+      floats++;
     from_input |= links[node->reads.items[i]->id].from_input;
   }
   bool to_output = links[node->output->id].to_output;
-  bool at_edge = floats == 0 ? to_output
-                             : floats == 1 && from_input && work.makes_integers &&
-                                   (to_output || !is_float(node->output));
+  bool dequantizes_output = floats == 0 && to_output;
+  bool quantizes_input =
+      floats == 1 && from_input && work.makes_integers && (to_output || !is_float(node->output));
+  bool at_edge = dequantizes_output || quantizes_input;
   if (work.operations == 0 || (at_edge && work.only_converts))
     return NO_REASON;
   if (has_run_time_scales)
@@ -124,7 +126,8 @@ static bool list(pt_context *ctx, listing *l, pt_origin origin) {
   if (l->count > 0 && origin.op == l->last.op && origin.name == l->last.name)
     return false;
   l->last = origin;
-  if (++l->count <= NAMES_IN_A_NOTE)
+  l->count++;
+  if (l->count <= NAMES_IN_A_NOTE)
     l->names = pt_format(ctx, "%s%s%s '%s'", l->names ? l->names : "", l->names ? ", " : "",
                          origin.op ? origin.op : "node", origin.name ? origin.name : "");
   return true;

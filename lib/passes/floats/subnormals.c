@@ -16,6 +16,7 @@
 
 #include <float.h>
 
+/* The first two are promises of docs/reference/numerics.md, chosen by judgement. */
 static const double output_tolerance = 0x1p-100;
 static const double tiny_weight = 0x1p-64;
 static const double rounding = 0x1p-25; /* relative to a value: less than half its last place */
@@ -40,7 +41,7 @@ typedef struct {
   pt_context *ctx;
   facts **tensors; /* by id */
   pt_map parts;    /* of the node at hand */
-} analysis;
+} flush_analysis;
 
 static const tolerance any_error = {INFINITY, INFINITY}, no_error = {0, 0};
 
@@ -53,7 +54,7 @@ static facts within(pt_interval bounds, double nonzero) {
 }
 
 static facts within_range(pt_range range) {
-  return within((pt_interval){range.low, range.high}, range.integral);
+  return within((pt_interval){range.low, range.high}, range.integral ? 1 : 0);
 }
 
 static facts constant_facts(const pt_tensor *tensor) {
@@ -68,7 +69,7 @@ static facts constant_facts(const pt_tensor *tensor) {
   return f.bounds.low <= f.bounds.high ? f : within(PT_WHOLE_LINE, 0);
 }
 
-static facts *of_tensor(analysis *a, const pt_tensor *tensor) {
+static facts *of_tensor(flush_analysis *a, const pt_tensor *tensor) {
   if (!a->tensors[tensor->id]) {
     facts f = tensor->data && pt_type_is_float(tensor->type) ? constant_facts(tensor)
                                                              : within_range(tensor->range);
@@ -77,7 +78,9 @@ static facts *of_tensor(analysis *a, const pt_tensor *tensor) {
   return a->tensors[tensor->id];
 }
 
-static facts *of_part(const analysis *a, const pt_expr *e) { return pt_map_get(&a->parts, e); }
+static facts *of_part(const flush_analysis *a, const pt_expr *e) {
+  return pt_map_get(&a->parts, e);
+}
 
 /* The least nonzero result. A sum is a multiple of the last place of its smaller term, and terms
  * cancel only where they are of one size. */
@@ -116,7 +119,7 @@ static double least_result(const pt_expr *e, const facts *x, const facts *y) {
   }
 }
 
-static facts facts_of(analysis *a, const pt_expr *e) {
+static facts facts_of(flush_analysis *a, const pt_expr *e) {
   if (!pt_type_is_float(e->type) || e->op == PT_OP_VARIABLE || e->op == PT_OP_BITCAST ||
       e->op == PT_OP_REDUCE_PRODUCT)
     return within_range(e->range);
@@ -124,7 +127,7 @@ static facts facts_of(analysis *a, const pt_expr *e) {
     return within(pt_interval_at(e->constant.f), e->constant.f == 0 ? INFINITY : 0);
   if (e->op == PT_OP_LOAD)
     return *of_tensor(a, e->tensor);
-  const facts *x = of_part(a, e->operands[e->op == PT_OP_SELECT]);
+  const facts *x = of_part(a, e->operands[e->op == PT_OP_SELECT ? 1 : 0]);
   const facts *y = of_part(a, e->operands[e->operand_count - 1]);
   if (e->op == PT_OP_SELECT)
     return within(pt_interval_hull(x->bounds, y->bounds), fmin(x->nonzero, y->nonzero));
@@ -140,7 +143,7 @@ static facts facts_of(analysis *a, const pt_expr *e) {
                 least_result(e, x, y));
 }
 
-static pt_interval bounds_of_sum(analysis *a, const pt_node *node) {
+static pt_interval bounds_of_sum(flush_analysis *a, const pt_node *node) {
   const pt_tensor *weights = node->conv.weights;
   int64_t depth = pt_tensor_count(weights) / weights->shape.dims[0];
   double input = fmax(largest(of_tensor(a, node->input)), fabs((double)node->conv.pad_value));
@@ -149,7 +152,7 @@ static pt_interval bounds_of_sum(analysis *a, const pt_node *node) {
 }
 
 /* The parts of one of the node's rules, each with its facts. */
-static pt_expr_list describe(analysis *a, const pt_node *node, pt_expr *rule) {
+static pt_expr_list describe(flush_analysis *a, const pt_node *node, pt_expr *rule) {
   pt_expr_list parts = pt_expr_parts(rule);
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
@@ -166,7 +169,7 @@ static pt_expr_list describe(analysis *a, const pt_node *node, pt_expr *rule) {
   return parts;
 }
 
-static void forget(analysis *a, pt_expr_list parts) {
+static void forget(flush_analysis *a, pt_expr_list parts) {
   for (int i = 0; i < parts.count; i++)
     pt_free(a->ctx, of_part(a, parts.items[i]));
   pt_map_clear(a->ctx, &a->parts);
@@ -186,8 +189,8 @@ static tolerance beside(tolerance t, double size) {
 
 static tolerance under_factor(tolerance t, double factor, bool is_known) {
   factor = fmax(factor, 1);
-  return (tolerance){isinf(factor) ? 0 : t.strict / factor,
-                     is_known && isfinite(factor) ? t.lenient / factor : t.lenient};
+  return (tolerance){.strict = isinf(factor) ? 0 : t.strict / factor,
+                     .lenient = is_known && isfinite(factor) ? t.lenient / factor : t.lenient};
 }
 
 static bool is_sigmoid_of(const pt_expr *e, const pt_expr *x) {
@@ -200,7 +203,8 @@ static bool is_sigmoid_of(const pt_expr *e, const pt_expr *x) {
 }
 
 /* What operand `which` of `e` bears, if `e` bears `t`. */
-static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int which, tolerance t) {
+static tolerance operand_tolerance(const flush_analysis *a, const pt_expr *e, int which,
+                                   tolerance t) {
   const pt_expr *own = e->operands[which], *partner = e->operands[e->operand_count - 1 - which];
   const facts *other = of_part(a, partner);
   bool is_known = other->is_known;
@@ -220,7 +224,8 @@ static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int whic
   case PT_OP_EQ:
   case PT_OP_LT:
   case PT_OP_LE:
-    return beside((tolerance){0, is_known ? 0 : output_tolerance}, other->least);
+    return beside((tolerance){.strict = 0, .lenient = is_known ? 0 : output_tolerance},
+                  other->least);
   case PT_OP_CAST:
     if (e->type == PT_BOOL)
       return no_error;
@@ -236,7 +241,7 @@ static tolerance operand_tolerance(const analysis *a, const pt_expr *e, int whic
       return other->least > 0 ? beside(no_error, 0x1p-7) : no_error;
     return other->bounds.low >= 1 ? under_factor(t, other->bounds.high, is_known) : no_error;
   case PT_OP_BITCAST:
-    return (tolerance){0, output_tolerance};
+    return (tolerance){.strict = 0, .lenient = output_tolerance};
   case PT_OP_LOG:
   case PT_OP_FLOOR:
   case PT_OP_REM:
@@ -274,7 +279,7 @@ static bool is_sum_of_products(const pt_expr *e) {
 }
 
 /* Hands the tolerance of `e` to its operands. Returns whether a flush in `e` would exceed it. */
-static bool pass_back(analysis *a, const pt_expr *e, bool is_summed) {
+static bool pass_back(flush_analysis *a, const pt_expr *e, bool is_summed) {
   facts *f = of_part(a, e);
   tolerance t = beside(f->bears, f->least);
   if (e->op == PT_OP_LOAD && pt_type_is_float(e->type))
@@ -286,7 +291,7 @@ static bool pass_back(analysis *a, const pt_expr *e, bool is_summed) {
   if (is_summed)
     t.strict = t.lenient;
   bool at_risk = is_at_risk(e->type, f, t.strict);
-  for (int i = pt_is_rectifier(e); i < e->operand_count; i++) {
+  for (int i = pt_is_rectifier(e) ? 1 : 0; i < e->operand_count; i++) {
     facts *operand = of_part(a, e->operands[i]);
     if (!pt_type_is_float(e->operands[i]->type)) {
       demand(operand, no_error);
@@ -301,7 +306,7 @@ static bool pass_back(analysis *a, const pt_expr *e, bool is_summed) {
   return at_risk && flushes(e);
 }
 
-static bool mark_sum(analysis *a, const pt_node *node, double borne) {
+static bool mark_sum(flush_analysis *a, const pt_node *node, double borne) {
   facts *input = of_tensor(a, node->input), *weights = of_tensor(a, node->conv.weights);
   double of_input =
       under_factor((tolerance){borne, borne}, largest(weights), node->conv.weights->is_constant)
@@ -318,7 +323,7 @@ static bool mark_sum(analysis *a, const pt_node *node, double borne) {
          is_at_risk(type, weights, of_weights);
 }
 
-static void mark_rule(analysis *a, pt_node *node, pt_expr *rule, tolerance t) {
+static void mark_rule(flush_analysis *a, pt_node *node, pt_expr *rule, tolerance t) {
   pt_expr_list parts = describe(a, node, rule);
   demand(of_part(a, rule), pt_type_is_float(rule->type) ? t : no_error);
   for (int i = parts.count - 1; i >= 0; i--) {
@@ -333,7 +338,7 @@ static void mark_rule(analysis *a, pt_node *node, pt_expr *rule, tolerance t) {
   forget(a, parts);
 }
 
-static void mark_node(analysis *a, pt_node *node) {
+static void mark_node(flush_analysis *a, pt_node *node) {
   const facts *output = of_tensor(a, node->output);
   if (node->kind == PT_NODE_UPDATE) {
     mark_rule(a, node, node->update.condition, no_error);
@@ -346,7 +351,7 @@ static void mark_node(analysis *a, pt_node *node) {
     demand(of_tensor(a, node->input), output->bears);
 }
 
-static void bound_output(analysis *a, const pt_node *node) {
+static void bound_output(flush_analysis *a, const pt_node *node) {
   if (!pt_type_is_float(node->output->type) || node->kind == PT_NODE_UPDATE)
     return;
   if (node->kind == PT_NODE_VIEW) {
@@ -359,8 +364,8 @@ static void bound_output(analysis *a, const pt_node *node) {
 }
 
 void pt_keep_subnormals(pt_graph *graph) {
-  analysis a = {.ctx = graph->ctx,
-                .tensors = PT_NEW_ARRAY(graph->ctx, facts *, graph->tensor_count)};
+  flush_analysis a = {.ctx = graph->ctx,
+                      .tensors = PT_NEW_ARRAY(graph->ctx, facts *, graph->tensor_count)};
   for (int i = 0; i < graph->nodes.count; i++)
     bound_output(&a, graph->nodes.items[i]);
   tolerance at_output = {output_tolerance, output_tolerance};

@@ -1,8 +1,14 @@
-/* A tensor is not stored when its one reader can compute each element as it needs it.
+/* A tensor is not stored when its one reader can compute each element as it needs it. Each node in
+ * turn first takes in the rules of what it reads. Then, if it reads one result whole and in order,
+ * it moves into the node that makes that result:
  *
- * Narrow integer tensors are where fusion stops, unless the result is still a function of one
- * element: between them lie the shapes that have fast forms (a requantized sum, a weighted sum of
- * two bytes, a table), and storing a byte costs less than losing one of those. */
+ *   a = conv(x) then sum          y = conv(x) then max(sum + bias[i3], 0)
+ *   b = a + bias[i3]         =>
+ *   y = max(b, 0)
+ *
+ * Tensors of bytes are where fusion stops, unless the result is still a function of one element:
+ * between them lie the shapes that have fast forms (a requantized sum, a weighted sum of two bytes,
+ * a table), and storing a byte costs less than losing one of those. */
 #include "passes/passes.h"
 
 #include "graph/origin.h"
@@ -11,6 +17,7 @@
 #include "passes/fusion/padding.h"
 #include "passes/fusion/reindex.h"
 
+/* Chosen by judgement, not measured. */
 enum {
   MAX_PARTS = 160,      /* of a fused rule, so that compile time stays linear and loops small */
   MAX_READS = 12,       /* each may need a tile buffer */
@@ -26,15 +33,15 @@ typedef struct {
   int run_time_loads; /* distinct ones */
   pt_expr *only_load; /* of the tensor asked about; NULL if it has several */
   double evaluations; /* of that tensor's loads, for one element of the result */
-} summary;
+} rule_summary;
 
 static bool is_about_position(const pt_expr *e) {
   return e->type == PT_INDEX || !(e->loads || e->variables >> PT_SLOT_SUM);
 }
 
-static summary summarize(pt_expr *rule, const pt_tensor *tensor) {
+static rule_summary summarize(pt_expr *rule, const pt_tensor *tensor) {
   pt_expr_list parts = pt_expr_parts(rule);
-  summary s = {.parts = parts.count};
+  rule_summary s = {.parts = parts.count};
   pt_loop_trips loops = pt_loop_trips_of(parts);
   int loads = 0;
   for (int i = 0; i < parts.count; i++) {
@@ -42,25 +49,29 @@ static summary summarize(pt_expr *rule, const pt_tensor *tensor) {
     if (e->op != PT_OP_LOAD) {
       bool chooses_by_position = e->op == PT_OP_SELECT && is_about_position(e->operands[0]);
       bool counts = !is_about_position(e) && !chooses_by_position;
-      s.operations += counts;
-      s.clamps += counts && (e->op == PT_OP_MIN || e->op == PT_OP_MAX || e->op == PT_OP_CAST);
+      if (counts)
+        s.operations++;
+      if (counts && (e->op == PT_OP_MIN || e->op == PT_OP_MAX || e->op == PT_OP_CAST))
+        s.clamps++;
       continue;
     }
-    s.run_time_loads += !e->tensor->is_constant;
+    if (!e->tensor->is_constant)
+      s.run_time_loads++;
     if (e->tensor != tensor)
       continue;
     s.evaluations += pt_repetitions(&loops, e);
-    s.only_load = loads++ == 0 ? e : NULL;
+    s.only_load = loads == 0 ? e : NULL;
+    loads++;
   }
   pt_free(rule->graph->ctx, parts.items);
   return s;
 }
 
-static bool is_narrow(const pt_tensor *tensor) {
+static bool holds_bytes(const pt_tensor *tensor) {
   return tensor->type != PT_BOOL && pt_type_bits(tensor->type) <= 8;
 }
 
-static bool only_clamps(pt_expr *rule, summary s) {
+static bool only_clamps(pt_expr *rule, rule_summary s) {
   return !rule->reduces && s.run_time_loads == 1 && s.operations == s.clamps;
 }
 
@@ -73,7 +84,7 @@ static bool has_one_reader(const pt_tensor *tensor) {
 
 static bool is_worth_inlining(const pt_node *reader, const pt_node *producer) {
   const pt_tensor *tensor = producer->output;
-  summary use = summarize(reader->value, tensor), own = summarize(producer->value, NULL);
+  rule_summary use = summarize(reader->value, tensor), own = summarize(producer->value, NULL);
   if (use.evaluations == 0 || use.parts + own.parts > MAX_PARTS ||
       reader->reads.count + producer->reads.count > MAX_READS)
     return false;
@@ -91,7 +102,7 @@ static bool is_worth_inlining(const pt_node *reader, const pt_node *producer) {
     return true;
   if (tensor->use_count != 1 || !use.only_load || repeats > 1)
     return false;
-  return !is_narrow(tensor) || only_clamps(reader->value, use) ||
+  return !holds_bytes(tensor) || only_clamps(reader->value, use) ||
          (use.run_time_loads == 1 && own.run_time_loads == 1 && !reader->value->reduces &&
           !producer->value->reduces);
 }
@@ -116,7 +127,7 @@ static bool leaves_one_load(const pt_node *reader, pt_tensor *tensor) {
   if (tensor->use_count != 1 || reader->value->reduces || tensor->producer->value->reduces ||
       pt_tensor_count(tensor) < pt_tensor_count(reader->output))
     return false;
-  summary fused = summarize(pt_transform(reader->value, inline_producer, tensor), NULL);
+  rule_summary fused = summarize(pt_transform(reader->value, inline_producer, tensor), NULL);
   return fused.run_time_loads == 1 && fused.parts <= MAX_PARTS;
 }
 
@@ -136,7 +147,8 @@ static bool inline_one(pt_node *node) {
 }
 
 /* A function of a convolution's byte alone becomes a table. In the epilogue that costs a kernel its
- * fastest requantization, so it goes there only for as few channels as an image or a mask has. */
+ * fastest requantization, so it goes there only for as few channels as an image or a mask has.
+ * With more, it cost a 3x3 layer 18% of its simulated cycles on GAP8. */
 static bool is_affordable_table(const pt_node *node, pt_expr *byte, const pt_node *producer) {
   return producer->kind == PT_NODE_CONV && producer->output->shape.dims[3] < FEW_CHANNELS &&
          !pt_replace(node->value, byte, pt_integer(byte->graph, byte->type, 0))->variables;
@@ -149,9 +161,9 @@ static pt_tensor *sole_input(const pt_node *node, pt_node_kind kind) {
     pt_tensor *read = node->reads.items[i], *stored = pt_behind_views(read);
     if (!pt_can_take_apart(stored, kind) || !has_one_reader(read))
       continue;
-    summary use = summarize(node->value, read);
+    rule_summary use = summarize(node->value, read);
     if (use.only_load && pt_loads_in_order(use.only_load, node->output->shape) &&
-        (!is_narrow(stored) || only_clamps(node->value, use) ||
+        (!holds_bytes(stored) || only_clamps(node->value, use) ||
          is_affordable_table(node, use.only_load, stored->producer)) &&
         use.parts + summarize(stored->producer->value, NULL).parts <= MAX_PARTS &&
         (!latest || stored->id > latest->id))

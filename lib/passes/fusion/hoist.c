@@ -1,6 +1,10 @@
 /* Sums are requantized by the convolution that makes them, even where the model first moves them:
- * through DepthToSpace or Concat, or by weaving the phases of a transposed convolution. What is
- * stored and moved is then a quarter of the size, and the convolution gets its fast epilogue. */
+ * through DepthToSpace or Concat, or by weaving the phases of a transposed convolution.
+ *
+ *   conv -> i32 -> move, requantize -> i8    =>    conv, requantize -> i8 -> move -> i8
+ *
+ * What is stored and moved is then a quarter of the size, and the convolution gets its fast
+ * epilogue. */
 #include "passes/passes.h"
 
 #include "graph/linear.h"
@@ -87,10 +91,9 @@ static pt_expr *as_epilogue(pt_expr *rule, pt_expr *load, pt_expr *chosen) {
   const pt_node *conv = load->tensor->producer;
   pt_expr *shifted[PT_SLOT_COUNT] = {0}, *own[PT_SLOT_COUNT] = {[SLOT_MOVED] = conv->value};
   bool is_real = pt_type_is_float(load->type);
-  rule = pt_replace(rule, load,
-                    pt_variable(graph, SLOT_MOVED, load->type,
-                                is_real ? 0 : (int64_t)pt_range_least(load->range),
-                                is_real ? 0 : (int64_t)pt_range_most(load->range)));
+  int64_t first = is_real ? 0 : (int64_t)pt_range_least(load->range);
+  int64_t last = is_real ? 0 : (int64_t)pt_range_most(load->range);
+  rule = pt_replace(rule, load, pt_variable(graph, SLOT_MOVED, load->type, first, last));
   for (int k = 0; k < load->operand_count; k++) {
     int64_t extent = load->tensor->shape.dims[k];
     pt_expr *axis = pt_counter(graph, k, extent);
@@ -129,13 +132,13 @@ static pt_expr *hoist(pt_expr *rule, pt_expr *chosen) {
   pt_context *ctx = rule->graph->ctx;
   pt_origin origin = ctx->origin;
   ctx->origin = load->tensor->producer->origin;
-  pt_tensor *narrow =
+  pt_tensor *requantized =
       pt_conv_with_epilogue(load->tensor->producer, pt_type_holding(rule->range), epilogue);
   ctx->origin = origin;
-  return pt_cast(rule->type, pt_load(narrow, pt_load_index(load)));
+  return pt_cast(rule->type, pt_load(requantized, pt_load_index(load)));
 }
 
-static bool is_narrow(const pt_expr *e) {
+static bool is_requantized(const pt_expr *e) {
   return !pt_type_is_float(e->type) && pt_type_bits(pt_type_holding(e->range)) <= 16 &&
          e->type != PT_INDEX && e->op != PT_OP_LOAD;
 }
@@ -145,7 +148,7 @@ static pt_tensor *hoist_from_node(pt_node *node, void *user) {
   pt_expr *last, *part = node->value;
   if (node->kind != PT_NODE_COMPUTE || part->reduces || count_sums(part, &last) < 1)
     return NULL;
-  while (part && !is_narrow(part))
+  while (part && !is_requantized(part))
     part = step_inwards(part);
   pt_expr *hoisted = part ? hoist(part, pt_integer(part->graph, PT_BOOL, true)) : NULL;
   return hoisted ? pt_compute(node->output->type, node->output->shape,

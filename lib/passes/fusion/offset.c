@@ -1,5 +1,6 @@
 /* A convolution takes bytes of either sign, so a tensor need not be made just to move a zero point,
- * as between a camera's uint8 pixels and an int8 model. */
+ * as between a camera's uint8 pixels and an int8 model: the sum of w * (x + k) is the sum of w * x,
+ * plus k times the filter's total, which is a bias. */
 #include "passes/passes.h"
 
 #include "graph/match.h"

@@ -1,3 +1,4 @@
+/* The part of fusion that takes a Pad into the convolution after it. */
 #ifndef PT_PASSES_FUSION_PADDING_H
 #define PT_PASSES_FUSION_PADDING_H
 

@@ -10,8 +10,9 @@ static int index_divisions(pt_expr *rule) {
   pt_expr_list parts = pt_expr_parts(rule);
   int count = 0;
   for (int i = 0; i < parts.count; i++)
-    count += parts.items[i]->type == PT_INDEX &&
-             (parts.items[i]->op == PT_OP_DIV || parts.items[i]->op == PT_OP_REM);
+    if (parts.items[i]->type == PT_INDEX &&
+        (parts.items[i]->op == PT_OP_DIV || parts.items[i]->op == PT_OP_REM))
+      count++;
   pt_free(rule->graph->ctx, parts.items);
   return count;
 }

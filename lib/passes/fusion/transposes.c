@@ -1,6 +1,13 @@
-/* A node that reads a transposed tensor reads the original instead, stores its own result in that
- * order, and leaves the transpose to its readers. So transposes sink through the graph until they
- * meet their inverse, the weights of a dense layer, or an output. */
+/* The layout pass. Importers build convolutions channels-last, with a transpose on either side. A
+ * node that reads a transposed tensor reads the original instead, stores its own result in that
+ * order, and leaves the transpose to its readers:
+ *
+ *   conv -> to NCHW -> relu -> to NHWC -> conv
+ *   conv -> relu -> to NCHW -> to NHWC -> conv
+ *   conv -> relu -> conv
+ *
+ * So transposes sink through the graph until they meet their inverse, the weights of a dense layer,
+ * or an output. */
 #include "passes/passes.h"
 
 #include "graph/linear.h"
@@ -15,16 +22,16 @@
 typedef struct {
   int axes[PT_MAX_RANK];
   bool moves; /* any axis longer than 1 */
-} order;
+} axis_order;
 
-static pt_shape stored_shape(pt_shape shape, order o) {
+static pt_shape stored_shape(pt_shape shape, axis_order o) {
   pt_shape stored = shape;
   for (int i = 0; i < shape.rank; i++)
     stored.dims[i] = shape.dims[o.axes[i]];
   return stored;
 }
 
-static pt_expr *stored_rule(pt_expr *rule, pt_shape stored, order o) {
+static pt_expr *stored_rule(pt_expr *rule, pt_shape stored, axis_order o) {
   pt_index index = {.rank = stored.rank};
   for (int i = 0; i < stored.rank; i++)
     index.at[o.axes[i]] = pt_axis(rule->graph, i, stored.dims[i]);
@@ -47,10 +54,10 @@ static void find_strides(const pt_expr *load, int64_t strides[PT_MAX_RANK]) {
 }
 
 /* The axes by falling stride. Those that the load does not use keep their places. */
-static order order_of(const pt_expr *load, int rank) {
+static axis_order order_of(const pt_expr *load, int rank) {
   int64_t strides[PT_MAX_RANK];
   find_strides(load, strides);
-  order result = {0};
+  axis_order result = {0};
   for (int i = 0; i < PT_MAX_RANK; i++)
     result.axes[i] = i;
   for (int i = 0; i < rank; i++)
@@ -65,7 +72,7 @@ static order order_of(const pt_expr *load, int rank) {
 }
 
 /* The order in which a tensor's elements really lie, if it is a transpose and nothing else. */
-static bool is_transposed(const pt_tensor *tensor, order *found) {
+static bool is_transposed(const pt_tensor *tensor, axis_order *found) {
   if (tensor->is_constant || !pt_is_reindexed(tensor) || tensor->producer->kind == PT_NODE_VIEW)
     return false;
   pt_expr *load = tensor->producer->value;
@@ -76,7 +83,7 @@ static bool is_transposed(const pt_tensor *tensor, order *found) {
 
 /* A tensor with this rule: computed in the given order, and transposed back. */
 static pt_tensor *compute_in_order(const pt_tensor *output, pt_shape shape, pt_expr *rule,
-                                   order o) {
+                                   axis_order o) {
   pt_shape stored = stored_shape(shape, o);
   int back[PT_MAX_RANK];
   for (int i = 0; i < shape.rank; i++)
@@ -92,7 +99,7 @@ static pt_expr *read_original(pt_expr *e, void *user) {
   pt_expr **leader = user;
   if (e->op != PT_OP_LOAD || e->tensor->is_constant)
     return e;
-  order unused;
+  axis_order unused;
   bool transposed = is_transposed(pt_behind_views(e->tensor), &unused);
   pt_expr *original = transposed ? pt_load_through(e, false) : e;
   if (original != e && original->op == PT_OP_LOAD &&
@@ -106,7 +113,7 @@ static pt_tensor *follow_inputs(const pt_tensor *output, pt_shape shape, pt_expr
   rule = pt_transform(rule, read_original, &leader);
   if (!leader)
     return NULL;
-  order o = order_of(leader, shape.rank);
+  axis_order o = order_of(leader, shape.rank);
   return o.moves ? compute_in_order(output, shape, rule, o)
                  : pt_compute_or_view(output->type, shape, rule);
 }
@@ -116,7 +123,7 @@ static pt_tensor *follow_flattened_input(const pt_node *node) {
   const pt_tensor *output = node->output;
   for (int i = 0; i < node->reads.count && !node->value->reduces; i++) {
     pt_tensor *unflattened = pt_behind_views(node->reads.items[i]);
-    order unused;
+    axis_order unused;
     if (pt_tensor_count(unflattened) != pt_tensor_count(output) ||
         !is_transposed(unflattened, &unused))
       continue;
@@ -143,7 +150,7 @@ static pt_tensor *shorten(const pt_node *node) {
   }
   pt_tensor *shortened =
       load == node->value ? output : pt_compute(output->type, output->shape, load);
-  order o;
+  axis_order o;
   if (is_transposed(shortened, &o)) {
     pt_share_source(pt_behind_views(load->tensor), output, o.axes);
     return shortened;
@@ -157,7 +164,7 @@ static pt_tensor *shorten(const pt_node *node) {
 static void reorder_weights(pt_node *node) {
   pt_tensor *weights = node->conv.weights, *input = pt_behind_views(node->input);
   int64_t depth = weights->shape.dims[3], trailing = 1;
-  order o;
+  axis_order o;
   if (!weights->is_constant || weights->shape.dims[1] * weights->shape.dims[2] != 1 ||
       node->conv.groups != 1 || input->shape.rank == PT_MAX_RANK || !is_transposed(input, &o))
     return;
@@ -197,7 +204,7 @@ static pt_tensor *sink_transposes(pt_node *node, void *user) {
 
 /* A convolution cannot read through a transpose, so it needs the copy. One will do for all. */
 static pt_tensor *share_transpose(pt_node *node, void *copies) {
-  order unused;
+  axis_order unused;
   if (!is_transposed(node->output, &unused))
     return NULL;
   pt_tensor *earlier = pt_map_get(copies, node->value);

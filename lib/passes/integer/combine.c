@@ -2,8 +2,9 @@
 #include "passes/integer/form.h"
 
 #include "ops/quantized.h"
-#include "passes/integer/grid.h"
+#include "passes/integer/known.h"
 
+/* With its sign, such a number fits a word, and a product of two fits the 2^60 of form.c. */
 enum { FIXED_POINT_BITS = 30 };
 
 static bool is_bounded(const pt_form *form) { return form->low || form->high; }
@@ -194,7 +195,7 @@ const pt_form *pt_form_divide(const pt_form *a, const pt_form *b) {
   return pt_form_copy(result);
 }
 
-/* Keeps a narrow type where it can, so that a pad or a pool stays on bytes. */
+/* Keeps a small type where it can, so that a pad or a pool stays on bytes. */
 static void give_one_type(pt_expr **a, pt_expr **b) {
   pt_range both = pt_range_hull((*a)->range, (*b)->range);
   pt_expr *model = (*a)->op == PT_OP_CONSTANT ? *b : *a;

@@ -4,14 +4,15 @@
 #include "passes/integer/deviation.h"
 #include "passes/tables/lookup.h"
 
+/* Chosen by judgement. They decide which functions get a table, and never how right one is. */
 enum {
   SMALL_COUNT = 256,
-  SAMPLE_BITS = 15,
+  SAMPLE_BITS = 15, /* at least 8 samples in each segment */
   SAMPLES = (1 << SAMPLE_BITS) + 1,
   MAX_SEGMENT_BITS = 12,
-  POSITION_BITS = 24,
-  FORM_BITS = 22,
-  FORM_TOLERANCE = 32,
+  POSITION_BITS = 24,  /* of the argument, in fixed point over the span */
+  FORM_BITS = 22,      /* of a curve that is held as a form */
+  FORM_TOLERANCE = 32, /* in units of its last bit */
 };
 
 pt_expr *pt_curve_variable(pt_graph *graph, pt_type type) {
@@ -32,8 +33,8 @@ bool pt_curve_is_small(pt_curve curve) {
   return range.high - range.low < SMALL_COUNT && pt_magnitude(range) <= 0x1p53;
 }
 
-/* Replaces each point by the function's value there, clamped to the window; NaN counts as 0. */
-static void apply(pt_expr *function, pt_range window, pt_scalar *points, int64_t count) {
+/* Replaces each point by the function's value there, clamped to the clip range; NaN counts as 0. */
+static void apply(pt_expr *function, pt_range clip, pt_scalar *points, int64_t count) {
   pt_context *ctx = function->graph->ctx;
   const pt_scalar *arguments = pt_copy(ctx, points, (size_t)count * sizeof *points);
   const pt_scalar *variables[PT_SLOT_COUNT] = {[PT_SLOT_SUM] = arguments};
@@ -42,10 +43,10 @@ static void apply(pt_expr *function, pt_range window, pt_scalar *points, int64_t
   pt_evaluator_destroy(evaluator);
   pt_free(ctx, arguments);
   for (int64_t i = 0; i < count; i++)
-    points[i].f = fmin(fmax(isnan(points[i].f) ? 0 : points[i].f, window.low), window.high);
+    points[i].f = fmin(fmax(isnan(points[i].f) ? 0 : points[i].f, clip.low), clip.high);
 }
 
-static int64_t sample_small(pt_curve curve, pt_range window, pt_scalar *points) {
+static int64_t sample_small(pt_curve curve, pt_range clip, pt_scalar *points) {
   const pt_form *form = curve.argument;
   pt_range range = form->terms[0].integer->range;
   int64_t count = (int64_t)(range.high - range.low) + 1;
@@ -54,7 +55,7 @@ static int64_t sample_small(pt_curve curve, pt_range window, pt_scalar *points) 
         (range.low + (double)i) * literal(form->terms[0].scale, 0) + literal(form->offset, 0);
     points[i].f = fmin(fmax(x, literal(form->low, -INFINITY)), literal(form->high, INFINITY));
   }
-  apply(curve.function, window, points, count);
+  apply(curve.function, clip, points, count);
   return count;
 }
 
@@ -65,29 +66,29 @@ static double largest(const pt_scalar *points, int64_t count) {
   return most;
 }
 
-static pt_expr *round_small(pt_curve curve, pt_rounding rounding, pt_range window) {
+static pt_expr *round_small(pt_curve curve, pt_rounding_mode rounding, pt_range clip) {
   pt_scalar points[SMALL_COUNT];
-  int64_t count = sample_small(curve, window, points);
+  int64_t count = sample_small(curve, clip, points);
   if (largest(points, count) > 0x1p60)
     return NULL;
   int64_t *values = PT_NEW_ARRAY(curve.function->graph->ctx, int64_t, count);
   for (int64_t i = 0; i < count; i++)
     values[i] = (int64_t)(rounding == PT_ROUND_DOWN ? floor(points[i].f) : rint(points[i].f));
   pt_expr *index = curve.argument->terms[0].integer;
-  return pt_table_entry(index, index->range, values);
+  return pt_look_up(index, index->range, values);
 }
 
-static void sample_evenly(pt_curve curve, pt_range span, pt_range window, pt_scalar *points) {
+static void sample_evenly(pt_curve curve, pt_range span, pt_range clip, pt_scalar *points) {
   for (int64_t i = 0; i < SAMPLES; i++)
     points[i].f = fma(span.high - span.low, (double)i / (SAMPLES - 1), span.low);
-  apply(curve.function, window, points, SAMPLES);
+  apply(curve.function, clip, points, SAMPLES);
 }
 
 /* The arguments outside which the clamped function stays within `flat` of its ends. */
-static pt_range changing_span(pt_curve curve, pt_range window, double flat, pt_scalar *points) {
+static pt_range changing_span(pt_curve curve, pt_range clip, double flat, pt_scalar *points) {
   pt_range span = pt_form_range(curve.argument);
   for (int pass = 0; pass < 2; pass++) {
-    sample_evenly(curve, span, window, points);
+    sample_evenly(curve, span, clip, points);
     int64_t first = 0, last = SAMPLES - 1;
     while (first + 1 < last && fabs(points[first + 1].f - points[0].f) <= flat / 2)
       first++;
@@ -99,14 +100,13 @@ static pt_range changing_span(pt_curve curve, pt_range window, double flat, pt_s
   return span;
 }
 
-static bool interpolates_well(const pt_scalar *points, int bits, pt_range window,
-                              double tolerance) {
+static bool interpolates_well(const pt_scalar *points, int bits, pt_range clip, double tolerance) {
   int64_t length = 1 << (SAMPLE_BITS - bits);
   for (int64_t i = 0; i < SAMPLES - 1; i++) {
     const pt_scalar *start = &points[i - i % length];
     double guess = start->f + (start[length].f - start->f) * (double)(i % length) / (double)length;
     bool both_hidden =
-        fmax(guess, points[i].f) <= window.low || fmin(guess, points[i].f) >= window.high;
+        fmax(guess, points[i].f) <= clip.low || fmin(guess, points[i].f) >= clip.high;
     if (!both_hidden && fabs(guess - points[i].f) > tolerance)
       return false;
   }
@@ -132,17 +132,17 @@ static double deviation_of_lines(pt_deviation *d, pt_range arguments, pt_range s
 
 /* Samples choose a table that should be within `tolerance`. `error` is then proved, for the value
  * before it is rounded. */
-static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
-                           pt_scalar *points, double *error) {
-  pt_range span = changing_span(curve, window, fmin(tolerance, 1) / 2, points);
+static pt_expr *round_wide(pt_curve curve, pt_rounding_mode rounding, pt_range clip,
+                           double tolerance, pt_scalar *points, double *error) {
+  pt_range span = changing_span(curve, clip, fmin(tolerance, 1) / 2, points);
   if (!pt_range_is_finite(span) || span.low >= span.high)
     return NULL;
-  /* The window's edge is a kink, so the table runs past it. */
-  double width = window.high - window.low;
-  sample_evenly(curve, span, pt_real_range(window.low - width, window.high + width), points);
+  /* The clip range's edge is a kink, so the table runs past it. */
+  double width = clip.high - clip.low;
+  sample_evenly(curve, span, pt_real_range(clip.low - width, clip.high + width), points);
   double most = largest(points, SAMPLES);
   int bits = 2;
-  while (bits <= MAX_SEGMENT_BITS && !interpolates_well(points, bits, window, tolerance))
+  while (bits <= MAX_SEGMENT_BITS && !interpolates_well(points, bits, clip, tolerance))
     bits++;
   if (bits > MAX_SEGMENT_BITS || most > 0x1p26)
     return NULL;
@@ -156,7 +156,7 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window
   if (!position)
     return NULL;
   int fraction = (int)fmin(8, 28 - ilogb(most + 1));
-  pt_deviation *d = pt_deviation_create(curve, (pt_interval){window.low, window.high},
+  pt_deviation *d = pt_deviation_create(curve, (pt_interval){clip.low, clip.high},
                                         (misplaced + 1) / density, 2 * tolerance);
   *error = deviation_of_lines(d, pt_form_range(curve.argument), span, points, bits) +
            ldexp(1.5, -fraction);
@@ -164,30 +164,31 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding rounding, pt_range window
   int64_t *values = PT_NEW_ARRAY(unit->graph->ctx, int64_t, (1 << bits) + 1);
   for (int64_t i = 0; i <= 1 << bits; i++)
     values[i] = llrint(ldexp(points[i << (SAMPLE_BITS - bits)].f, fraction));
-  const pt_form *line = pt_form_of(pt_table_line(position, POSITION_BITS, values, bits),
+  const pt_form *line = pt_form_of(pt_look_up_interpolated(position, POSITION_BITS, values, bits),
                                    pt_like(unit, ldexp(1, -fraction)), NULL);
   if (rounding == PT_ROUND_TO_EVEN)
     line = pt_form_shifted(line, pt_like(unit, 0.5));
-  return pt_form_round(line, PT_ROUND_DOWN, window);
+  return pt_form_round(line, PT_ROUND_DOWN, clip);
 }
 
-static pt_expr *round_curve(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance,
-                            double *error) {
+static pt_expr *round_curve(pt_curve curve, pt_rounding_mode rounding, pt_range clip,
+                            double tolerance, double *error) {
   *error = 0;
   if (pt_curve_is_small(curve))
-    return round_small(curve, rounding, window);
+    return round_small(curve, rounding, clip);
   if (!curve.argument || !curve.argument->quantized || curve.argument->has_poles)
     return NULL;
   pt_context *ctx = curve.function->graph->ctx;
   pt_scalar *points = PT_NEW_ARRAY(ctx, pt_scalar, SAMPLES);
-  pt_expr *result = round_wide(curve, rounding, window, tolerance, points, error);
+  pt_expr *result = round_wide(curve, rounding, clip, tolerance, points, error);
   pt_free(ctx, points);
   return result;
 }
 
-pt_expr *pt_curve_round(pt_curve curve, pt_rounding rounding, pt_range window, double tolerance) {
+pt_expr *pt_curve_round(pt_curve curve, pt_rounding_mode rounding, pt_range clip,
+                        double tolerance) {
   double error;
-  pt_expr *result = round_curve(curve, rounding, window, tolerance / 4, &error);
+  pt_expr *result = round_curve(curve, rounding, clip, tolerance / 4, &error);
   return error <= tolerance ? result : NULL;
 }
 

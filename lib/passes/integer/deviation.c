@@ -3,6 +3,7 @@
 #include "graph/operation.h"
 #include "graph/traverse.h"
 
+/* These bound the time; a proof that needs more fails, and its layer stays in float. */
 enum { MAX_EVALUATED_PARTS = 1 << 22, MAX_HALVINGS = 64 };
 
 typedef struct {
@@ -13,13 +14,13 @@ typedef struct {
   const pt_expr *e;
   const enclosure *operands[3];
   enclosure result;
-} step;
+} enclosed_part;
 
 struct pt_deviation {
   pt_context *ctx;
-  step *steps;
+  enclosed_part *steps;
   int count;
-  pt_interval window;
+  pt_interval clip;
   double argument_error, relative_error, goal, worst;
   int64_t work;
 };
@@ -115,11 +116,14 @@ static enclosure enclose_logic(pt_opcode op, pt_interval x, pt_interval y) {
     return with_jumps((pt_interval){1 - x.high, 1 - x.low});
   if (op == PT_OP_XOR)
     return with_jumps(pt_interval_sizes(pt_interval_apply(PT_OP_SUB, x, y)));
-  op = op == PT_OP_AND ? PT_OP_MIN : op == PT_OP_OR ? PT_OP_MAX : op;
+  if (op == PT_OP_AND)
+    op = PT_OP_MIN;
+  else if (op == PT_OP_OR)
+    op = PT_OP_MAX;
   return with_jumps(pt_interval_apply(op, x, y));
 }
 
-static enclosure enclose_step(const step *s, pt_interval argument) {
+static enclosure enclose_part(const enclosed_part *s, pt_interval argument) {
   const pt_expr *e = s->e;
   if (e->op == PT_OP_VARIABLE)
     return (enclosure){argument, pt_interval_at(1)};
@@ -143,27 +147,27 @@ static enclosure enclose_step(const step *s, pt_interval argument) {
 
 static enclosure enclose(pt_deviation *d, pt_interval argument) {
   for (int i = 0; i < d->count; i++)
-    d->steps[i].result = enclose_step(&d->steps[i], argument);
+    d->steps[i].result = enclose_part(&d->steps[i], argument);
   d->work += d->count;
   return d->steps[d->count - 1].result;
 }
 
-pt_deviation *pt_deviation_create(pt_curve curve, pt_interval window, double position_error,
+pt_deviation *pt_deviation_create(pt_curve curve, pt_interval clip, double position_error,
                                   double goal) {
   pt_context *ctx = curve.function->graph->ctx;
   pt_expr_list parts = pt_expr_parts(curve.function);
   pt_deviation *d = PT_NEW(ctx, pt_deviation);
   *d = (pt_deviation){.ctx = ctx,
-                      .steps = PT_NEW_ARRAY(ctx, step, parts.count),
+                      .steps = PT_NEW_ARRAY(ctx, enclosed_part, parts.count),
                       .count = parts.count,
-                      .window = window,
+                      .clip = clip,
                       .argument_error = curve.argument->error + position_error,
                       /* The function's own argument is rounded to a float. */
                       .relative_error = curve.argument->relative_error + 0x1p-24,
                       .goal = goal};
   pt_map results = {0};
   for (int i = 0; i < parts.count; i++) {
-    step *s = &d->steps[i];
+    enclosed_part *s = &d->steps[i];
     s->e = parts.items[i];
     for (int k = 0; k < s->e->operand_count && k < PT_COUNT(s->operands); k++)
       s->operands[k] = pt_map_get(&results, s->e->operands[k]);
@@ -175,7 +179,7 @@ pt_deviation *pt_deviation_create(pt_curve curve, pt_interval window, double pos
 }
 
 static double visible(const pt_deviation *d, double value) {
-  return fmin(fmax(value, d->window.low), d->window.high);
+  return fmin(fmax(value, d->clip.low), d->clip.high);
 }
 
 static void bound_line(pt_deviation *d, pt_interval span, double first, double last, int halvings) {

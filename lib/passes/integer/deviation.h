@@ -1,4 +1,4 @@
-/* A proof of how far a function strays from a straight line. Samples would miss a narrow peak, so
+/* A proof of how far a function strays from a straight line. Samples would miss a sharp peak, so
  * the function and its slope are bounded over whole intervals, which are halved until that is
  * close.
  */
@@ -10,9 +10,9 @@
 
 typedef struct pt_deviation pt_deviation;
 
-/* Values outside the window count as its ends. `position_error` is added to the error of the
+/* Values outside the clip range count as its ends. `position_error` is added to the error of the
  * argument. Intervals are halved until the line's own share of the bound is within `goal`. */
-pt_deviation *pt_deviation_create(pt_curve curve, pt_interval window, double position_error,
+pt_deviation *pt_deviation_create(pt_curve curve, pt_interval clip, double position_error,
                                   double goal);
 /* Takes in the line that goes from `first` to `last` over the span. */
 void pt_deviation_add(pt_deviation *d, pt_interval span, double first, double last);

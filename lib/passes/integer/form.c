@@ -2,7 +2,7 @@
 #include "elementary/parts.h"
 
 #include "graph/traverse.h"
-#include "passes/integer/grid.h"
+#include "passes/integer/known.h"
 
 /* Leaves room in 64 bits to add a few terms. */
 static const double largest_integer = 0x1p60;

@@ -4,7 +4,11 @@
  *
  * The integers are computed at run time. The rest are known f64 expressions over the same
  * variables, so that a per-channel scale follows its tensor through any reindexing. A function here
- * returns NULL where its result has no such form, and when it is given NULL. */
+ * returns NULL where its result has no such form, and when it is given NULL.
+ *
+ * A grid is a form of one term, seen as the evenly spaced numbers that it can hold. A clip range
+ * is one outside which results need not be told apart. docs/internals/integer-pass.md explains the
+ * whole pass. */
 #ifndef PT_PASSES_INTEGER_FORM_H
 #define PT_PASSES_INTEGER_FORM_H
 
@@ -41,7 +45,7 @@ typedef struct {
   bool has_poles;
 } pt_form;
 
-typedef enum { PT_ROUND_DOWN, PT_ROUND_TO_EVEN } pt_rounding;
+typedef enum { PT_ROUND_DOWN, PT_ROUND_TO_EVEN } pt_rounding_mode;
 
 #define PT_ANY_VALUE pt_real_range(-INFINITY, INFINITY)
 
@@ -93,10 +97,10 @@ const pt_form *pt_form_reduce(pt_opcode op, pt_expr *counter, pt_expr *condition
 
 /* The number itself, if it is always an integer. */
 pt_expr *pt_form_exact(const pt_form *form);
-/* Rounded, and clamped to the window. */
-pt_expr *pt_form_round(const pt_form *form, pt_rounding rounding, pt_range window);
+/* Rounded, and clamped to the clip range. */
+pt_expr *pt_form_round(const pt_form *form, pt_rounding_mode rounding, pt_range clip);
 /* The same, and how far its multipliers may have moved the number before it was rounded. */
-pt_expr *pt_form_round_nearly(const pt_form *form, pt_rounding rounding, pt_range window,
+pt_expr *pt_form_round_nearly(const pt_form *form, pt_rounding_mode rounding, pt_range clip,
                               double *error);
 /* In f32. */
 pt_expr *pt_form_real(const pt_form *form);

@@ -16,7 +16,7 @@ pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape) {
   return pt_compute(keeps_type ? stored->type : pt_type_holding(rule->range), shape, stored);
 }
 
-static pt_tensor *store_narrow(pt_expr *rule, pt_shape shape) {
+static pt_tensor *store_in_smallest_type(pt_expr *rule, pt_shape shape) {
   pt_type type = pt_type_holding(rule->range);
   pt_tensor *stored = pt_store_integers(rule, shape);
   return pt_type_bits(stored->type) > pt_type_bits(type) ? pt_compute(type, shape, rule) : stored;
@@ -37,12 +37,12 @@ static const pt_form *filters_form(pt_tensor *weights, const pt_form *form) {
 static const pt_form *store_input(const pt_node *node, const pt_form *input, pt_tensor **stored,
                                   int64_t *pad_value) {
   pt_expr *zero = pt_form_steps(pt_form_known(pt_like(input->offset, 0)), input);
-  *stored = store_narrow(input->terms[0].integer, node->input->shape);
+  *stored = store_in_smallest_type(input->terms[0].integer, node->input->shape);
   if (zero && zero->op == PT_OP_CONSTANT && pt_range_fits(zero->range, (*stored)->type)) {
     *pad_value = zero->constant.i;
   } else if (pt_conv_has_padding(node)) {
     input = pt_form_centred(input);
-    *stored = input ? store_narrow(input->terms[0].integer, node->input->shape) : NULL;
+    *stored = input ? store_in_smallest_type(input->terms[0].integer, node->input->shape) : NULL;
   }
   return input;
 }
@@ -68,8 +68,7 @@ const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
                   .quantized = input->quantized || weights->quantized,
                   .roundings = input->roundings + weights->roundings};
   pt_expr *channel = pt_axis(stored->graph, 3, node->output->shape.dims[3]);
-  pt_expr *scale =
-      pt_form_at(weights, (pt_index){4, {channel, channel, channel, channel}})->terms[0].scale;
+  pt_expr *scale = pt_form_at(weights, PT_AT(channel, channel, channel, channel))->terms[0].scale;
   const pt_form *sum = pt_form_of(pt_element(pt_conv_sum(stored, conv, node->output->shape)),
                                   pt_mul(scale, input->terms[0].scale), &kind);
   if (pt_is_number(input->offset, 0))

@@ -9,7 +9,7 @@
 const pt_form *pt_convolution_form(const pt_node *node, const pt_form *input,
                                    const pt_form *weights);
 
-/* The tensor that holds an integer rule over the shape's axes, in a narrow type. */
+/* The tensor that holds an integer rule over the shape's axes, in a small type. */
 pt_tensor *pt_store_integers(pt_expr *rule, pt_shape shape);
 
 #endif

@@ -18,7 +18,7 @@
 typedef struct {
   const pt_node *node;
   pt_map loads;
-} storage;
+} stored_rules;
 
 static const pt_value *value_of(const pt_map *tensors, const pt_tensor *tensor) {
   static const pt_value nothing;
@@ -36,7 +36,7 @@ static bool is_broadcast(const pt_expr *e, pt_shape shape) {
   return true;
 }
 
-static pt_expr *store(storage *s, pt_expr *integer) {
+static pt_expr *store(stored_rules *s, pt_expr *integer) {
   const pt_node *node = s->node;
   pt_shape shape = node->output->shape;
   pt_expr *load = pt_map_get(&s->loads, integer);
@@ -51,7 +51,7 @@ static pt_expr *store(storage *s, pt_expr *integer) {
 }
 
 /* A view's form arrives over its input's axes. */
-static const pt_form *store_form(storage *s, const pt_form *form) {
+static const pt_form *store_form(stored_rules *s, const pt_form *form) {
   if (!form)
     return NULL;
   pt_form stored = *form;
@@ -70,7 +70,7 @@ static const pt_form *store_form(storage *s, const pt_form *form) {
 }
 
 static pt_value store_value(const pt_node *node, pt_value value) {
-  storage s = {.node = node};
+  stored_rules s = {.node = node};
   value.form = store_form(&s, value.form);
   value.curve.argument = store_form(&s, value.curve.argument);
   pt_map_clear(node->output->graph->ctx, &s.loads);

@@ -12,4 +12,23 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input, pt_pre
 const pt_form *pt_normalized_form(const pt_node *node, const pt_form *input,
                                   pt_precision precision);
 
+/* What the two share. A row is the elements along the axes of the node's role. */
+
+enum { PT_WORD_BITS = 30 }; /* of a fixed-point number that, with its sign, fits an i32 */
+
+double pt_row_length(const pt_node *node);
+/* The exponent of the least power of two that is not below the length. */
+int pt_row_bits(const pt_node *node);
+/* A rule over the reduced shape, stored, and read back at the position of each element. */
+pt_expr *pt_per_row(const pt_node *node, pt_expr *rule);
+pt_expr *pt_row_sum(const pt_node *node, pt_expr *term);
+/* The integer of a single form, stored. */
+pt_expr *pt_row_integers(const pt_node *node, const pt_form *input);
+/* A lossy form with these errors; NULL if they are too large to be of use. */
+const pt_form *pt_row_form(pt_expr *integer, pt_expr *scale, double error, double relative_error);
+
+pt_expr *pt_wide(pt_expr *x);                          /* as an i64 */
+pt_expr *pt_wide_power(pt_graph *graph, int exponent); /* 2^exponent, as an i64 */
+pt_expr *pt_fraction_scale(pt_graph *graph, int bits); /* 2^-bits, as an f64 */
+
 #endif

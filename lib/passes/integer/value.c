@@ -4,7 +4,7 @@
 #include "graph/match.h"
 #include "graph/operation.h"
 #include "ops/quantized.h"
-#include "passes/integer/grid.h"
+#include "passes/integer/known.h"
 
 enum { MAX_FUNCTION_DEPTH = 128 };
 
@@ -16,9 +16,9 @@ typedef struct {
   const pt_node *node;
   const pt_map *tensors;
   pt_map values;
-} analysis;
+} rule_analysis;
 
-static const pt_value *visit(analysis *a, pt_expr *e);
+static const pt_value *visit(rule_analysis *a, pt_expr *e);
 
 pt_value pt_value_of_form(const pt_form *form, pt_type type) {
   if (!form)
@@ -49,7 +49,7 @@ const pt_form *pt_value_form(const pt_value *value) {
 static bool is_float(const pt_expr *e) { return pt_type_is_float(e->type); }
 
 /* For one entry a channel, a table of scaled numbers is best. More stay the integers they are. */
-static bool is_read_as_integers(const analysis *a, const pt_expr *load) {
+static bool is_read_as_integers(const rule_analysis *a, const pt_expr *load) {
   const pt_role *role = &a->node->role;
   if (role->kind == PT_ROLE_DEQUANTIZE && role->input == load->tensor)
     return true;
@@ -59,14 +59,14 @@ static bool is_read_as_integers(const analysis *a, const pt_expr *load) {
          __builtin_popcount(load->variables) > 1;
 }
 
-static bool is_known(analysis *a, pt_expr *e) {
+static bool is_known(rule_analysis *a, pt_expr *e) {
   bool known = e->op != PT_OP_LOAD || (e->tensor->is_constant && !is_read_as_integers(a, e));
   for (int i = 0; e->loads && i < e->operand_count; i++)
     known &= visit(a, e->operands[i])->is_known;
   return known;
 }
 
-static const pt_form *in_this_node(const analysis *a, const pt_form *form) {
+static const pt_form *in_this_node(const rule_analysis *a, const pt_form *form) {
   pt_role_kind role = a->node->role.kind;
   if (!form || (role != PT_ROLE_QUANTIZE && role != PT_ROLE_DEQUANTIZE))
     return form;
@@ -75,7 +75,15 @@ static const pt_form *in_this_node(const analysis *a, const pt_form *form) {
   return pt_form_copy(quantized);
 }
 
-static pt_value load_value(analysis *a, pt_expr *load) {
+/* A scale that varies along an axis cannot follow an index that is computed at run time. */
+static const pt_form *load_form(const rule_analysis *a, const pt_form *stored, pt_index index,
+                                uint32_t unknown_axes) {
+  if (!stored || pt_form_known_variables(stored) & unknown_axes)
+    return NULL;
+  return in_this_node(a, pt_form_at(stored, index));
+}
+
+static pt_value load_value(rule_analysis *a, pt_expr *load) {
   const pt_value *stored = pt_map_get(a->tensors, load->tensor);
   if (!stored)
     return (pt_value){0};
@@ -84,19 +92,17 @@ static pt_value load_value(analysis *a, pt_expr *load) {
   for (int i = 0; i < index.rank; i++) {
     const pt_value *position = visit(a, load->operands[i]);
     index.at[i] = position->expr;
-    unknown_axes |= (uint32_t)!position->is_known << i;
+    if (!position->is_known)
+      unknown_axes |= UINT32_C(1) << i;
   }
   pt_value value = {.curve.function = stored->curve.function};
-  const pt_form *from[] = {stored->form, stored->curve.argument};
-  const pt_form **to[] = {&value.form, &value.curve.argument};
-  for (int i = 0; i < 2; i++)
-    if (from[i] && !(pt_form_known_variables(from[i]) & unknown_axes))
-      *to[i] = in_this_node(a, pt_form_at(from[i], index));
+  value.form = load_form(a, stored->form, index, unknown_axes);
+  value.curve.argument = load_form(a, stored->curve.argument, index, unknown_axes);
   return value;
 }
 
 /* Takes a zero point out of the integer, so that the term is the stored element itself. */
-static const pt_form *integer_form(analysis *a, pt_expr *e) {
+static const pt_form *integer_form(rule_analysis *a, pt_expr *e) {
   pt_expr *x = e->operands[0], *y = e->operands[1];
   if (pt_is_lossless_cast(e))
     return integer_form(a, x);
@@ -109,7 +115,7 @@ static const pt_form *integer_form(analysis *a, pt_expr *e) {
 }
 
 /* `e` as a function of the one number that all its operands are functions of. */
-static pt_curve extend_curve(analysis *a, pt_expr *e) {
+static pt_curve extend_curve(rule_analysis *a, pt_expr *e) {
   pt_curve curve = {0};
   pt_expr *operands[PT_MAX_RANK];
   for (int i = 0; i < e->operand_count; i++) {
@@ -135,7 +141,7 @@ static pt_curve extend_curve(analysis *a, pt_expr *e) {
 
 /* Only a quantizer may be a step off. Elsewhere a whole number must not come out just below itself,
  * and be rounded down. */
-static pt_expr *round_exactly(const pt_value *value, pt_rounding rounding, pt_range window) {
+static pt_expr *round_exactly(const pt_value *value, pt_rounding_mode rounding, pt_range clip) {
   bool is_small = pt_curve_is_small(value->curve);
   pt_expr *result = NULL;
   if (value->form && (value->form->whole || (value->form->quantized && !is_small)) &&
@@ -143,21 +149,21 @@ static pt_expr *round_exactly(const pt_value *value, pt_rounding rounding, pt_ra
     pt_form exact = *value->form;
     exact.whole = true;
     exact.quantized = false;
-    result = pt_form_round(&exact, rounding, window);
+    result = pt_form_round(&exact, rounding, clip);
   }
-  return result || !is_small ? result : pt_curve_round(value->curve, rounding, window, 0);
+  return result || !is_small ? result : pt_curve_round(value->curve, rounding, clip, 0);
 }
 
-static pt_expr *round_value(const analysis *a, const pt_value *value, pt_rounding rounding,
-                            pt_range window) {
+static pt_expr *round_value(const rule_analysis *a, const pt_value *value,
+                            pt_rounding_mode rounding, pt_range clip) {
   if (a->node->role.kind != PT_ROLE_QUANTIZE)
-    return round_exactly(value, rounding, window);
+    return round_exactly(value, rounding, clip);
   const pt_form *form = value->form;
   pt_expr *result = NULL;
-  if (form && pt_form_error(form, pt_magnitude(window) + 1) <= largest_error &&
+  if (form && pt_form_error(form, pt_magnitude(clip) + 1) <= largest_error &&
       (form->whole || !pt_curve_is_small(value->curve)))
-    result = pt_form_round(form, rounding, window);
-  return result ? result : pt_curve_round(value->curve, rounding, window, largest_error);
+    result = pt_form_round(form, rounding, clip);
+  return result ? result : pt_curve_round(value->curve, rounding, clip, largest_error);
 }
 
 static pt_value negated(const pt_value *value) {
@@ -167,58 +173,58 @@ static pt_value negated(const pt_value *value) {
   return result;
 }
 
-static pt_expr *truncate_value(const analysis *a, const pt_value *value, pt_range window) {
-  pt_expr *down = round_value(a, value, PT_ROUND_DOWN, window);
+static pt_expr *truncate_value(const rule_analysis *a, const pt_value *value, pt_range clip) {
+  pt_expr *down = round_value(a, value, PT_ROUND_DOWN, clip);
   if (!down || down->range.low >= 0 || (value->form && pt_form_exact(value->form)))
     return down;
   pt_value opposite = negated(value);
-  pt_expr *up = round_value(a, &opposite, PT_ROUND_DOWN, pt_whole_range(0, -window.low));
+  pt_expr *up = round_value(a, &opposite, PT_ROUND_DOWN, pt_whole_range(0, -clip.low));
   return up ? pt_exact(PT_OP_SUB, pt_exact(PT_OP_MAX, down, pt_like(down, 0)), up) : NULL;
 }
 
-static pt_rounding rounding_of(const pt_expr *e) {
+static pt_rounding_mode rounding_of(const pt_expr *e) {
   return e->op == PT_OP_FLOOR ? PT_ROUND_DOWN : PT_ROUND_TO_EVEN;
 }
 
 /* Clamps that the float's range made idle are gone, so an approximation must keep to that range. */
-static pt_range narrowed(pt_range window, const pt_expr *rounded, const pt_value *real) {
+static pt_range tightened(pt_range clip, const pt_expr *rounded, const pt_value *real) {
   if (real->form && real->form->whole && !real->form->lossy)
-    return window;
-  return (pt_range){.low = fmin(fmax(rounded->range.low, window.low), window.high),
-                    .high = fmax(fmin(rounded->range.high, window.high), window.low),
-                    .integral = window.integral};
+    return clip;
+  return (pt_range){.low = fmin(fmax(rounded->range.low, clip.low), clip.high),
+                    .high = fmax(fmin(rounded->range.high, clip.high), clip.low),
+                    .integral = clip.integral};
 }
 
-/* A cast from a float, of which only the values in the window need be told apart. */
-static pt_expr *cast_to_integer(analysis *a, pt_expr *cast, pt_range window) {
+/* A cast from a float, of which only the values in the clip range need be told apart. */
+static pt_expr *cast_to_integer(rule_analysis *a, pt_expr *cast, pt_range clip) {
   pt_expr *x = cast->operands[0];
   pt_range limits = pt_type_range(cast->type);
-  window = pt_whole_range(fmax(window.low, limits.low), fmin(window.high, limits.high));
+  clip = pt_whole_range(fmax(clip.low, limits.low), fmin(clip.high, limits.high));
   bool is_rounded = x->op == PT_OP_ROUND || x->op == PT_OP_FLOOR;
   const pt_value *real = visit(a, is_rounded ? x->operands[0] : x);
-  window = narrowed(window, cast, real);
+  clip = tightened(clip, cast, real);
   pt_expr *result;
   if (is_rounded)
-    result = round_value(a, real, rounding_of(x), window);
+    result = round_value(a, real, rounding_of(x), clip);
   else if (x->range.integral)
-    result = round_value(a, real, PT_ROUND_TO_EVEN, window);
+    result = round_value(a, real, PT_ROUND_TO_EVEN, clip);
   else
-    result = truncate_value(a, real, window);
+    result = truncate_value(a, real, clip);
   return result ? pt_cast(cast->type, result) : cast;
 }
 
-/* `e`, wherever its value lies in the window; elsewhere a value on the same side. */
-static pt_expr *within(analysis *a, pt_expr *e, pt_range window) {
+/* `e`, wherever its value lies in the clip range; elsewhere a value on the same side. */
+static pt_expr *within(rule_analysis *a, pt_expr *e, pt_range clip) {
   pt_expr *x = e->operands[0], *y = e->operands[1];
   if (e->op == PT_OP_CAST && is_float(x) && e->type != PT_BOOL && x->loads)
-    return cast_to_integer(a, e, window);
+    return cast_to_integer(a, e, clip);
   if ((e->op != PT_OP_MIN && e->op != PT_OP_MAX) || !visit(a, y)->is_known)
     return visit(a, e)->expr;
   if (e->op == PT_OP_MIN)
-    window.high = fmax(window.low, fmin(window.high, y->range.high));
+    clip.high = fmax(clip.low, fmin(clip.high, y->range.high));
   else
-    window.low = fmin(window.high, fmax(window.low, y->range.low));
-  return pt_binary(e->op, within(a, x, window), y);
+    clip.low = fmin(clip.high, fmax(clip.low, y->range.low));
+  return pt_binary(e->op, within(a, x, clip), y);
 }
 
 /* Only a difference in one integer is compared exactly. */
@@ -246,7 +252,7 @@ static bool is_between_steps(const pt_form *known, const pt_form *form) {
 
 /* Whether the floats are ordered as their forms are. A quantizer's thresholds may be missed by a
  * float's rounding error. */
-static bool is_comparable(const analysis *a, const pt_form *x, const pt_form *y) {
+static bool is_comparable(const rule_analysis *a, const pt_form *x, const pt_form *y) {
   if (!x || !y || x->has_poles || y->has_poles)
     return false;
   bool is_quantizer = a->node->role.kind == PT_ROLE_QUANTIZE;
@@ -269,10 +275,12 @@ static pt_expr *compare_forms(pt_opcode op, const pt_form *x, const pt_form *y) 
   pt_expr *below = at_most(x, y), *above = at_most(y, x);
   if (!below || !above)
     return NULL;
-  return op == PT_OP_LE ? below : op == PT_OP_LT ? pt_not(above) : pt_and(below, above);
+  if (op == PT_OP_LE)
+    return below;
+  return op == PT_OP_LT ? pt_not(above) : pt_and(below, above);
 }
 
-static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {
+static pt_expr *compare(rule_analysis *a, pt_expr *e, pt_curve curve) {
   const pt_value *left = visit(a, e->operands[0]), *right = visit(a, e->operands[1]);
   bool has_forms = (left->is_known || left->form) && (right->is_known || right->form);
   pt_expr *result = NULL;
@@ -286,7 +294,7 @@ static pt_expr *compare(analysis *a, pt_expr *e, pt_curve curve) {
   return result ? result : e;
 }
 
-static pt_value integer_value(analysis *a, pt_expr *e) {
+static pt_value integer_value(rule_analysis *a, pt_expr *e) {
   pt_value value = {.expr = e};
   if (e->type == PT_BOOL && e->op != PT_OP_LOAD && !pt_is_reduction(e))
     value.curve = extend_curve(a, e);
@@ -314,7 +322,7 @@ static const pt_form *without_poles(const pt_form *form) {
 }
 
 /* A pool's body chooses the identity wherever a tap lies outside. */
-static const pt_form *reduce_extreme(analysis *a, pt_expr *e) {
+static const pt_form *reduce_extreme(rule_analysis *a, pt_expr *e) {
   pt_expr *body = e->operands[1], *condition = pt_integer(e->graph, PT_BOOL, true);
   pt_expr *identity = pt_reduction_identity(e->graph, e->op, e->type);
   while (body->op == PT_OP_SELECT && body->operands[2] == identity) {
@@ -332,7 +340,8 @@ static const pt_form *cast_form(const pt_expr *cast, const pt_form *form) {
 
 /* A rectifier makes no jump at zero, so an approximate sign will do: next to zero, each side is
  * within the errors of both from the other. */
-static const pt_form *select_form(analysis *a, pt_expr *e, const pt_form *x, const pt_form *y) {
+static const pt_form *select_form(rule_analysis *a, pt_expr *e, const pt_form *x,
+                                  const pt_form *y) {
   pt_expr *sign = e->operands[0];
   const pt_value *condition = visit(a, sign);
   if (condition->is_known || condition->expr != sign || !pt_is_rectifier(e) || !x || !y)
@@ -356,7 +365,8 @@ static bool loses_poles(const pt_expr *e, const pt_form *x, const pt_form *y) {
   return other->count > 0 || e->op == PT_OP_SELECT || (e->op == PT_OP_DIV && y->has_poles);
 }
 
-static const pt_form *combine_forms(analysis *a, pt_expr *e, const pt_form *x, const pt_form *y) {
+static const pt_form *combine_forms(rule_analysis *a, pt_expr *e, const pt_form *x,
+                                    const pt_form *y) {
   switch (e->op) {
   case PT_OP_CAST:
     return cast_form(e, x);
@@ -406,8 +416,8 @@ static bool may_give_negative_zero(const pt_expr *e, const pt_form *x, const pt_
 }
 
 /* While a curve lasts, no operand is turned into a table: one table will do for the whole. */
-static const pt_form *arithmetic_form(analysis *a, pt_expr *e, bool has_curve) {
-  int first = e->op == PT_OP_SELECT;
+static const pt_form *arithmetic_form(rule_analysis *a, pt_expr *e, bool has_curve) {
+  int first = e->op == PT_OP_SELECT ? 1 : 0;
   for (int i = first; i < e->operand_count; i++) {
     const pt_value *operand = visit(a, e->operands[i]);
     if (!operand->is_known && !operand->form && (has_curve || !operand->curve.argument))
@@ -426,26 +436,26 @@ static const pt_form *arithmetic_form(analysis *a, pt_expr *e, bool has_curve) {
   return rounds ? pt_form_in_float(form, e->type) : form;
 }
 
-static const pt_form *rounded_form(analysis *a, pt_expr *e) {
+static const pt_form *rounded_form(rule_analysis *a, pt_expr *e) {
   const pt_value *operand = visit(a, e->operands[0]);
   const pt_form *model = operand->form ? operand->form : operand->curve.argument;
   if (!model)
     return NULL;
   pt_form kind = {.whole = true, .quantized = model->quantized};
-  pt_range window = model->quantized ? narrowed(PT_ANY_VALUE, e, operand) : PT_ANY_VALUE;
+  pt_range clip = model->quantized ? tightened(PT_ANY_VALUE, e, operand) : PT_ANY_VALUE;
   /* What is rounded to zero from below keeps its sign. */
   kind.has_signed_zero = e->op == PT_OP_ROUND || model->has_signed_zero;
-  return pt_form_of(round_value(a, operand, rounding_of(e), window), NULL, &kind);
+  return pt_form_of(round_value(a, operand, rounding_of(e), clip), NULL, &kind);
 }
 
-static const pt_form *reduction_form(analysis *a, pt_expr *e) {
+static const pt_form *reduction_form(rule_analysis *a, pt_expr *e) {
   if (e->op != PT_OP_REDUCE_SUM)
     return reduce_extreme(a, e);
   const pt_form *body = without_poles(pt_value_form(visit(a, e->operands[1])));
   return pt_form_in_float(pt_form_sum(e->operands[0], body), e->type);
 }
 
-static pt_value float_value(analysis *a, pt_expr *e) {
+static pt_value float_value(rule_analysis *a, pt_expr *e) {
   if (e->op == PT_OP_LOAD)
     return load_value(a, e);
   if (e->op == PT_OP_CAST && !is_float(e->operands[0])) {
@@ -466,7 +476,7 @@ static pt_value float_value(analysis *a, pt_expr *e) {
   return value.curve.argument ? value : pt_value_of_form(value.form, e->type);
 }
 
-static const pt_value *visit(analysis *a, pt_expr *e) {
+static const pt_value *visit(rule_analysis *a, pt_expr *e) {
   pt_value *value = pt_map_get(&a->values, e);
   if (value)
     return value;
@@ -482,7 +492,7 @@ static const pt_value *visit(analysis *a, pt_expr *e) {
 }
 
 pt_value pt_analyse_rule(const pt_node *node, const pt_map *tensors) {
-  analysis a = {.node = node, .tensors = tensors};
+  rule_analysis a = {.node = node, .tensors = tensors};
   pt_value value = *visit(&a, node->value);
   pt_map_clear(node->output->graph->ctx, &a.values);
   return value;

@@ -1,4 +1,8 @@
-/* What is known of each float in a node's rule, and the rule with its integers freed of floats. */
+/* What is known of each float in a node's rule, and the rule with its integers freed of floats.
+ *
+ * The rule is visited from its loads up. A cast from an integer starts a form and a curve, and each
+ * operation extends whichever of them it can. Where a float becomes an integer again, by a cast or
+ * a comparison, the form or the curve is rounded instead; if neither can be, the floats stay. */
 #ifndef PT_PASSES_INTEGER_VALUE_H
 #define PT_PASSES_INTEGER_VALUE_H
 

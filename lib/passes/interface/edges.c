@@ -40,8 +40,9 @@ void pt_compute_input(pt_tensor *old, pt_tensor *made, int first) {
 }
 
 void pt_channels_last_order(int rank, int *order) {
-  for (int i = 0; i < rank; i++)
-    order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
+  order[0] = 0;
+  for (int i = 1; i < rank; i++)
+    order[i] = i == rank - 1 ? 1 : i + 1;
 }
 
 static bool move_channels_last(pt_terminal *terminal, int *order) {

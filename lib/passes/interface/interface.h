@@ -1,4 +1,12 @@
-/* The types and layouts in which the caller gives inputs and takes outputs. */
+/* The types and layouts in which the caller gives inputs and takes outputs.
+ *
+ * The pass changes nothing inside the model. It puts a conversion in front of an input or behind an
+ * output, and later passes merge that with the model's own. Under --input-type int8:
+ *
+ *   f32 -> quantize -> conv    =>    i8 -> dequantize -> quantize -> conv    =>    i8 -> conv
+ *
+ * layouts.h and axes.h find which axis holds the channels, whole_inputs.h which floats hold
+ * integers, and edges.h adds the nodes. */
 #ifndef PT_PASSES_INTERFACE_INTERFACE_H
 #define PT_PASSES_INTERFACE_INTERFACE_H
 
@@ -13,6 +21,7 @@ void pt_adapt_interface(pt_graph *graph, const pt_interface_options *options);
 
 /* For each input, whether it holds integers in floats, of a type that nothing states. */
 const bool *pt_find_untyped_inputs(const pt_graph *graph, const pt_interface_options *options);
+void pt_refuse_untyped_inputs(const pt_graph *graph, const pt_interface_options *options);
 
 /* Whether it is a float that the file annotates with an integer type, as QONNX does. */
 bool pt_is_annotated(const pt_terminal *input);

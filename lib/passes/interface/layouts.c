@@ -11,9 +11,9 @@ typedef struct {
   pt_terminal *terminal;
   const char *kind; /* "input" or "output" */
   bool is_stated;   /* by --model-layout */
-} port;
+} model_terminal;
 
-typedef PT_LIST(port) port_list;
+typedef PT_LIST(model_terminal) model_terminal_list;
 
 /* Whether nothing speaks against the channels being this axis. */
 static bool may_hold_channels(const pt_axis_meanings *m, const pt_tensor *tensor, int channels) {
@@ -61,25 +61,26 @@ static pt_layout customary_layout(const pt_axis_meanings *m, const pt_tensor *te
   return PT_LAYOUT_CHANNELS_FIRST;
 }
 
-static const char *description_of(port p) {
+static const char *description_of(model_terminal p) {
   pt_context *ctx = p.terminal->tensor->graph->ctx;
   return pt_format(ctx, "%s '%s' %s", p.kind, p.terminal->name,
                    pt_shape_text(ctx, p.terminal->tensor->shape));
 }
 
-static _Noreturn void refuse_other_order(port p) {
+static _Noreturn void refuse_other_order(model_terminal p) {
   pt_fail(p.terminal->tensor->graph->ctx,
           "--io-layout nhwc cannot reorder %s, whose channels neither follow a batch axis nor "
           "come last; export it so, or leave it as it is with --model-layout NAME=none",
           description_of(p));
 }
 
-static void settle_image(pt_axis_meanings *m, port p) {
+static void settle_image(pt_axis_meanings *m, model_terminal p) {
   const pt_tensor *tensor = p.terminal->tensor;
   pt_context *ctx = tensor->graph->ctx;
   if (!may_be_first(m, tensor))
     refuse_other_order(p);
-  pt_layout layout = p.terminal->layout = customary_layout(m, tensor);
+  pt_layout layout = customary_layout(m, tensor);
+  p.terminal->layout = layout;
   if (layout == PT_LAYOUT_UNKNOWN)
     pt_fail(ctx,
             "--io-layout nhwc: no operator shows whether %s is channels-first or channels-last; "
@@ -100,7 +101,7 @@ static bool is_unbatched_image(const pt_axis_meanings *m, const pt_tensor *tenso
                                        pt_meaning_of(m, tensor, 2) == PT_AXIS_SPACE);
 }
 
-static void settle(pt_axis_meanings *m, port p) {
+static void settle(pt_axis_meanings *m, model_terminal p) {
   const pt_tensor *tensor = p.terminal->tensor;
   if (p.is_stated || p.terminal->layout != PT_LAYOUT_UNKNOWN || tensor->shape.rank < 3 ||
       pt_tensor_count(tensor) <= 1)
@@ -119,12 +120,12 @@ static void settle(pt_axis_meanings *m, port p) {
             description_of(p));
 }
 
-static void state_layout(pt_context *ctx, port_list ports, pt_layout_option option,
+static void state_layout(pt_context *ctx, model_terminal_list terminals, pt_layout_option option,
                          pt_axis_meanings *m) {
   const char *name = option.name, *text = option.text;
   pt_layout layout = option.layout;
   int count = 0;
-  for (port *p = ports.items; p < ports.items + ports.count; p++) {
+  for (model_terminal *p = terminals.items; p < terminals.items + terminals.count; p++) {
     const pt_tensor *tensor = p->terminal->tensor;
     bool is_open = !p->is_stated && p->terminal->layout == PT_LAYOUT_UNKNOWN;
     if (name ? strcmp(name, p->terminal->name) != 0 : !is_open || tensor->shape.rank < 4)
@@ -146,34 +147,34 @@ static void state_layout(pt_context *ctx, port_list ports, pt_layout_option opti
     pt_fail(ctx, "--model-layout %s has no effect: no image's layout is open to doubt", text);
 }
 
-static void add_ports(pt_context *ctx, port_list *ports, pt_terminal_list terminals,
-                      const char *kind) {
+static void add_terminals(pt_context *ctx, model_terminal_list *all, pt_terminal_list terminals,
+                          const char *kind) {
   for (int i = 0; i < terminals.count; i++)
-    PT_PUSH(ctx, *ports, (port){.terminal = &terminals.items[i], .kind = kind});
+    PT_PUSH(ctx, *all, (model_terminal){.terminal = &terminals.items[i], .kind = kind});
 }
 
 void pt_find_layouts(pt_graph *graph, const pt_interface_options *options) {
   pt_context *ctx = graph->ctx;
-  port_list ports = {0};
-  add_ports(ctx, &ports, graph->inputs, "input");
-  add_ports(ctx, &ports, graph->outputs, "output");
+  model_terminal_list terminals = {0};
+  add_terminals(ctx, &terminals, graph->inputs, "input");
+  add_terminals(ctx, &terminals, graph->outputs, "output");
   pt_axis_meanings *m = pt_find_axis_meanings(graph);
   bool has_images = false;
-  for (int i = 0; i < ports.count; i++) {
-    pt_terminal *terminal = ports.items[i].terminal;
+  for (int i = 0; i < terminals.count; i++) {
+    pt_terminal *terminal = terminals.items[i].terminal;
     terminal->layout = shown_layout(m, terminal->tensor);
     has_images |= terminal->tensor->shape.rank >= 3;
   }
   for (int i = 0; i < options->model_layouts.count; i++)
     if (options->model_layouts.items[i].name)
-      state_layout(ctx, ports, options->model_layouts.items[i], m);
+      state_layout(ctx, terminals, options->model_layouts.items[i], m);
   for (int i = 0; i < options->model_layouts.count; i++)
     if (!options->model_layouts.items[i].name)
-      state_layout(ctx, ports, options->model_layouts.items[i], m);
+      state_layout(ctx, terminals, options->model_layouts.items[i], m);
   if (!options->channels_last_io)
     return;
-  for (int i = 0; i < ports.count; i++)
-    settle(m, ports.items[i]);
+  for (int i = 0; i < terminals.count; i++)
+    settle(m, terminals.items[i]);
   if (!has_images)
     pt_note(ctx, "--io-layout nhwc changes nothing: no input or output has three axes or more");
 }

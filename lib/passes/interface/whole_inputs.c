@@ -15,7 +15,7 @@ typedef enum {
   ROUNDED = 8,
   CLIPPED = 16,
   REQUANTIZED = REACHED | SUMMED | DIVIDED | ROUNDED | CLIPPED,
-} step;
+} integer_step;
 
 static bool rounds_down(const pt_expr *e) {
   return e->op == PT_OP_FLOOR || (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&

@@ -12,14 +12,15 @@ enum { MAX_CHANNELS = 1 << 14 };
 typedef struct {
   pt_context *ctx;
   pt_map by_tensor;
-} analysis;
+} channel_analysis;
 
-static pt_channels *channels_of(analysis *a, const pt_tensor *tensor) {
+static pt_channels *channels_of(channel_analysis *a, const pt_tensor *tensor) {
   pt_channels *channels = pt_map_get(&a->by_tensor, tensor);
   if (!channels) {
     channels = PT_NEW(a->ctx, pt_channels);
     channels->family = PT_NEW(a->ctx, pt_family);
-    int64_t count = channels->family->count = pt_tensor_channels(tensor);
+    int64_t count = pt_tensor_channels(tensor);
+    channels->family->count = count;
     /* With floats, zero times infinity is not zero. */
     channels->family->is_fixed = !tensor->producer || tensor->is_constant ||
                                  pt_type_is_float(tensor->type) || count <= CHANNEL_MULTIPLE ||
@@ -31,7 +32,7 @@ static pt_channels *channels_of(analysis *a, const pt_tensor *tensor) {
   return channels;
 }
 
-static void join(analysis *a, const pt_tensor *output, const pt_tensor *read) {
+static void join(channel_analysis *a, const pt_tensor *output, const pt_tensor *read) {
   pt_family *own = channels_of(a, output)->family, *other = channels_of(a, read)->family;
   if (own == other)
     return;
@@ -39,7 +40,7 @@ static void join(analysis *a, const pt_tensor *output, const pt_tensor *read) {
   other->is_fixed |= own->is_fixed;
 }
 
-static void fix(analysis *a, const pt_tensor *tensor) {
+static void fix(channel_analysis *a, const pt_tensor *tensor) {
   channels_of(a, tensor)->family->is_fixed = true;
 }
 
@@ -64,18 +65,19 @@ static bool is_channelwise(const pt_node *node) {
     return false;
   pt_expr *channel = pt_axis(node->output->graph, axis, pt_tensor_channels(node->output));
   pt_expr_list parts = pt_expr_parts(node->value);
-  bool is = node->value != channel;
+  bool holds = node->value != channel;
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
     bool at_run_time = e->op == PT_OP_LOAD && !e->tensor->is_constant;
     if (at_run_time)
-      is &= e->operand_count > 0 && e->operands[e->operand_count - 1] == channel &&
-            pt_tensor_channels(e->tensor) == pt_tensor_channels(node->output);
-    for (int k = 0; k < e->operand_count - at_run_time; k++)
-      is &= e->operands[k] != channel || (e->op == PT_OP_LOAD && !at_run_time);
+      holds &= e->operand_count > 0 && e->operands[e->operand_count - 1] == channel &&
+               pt_tensor_channels(e->tensor) == pt_tensor_channels(node->output);
+    int others = at_run_time ? e->operand_count - 1 : e->operand_count;
+    for (int k = 0; k < others; k++)
+      holds &= e->operands[k] != channel || (e->op == PT_OP_LOAD && !at_run_time);
   }
   pt_free(channel->graph->ctx, parts.items);
-  return is;
+  return holds;
 }
 
 static bool can_drop_channels(const pt_node *node) {
@@ -85,7 +87,7 @@ static bool can_drop_channels(const pt_node *node) {
          is_channelwise(node);
 }
 
-static void tie(analysis *a, const pt_node *node) {
+static void tie(channel_analysis *a, const pt_node *node) {
   bool can_drop = can_drop_channels(node);
   if (!can_drop)
     fix(a, node->output);
@@ -124,7 +126,7 @@ int64_t pt_tap_total(const pt_node *conv, int64_t filter, int64_t channel, bool 
 }
 
 /* The filter's sum, if no input changes it. */
-static pt_expr *constant_sum(analysis *a, const pt_node *node, int64_t filter) {
+static pt_expr *constant_sum(channel_analysis *a, const pt_node *node, int64_t filter) {
   const pt_channels *input = channels_of(a, node->input);
   int64_t sum = 0;
   for (int64_t i = 0; i < node->conv.weights->shape.dims[3]; i++) {
@@ -148,7 +150,7 @@ static pt_expr *load_constant_channel(pt_expr *e, void *user) {
   return value ? value : e;
 }
 
-static pt_expr *constant_channel(analysis *a, const pt_node *node, int64_t channel) {
+static pt_expr *constant_channel(channel_analysis *a, const pt_node *node, int64_t channel) {
   pt_expr *values[PT_SLOT_COUNT] = {0};
   values[node->output->shape.rank - 1] = pt_position(node->output->graph, channel);
   if (node->kind == PT_NODE_CONV)
@@ -162,7 +164,7 @@ static pt_expr *constant_channel(analysis *a, const pt_node *node, int64_t chann
   return value->op == PT_OP_CONSTANT ? value : NULL;
 }
 
-static void find_constants(analysis *a, const pt_node *node) {
+static void find_constants(channel_analysis *a, const pt_node *node) {
   pt_channels *channels = channels_of(a, node->output);
   if (channels->family->is_fixed)
     return;
@@ -183,7 +185,7 @@ static void find_constants(analysis *a, const pt_node *node) {
 }
 
 /* Keeps what the convolution's kept filters read. True if that is anything new. */
-static bool keep_inputs(analysis *a, const pt_node *conv) {
+static bool keep_inputs(channel_analysis *a, const pt_node *conv) {
   const pt_channels *input = channels_of(a, conv->input);
   const pt_family *output = channels_of(a, conv->output)->family;
   bool changed = false;
@@ -202,15 +204,17 @@ static bool keep_inputs(analysis *a, const pt_node *conv) {
 static void round_up(pt_family *family) {
   int64_t kept = 0;
   for (int64_t channel = 0; channel < family->count; channel++)
-    kept += family->kept[channel];
+    if (family->kept[channel])
+      kept++;
   for (int64_t channel = 0; channel < family->count && (kept == 0 || kept % CHANNEL_MULTIPLE);
        channel++) {
-    kept += !family->kept[channel];
+    if (!family->kept[channel])
+      kept++;
     family->kept[channel] = true;
   }
 }
 
-static void keep_channels(analysis *a, pt_node_list nodes, bool fills_words) {
+static void keep_channels(channel_analysis *a, pt_node_list nodes, bool fills_words) {
   for (bool changed = true; changed;) {
     changed = false;
     for (int i = nodes.count - 1; i >= 0; i--) {
@@ -223,7 +227,7 @@ static void keep_channels(analysis *a, pt_node_list nodes, bool fills_words) {
 }
 
 pt_map pt_analyze_channels(pt_graph *graph) {
-  analysis a = {.ctx = graph->ctx};
+  channel_analysis a = {.ctx = graph->ctx};
   pt_node_list nodes = graph->nodes;
   for (int i = 0; i < graph->outputs.count; i++)
     fix(&a, graph->outputs.items[i].tensor);

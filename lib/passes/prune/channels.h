@@ -1,7 +1,11 @@
 /* Which channels of a graph's integer tensors have to be computed.
  *
  * Tensors that are tied channel by channel (through a depthwise convolution, a pool, an Add) form a
- * family, which keeps or drops a channel as one. Families begin and end at dense convolutions. */
+ * family, which keeps or drops a channel as one. Families begin and end at dense convolutions.
+ *
+ * Forwards, a channel is found to be constant if its filter is zero on every input channel that is
+ * not. Backwards, a channel is kept if it varies and a kept filter has a weight on it, until
+ * nothing changes. Then channels are put back until each family's fill whole words. */
 #ifndef PT_PASSES_PRUNE_CHANNELS_H
 #define PT_PASSES_PRUNE_CHANNELS_H
 

@@ -105,11 +105,13 @@ static pt_tensor *prune(pt_node *node, void *user) {
   }
   pt_shape shape = node->output->shape;
   shape.dims[shape.rank - 1] = pt_tensor_count(p->kept_outputs);
-  pt_tensor *pruned =
-      node->kind == PT_NODE_VIEW ? pt_view(current(p, node->input), shape)
-      : node->kind == PT_NODE_CONV
-          ? prune_conv(p, node, shape)
-          : pt_compute(node->output->type, shape, rule_for_kept(p, node->value, shape));
+  pt_tensor *pruned;
+  if (node->kind == PT_NODE_VIEW)
+    pruned = pt_view(current(p, node->input), shape);
+  else if (node->kind == PT_NODE_CONV)
+    pruned = prune_conv(p, node, shape);
+  else
+    pruned = pt_compute(node->output->type, shape, rule_for_kept(p, node->value, shape));
   if (node->output->quantization.count <= 1) {
     pruned->quantization = node->output->quantization;
     pruned->source = node->output->source;

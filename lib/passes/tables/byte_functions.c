@@ -1,5 +1,9 @@
-/* A byte has 256 values, so any function of one is a table, whatever its arithmetic; and a function
- * of two can be compared with a cheaper one on every pair. */
+/* The pass `tabulate`. A byte has 256 values, so any function of one is a table, whatever its
+ * arithmetic; and a function of two can be compared with a cheaper one on every pair.
+ *
+ * From the top of each rule down, it finds which bytes a part depends on. With one, the interpreter
+ * gives the table. With two, it gives all 65,536 results, and a weighted sum that has the very same
+ * ones is searched for. Otherwise the part's operands are tried. */
 #include "passes/passes.h"
 
 #include "graph/rewrite.h"
@@ -9,7 +13,7 @@
 #include "passes/tables/lookup.h"
 #include "requantize/weighted_sum.h"
 
-/* In plain integer operations. */
+/* In plain integer operations: rough guesses for a core with no FPU, not measured. */
 enum {
   LOOK_UP_WORK = 4,
   WEIGHTED_SUM_WORK = 8,
@@ -17,7 +21,11 @@ enum {
   WORK_THAT_REPAYS_A_TABLE = 512,
 };
 
-enum { BYTE_VALUES = 256, COARSE_STEP = 17, TOO_MANY = 3 };
+enum {
+  BYTE_VALUES = 256,
+  COARSE_STEP = 17, /* 255 / 17 is whole, so both ends of a byte are sampled */
+  TOO_MANY = 3,
+};
 
 /* The bytes that an expression is a function of. */
 typedef struct {
@@ -59,7 +67,7 @@ static const sources *sources_of(tabulation *t, pt_expr *e) {
   for (int i = 0; i < e->operand_count && found->count < TOO_MANY; i++)
     merge(found, sources_of(t, e->operands[i]));
   if (found->count == TOO_MANY && is_byte(e))
-    *found = (sources){1, {e}};
+    *found = (sources){.count = 1, .bytes = {e}};
   pt_map_put(t->ctx, &t->sources, e, found);
   return found;
 }
@@ -71,7 +79,7 @@ static pt_expr *stand_in(const pt_expr *byte, int slot) {
 
 /* `e` over the variables in slots 0 and 1. The later byte may contain the earlier one. */
 static pt_expr *as_function(pt_expr *e, const sources *from) {
-  int later = from->count == 2 && from->bytes[1]->id > from->bytes[0]->id;
+  int later = from->count == 2 && from->bytes[1]->id > from->bytes[0]->id ? 1 : 0;
   pt_expr *variables[PT_SLOT_COUNT] = {0};
   for (int k = 0; k < from->count; k++) {
     int i = k == 0 ? later : 1 - later;
@@ -139,7 +147,7 @@ static pt_expr *make_table(const tabulation *t, pt_expr *e, const sources *from,
   int64_t count;
   pt_scalar *values = evaluate_everywhere(function, from, &count);
   if (!pt_type_is_float(e->type))
-    return pt_cast(e->type, pt_table_entry(byte, from->bytes[0]->range, &values->i));
+    return pt_cast(e->type, pt_look_up(byte, from->bytes[0]->range, &values->i));
   void *data = pt_alloc(t->ctx, (size_t)count, (size_t)pt_type_bytes(e->type));
   for (int64_t i = 0; i < count; i++)
     pt_scalar_write(e->type, data, i, values[i]);
@@ -211,8 +219,10 @@ static pt_expr *make_weighted_sum(tabulation *t, pt_expr *e, const sources *from
 /* From the top, so that each table covers as much as it can. */
 static pt_expr *tabulate(tabulation *t, pt_expr *e) {
   pt_expr *result = pt_map_get(&t->done, e);
-  if (result || e->operand_count == 0 || (e->type == PT_INDEX && !e->loads))
-    return result ? result : e;
+  if (result)
+    return result;
+  if (e->operand_count == 0 || (e->type == PT_INDEX && !e->loads))
+    return e;
   const sources *from = sources_of(t, e);
   if (from->count == 1 && from->bytes[0] != e)
     result = make_table(t, e, from, tabulate(t, from->bytes[0]));

@@ -7,15 +7,15 @@
 #include "graph/traverse.h"
 
 /* How far along a layer of such a network a value has come. */
-typedef enum { BEFORE_SUM, SUMMED, ROUNDED, CLIPPED } stage;
+typedef enum { BEFORE_SUM, SUMMED, ROUNDED, CLIPPED } layer_stage;
 
 static bool rounds(const pt_expr *e) {
   return e->op == PT_OP_FLOOR || (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&
                                   pt_type_is_float(e->operands[0]->type));
 }
 
-static stage stage_after(const pt_node *node, const stage *stages) {
-  stage reached = pt_node_macs(node) > 0 ? SUMMED : BEFORE_SUM;
+static layer_stage stage_after(const pt_node *node, const layer_stage *stages) {
+  layer_stage reached = pt_node_macs(node) > 0 ? SUMMED : BEFORE_SUM;
   for (int i = 0; i < node->reads.count; i++)
     if (stages[node->reads.items[i]->id] > reached)
       reached = stages[node->reads.items[i]->id];
@@ -48,7 +48,7 @@ void pt_recognize_exact_floats(pt_graph *graph) {
     takes_floats |= pt_type_is_float(graph->inputs.items[i].tensor->type);
   if (!takes_floats || graph->has_quantizers || graph->has_fixed_arithmetic)
     return;
-  stage *stages = PT_NEW_ARRAY(graph->ctx, stage, graph->tensor_count);
+  layer_stage *stages = PT_NEW_ARRAY(graph->ctx, layer_stage, graph->tensor_count);
   for (int i = 0; i < graph->nodes.count && !requantizes; i++) {
     const pt_node *node = graph->nodes.items[i];
     if (!node->output->is_constant)

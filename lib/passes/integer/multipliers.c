@@ -1,0 +1,129 @@
+/* Rounding a form with any scales, as (the sum of integer * multiplier + offset) >> shift.
+ *
+ * Each multiplier is its scale times 2^shift, rounded. The shift is the largest with which the sums
+ * fit 32 bits if that is precise enough, else 64 bits, and else each channel has its own. */
+#include "passes/integer/sampled.h"
+
+enum { MAX_SHIFT = 62 };
+
+/* Dead channels bring scales and offsets of any size; modest ones give the same results. */
+static void tame(const pt_sampled_form *sampled, int64_t j) {
+  double low = sampled->lows[j], high = sampled->highs[j], steepest = 2 * (high - low + 2);
+  pt_range range = pt_sampled_reach(sampled, j);
+  if (range.high < low || range.low > high || low == high) {
+    sampled->offsets[j] = (range.high < low ? low : high) + 0.25;
+    for (int i = 0; i < sampled->count; i++)
+      sampled->scales[i][j] = 0;
+  } else if (sampled->count == 1 && fabs(sampled->scales[0][j]) > steepest) {
+    double crossing = rint(((low + high) / 2 - sampled->offsets[j]) / sampled->scales[0][j]);
+    double value =
+        fmin(fmax(fma(sampled->scales[0][j], crossing, sampled->offsets[j]), low - 1), high + 1);
+    sampled->scales[0][j] = copysign(steepest, sampled->scales[0][j]);
+    sampled->offsets[j] = value - sampled->scales[0][j] * crossing;
+  }
+}
+
+/* The values of term i that matter: for the only term, those that the bounds do not hide. */
+static pt_range active_range(const pt_sampled_form *sampled, int i, int64_t j) {
+  pt_range range = sampled->integers[i]->range;
+  if (sampled->count > 1 || sampled->scales[0][j] == 0)
+    return range;
+  double a = (sampled->lows[j] - 1 - sampled->offsets[j]) / sampled->scales[0][j];
+  double b = (sampled->highs[j] + 1 - sampled->offsets[j]) / sampled->scales[0][j];
+  return pt_real_range(fmax(range.low, fmin(a, b)), fmin(range.high, fmax(a, b)));
+}
+
+/* In steps of the result. */
+static double multiplier_error(const pt_sampled_form *sampled, int64_t j, int shift) {
+  double error = ldexp(0.5, -shift);
+  for (int i = 0; i < sampled->count; i++) {
+    pt_range active = active_range(sampled, i, j);
+    double scaled = ldexp(sampled->scales[i][j], shift);
+    error += ldexp(fabs(scaled - rint(scaled)), -shift) * (active.high - active.low) / 2;
+  }
+  return error;
+}
+
+/* The largest shift at which these entries' multipliers fit 32 bits, and their sums `bits` bits. */
+static int largest_shift(const pt_sampled_form *sampled, int64_t first, int64_t last, int bits) {
+  int shift = bits - 2 - ilogb(pt_largest_sum(sampled, first, last) * 1.001);
+  for (int i = 0; i < sampled->count; i++) {
+    double scale = pt_largest_entry(sampled->scales[i], first, last);
+    shift = scale == 0 ? shift : (int)fmin(shift, 30 - ilogb(scale * 1.001));
+  }
+  return shift;
+}
+
+/* Gives every entry one shift if that is precise enough, since a shift by a constant is cheaper. */
+static bool choose_shifts(const pt_sampled_form *sampled, double tolerance, double *shifts) {
+  static const int widths[] = {32, 63};
+  for (int k = 0; k < PT_COUNT(widths); k++) {
+    int common = (int)fmin(MAX_SHIFT, largest_shift(sampled, 0, sampled->size - 1, widths[k]));
+    double error = 0;
+    for (int64_t j = 0; j < sampled->size; j++) {
+      shifts[j] = common;
+      error = fmax(error, multiplier_error(sampled, j, common));
+    }
+    if (common >= 0 && error <= tolerance)
+      return true;
+  }
+  for (int64_t j = 0; j < sampled->size; j++) {
+    shifts[j] = largest_shift(sampled, j, j, 63);
+    if (shifts[j] < 0 || multiplier_error(sampled, j, (int)shifts[j]) > fmax(tolerance, 0.125))
+      return false;
+  }
+  return true;
+}
+
+/* A product of fixed-point numbers leaves a multiplier no room, and has bits to spare. */
+static void drop_low_bits(pt_sampled_form *sampled, int i, double tolerance) {
+  int excess = ilogb(pt_magnitude(sampled->integers[i]->range) + 1) - 30;
+  if (excess < 8 ||
+      ldexp(pt_largest_entry(sampled->scales[i], 0, sampled->size - 1), excess) > tolerance)
+    return;
+  sampled->error += ldexp(pt_largest_entry(sampled->scales[i], 0, sampled->size - 1), excess);
+  sampled->integers[i] =
+      pt_shift_down(sampled->integers[i], pt_integer(sampled->graph, PT_I64, excess));
+  for (int64_t j = 0; j < sampled->size; j++)
+    sampled->scales[i][j] = ldexp(sampled->scales[i][j], excess);
+}
+
+pt_expr *pt_round_by_multipliers(pt_sampled_form *sampled, pt_rounding_mode rounding,
+                                 pt_range results) {
+  /* As fine as the float arithmetic that it stands for. With few results each error counts. */
+  double width = results.high - results.low, tolerance = ldexp(width, width < 16 ? -27 : -22);
+  for (int i = 0; i < sampled->count; i++)
+    drop_low_bits(sampled, i, fmax(tolerance, 0x1p-10));
+  for (int64_t j = 0; j < sampled->size; j++) {
+    sampled->offsets[j] += rounding == PT_ROUND_TO_EVEN ? 0.5 : 0;
+    sampled->highs[j] += 1;
+    tame(sampled, j);
+    sampled->highs[j] -= 1;
+  }
+  double *shifts = pt_sampled_column(sampled), *offsets = pt_sampled_column(sampled),
+         *multipliers[PT_MAX_FORM_TERMS];
+  if (!choose_shifts(sampled, fmin(tolerance, 0.125), shifts) &&
+      !choose_shifts(sampled, tolerance, shifts))
+    return NULL;
+  double worst = 0;
+  for (int64_t j = 0; j < sampled->size; j++)
+    worst = fmax(worst, multiplier_error(sampled, j, (int)shifts[j]));
+  sampled->error += worst;
+  for (int i = 0; i < sampled->count; i++)
+    multipliers[i] = pt_sampled_column(sampled);
+  for (int64_t j = 0; j < sampled->size; j++) {
+    double offset = ldexp(sampled->offsets[j], (int)shifts[j]);
+    /* Each multiplier's rounding is made up for at the middle of its term's range. That is summed
+     * apart from the offset's whole part, beside which it would lose its last bits. */
+    double rest = offset - rint(offset);
+    for (int i = 0; i < sampled->count; i++) {
+      double scaled = ldexp(sampled->scales[i][j], (int)shifts[j]);
+      pt_range active = active_range(sampled, i, j);
+      multipliers[i][j] = rint(scaled);
+      rest += (scaled - multipliers[i][j]) * (active.low + active.high) / 2;
+    }
+    offsets[j] = rint(offset) + rint(rest);
+  }
+  return pt_shift_down(pt_sampled_sum(sampled, multipliers, offsets),
+                       pt_known_integers(sampled->domain, shifts));
+}

@@ -1,0 +1,111 @@
+/* Softmax in integers. Each element's distance below its row's maximum gives an exponential in
+ * fixed point: from a table for a byte, and else as a shift and an interpolated fraction. One
+ * division for each row gives the reciprocal of their sum, and one product for each element its
+ * share. */
+#include "passes/integer/rows.h"
+
+#include "ops/quantized.h"
+#include "ops/reduction.h"
+#include "passes/integer/known.h"
+#include "passes/tables/lookup.h"
+
+enum { TABLE_ENTRIES = 256, EXPONENT_FRACTION_BITS = 24 };
+
+/* 2^bits * exp(-scale * steps) */
+typedef struct {
+  pt_expr *value;
+  double error, relative_error;
+} fixed_exponential;
+
+static fixed_exponential exponential_from_table(pt_expr *steps, double scale, int bits) {
+  int64_t *values = PT_NEW_ARRAY(steps->graph->ctx, int64_t, TABLE_ENTRIES);
+  for (int i = 0; i < TABLE_ENTRIES; i++)
+    values[i] = llrint(ldexp(exp(-scale * (double)(steps->range.low + i)), bits));
+  return (fixed_exponential){.value = pt_look_up(steps, steps->range, values), .error = 0.5};
+}
+
+/* As a power of two: the whole part of its exponent is a shift, and the fraction is interpolated.
+ * Unlike the error of a line through exp itself, this one shrinks with the value. */
+static fixed_exponential exponential_by_shift(pt_expr *steps, double scale, int bits,
+                                              int segment_bits) {
+  pt_graph *graph = steps->graph;
+  double rate = ldexp(scale * M_LOG2E, EXPONENT_FRACTION_BITS);
+  int shift = (int)fmin(PT_WORD_BITS - 1 - logb(rate), 62);
+  pt_expr *exponent = pt_with(PT_OP_MUL, pt_wide(steps), llrint(ldexp(rate, shift)));
+  exponent = pt_cast(PT_I32, pt_with(PT_OP_SHR, exponent, shift));
+
+  int segments = 1 << segment_bits;
+  int64_t *values = PT_NEW_ARRAY(graph->ctx, int64_t, segments + 1);
+  for (int i = 0; i <= segments; i++)
+    values[i] = llrint(exp2(PT_WORD_BITS - (double)i / segments));
+  pt_expr *fraction = pt_with(PT_OP_AND, exponent, (1 << EXPONENT_FRACTION_BITS) - 1);
+  pt_expr *value = pt_look_up_interpolated(fraction, EXPONENT_FRACTION_BITS, values, segment_bits);
+  value = pt_cast(PT_I32, pt_clamp(value, pt_like(value, 0), pt_like(value, 1 << PT_WORD_BITS)));
+  if (bits > PT_WORD_BITS)
+    value = pt_with(PT_OP_SHL, pt_wide(value), bits - PT_WORD_BITS);
+  else
+    value = pt_with(PT_OP_SHR, value, PT_WORD_BITS - bits);
+  pt_expr *whole = pt_cast(value->type, pt_with(PT_OP_SHR, exponent, EXPONENT_FRACTION_BITS));
+  /* A chord is off by an eighth of its length squared; the rest is the exponent's rounding. */
+  double relative_error = pow(M_LN2 / segments, 2) / 7 + ldexp(1.5, -EXPONENT_FRACTION_BITS);
+  return (fixed_exponential){
+      .value = pt_binary(PT_OP_SHR, value, whole), .error = 1, .relative_error = relative_error};
+}
+
+static fixed_exponential exponential_of(pt_expr *steps, double scale, int bits,
+                                        pt_precision precision) {
+  double last = ceil((bits + 2) * M_LN2 / scale); /* from here on it is 0 */
+  if (steps->range.high - steps->range.low >= TABLE_ENTRIES && last < steps->range.high)
+    steps = pt_with(PT_OP_MIN, steps, (int64_t)last);
+  if (steps->range.high - steps->range.low < TABLE_ENTRIES)
+    return exponential_from_table(steps, scale, bits);
+  return exponential_by_shift(steps, scale, bits, precision == PT_CHEAP ? 8 : 10);
+}
+
+/* Every class adds its rounding error to a sum that may be as small as 1, so more need more bits.
+ */
+static int exponential_bits(const pt_node *node, pt_precision precision) {
+  int classes = pt_row_bits(node);
+  if (precision == PT_CHEAP)
+    return 20;
+  return classes <= 12 ? PT_WORD_BITS : (int)fmin(classes + 20, 61 - classes);
+}
+
+/* The model rounds each dequantized value to a float, which moves a large logit visibly. A wider
+ * integer is a sum, whose rounding the model leaves open. */
+static double logit_error(const pt_form *input) {
+  pt_range steps = input->terms[0].integer->range;
+  bool is_rounded = input->roundings > 0 && steps.high - steps.low <= UINT16_MAX;
+  return pt_form_error(input, INFINITY) +
+         (is_rounded ? ldexp(pt_magnitude(pt_form_range(input)), -24) : 0);
+}
+
+const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input, pt_precision precision) {
+  input = input && input->quantized && !input->has_poles ? pt_form_uniform(input, PT_WORD_BITS - 1)
+                                                         : NULL;
+  if (!input)
+    return NULL;
+  pt_graph *graph = node->output->graph;
+  pt_expr *x = pt_row_integers(node, input);
+  pt_expr *most =
+      pt_per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, node->output->shape, node->role.axes));
+  pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
+  int bits = exponential_bits(node, precision);
+  fixed_exponential e =
+      exponential_of(below, pt_known_range(input->terms[0].scale).low, bits, precision);
+
+  /* The largest element alone gives the sum this much, and saying so bounds the reciprocal. */
+  pt_expr *sum = pt_exact(PT_OP_MAX, pt_row_sum(node, e.value), pt_wide_power(graph, bits));
+  int kept = (int)fmin(bits, PT_WORD_BITS),
+      result_bits = precision == PT_CHEAP ? 24 : PT_WORD_BITS - 1;
+  pt_expr *reciprocal = pt_div(pt_wide_power(graph, kept + PT_WORD_BITS),
+                               pt_with(PT_OP_SHR, pt_wide(sum), bits - kept));
+  pt_expr *product = pt_exact(PT_OP_MUL, pt_with(PT_OP_SHR, e.value, bits - kept),
+                              pt_per_row(node, pt_cast(PT_I32, reciprocal)));
+  pt_expr *share =
+      pt_cast(PT_I32, pt_with(PT_OP_SHR, pt_wide(product), kept + PT_WORD_BITS - result_bits));
+  double error = ldexp(e.error, -bits) + ldexp(3, -PT_WORD_BITS) + ldexp(1, -result_bits);
+  double of_sum = ldexp(e.error * (pt_row_length(node) - 1), -bits);
+  return pt_row_form(share, pt_fraction_scale(graph, result_bits), error,
+                     of_sum + 2 * e.relative_error + expm1(2 * logit_error(input)));
+}

@@ -5,6 +5,12 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_executable(pantile-test-elementary lib/elementary/Inputs/elementary.c)
 target_link_libraries(pantile-test-elementary pantile_compiler)
 
+add_executable(pantile-test-ranges lib/graph/Inputs/ranges.c)
+target_link_libraries(pantile-test-ranges pantile_compiler)
+
+add_executable(pantile-test-wrong-graphs lib/graph/Inputs/wrong_graphs.c)
+target_link_libraries(pantile-test-wrong-graphs pantile_compiler)
+
 add_executable(pantile-test-wrong-plans lib/plan/Inputs/wrong_plans.c)
 target_link_libraries(pantile-test-wrong-plans pantile_compiler pantile_targets)
 

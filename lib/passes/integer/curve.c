@@ -75,7 +75,7 @@ static pt_expr *round_small(pt_curve curve, pt_rounding_mode rounding, pt_range 
   for (int64_t i = 0; i < count; i++)
     values[i] = (int64_t)(rounding == PT_ROUND_DOWN ? floor(points[i].f) : rint(points[i].f));
   pt_expr *index = curve.argument->terms[0].integer;
-  return pt_look_up(index, index->range, values);
+  return pt_table_lookup(index, index->range, values);
 }
 
 static void sample_evenly(pt_curve curve, pt_range span, pt_range clip, pt_scalar *points) {
@@ -164,7 +164,7 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding_mode rounding, pt_range c
   int64_t *values = PT_NEW_ARRAY(unit->graph->ctx, int64_t, (1 << bits) + 1);
   for (int64_t i = 0; i <= 1 << bits; i++)
     values[i] = llrint(ldexp(points[i << (SAMPLE_BITS - bits)].f, fraction));
-  const pt_form *line = pt_form_of(pt_look_up_interpolated(position, POSITION_BITS, values, bits),
+  const pt_form *line = pt_form_of(pt_interpolated_lookup(position, POSITION_BITS, values, bits),
                                    pt_like(unit, ldexp(1, -fraction)), NULL);
   if (rounding == PT_ROUND_TO_EVEN)
     line = pt_form_shifted(line, pt_like(unit, 0.5));

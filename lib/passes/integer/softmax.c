@@ -21,7 +21,7 @@ static fixed_exponential exponential_from_table(pt_expr *steps, double scale, in
   int64_t *values = PT_NEW_ARRAY(steps->graph->ctx, int64_t, TABLE_ENTRIES);
   for (int i = 0; i < TABLE_ENTRIES; i++)
     values[i] = llrint(ldexp(exp(-scale * (double)(steps->range.low + i)), bits));
-  return (fixed_exponential){.value = pt_look_up(steps, steps->range, values), .error = 0.5};
+  return (fixed_exponential){.value = pt_table_lookup(steps, steps->range, values), .error = 0.5};
 }
 
 /* As a power of two: the whole part of its exponent is a shift, and the fraction is interpolated.
@@ -39,7 +39,7 @@ static fixed_exponential exponential_by_shift(pt_expr *steps, double scale, int 
   for (int i = 0; i <= segments; i++)
     values[i] = llrint(exp2(PT_WORD_BITS - (double)i / segments));
   pt_expr *fraction = pt_with(PT_OP_AND, exponent, (1 << EXPONENT_FRACTION_BITS) - 1);
-  pt_expr *value = pt_look_up_interpolated(fraction, EXPONENT_FRACTION_BITS, values, segment_bits);
+  pt_expr *value = pt_interpolated_lookup(fraction, EXPONENT_FRACTION_BITS, values, segment_bits);
   value = pt_cast(PT_I32, pt_clamp(value, pt_like(value, 0), pt_like(value, 1 << PT_WORD_BITS)));
   if (bits > PT_WORD_BITS)
     value = pt_with(PT_OP_SHL, pt_wide(value), bits - PT_WORD_BITS);

@@ -147,7 +147,7 @@ static pt_expr *make_table(const tabulation *t, pt_expr *e, const sources *from,
   int64_t count;
   pt_scalar *values = evaluate_everywhere(function, from, &count);
   if (!pt_type_is_float(e->type))
-    return pt_cast(e->type, pt_look_up(byte, from->bytes[0]->range, &values->i));
+    return pt_cast(e->type, pt_table_lookup(byte, from->bytes[0]->range, &values->i));
   void *data = pt_alloc(t->ctx, (size_t)count, (size_t)pt_type_bytes(e->type));
   for (int64_t i = 0; i < count; i++)
     pt_scalar_write(e->type, data, i, values[i]);

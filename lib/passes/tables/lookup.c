@@ -7,7 +7,7 @@ static int64_t rise_after(const int64_t *value) {
   return (int64_t)((uint64_t)value[1] - (uint64_t)value[0]);
 }
 
-pt_expr *pt_look_up(pt_expr *index, pt_range range, const int64_t *values) {
+pt_expr *pt_table_lookup(pt_expr *index, pt_range range, const int64_t *values) {
   pt_graph *graph = index->graph;
   int64_t base = (int64_t)range.low, count = (int64_t)range.high - base + 1;
   int64_t first = 0, last = count - 1;
@@ -34,8 +34,8 @@ pt_expr *pt_look_up(pt_expr *index, pt_range range, const int64_t *values) {
   return pt_load(pt_in_smallest_type(table), PT_AT(at));
 }
 
-pt_expr *pt_look_up_interpolated(pt_expr *position, int position_bits, const int64_t *values,
-                                 int bits) {
+pt_expr *pt_interpolated_lookup(pt_expr *position, int position_bits, const int64_t *values,
+                                int bits) {
   pt_tensor *table =
       pt_in_smallest_type(pt_constant(position->graph, PT_I64, PT_SHAPE((1 << bits) + 1), values));
   int inner_bits = position_bits - bits;

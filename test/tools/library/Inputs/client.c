@@ -86,6 +86,9 @@ int main(int count, char **arguments) {
                                                                                        : "nothing");
   compile_with_decimal_commas(arguments[1]);
 
+  const char *const printing[] = {"--print-after", "fuse", "-O0", NULL};
+  pantile_release(pantile_compile_file(arguments[1], printing, print, "graph"));
+
   const char *const wrong[] = {"--target", "z80", NULL};
   return pantile_compile_memory(model.data, model.size / 2, NULL, print, "cut") ||
          pantile_compile_file(arguments[1], wrong, print, "option") ||

@@ -1,10 +1,12 @@
 """Uses each function of the package on the digits example, against ONNX Runtime."""
 
+import io
 import os
 import signal
 import sys
 import threading
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 from unittest import TestCase
 
@@ -68,6 +70,10 @@ with raises(pantile.UsageError, "z80"):
     pantile.run(float_model, target="z80")
 with raises(TypeError, "list of words"):
     pantile.run(float_model, options="--ram 4K")
+
+with redirect_stderr(io.StringIO()) as printed:
+    pantile.compile(int8_model, "printed.o", options=["-O0", "--print-after", "fuse"])
+assert "after fuse:\ngraph " in printed.getvalue()
 
 
 def interrupt_simulation(folder):

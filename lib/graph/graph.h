@@ -148,6 +148,9 @@ struct pt_graph {
   pt_context *ctx;
   const char *name;
   pt_terminal_list inputs, outputs;
+  /* Empty, unless the importer has made an input a constant that test data and other runtimes still
+   * have. Then these are the inputs in the file's order, with that one among them. */
+  pt_terminal_list file_inputs;
   PT_LIST(pt_state) states;
   pt_node_list nodes;
   /* Its format prescribes every rounding, as TFLite's does, so floats may not be approximated. */

@@ -28,8 +28,9 @@ pt_tensor *pt_gather(pt_tensor *x, pt_tensor *indices, int axis, int batch_rank)
   int64_t extent = x->shape.dims[axis];
   if (indices->data && pt_tensor_count(indices) > 0 &&
       (indices->range.low < -extent || indices->range.high >= extent))
-    pt_fail(ctx, "indices from %.0Lf to %.0Lf leave axis %d of %s", indices->range.low,
-            indices->range.high, axis, pt_shape_text(ctx, x->shape));
+    pt_fail(ctx, "indices from %" PRId64 " to %" PRId64 " leave axis %d of %s",
+            (int64_t)pt_range_least(indices->range), (int64_t)pt_range_most(indices->range), axis,
+            pt_shape_text(ctx, x->shape));
 
   int inserted = indices->shape.rank - batch_rank;
   pt_shape shape = x->shape;

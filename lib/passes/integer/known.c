@@ -2,7 +2,7 @@
 
 #include "graph/traverse.h"
 #include "interpret/interpret.h"
-#include "ops/quantized.h"
+#include "ops/integer.h"
 
 #include <math.h>
 

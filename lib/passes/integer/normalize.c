@@ -3,7 +3,7 @@
  * and gives each row an exponent of its own. Both take one root and one division for each row. */
 #include "passes/integer/rows.h"
 
-#include "ops/quantized.h"
+#include "ops/integer.h"
 #include "passes/integer/known.h"
 
 /* Squares whose sum may pass 64 bits are summed in two parts, which meet at this bit. */
@@ -43,7 +43,7 @@ static const pt_form *normalized_in_one_pass(const pt_node *node, const pt_form 
   pt_expr *root = pt_max(pt_square_root(spread), pt_wide_power(graph, fraction));
   int precision = ilogb(largest + 1) / 2 + RESULT_BITS + 2;
   pt_expr *reciprocal = pt_div(pt_wide_power(graph, precision + fraction), root);
-  reciprocal = pt_per_row(node, pt_cast(precision < 31 ? PT_I32 : PT_I64, reciprocal));
+  reciprocal = pt_row_value(node, pt_cast(precision < 31 ? PT_I32 : PT_I64, reciprocal));
 
   pt_expr *centred = pt_exact(PT_OP_SUB, pt_exact(PT_OP_MUL, x, count), sum);
   pt_expr *result =
@@ -98,7 +98,7 @@ static wide_real row_epsilon(const pt_node *node, pt_expr *scale, double limit, 
 static wide_real row_spread(const pt_node *node, pt_expr *x, pt_expr *sum, wide_real epsilon) {
   int64_t length = (int64_t)pt_row_length(node), least = (int64_t)x->range.low;
   pt_expr *mean = pt_with(PT_OP_DIV, pt_with(PT_OP_ADD, sum, length / 2 - length * least), length);
-  mean = pt_per_row(node, pt_cast(x->type, pt_with(PT_OP_ADD, mean, least)));
+  mean = pt_row_value(node, pt_cast(x->type, pt_with(PT_OP_ADD, mean, least)));
   pt_expr *distance = pt_exact(PT_OP_SUB, x, mean);
   pt_expr *square = pt_exact(PT_OP_MUL, distance, distance), *high = pt_like(sum, 0);
   int64_t low_mask = (INT64_C(1) << LOW_SQUARE_BITS) - 1;
@@ -113,7 +113,7 @@ static wide_real row_spread(const pt_node *node, pt_expr *x, pt_expr *sum, wide_
   pt_expr *exponent = pt_select(pt_with(PT_OP_EQ, high, 0), bit_length(low),
                                 pt_with(PT_OP_ADD, bit_length(high), LOW_SQUARE_BITS));
   exponent = pt_with(PT_OP_ADD, pt_max(exponent, epsilon.exponent), 1);
-  exponent = pt_wide(pt_per_row(node, pt_cast(PT_I32, pt_with(PT_OP_AND, exponent, 126))));
+  exponent = pt_wide(pt_row_value(node, pt_cast(PT_I32, pt_with(PT_OP_AND, exponent, 126))));
 
   int fraction = 61 - pt_row_bits(node);
   pt_expr *rest = pt_sub(sum, pt_with(PT_OP_MUL, pt_wide(mean), length));
@@ -150,7 +150,7 @@ static const pt_form *normalized_in_two_passes(const pt_node *node, const pt_for
   pt_expr *sum = pt_row_sum(node, x);
   wide_real spread = row_spread(node, x, pt_wide(sum), epsilon);
   pt_expr *root = pt_max(pt_square_root(spread.mantissa), pt_real(graph, PT_I64, 0x1.6p28));
-  pt_expr *reciprocal = pt_per_row(node, pt_cast(PT_I32, pt_div(pt_wide_power(graph, 59), root)));
+  pt_expr *reciprocal = pt_row_value(node, pt_cast(PT_I32, pt_div(pt_wide_power(graph, 59), root)));
 
   pt_expr *centred =
       pt_exact(PT_OP_SUB, pt_exact(PT_OP_MUL, x, pt_real(graph, PT_I64, length)), sum);

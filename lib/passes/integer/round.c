@@ -6,7 +6,7 @@
  *   4. the form is quantized: fixed-point multipliers (multipliers.c) */
 #include "passes/integer/form.h"
 
-#include "ops/quantized.h"
+#include "ops/integer.h"
 #include "passes/integer/sampled.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "ops/reduction.h"
 #include "passes/integer/layers.h"
 
-pt_expr *pt_per_row(const pt_node *node, pt_expr *rule) {
+pt_expr *pt_row_value(const pt_node *node, pt_expr *rule) {
   pt_shape shape = node->output->shape;
   pt_tensor *rows = pt_compute(rule->type, pt_reduced_shape(shape, node->role.axes), rule);
   return pt_load_broadcast(rows, pt_axes(rule->graph, shape));
@@ -19,9 +19,9 @@ int pt_row_bits(const pt_node *node) { return (int)ceil(log2(pt_row_length(node)
 
 pt_expr *pt_row_sum(const pt_node *node, pt_expr *term) {
   bool fits_32_bits = pt_magnitude(term->range) * pt_row_length(node) <= INT32_MAX;
-  return pt_per_row(node,
-                    pt_reduce_axes(PT_OP_REDUCE_SUM, pt_cast(fits_32_bits ? PT_I32 : PT_I64, term),
-                                   node->output->shape, node->role.axes));
+  return pt_row_value(node, pt_reduce_axes(PT_OP_REDUCE_SUM,
+                                           pt_cast(fits_32_bits ? PT_I32 : PT_I64, term),
+                                           node->output->shape, node->role.axes));
 }
 
 pt_expr *pt_row_integers(const pt_node *node, const pt_form *input) {

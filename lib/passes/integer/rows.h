@@ -20,7 +20,7 @@ double pt_row_length(const pt_node *node);
 /* The exponent of the least power of two that is not below the length. */
 int pt_row_bits(const pt_node *node);
 /* A rule over the reduced shape, stored, and read back at the position of each element. */
-pt_expr *pt_per_row(const pt_node *node, pt_expr *rule);
+pt_expr *pt_row_value(const pt_node *node, pt_expr *rule);
 pt_expr *pt_row_sum(const pt_node *node, pt_expr *term);
 /* The integer of a single form, stored. */
 pt_expr *pt_row_integers(const pt_node *node, const pt_form *input);

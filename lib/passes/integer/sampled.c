@@ -1,6 +1,6 @@
 #include "passes/integer/sampled.h"
 
-#include "ops/quantized.h"
+#include "ops/integer.h"
 
 static double *own(pt_sampled_form *sampled, double *values) {
   PT_PUSH(sampled->graph->ctx, sampled->columns, values);

@@ -4,7 +4,7 @@
  * share. */
 #include "passes/integer/rows.h"
 
-#include "ops/quantized.h"
+#include "ops/integer.h"
 #include "ops/reduction.h"
 #include "passes/integer/known.h"
 #include "passes/tables/lookup.h"
@@ -88,7 +88,7 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input, pt_pre
   pt_graph *graph = node->output->graph;
   pt_expr *x = pt_row_integers(node, input);
   pt_expr *most =
-      pt_per_row(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, node->output->shape, node->role.axes));
+      pt_row_value(node, pt_reduce_axes(PT_OP_REDUCE_MAX, x, node->output->shape, node->role.axes));
   pt_expr *below = pt_with(PT_OP_MAX, pt_exact(PT_OP_SUB, most, x), 0);
   int bits = exponential_bits(node, precision);
   fixed_exponential e =
@@ -101,7 +101,7 @@ const pt_form *pt_softmax_form(const pt_node *node, const pt_form *input, pt_pre
   pt_expr *reciprocal = pt_div(pt_wide_power(graph, kept + PT_WORD_BITS),
                                pt_with(PT_OP_SHR, pt_wide(sum), bits - kept));
   pt_expr *product = pt_exact(PT_OP_MUL, pt_with(PT_OP_SHR, e.value, bits - kept),
-                              pt_per_row(node, pt_cast(PT_I32, reciprocal)));
+                              pt_row_value(node, pt_cast(PT_I32, reciprocal)));
   pt_expr *share =
       pt_cast(PT_I32, pt_with(PT_OP_SHR, pt_wide(product), kept + PT_WORD_BITS - result_bits));
   double error = ldexp(e.error, -bits) + ldexp(3, -PT_WORD_BITS) + ldexp(1, -result_bits);

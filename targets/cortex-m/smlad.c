@@ -29,7 +29,7 @@ static pt_thumb_register sum_register(const pt_machine *machine, int sum) {
   return PT_R(sum == MAX_SUMS - 1 ? PT_THUMB_LR : FIRST_SUM + sum);
 }
 
-/* A block with fewer sums has a register for a mask, which cuts a narrow weight out of a word and
+/* A block with fewer sums has a register for a mask, which cuts a sub-byte weight out of a word and
  * puts it at the top of its halfword in one instruction. */
 static bool has_mask(const pt_inner_product *product) { return product->detail; }
 
@@ -135,7 +135,7 @@ static void accumulate(stretch *t, int pixel, int channel, int x, int weights) {
   t->has_sum[sum] = true;
 }
 
-/* A narrow weight is brought to the top of its byte, which scales it by a power of two. */
+/* A sub-byte weight is brought to the top of its byte, which scales it by a power of two. */
 static void isolate_field(stretch *t, pt_thumb_register word, int field) {
   int bits = t->s->product->bits, shift = 8 - bits * (field + 1);
   if (shift > 0)

@@ -1,4 +1,6 @@
-/* What the targets with a cluster of XpulpV2 cores share. */
+/* What the targets with a cluster of XpulpV2 cores share: a description, and the kernels of conv/,
+ * depthwise/, dense/ and loops/. Those end in requantize/, and write their code with asm/.
+ * docs/internals/pulp.md tells how they work. */
 #ifndef PT_TARGETS_PULP_PULP_H
 #define PT_TARGETS_PULP_PULP_H
 
@@ -7,7 +9,9 @@
 pt_kernel *pt_pulp_choose_kernel(const pt_machine *machine, const pt_node *node);
 extern const pt_codegen_hooks pt_pulp_hooks;
 
-/* A misaligned word takes three cycles, which is less than its bytes would. */
+/* A misaligned word takes three cycles, which is less than its bytes would. The copies' rates are
+ * those of docs/internals/simulator.md. Their fixed costs include the port's code, and are
+ * estimates that were chosen by trial. */
 #define PT_PULP_CLUSTER                                                                            \
   .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c,+unaligned-scalar-mem",      \
                 "ilp32"},                                                                          \

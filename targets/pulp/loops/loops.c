@@ -11,7 +11,7 @@
 #include "target/cost.h"
 
 enum { WORD = 4 };
-enum { BUFFERED = 32 /* words on the stack, of which a worker has only 220 */ };
+enum { BUFFERED = 32 /* words on the stack, which is small on a worker */ };
 
 typedef struct {
   pt_expr *rule;

@@ -13,8 +13,10 @@ extern const pt_codegen_hooks pt_pulp_hooks;
  * those of docs/internals/simulator.md. Their fixed costs include the port's code, and are
  * estimates that were chosen by trial. */
 #define PT_PULP_CLUSTER                                                                            \
-  .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c,+unaligned-scalar-mem",      \
-                "ilp32"},                                                                          \
+  .processor = {.triple = "riscv32-unknown-unknown-elf",                                           \
+                .cpu = "generic-rv32",                                                             \
+                .features = "+m,+c,+unaligned-scalar-mem",                                         \
+                .abi = "ilp32"},                                                                   \
   .fpu = "none", .float_abi = "soft", .cores = 8, .max_cores = 8, .main_stack_bytes = 2048,        \
   .worker_stack_bytes = 880,                                                                       \
   .l1_copy = {.start_cycles = 60,                                                                  \

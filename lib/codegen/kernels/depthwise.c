@@ -77,7 +77,7 @@ static int64_t cycles_with(const depthwise_walk *walk, const int64_t *extents,
 
 static depthwise_sharing share_box(const depthwise_walk *walk, const int64_t *extents) {
   int cores = walk->layer.machine->cores;
-  depthwise_sharing best = {0};
+  depthwise_sharing best = {.rows = cores, .columns = 1, .channels = 1};
   int64_t least = INT64_MAX;
   for (int channels = cores; channels > 0; channels--)
     for (int columns = 1; columns <= cores / channels; columns++) {

@@ -20,8 +20,7 @@
 enum { MOST_SUMS = 16, WORD = 4 };
 /* Beyond these, in columns, a row of taps would be too much straight code. */
 enum { WIDEST_SPAN = 128, LONGEST_STRIDE = 8 };
-/* A core's scratch, and the time to start on a channel. Chosen by trial, and not measured further.
- */
+/* A core's scratch, and the time to start on a channel. Both were chosen by trial. */
 enum { TILE_BYTES = 1280, CHANNEL_CYCLES = 14 };
 
 typedef struct {

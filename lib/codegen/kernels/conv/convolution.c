@@ -183,7 +183,7 @@ pt_conv_sharing pt_share_conv(const pt_conv_walk *walk, const int64_t *extents) 
   int cores = layer->machine->cores;
   bool can_split = walk->panel_step == 1 && walk->group_channels % layer->block.channels == 0 &&
                    layer->block.pixels > 1;
-  pt_conv_sharing best = {0};
+  pt_conv_sharing best = {.channel_cores = 1};
   int64_t least = INT64_MAX;
   for (int count = 1; count <= cores; count++) {
     if (cores % count != 0)

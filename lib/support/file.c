@@ -19,7 +19,7 @@ typedef struct pt_mapping {
 } pt_mapping;
 
 typedef struct pt_read_files {
-  pt_path_list paths;
+  pt_path_list paths, protected_paths;
 } pt_read_files;
 
 static void unmap(void *object) {
@@ -62,16 +62,30 @@ pt_bytes pt_map_file(pt_context *ctx, const char *path) {
   return bytes;
 }
 
-pt_bytes pt_read_file(pt_context *ctx, const char *path) {
-  pt_bytes bytes = pt_map_file(ctx, path);
+static pt_read_files *read_files_of(pt_context *ctx) {
   if (!ctx->read_files)
     ctx->read_files = PT_NEW(ctx, pt_read_files);
-  PT_PUSH(ctx, ctx->read_files->paths, pt_format(ctx, "%s", path));
+  return ctx->read_files;
+}
+
+pt_bytes pt_read_file(pt_context *ctx, const char *path) {
+  pt_bytes bytes = pt_map_file(ctx, path);
+  pt_read_files *files = read_files_of(ctx);
+  PT_PUSH(ctx, files->paths, pt_format(ctx, "%s", path));
   return bytes;
 }
 
 pt_path_list pt_files_read(const pt_context *ctx) {
   return ctx->read_files ? ctx->read_files->paths : (pt_path_list){0};
+}
+
+void pt_protect_file(pt_context *ctx, const char *path) {
+  pt_read_files *files = read_files_of(ctx);
+  PT_PUSH(ctx, files->protected_paths, pt_format(ctx, "%s", path));
+}
+
+pt_path_list pt_files_protected(const pt_context *ctx) {
+  return ctx->read_files ? ctx->read_files->protected_paths : (pt_path_list){0};
 }
 
 const char *pt_temporary_folder(void) {

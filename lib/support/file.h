@@ -18,6 +18,10 @@ typedef PT_LIST(const char *) pt_path_list;
 /* The paths given to pt_read_file so far, in order. */
 pt_path_list pt_files_read(const pt_context *ctx);
 
+/* For a file of the user's that outputs do not depend on, but must not replace either. */
+void pt_protect_file(pt_context *ctx, const char *path);
+pt_path_list pt_files_protected(const pt_context *ctx);
+
 /* Weights pass through several forms, and a large model's should not all stay in memory. So a large
  * form lies in a temporary file, and work that goes through one, or through a model's file, counts
  * its bytes with pt_touch. Every so often that gives the pages back; they return when read. */

@@ -2,6 +2,7 @@
 
 #include "workbench/commands/idle_flags.h"
 #include "workbench/files/outputs.h"
+#include "workbench/files/protect.h"
 
 pt_settings pt_default_settings(void) {
   return (pt_settings){
@@ -74,6 +75,7 @@ pt_compilation *pt_workbench_open(pt_workbench *w, const char *path, pt_data_fil
     pt_warn_of_idle_flag(w, "--seed", "beside --input, since no input is random");
   pt_progress(w->outcome, "reading the model");
   pt_compilation *c = pt_compilation_create(ctx, w->machine, &w->options, pt_open_model(ctx, path));
+  pt_protect_external_data(ctx, path, c->file.bytes);
   for (int i = 0; i < w->settings.constants.count; i++) {
     const char *text = w->settings.constants.items[i];
     pt_data_file file = pt_read_data_argument(ctx, text);

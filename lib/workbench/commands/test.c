@@ -2,6 +2,7 @@
 #include "workbench/data/fit.h"
 #include "workbench/data/input_types.h"
 #include "workbench/data/terminals.h"
+#include "workbench/files/outputs.h"
 #include "workbench/print/summary.h"
 
 #include <math.h>
@@ -211,7 +212,16 @@ static void try_case(pt_workbench *w, const char *folder, cJSON *json, totals *s
     print_verdict(w, &t, passes, is_refused);
 }
 
+/* Each case reads its files only in its turn, by when an earlier one would have replaced them. */
+static void check_kept_files(pt_workbench *w) {
+  for (int i = 0; i < w->operands.count; i++)
+    pt_protect_case(w->ctx, w->operands.items[i]);
+  pt_check_planned_outputs(w);
+}
+
 static void test(pt_workbench *w) {
+  if (w->settings.keep_folder)
+    check_kept_files(w);
   cJSON *json = w->outcome->json, *cases = cJSON_AddArrayToObject(json, "cases");
   totals sum = {0};
   for (int i = 0; i < w->operands.count; i++) {

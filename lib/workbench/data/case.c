@@ -2,6 +2,7 @@
 
 #include "support/arithmetic.h"
 #include "support/os.h"
+#include "workbench/files/protect.h"
 #include "workbench/system.h"
 
 #include <ctype.h>
@@ -210,6 +211,26 @@ pt_case pt_read_case(pt_context *ctx, const char *folder) {
   for (int i = 0; i < sets.count; i++)
     PT_PUSH(ctx, test_case.sets, read_set(ctx, sets.items[i], !test_case.expects_error));
   return test_case;
+}
+
+static pt_path_list list_if_readable(pt_context *ctx, const char *folder, const char *pattern) {
+  bool is_readable = pt_is_folder(folder) && access(folder, R_OK) == 0;
+  return is_readable ? pt_list_folder(ctx, folder, pattern) : (pt_path_list){0};
+}
+
+void pt_protect_case(pt_context *ctx, const char *folder) {
+  static const char *const names[] = {"model.onnx", "model.tflite", "case.json"};
+  for (int i = 0; i < PT_COUNT(names); i++)
+    pt_protect_file(ctx, pt_path_in(ctx, folder, names[i]));
+  const char *model = pt_path_in(ctx, folder, "model.onnx");
+  if (access(model, R_OK) == 0 && !pt_is_special_file(model))
+    pt_protect_external_data(ctx, model, pt_map_file(ctx, model));
+  pt_path_list sets = list_if_readable(ctx, folder, "test_data_set_*");
+  for (int i = 0; i < sets.count; i++) {
+    pt_path_list tensors = list_if_readable(ctx, sets.items[i], "*put_*");
+    for (int k = 0; k < tensors.count; k++)
+      pt_protect_file(ctx, tensors.items[k]);
+  }
 }
 
 void pt_check_case_outputs(pt_context *ctx, const pt_case *test_case, int output_count) {

@@ -20,6 +20,10 @@ typedef struct {
 
 pt_case pt_read_case(pt_context *ctx, const char *folder);
 
+/* Protects the case's files from outputs, without reading its data. It passes over whatever is
+ * wrong with the case, which pt_read_case reports. */
+void pt_protect_case(pt_context *ctx, const char *folder);
+
 /* Fails if case.json has a list of tolerances for another number of outputs. */
 void pt_check_case_outputs(pt_context *ctx, const pt_case *test_case, int output_count);
 /* What case.json says of an output. A field that it lacks is negative. */

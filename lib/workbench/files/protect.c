@@ -1,5 +1,6 @@
 #include "workbench/files/protect.h"
 
+#include "import/external_files.h"
 #include "support/os.h"
 #include "workbench/system.h"
 
@@ -95,14 +96,27 @@ static bool is_expected_output(pt_context *ctx, const char *path) {
   return holds_expected_outputs(ctx, folder, is_named_data_set);
 }
 
+void pt_protect_external_data(pt_context *ctx, const char *path, pt_bytes model) {
+  pt_path_list locations = pt_external_files(ctx, model);
+  for (int i = 0; i < locations.count; i++)
+    pt_protect_file(ctx, pt_path_in(ctx, pt_folder_of(ctx, path), locations.items[i]));
+}
+
+static bool is_among(const char *path, pt_path_list paths) {
+  for (int i = 0; i < paths.count; i++)
+    if (are_one_file(path, paths.items[i]))
+      return true;
+  return false;
+}
+
 const char *pt_objection_to(pt_context *ctx, const char *path) {
   const char *destination = pt_destination_of(ctx, path);
   if (pt_is_special_file(path))
     return NULL;
-  pt_path_list inputs = pt_files_read(ctx);
-  for (int i = 0; i < inputs.count; i++)
-    if (are_one_file(destination, inputs.items[i]))
-      return pt_format(ctx, "writing '%s' would destroy a file that the command reads", path);
+  if (is_among(destination, pt_files_read(ctx)))
+    return pt_format(ctx, "writing '%s' would destroy a file that the command reads", path);
+  if (is_among(destination, pt_files_protected(ctx)))
+    return pt_format(ctx, "writing '%s' would destroy a part of a model or of a test case", path);
   if (is_users_header(ctx, path) || is_users_header(ctx, destination))
     return pt_format(ctx,
                      "writing '%s' would destroy a header that Pantile did not write; "

@@ -1,6 +1,7 @@
 #include "workbench/verify/reference.h"
 
 #include "workbench/data/terminals.h"
+#include "workbench/files/protect.h"
 #include "workbench/print/text.h"
 #include "workbench/system.h"
 
@@ -132,6 +133,7 @@ static void interpret_another(pt_workbench *w, pt_reference *reference, pt_compi
     pt_fail(w->ctx, "--reference '%s' is not onnxruntime or litert, nor a folder or a model",
             w->settings.reference);
   pt_model_file file = pt_open_model(w->ctx, w->settings.reference);
+  pt_protect_external_data(w->ctx, w->settings.reference, file.bytes);
   pt_graph *graph = pt_compile_import(pt_compilation_create(w->ctx, w->machine, &options, file));
   name_integers(graph);
   reference->is_float_original = is_quantized(reference->graph) && !is_quantized(graph);

@@ -45,7 +45,7 @@ void pt_descriptor_path(int descriptor, char path[PT_DESCRIPTOR_PATH_BYTES]) {
 }
 
 /* glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
-int pt_terminal_columns(int descriptor) {
+int pt_screen_columns(int descriptor) {
   struct winsize size;
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }

@@ -39,7 +39,7 @@ enum { PT_DESCRIPTOR_PATH_BYTES = 32 };
 void pt_descriptor_path(int descriptor, char path[PT_DESCRIPTOR_PATH_BYTES]);
 
 /* Of the terminal behind the descriptor; 0 if that is not known. */
-int pt_terminal_columns(int descriptor);
+int pt_screen_columns(int descriptor);
 
 /* The process */
 

@@ -50,7 +50,7 @@ static void draw(pt_progress_line *line) {
   snprintf(text, sizeof text, "[%ld s] %s%s%s", seconds_since(line->start), line->subject,
            *line->subject ? ": " : "", line->step);
   /* A line that reaches the last column may wrap, and could then not be erased. */
-  pt_shorten(pt_make_printable(text), pt_terminal_width(stderr) - 1);
+  pt_shorten(pt_make_printable(text), pt_screen_width(stderr) - 1);
   if (strcmp(text, line->drawn) != 0)
     fprintf(stderr, ERASE_LINE "%s", text);
   memcpy(line->drawn, text, strlen(text) + 1);

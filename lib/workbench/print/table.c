@@ -107,7 +107,7 @@ void pt_table_print(const pt_table *table, FILE *out) {
   for (int i = 0; i < table->cells.count; i++)
     cells[i] = pt_printable(table->ctx, table->cells.items[i]);
   table_columns columns = measure(table, cells);
-  int room = pt_terminal_width(out);
+  int room = pt_screen_width(out);
   if (room > 0) {
     fit(columns, room);
     for (int i = 0; i < table->cells.count; i++)

@@ -86,11 +86,11 @@ void pt_shorten(char *text, int width) {
   memmove(gap + DOTS, tail, strlen(tail) + 1);
 }
 
-int pt_terminal_width(FILE *stream) {
+int pt_screen_width(FILE *stream) {
   enum { USUAL_COLUMNS = 80 }; /* a serial line does not know its size */
   if (!isatty(fileno(stream)))
     return 0;
-  int columns = pt_terminal_columns(fileno(stream));
+  int columns = pt_screen_columns(fileno(stream));
   return columns > 0 ? columns : USUAL_COLUMNS;
 }
 

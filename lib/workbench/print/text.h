@@ -18,7 +18,7 @@ int pt_character_count(const char *text);
 void pt_shorten(char *text, int width);
 
 /* The columns of the terminal that the stream writes to; 0 if it is a pipe or a file. */
-int pt_terminal_width(FILE *stream);
+int pt_screen_width(FILE *stream);
 
 /* 1,234,567 */
 const char *pt_grouped(pt_context *ctx, int64_t number);

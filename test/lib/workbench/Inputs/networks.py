@@ -41,6 +41,10 @@ def deep():
     chain("changed.onnx", 240, MARKUP, changed=200)
 
 
+def marked():
+    chain("marked.onnx", 10, MARKUP)
+
+
 def mean():
     nodes = [
         helper.make_node("Softplus", ["x"], ["block/soft:0"], "soft"),

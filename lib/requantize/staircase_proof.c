@@ -15,18 +15,18 @@ enum { MAX_CUTS = 2 * PT_MAX_STEPS };
 
 typedef enum { DOWN = -1, FLAT, UP, UNKNOWN } trend;
 
-typedef struct part {
+typedef struct analyzed_part {
   const pt_expr *e;
-  struct part *operands[PT_MAX_RANK];
+  struct analyzed_part *operands[PT_MAX_RANK];
   pt_arithmetic arithmetic; /* of its first operand */
   pt_scalar ends[2];
   trend trend;
   bool is_strict; /* an integer that changes with every step of the sum, unless it is flat */
-} part;
+} analyzed_part;
 
 struct pt_prover {
   pt_context *ctx;
-  part *parts;
+  analyzed_part *parts;
   int count;
   int64_t variables[PT_SLOT_COUNT][2];
 
@@ -40,11 +40,11 @@ pt_prover *pt_prover_create(pt_expr *rule) {
   pt_context *ctx = rule->graph->ctx;
   pt_expr_list list = pt_expr_parts(rule);
   pt_prover *prover = PT_NEW(ctx, pt_prover);
-  *prover =
-      (pt_prover){.ctx = ctx, .parts = PT_NEW_ARRAY(ctx, part, list.count), .count = list.count};
+  *prover = (pt_prover){
+      .ctx = ctx, .parts = PT_NEW_ARRAY(ctx, analyzed_part, list.count), .count = list.count};
   pt_map by_expr = {0};
   for (int i = 0; i < list.count; i++) {
-    part *p = &prover->parts[i];
+    analyzed_part *p = &prover->parts[i];
     p->e = list.items[i];
     p->arithmetic = pt_arithmetic_of(p->e->operand_count ? p->e->operands[0]->type : p->e->type);
     for (int k = 0; k < p->e->operand_count; k++)
@@ -73,25 +73,27 @@ static trend integer_movement(pt_int128 from, pt_int128 to) {
 }
 
 /* Rounded past 2^53, so good for its sign alone unless the part is a float. */
-static double number(const part *p, int end) { return pt_scalar_number(p->e->type, p->ends[end]); }
-static pt_int128 integer(const part *p, int end) {
+static double number(const analyzed_part *p, int end) {
+  return pt_scalar_number(p->e->type, p->ends[end]);
+}
+static pt_int128 integer(const analyzed_part *p, int end) {
   return pt_scalar_integer(p->e->type, p->ends[end]);
 }
 
-static trend between_ends(const part *p) {
+static trend between_ends(const analyzed_part *p) {
   if (pt_type_is_float(p->e->type))
     return movement(number(p, 0), number(p, 1));
   return integer_movement(integer(p, 0), integer(p, 1));
 }
 
-static int64_t position(const part *load, int end) {
+static int64_t position(const analyzed_part *load, int end) {
   int64_t flat = 0;
   for (int k = 0; k < load->e->operand_count; k++)
     flat = flat * load->e->tensor->shape.dims[k] + load->operands[k]->ends[end].i;
   return flat;
 }
 
-static pt_scalar value_at(const pt_prover *prover, const part *p, int end) {
+static pt_scalar value_at(const pt_prover *prover, const analyzed_part *p, int end) {
   const pt_expr *e = p->e;
   switch (e->op) {
   case PT_OP_CONSTANT:
@@ -117,7 +119,7 @@ static pt_scalar value_at(const pt_prover *prover, const part *p, int end) {
 }
 
 /* A table is monotone if its entries between the two ends are. */
-static trend table_trend(const part *p) {
+static trend table_trend(const analyzed_part *p) {
   trend index = FLAT, entries = FLAT;
   for (int k = 0; k < p->e->operand_count; k++)
     index = together(index, p->operands[k]->trend);
@@ -131,7 +133,7 @@ static trend table_trend(const part *p) {
   return entries;
 }
 
-static bool is_strict(const part *p) {
+static bool is_strict(const analyzed_part *p) {
   pt_opcode op = p->e->op;
   bool strict = op == PT_OP_VARIABLE || op == PT_OP_CAST || op == PT_OP_NEG || op == PT_OP_ADD ||
                 op == PT_OP_SUB || op == PT_OP_MUL;
@@ -145,10 +147,10 @@ static bool is_strict(const part *p) {
 }
 
 /* Which way the result moves if nothing wraps. */
-static trend exact_trend(const part *p) {
+static trend exact_trend(const analyzed_part *p) {
   if (p->e->op == PT_OP_LOAD)
     return table_trend(p);
-  const part *a = p->operands[0], *b = p->operands[p->e->operand_count - 1];
+  const analyzed_part *a = p->operands[0], *b = p->operands[p->e->operand_count - 1];
   /* Rounding to even: a bit, however it wavers, cannot undo a whole step. */
   if ((p->e->op == PT_OP_ADD || p->e->op == PT_OP_SUB) && a->is_strict && a->trend != FLAT &&
       b->e->range.high - b->e->range.low <= 1)
@@ -192,11 +194,11 @@ static trend exact_trend(const part *p) {
   }
 }
 
-static bool overflows(const part *p, int end) {
+static bool overflows(const analyzed_part *p, int end) {
   const pt_expr *e = p->e;
   if (pt_type_is_float(e->type) || e->op == PT_OP_LOAD || e->op == PT_OP_SELECT)
     return !isfinite(number(p, end));
-  const part *first = p->operands[0], *last = p->operands[e->operand_count - 1];
+  const analyzed_part *first = p->operands[0], *last = p->operands[e->operand_count - 1];
   /* An integer that is made from floats saturates. */
   if (p->arithmetic.is_float)
     return !isfinite(number(first, end)) || !isfinite(number(last, end));
@@ -224,7 +226,7 @@ static bool overflows(const part *p, int end) {
   }
 }
 
-static trend trend_of(const part *p) {
+static trend trend_of(const analyzed_part *p) {
   if (p->e->op == PT_OP_VARIABLE)
     return between_ends(p);
   bool moves = false;
@@ -237,11 +239,11 @@ static trend trend_of(const part *p) {
   return between_ends(p);
 }
 
-static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed);
+static void analyze_parts(pt_prover *prover, const analyzed_part *end, uint32_t changed);
 
-static void analyse_reduction(pt_prover *prover, part *p) {
+static void analyze_reduction(pt_prover *prover, analyzed_part *p) {
   const pt_expr *counter = p->e->operands[0];
-  const part *body = p->operands[1];
+  const analyzed_part *body = p->operands[1];
   pt_opcode op = pt_reduction_step(p->e->op);
   /* The range shows that a sum does not wrap; floats are summed in no fixed order. */
   bool exact =
@@ -249,7 +251,7 @@ static void analyse_reduction(pt_prover *prover, part *p) {
   p->trend = exact ? FLAT : UNKNOWN;
   for (int64_t k = counter->first; k <= counter->last; k++) {
     prover->variables[counter->slot][0] = prover->variables[counter->slot][1] = k;
-    analyse_parts(prover, p, UINT32_C(1) << counter->slot);
+    analyze_parts(prover, p, UINT32_C(1) << counter->slot);
     p->trend = together(p->trend, body->trend);
     for (int end = 0; end < 2; end++)
       p->ends[end] = k == counter->first ? body->ends[end]
@@ -259,12 +261,12 @@ static void analyse_reduction(pt_prover *prover, part *p) {
 }
 
 /* The parts before `end` that read a changed variable; all of them if none is named. */
-static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed) {
-  for (part *p = prover->parts; p < end; p++) {
+static void analyze_parts(pt_prover *prover, const analyzed_part *end, uint32_t changed) {
+  for (analyzed_part *p = prover->parts; p < end; p++) {
     if (changed && !(p->e->variables & changed))
       continue;
     if (pt_is_reduction(p->e)) {
-      analyse_reduction(prover, p);
+      analyze_reduction(prover, p);
       continue;
     }
     p->ends[0] = value_at(prover, p, 0);
@@ -274,15 +276,15 @@ static void analyse_parts(pt_prover *prover, const part *end, uint32_t changed) 
   }
 }
 
-static void analyse(pt_prover *prover, const part *last, int64_t low, int64_t high) {
+static void analyze(pt_prover *prover, const analyzed_part *last, int64_t low, int64_t high) {
   prover->variables[PT_SLOT_SUM][0] = low;
   prover->variables[PT_SLOT_SUM][1] = high;
-  analyse_parts(prover, last + 1, UINT32_C(1) << PT_SLOT_SUM);
+  analyze_parts(prover, last + 1, UINT32_C(1) << PT_SLOT_SUM);
 }
 
-static const part *two_valued_part(const pt_prover *prover) {
+static const analyzed_part *two_valued_part(const pt_prover *prover) {
   uint32_t outer = UINT32_C(1) << PT_SLOT_SUM | 1 << PT_SLOT_CHANNEL;
-  for (const part *p = prover->parts; p < prover->parts + prover->count; p++)
+  for (const analyzed_part *p = prover->parts; p < prover->parts + prover->count; p++)
     if (p->trend != UNKNOWN && !pt_type_is_float(p->e->type) && !(p->e->variables & ~outer) &&
         (integer(p, 1) == integer(p, 0) + 1 || integer(p, 1) == integer(p, 0) - 1))
       return p;
@@ -290,10 +292,10 @@ static const part *two_valued_part(const pt_prover *prover) {
 }
 
 /* The first sum at which the part has its second value. */
-static int64_t change_of(pt_prover *prover, const part *p, int64_t low, int64_t high) {
+static int64_t change_of(pt_prover *prover, const analyzed_part *p, int64_t low, int64_t high) {
   while (high - low > 1) {
     int64_t middle = low + (high - low) / 2;
-    analyse(prover, p, low, middle);
+    analyze(prover, p, low, middle);
     if (p->ends[0].i == p->ends[1].i)
       low = middle;
     else
@@ -303,8 +305,8 @@ static int64_t change_of(pt_prover *prover, const part *p, int64_t low, int64_t 
 }
 
 static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t high) {
-  const part *root = &prover->parts[prover->count - 1];
-  analyse(prover, root, low, high);
+  const analyzed_part *root = &prover->parts[prover->count - 1];
+  analyze(prover, root, low, high);
   if (root->trend != UNKNOWN) {
     if (low == steps->first)
       steps->level = prover->last_value = root->ends[0].i;
@@ -313,7 +315,7 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
     prover->last_value = root->ends[1].i;
     return prover->trend != UNKNOWN;
   }
-  const part *cause = two_valued_part(prover);
+  const analyzed_part *cause = two_valued_part(prover);
   if (!cause || prover->cuts == MAX_CUTS)
     return false;
   int64_t cut = change_of(prover, cause, low, high);
@@ -324,11 +326,11 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
 bool pt_prove_monotone(pt_prover *prover, int64_t channel, pt_steps *steps) {
   prover->variables[PT_SLOT_CHANNEL][0] = prover->variables[PT_SLOT_CHANNEL][1] = channel;
   prover->variables[PT_SLOT_SUM][0] = prover->variables[PT_SLOT_SUM][1] = steps->first;
-  analyse_parts(prover, prover->parts + prover->count, 0);
+  analyze_parts(prover, prover->parts + prover->count, 0);
   prover->cuts = 0;
   prover->trend = FLAT;
-  analyse(prover, &prover->parts[prover->count - 1], steps->first, steps->last);
-  const part *sign = two_valued_part(prover);
+  analyze(prover, &prover->parts[prover->count - 1], steps->first, steps->last);
+  const analyzed_part *sign = two_valued_part(prover);
   steps->pivot = sign ? change_of(prover, sign, steps->first, steps->last) : steps->first;
   if (!prove_piece(prover, steps, steps->first, steps->last))
     return false;

@@ -71,9 +71,10 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
     return graph;
   c->is_optimized = true;
 
+  bool has_run_time_scales = pt_has_run_time_scales(graph);
   pt_run_passes(graph, &c->machine->target, &c->options.interface, &c->options.passes);
   c->ctx->origin = (pt_origin){0};
-  pt_report_floats(graph, c->options.integer_only);
+  pt_report_floats(graph, has_run_time_scales, c->options.integer_only);
   return graph;
 }
 

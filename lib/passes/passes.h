@@ -33,7 +33,9 @@ void pt_run_passes(pt_graph *graph, const pt_target *target, const pt_interface_
                    const pt_pass_options *options);
 
 /* Notes what a quantized model still computes in floats, or refuses any model that does. */
-void pt_report_floats(const pt_graph *graph, bool as_errors);
+void pt_report_floats(const pt_graph *graph, bool has_run_time_scales, bool as_errors);
+/* To be asked before the passes: once fused, the sum of a softmax's one row would pass for one. */
+bool pt_has_run_time_scales(const pt_graph *graph);
 
 /* The passes themselves, in order. That of the interface has a header of its own. */
 

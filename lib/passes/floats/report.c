@@ -82,9 +82,24 @@ static connection *connect(const pt_graph *graph) {
   return links;
 }
 
-static bool is_run_time_scale(const pt_node *node, const pt_tensor *read) {
-  return !read->is_constant && is_float(read) && pt_tensor_count(read) == 1 &&
-         !is_float(node->output) && pt_tensor_count(node->output) > 1;
+static bool reads_run_time_scale(const pt_node *node) {
+  bool is_quantizer = node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE;
+  bool makes_integers = !is_float(node->output) && pt_tensor_count(node->output) > 1;
+  for (int i = 0; i < node->reads.count; i++) {
+    const pt_tensor *read = node->reads.items[i];
+    if (read->is_constant || !is_float(read) || read == node->role.input)
+      continue;
+    if (is_quantizer || (makes_integers && pt_tensor_count(read) == 1))
+      return true;
+  }
+  return false;
+}
+
+bool pt_has_run_time_scales(const pt_graph *graph) {
+  for (int i = 0; i < graph->nodes.count; i++)
+    if (reads_run_time_scale(graph->nodes.items[i]))
+      return true;
+  return false;
 }
 
 /* Quantizing a float input and dequantizing a float output belong to the interface. */
@@ -133,14 +148,12 @@ static bool list(pt_context *ctx, listing *l, pt_origin origin) {
   return true;
 }
 
-void pt_report_floats(const pt_graph *graph, bool as_errors) {
+void pt_report_floats(const pt_graph *graph, bool has_run_time_scales, bool as_errors) {
   pt_context *ctx = graph->ctx;
-  bool is_quantized = graph->has_quantizers, has_run_time_scales = false;
+  bool is_quantized = graph->has_quantizers;
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_node *node = graph->nodes.items[i];
     is_quantized |= node->kind == PT_NODE_CONV && !is_float(node->input);
-    for (int k = 0; k < node->reads.count; k++)
-      has_run_time_scales |= is_run_time_scale(node, node->reads.items[k]);
   }
   if (!is_quantized && !as_errors)
     return;

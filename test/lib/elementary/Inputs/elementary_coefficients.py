@@ -67,7 +67,7 @@ def table(name, suffix, terms, pieces, rounded):
 
 
 print("/* Written by test/lib/elementary/Inputs/elementary_coefficients.py. Highest powers come first. */")
-print("#ifndef PT_OPS_ELEMENTARY_COEFFICIENTS_H\n#define PT_OPS_ELEMENTARY_COEFFICIENTS_H\n")
+print("#ifndef PT_ELEMENTARY_COEFFICIENTS_H\n#define PT_ELEMENTARY_COEFFICIENTS_H\n")
 for name, (meaning, single, double, pieces) in POLYNOMIALS.items():
     print(f"/* {meaning} */")
     table(name, "f32", single, pieces[:3], lambda c: np.float32(float(c)))

@@ -10,18 +10,18 @@
 
 typedef struct {
   double low, high;
-} pt_interval;
+} pt_real_interval;
 
-#define PT_WHOLE_LINE ((pt_interval){-INFINITY, INFINITY})
+#define PT_WHOLE_LINE ((pt_real_interval){-INFINITY, INFINITY})
 
-static inline pt_interval pt_interval_at(double x) { return (pt_interval){x, x}; }
-pt_interval pt_interval_hull(pt_interval a, pt_interval b);
+static inline pt_real_interval pt_interval_at(double x) { return (pt_real_interval){x, x}; }
+pt_real_interval pt_interval_hull(pt_real_interval a, pt_real_interval b);
 /* The least and the largest absolute value. */
-pt_interval pt_interval_sizes(pt_interval a);
-pt_interval pt_interval_square(pt_interval a);
+pt_real_interval pt_interval_sizes(pt_real_interval a);
+pt_real_interval pt_interval_square(pt_real_interval a);
 
 /* An operation of pt_unary, which ignores `b`, or of pt_binary. A comparison gives 0, 1 or both.
  * Operands outside the domain give the whole line, as do operations on bits. */
-pt_interval pt_interval_apply(pt_opcode op, pt_interval a, pt_interval b);
+pt_real_interval pt_interval_apply(pt_opcode op, pt_real_interval a, pt_real_interval b);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct {
 } tolerance;
 
 typedef struct {
-  pt_interval bounds;
+  pt_real_interval bounds;
   double least;   /* of its absolute values */
   double nonzero; /* the least of those, zero apart */
   tolerance bears;
@@ -47,14 +47,14 @@ static const tolerance any_error = {INFINITY, INFINITY}, no_error = {0, 0};
 
 static double largest(const facts *f) { return pt_interval_sizes(f->bounds).high; }
 
-static facts within(pt_interval bounds, double nonzero) {
+static facts within(pt_real_interval bounds, double nonzero) {
   double least = pt_interval_sizes(bounds).low;
   return (facts){
       .bounds = bounds, .least = least, .nonzero = fmax(least, nonzero), .bears = any_error};
 }
 
 static facts within_range(pt_range range) {
-  return within((pt_interval){range.low, range.high}, range.integral ? 1 : 0);
+  return within((pt_real_interval){range.low, range.high}, range.integral ? 1 : 0);
 }
 
 static facts constant_facts(const pt_tensor *tensor) {
@@ -132,7 +132,7 @@ static facts facts_of(flush_analysis *a, const pt_expr *e) {
   if (e->op == PT_OP_SELECT)
     return within(pt_interval_hull(x->bounds, y->bounds), fmin(x->nonzero, y->nonzero));
   if (e->op == PT_OP_REDUCE_SUM) {
-    pt_interval trips = pt_interval_at((double)pt_trips(e->operands[0]));
+    pt_real_interval trips = pt_interval_at((double)pt_trips(e->operands[0]));
     return within(pt_interval_apply(PT_OP_MUL, y->bounds, trips), y->nonzero * rounding * rounding);
   }
   if (e->op == PT_OP_CAST || pt_is_reduction(e))
@@ -143,12 +143,12 @@ static facts facts_of(flush_analysis *a, const pt_expr *e) {
                 least_result(e, x, y));
 }
 
-static pt_interval bounds_of_sum(flush_analysis *a, const pt_node *node) {
+static pt_real_interval bounds_of_sum(flush_analysis *a, const pt_node *node) {
   const pt_tensor *weights = node->conv.weights;
   int64_t depth = pt_tensor_count(weights) / weights->shape.dims[0];
   double input = fmax(largest(of_tensor(a, node->input)), fabs((double)node->conv.pad_value));
   double most = input * largest(of_tensor(a, weights)) * (double)depth;
-  return most >= 0 ? (pt_interval){-most, most} : PT_WHOLE_LINE;
+  return most >= 0 ? (pt_real_interval){-most, most} : PT_WHOLE_LINE;
 }
 
 /* The parts of one of the node's rules, each with its facts. */

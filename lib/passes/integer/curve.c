@@ -119,13 +119,13 @@ static double deviation_of_lines(pt_deviation *d, pt_range arguments, pt_range s
                                  const pt_scalar *points, int bits) {
   double low = span.low, high = span.high, length = ldexp(high - low, -bits);
   if (arguments.low < span.low)
-    pt_deviation_add(d, (pt_interval){arguments.low, low}, points[0].f, points[0].f);
+    pt_deviation_add(d, (pt_real_interval){arguments.low, low}, points[0].f, points[0].f);
   for (int64_t i = 0; i < 1 << bits; i++)
-    pt_deviation_add(d, (pt_interval){low + length * (double)i, low + length * (double)(i + 1)},
-                     points[i << (SAMPLE_BITS - bits)].f,
-                     points[(i + 1) << (SAMPLE_BITS - bits)].f);
+    pt_deviation_add(
+        d, (pt_real_interval){low + length * (double)i, low + length * (double)(i + 1)},
+        points[i << (SAMPLE_BITS - bits)].f, points[(i + 1) << (SAMPLE_BITS - bits)].f);
   if (arguments.high > span.high)
-    pt_deviation_add(d, (pt_interval){high, arguments.high}, points[SAMPLES - 1].f,
+    pt_deviation_add(d, (pt_real_interval){high, arguments.high}, points[SAMPLES - 1].f,
                      points[SAMPLES - 1].f);
   return pt_deviation_finish(d);
 }
@@ -156,7 +156,7 @@ static pt_expr *round_wide(pt_curve curve, pt_rounding_mode rounding, pt_range c
   if (!position)
     return NULL;
   int fraction = (int)fmin(8, 28 - ilogb(most + 1));
-  pt_deviation *d = pt_deviation_create(curve, (pt_interval){clip.low, clip.high},
+  pt_deviation *d = pt_deviation_create(curve, (pt_real_interval){clip.low, clip.high},
                                         (misplaced + 1) / density, 2 * tolerance);
   *error = deviation_of_lines(d, pt_form_range(curve.argument), span, points, bits) +
            ldexp(1.5, -fraction);

@@ -7,7 +7,7 @@
 enum { MAX_EVALUATED_PARTS = 1 << 22, MAX_HALVINGS = 64 };
 
 typedef struct {
-  pt_interval value, slope; /* the slope is the whole line where there may be a jump */
+  pt_real_interval value, slope; /* the slope is the whole line where there may be a jump */
 } enclosure;
 
 typedef struct {
@@ -20,30 +20,32 @@ struct pt_deviation {
   pt_context *ctx;
   enclosed_part *steps;
   int count;
-  pt_interval clip;
+  pt_real_interval clip;
   double argument_error, relative_error, goal, worst;
   int64_t work;
 };
 
-static pt_interval sum(pt_interval a, pt_interval b) { return pt_interval_apply(PT_OP_ADD, a, b); }
-static pt_interval product(pt_interval a, pt_interval b) {
+static pt_real_interval sum(pt_real_interval a, pt_real_interval b) {
+  return pt_interval_apply(PT_OP_ADD, a, b);
+}
+static pt_real_interval product(pt_real_interval a, pt_real_interval b) {
   return pt_interval_apply(PT_OP_MUL, a, b);
 }
-static pt_interval quotient(pt_interval a, pt_interval b) {
+static pt_real_interval quotient(pt_real_interval a, pt_real_interval b) {
   return pt_interval_apply(PT_OP_DIV, a, b);
 }
-static pt_interval of(pt_opcode op, pt_interval a) { return pt_interval_apply(op, a, a); }
-static pt_interval plus_one(pt_interval a) { return sum(a, pt_interval_at(1)); }
-static bool is_point(pt_interval a) { return a.low == a.high; }
+static pt_real_interval of(pt_opcode op, pt_real_interval a) { return pt_interval_apply(op, a, a); }
+static pt_real_interval plus_one(pt_real_interval a) { return sum(a, pt_interval_at(1)); }
+static bool is_point(pt_real_interval a) { return a.low == a.high; }
 
 /* Of a function of one operand x, whose values are y. */
-static pt_interval derivative(pt_opcode op, pt_interval x, pt_interval y) {
-  pt_interval one = pt_interval_at(1);
+static pt_real_interval derivative(pt_opcode op, pt_real_interval x, pt_real_interval y) {
+  pt_real_interval one = pt_interval_at(1);
   switch (op) {
   case PT_OP_NEG:
     return pt_interval_at(-1);
   case PT_OP_ABS:
-    return (pt_interval){x.low < 0 ? -1 : 1, x.high > 0 || x.low >= 0 ? 1 : -1};
+    return (pt_real_interval){x.low < 0 ? -1 : 1, x.high > 0 || x.low >= 0 ? 1 : -1};
   case PT_OP_SQRT:
     return quotient(pt_interval_at(0.5), y);
   case PT_OP_EXP:
@@ -67,16 +69,18 @@ static pt_interval derivative(pt_opcode op, pt_interval x, pt_interval y) {
   }
 }
 
-static pt_interval power_slope(const enclosure *x, const enclosure *y, pt_interval value) {
+static pt_real_interval power_slope(const enclosure *x, const enclosure *y,
+                                    pt_real_interval value) {
   if (!isfinite(value.low))
     return PT_WHOLE_LINE;
-  pt_interval lower = pt_interval_apply(PT_OP_POW, x->value, sum(y->value, pt_interval_at(-1)));
+  pt_real_interval lower =
+      pt_interval_apply(PT_OP_POW, x->value, sum(y->value, pt_interval_at(-1)));
   return sum(product(product(y->value, lower), x->slope),
              product(product(value, of(PT_OP_LOG, x->value)), y->slope));
 }
 
-static pt_interval slope_of(pt_opcode op, const enclosure *x, const enclosure *y,
-                            pt_interval value) {
+static pt_real_interval slope_of(pt_opcode op, const enclosure *x, const enclosure *y,
+                                 pt_real_interval value) {
   switch (op) {
   case PT_OP_ADD:
   case PT_OP_SUB:
@@ -97,23 +101,24 @@ static pt_interval slope_of(pt_opcode op, const enclosure *x, const enclosure *y
   }
 }
 
-static enclosure with_jumps(pt_interval value) {
+static enclosure with_jumps(pt_real_interval value) {
   return (enclosure){value, is_point(value) ? pt_interval_at(0) : PT_WHOLE_LINE};
 }
 
 static enclosure enclose_cast(pt_type type, const enclosure *x) {
   if (type == PT_F32 || type == PT_F64)
     return *x;
-  pt_interval sizes = pt_interval_sizes(x->value);
+  pt_real_interval sizes = pt_interval_sizes(x->value);
   if (type == PT_BOOL)
-    return with_jumps((pt_interval){sizes.low > 0, sizes.high > 0});
-  return with_jumps((pt_interval){pt_scalar_cast(PT_F64, (pt_scalar){.f = x->value.low}, type).f,
-                                  pt_scalar_cast(PT_F64, (pt_scalar){.f = x->value.high}, type).f});
+    return with_jumps((pt_real_interval){sizes.low > 0, sizes.high > 0});
+  return with_jumps(
+      (pt_real_interval){pt_scalar_cast(PT_F64, (pt_scalar){.f = x->value.low}, type).f,
+                         pt_scalar_cast(PT_F64, (pt_scalar){.f = x->value.high}, type).f});
 }
 
-static enclosure enclose_logic(pt_opcode op, pt_interval x, pt_interval y) {
+static enclosure enclose_logic(pt_opcode op, pt_real_interval x, pt_real_interval y) {
   if (op == PT_OP_NOT)
-    return with_jumps((pt_interval){1 - x.high, 1 - x.low});
+    return with_jumps((pt_real_interval){1 - x.high, 1 - x.low});
   if (op == PT_OP_XOR)
     return with_jumps(pt_interval_sizes(pt_interval_apply(PT_OP_SUB, x, y)));
   if (op == PT_OP_AND)
@@ -123,7 +128,7 @@ static enclosure enclose_logic(pt_opcode op, pt_interval x, pt_interval y) {
   return with_jumps(pt_interval_apply(op, x, y));
 }
 
-static enclosure enclose_part(const enclosed_part *s, pt_interval argument) {
+static enclosure enclose_part(const enclosed_part *s, pt_real_interval argument) {
   const pt_expr *e = s->e;
   if (e->op == PT_OP_VARIABLE)
     return (enclosure){argument, pt_interval_at(1)};
@@ -140,19 +145,20 @@ static enclosure enclose_part(const enclosed_part *s, pt_interval argument) {
                               : with_jumps(pt_interval_hull(s->operands[1]->value, y->value));
   if (e->type == PT_BOOL)
     return enclose_logic(e->op, x->value, y->value);
-  pt_interval value = e->op == PT_OP_MUL && x == y ? pt_interval_square(x->value)
-                                                   : pt_interval_apply(e->op, x->value, y->value);
+  pt_real_interval value = e->op == PT_OP_MUL && x == y
+                               ? pt_interval_square(x->value)
+                               : pt_interval_apply(e->op, x->value, y->value);
   return is_point(value) ? with_jumps(value) : (enclosure){value, slope_of(e->op, x, y, value)};
 }
 
-static enclosure enclose(pt_deviation *d, pt_interval argument) {
+static enclosure enclose(pt_deviation *d, pt_real_interval argument) {
   for (int i = 0; i < d->count; i++)
     d->steps[i].result = enclose_part(&d->steps[i], argument);
   d->work += d->count;
   return d->steps[d->count - 1].result;
 }
 
-pt_deviation *pt_deviation_create(pt_curve curve, pt_interval clip, double position_error,
+pt_deviation *pt_deviation_create(pt_curve curve, pt_real_interval clip, double position_error,
                                   double goal) {
   pt_context *ctx = curve.function->graph->ctx;
   pt_expr_list parts = pt_expr_parts(curve.function);
@@ -182,7 +188,8 @@ static double visible(const pt_deviation *d, double value) {
   return fmin(fmax(value, d->clip.low), d->clip.high);
 }
 
-static void bound_line(pt_deviation *d, pt_interval span, double first, double last, int halvings) {
+static void bound_line(pt_deviation *d, pt_real_interval span, double first, double last,
+                       int halvings) {
   if (d->work > MAX_EVALUATED_PARTS)
     d->worst = INFINITY;
   if (isinf(d->worst))
@@ -190,15 +197,15 @@ static void bound_line(pt_deviation *d, pt_interval span, double first, double l
   double length = span.high - span.low, middle = span.low + length / 2,
          halfway = (first + last) / 2;
   double blur = d->argument_error + d->relative_error * pt_interval_sizes(span).high;
-  enclosure f = enclose(d, (pt_interval){span.low - blur, span.high + blur});
+  enclosure f = enclose(d, (pt_real_interval){span.low - blur, span.high + blur});
   double bound = fmax(visible(d, f.value.high) - visible(d, fmin(first, last)),
                       visible(d, fmax(first, last)) - visible(d, f.value.low));
   bool is_close = bound <= d->goal || length <= blur || halvings == MAX_HALVINGS;
   double steepest = pt_interval_sizes(f.slope).high;
   if (!is_close && isfinite(steepest)) {
     /* By the mean value theorem, from the middle. */
-    pt_interval off = sum(enclose(d, pt_interval_at(middle)).value, pt_interval_at(-halfway));
-    pt_interval turn = sum(f.slope, pt_interval_at((first - last) / length));
+    pt_real_interval off = sum(enclose(d, pt_interval_at(middle)).value, pt_interval_at(-halfway));
+    pt_real_interval turn = sum(f.slope, pt_interval_at((first - last) / length));
     double own = pt_interval_sizes(off).high + pt_interval_sizes(turn).high * length / 2;
     bound = fmin(bound, own + steepest * blur);
     is_close = own <= d->goal;
@@ -207,11 +214,11 @@ static void bound_line(pt_deviation *d, pt_interval span, double first, double l
     d->worst = isnan(bound) ? INFINITY : fmax(d->worst, bound);
     return;
   }
-  bound_line(d, (pt_interval){span.low, middle}, first, halfway, halvings + 1);
-  bound_line(d, (pt_interval){middle, span.high}, halfway, last, halvings + 1);
+  bound_line(d, (pt_real_interval){span.low, middle}, first, halfway, halvings + 1);
+  bound_line(d, (pt_real_interval){middle, span.high}, halfway, last, halvings + 1);
 }
 
-void pt_deviation_add(pt_deviation *d, pt_interval span, double first, double last) {
+void pt_deviation_add(pt_deviation *d, pt_real_interval span, double first, double last) {
   bound_line(d, span, first, last, 0);
 }
 

@@ -12,10 +12,10 @@ typedef struct pt_deviation pt_deviation;
 
 /* Values outside the clip range count as its ends. `position_error` is added to the error of the
  * argument. Intervals are halved until the line's own share of the bound is within `goal`. */
-pt_deviation *pt_deviation_create(pt_curve curve, pt_interval clip, double position_error,
+pt_deviation *pt_deviation_create(pt_curve curve, pt_real_interval clip, double position_error,
                                   double goal);
 /* Takes in the line that goes from `first` to `last` over the span. */
-void pt_deviation_add(pt_deviation *d, pt_interval span, double first, double last);
+void pt_deviation_add(pt_deviation *d, pt_real_interval span, double first, double last);
 /* The bound for all the lines; infinite if none was found. Destroys `d`. */
 double pt_deviation_finish(pt_deviation *d);
 

@@ -1,18 +1,24 @@
-/* The commands of `pantile`, and what they share. */
+/* What the commands of `pantile` do around the compiler, and the state that they share.
+ *
+ *   commands/  a file for each command, and their flags
+ *   data/      tensors in files, test cases, and fitting data to a model's inputs
+ *   run/       linking a model with a board, and running it
+ *   verify/    comparing each layer with a reference
+ *   report/    the HTML page
+ *   print/     messages, progress, tables and JSON
+ *   files/     writing outputs without harming the user's files */
 #ifndef PT_WORKBENCH_WORKBENCH_H
 #define PT_WORKBENCH_WORKBENCH_H
 
 #include "compile/compile.h"
 #include "quantize/quantize.h"
 #include "workbench/data/compare.h"
+#include "workbench/data/data_file.h"
 #include "workbench/print/outcome.h"
 
 /* How to read data that could be read in two ways. */
 typedef enum { PT_DATA_LAYOUT_AUTO, PT_DATA_LAYOUT_MODEL, PT_DATA_LAYOUT_NHWC } pt_data_layout;
 typedef enum { PT_FLOATS_AUTO, PT_FLOATS_STORED, PT_FLOATS_REAL } pt_float_data;
-
-/* A tolerance that no flag has set. */
-enum { PT_UNSET = -1 };
 
 /* The flags that are not the compiler's own. */
 typedef struct {
@@ -56,22 +62,6 @@ typedef struct {
   const pt_machine *machine;
   pt_outcome *outcome;
 } pt_workbench;
-
-typedef struct {
-  const char *name;
-  const char *operands; /* "MODEL"; "CASE..." for one or more; "" for none */
-  const char *summary;
-  const pt_flag_table *flags[4]; /* of pt_settings; the rest NULL */
-  void (*run)(pt_workbench *w);
-} pt_command;
-
-extern const pt_command pt_compile_command, pt_run_command, pt_test_command, pt_verify_command,
-    pt_profile_command, pt_inspect_command, pt_quantize_command, pt_targets_command;
-
-pt_settings pt_default_settings(void);
-
-#define PT_SETTING(name) offsetof(pt_settings, name)
-extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;
 
 /* pt_fail, with another exit status than PT_EXIT_FAILED. */
 #define PT_FAIL_WITH(w, exit_status, ...)                                                          \

@@ -2,8 +2,8 @@
 #include "support/os.h"
 #include "support/stack.h"
 #include "targets.h"
+#include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
-#include "workbench/workbench.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -48,11 +48,12 @@ enum { MAX_GROUPS = PT_COUNT(commands[0]->flags) + PT_OPTION_TABLES + 1 };
 
 static int flag_groups(pt_workbench *w, const pt_command *command, pt_flag_group *groups) {
   int count = 0;
-  for (; count < PT_COUNT(command->flags) && command->flags[count]; count++)
-    groups[count] = (pt_flag_group){command->flags[count], &w->settings};
-  for (int i = 0; *command->operands && i < PT_OPTION_TABLES; i++)
-    groups[count++] = (pt_flag_group){&pt_option_flags[i], &w->options};
-  groups[count++] = (pt_flag_group){&pt_common_flags, &w->settings};
+  for (int i = 0; i < PT_COUNT(command->flags) && command->flags[i]; i++)
+    groups[count++] = (pt_flag_group){.table = command->flags[i], .settings = &w->settings};
+  bool takes_model = *command->operands != '\0';
+  for (int i = 0; takes_model && i < PT_OPTION_TABLES; i++)
+    groups[count++] = (pt_flag_group){.table = &pt_option_flags[i], .settings = &w->options};
+  groups[count++] = (pt_flag_group){.table = &pt_common_flags, .settings = &w->settings};
   return count;
 }
 

@@ -1,12 +1,13 @@
 #include "support/os.h"
-#include "support/stream.h"
+#include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/terminals.h"
+#include "workbench/files/files.h"
+#include "workbench/files/make_rule.h"
 #include "workbench/files/outputs.h"
 #include "workbench/print/summary.h"
 #include "workbench/report/report.h"
 #include "workbench/run/self_test.h"
-#include "workbench/system.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -72,31 +73,6 @@ static void check_paths(pt_workbench *w, output_paths paths) {
       pt_add_output(w, &files, certain[i], (pt_bytes){0});
 }
 
-/* As Make and Ninja read a file's name. */
-static void print_for_make(pt_context *ctx, const char *path, FILE *out) {
-  if (strchr(path, '\n'))
-    pt_fail(ctx, "a dependency file cannot name '%s', which holds a line break", path);
-  for (int backslashes = 0; *path; backslashes = *path++ == '\\' ? backslashes + 1 : 0) {
-    for (int i = 0; strchr(" \t#:", *path) && i <= backslashes; i++)
-      fputc('\\', out);
-    if (*path == '$')
-      fputc('$', out);
-    fputc(*path, out);
-  }
-}
-
-static pt_bytes dependency_rule(pt_context *ctx, const char *path) {
-  pt_path_list inputs = pt_files_read(ctx);
-  pt_stream *stream = pt_stream_create(ctx);
-  print_for_make(ctx, path, stream->file);
-  for (int i = 0; i < inputs.count; i++) {
-    fputs(i == 0 ? ": " : " \\\n  ", stream->file);
-    print_for_make(ctx, inputs.items[i], stream->file);
-  }
-  fputc('\n', stream->file);
-  return pt_stream_bytes(stream);
-}
-
 static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, output_paths paths,
                                     pt_bytes content) {
   pt_output_files files = {0};
@@ -111,7 +87,7 @@ static pt_output_files gather_files(pt_workbench *w, pt_compilation *c, output_p
     pt_add_output(w, &files, paths.report, pt_report_page((pt_report){.compilation = c}));
   }
   if (paths.rule)
-    pt_add_output(w, &files, paths.rule, dependency_rule(w->ctx, paths.main));
+    pt_add_output(w, &files, paths.rule, pt_make_rule(w->ctx, paths.main));
   return files;
 }
 

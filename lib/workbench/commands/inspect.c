@@ -1,3 +1,4 @@
+#include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/input_types.h"
 #include "workbench/print/summary.h"

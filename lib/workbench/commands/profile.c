@@ -1,3 +1,4 @@
+#include "workbench/commands/command.h"
 #include "workbench/data/terminals.h"
 #include "workbench/print/summary.h"
 #include "workbench/report/report.h"

@@ -1,5 +1,6 @@
 #include "quantize/quantize.h"
 
+#include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/files/outputs.h"
 #include "workbench/print/summary.h"

@@ -1,4 +1,6 @@
+#include "workbench/commands/command.h"
 #include "workbench/data/fit.h"
+#include "workbench/data/npy.h"
 #include "workbench/data/terminals.h"
 #include "workbench/files/outputs.h"
 #include "workbench/print/summary.h"

@@ -1,4 +1,5 @@
 #include "codegen/object.h"
+#include "workbench/commands/command.h"
 #include "workbench/print/summary.h"
 
 static const struct {

@@ -1,3 +1,4 @@
+#include "workbench/commands/command.h"
 #include "workbench/data/case.h"
 #include "workbench/data/fit.h"
 #include "workbench/data/input_types.h"
@@ -8,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-typedef enum { READING, COMPILING, RUNNING } stage;
+typedef enum { READING, COMPILING, RUNNING } case_stage;
 
 /* One case. It has a context of its own, so that a thousand take no more memory than one. */
 typedef struct {
@@ -16,11 +17,11 @@ typedef struct {
   const char *folder;
   cJSON *json;
   pt_case test_case;
-  stage stage;
+  case_stage stage;
   int passed;
   double max_abs_error;
   pt_run first_run;
-} trial;
+} case_trial;
 
 static bool is_bound(const pt_workbench *w, const char *name) {
   for (int i = 0; name && i < w->settings.constants.count; i++)
@@ -30,13 +31,13 @@ static bool is_bound(const pt_workbench *w, const char *name) {
 }
 
 /* Files go by their number. Their own names only tell which of them --const has replaced. */
-static pt_data_files inputs_of(const trial *t, int set) {
-  pt_data_files all = t->test_case.sets.items[set].inputs, inputs = {0};
+static pt_data_files inputs_of(const case_trial *trial, int set) {
+  pt_data_files all = trial->test_case.sets.items[set].inputs, inputs = {0};
   for (int i = 0; i < all.count; i++) {
     pt_data_file file = all.items[i];
     file.array.name = NULL;
-    if (!is_bound(&t->w, all.items[i].array.name))
-      PT_PUSH(t->w.ctx, inputs, file);
+    if (!is_bound(&trial->w, all.items[i].array.name))
+      PT_PUSH(trial->w.ctx, inputs, file);
   }
   return inputs;
 }
@@ -49,19 +50,20 @@ static bool are_alike(pt_data_files a, pt_data_files b) {
   return alike;
 }
 
-static pt_tolerance tolerance_for(const trial *t, int output, pt_type type) {
-  pt_tolerance file = pt_case_tolerance(&t->test_case, output);
-  return pt_complete_tolerance(pt_merge_tolerances(t->w.settings.tolerance, file), type);
+static pt_tolerance tolerance_for(const case_trial *trial, int output, pt_type type) {
+  pt_tolerance file = pt_case_tolerance(&trial->test_case, output);
+  return pt_complete_tolerance(pt_merge_tolerances(trial->w.settings.tolerance, file), type);
 }
 
 /* With --outputs, the files go by name. */
-static int expected_index(const trial *t, const pt_data_set *set, int output, const char *name) {
-  if (t->w.options.import.outputs.count == 0)
+static int expected_index(const case_trial *trial, const pt_data_set *set, int output,
+                          const char *name) {
+  if (trial->w.options.import.outputs.count == 0)
     return output;
   for (int i = 0; i < set->outputs.count; i++)
     if (set->outputs.items[i].array.name && strcmp(set->outputs.items[i].array.name, name) == 0)
       return i;
-  pt_fail(t->w.ctx, "%s has no expected output named '%s'", set->name, name);
+  pt_fail(trial->w.ctx, "%s has no expected output named '%s'", set->name, name);
 }
 
 /* Undoes --output-type, unless the expected output has that type too. */
@@ -80,10 +82,10 @@ static pt_array in_terms_of(const pt_compilation *c, int output, pt_array got, p
   return is_stored ? pt_array_quantize(c->ctx, got, declared->quantization, wanted) : got;
 }
 
-static bool check_output(trial *t, const pt_compilation *c, const pt_data_set *set, int output,
-                         pt_array got) {
-  pt_context *ctx = t->w.ctx;
-  int index = expected_index(t, set, output, got.name);
+static bool check_output(case_trial *trial, const pt_compilation *c, const pt_data_set *set,
+                         int output, pt_array got) {
+  pt_context *ctx = trial->w.ctx;
+  int index = expected_index(trial, set, output, got.name);
   pt_array wanted = set->outputs.items[index].array;
   if (!pt_shape_equal(got.shape, wanted.shape)) {
     pt_error(ctx, "%s: output '%s' is %s, but %s is expected", set->name, got.name,
@@ -91,125 +93,144 @@ static bool check_output(trial *t, const pt_compilation *c, const pt_data_set *s
     return false;
   }
   got = in_terms_of(c, output, got, wanted.type);
-  pt_tolerance tolerance = tolerance_for(t, index, wanted.type);
+  pt_tolerance tolerance = tolerance_for(trial, index, wanted.type);
   pt_difference difference = pt_compare(got, wanted, tolerance);
-  t->max_abs_error = fmax(t->max_abs_error, difference.max_abs_error);
+  trial->max_abs_error = fmax(trial->max_abs_error, difference.max_abs_error);
   if (!difference.passes)
     pt_error(ctx, "%s: output '%s': %s (rtol %g, atol %g)", set->name, got.name,
              pt_describe_difference(ctx, got, wanted, &difference), tolerance.rtol, tolerance.atol);
   return difference.passes;
 }
 
-static void check_set(trial *t, pt_compilation *c, const pt_data_set *set, const pt_run *run) {
+static void check_set(case_trial *trial, pt_compilation *c, const pt_data_set *set,
+                      const pt_run *run) {
   pt_array_list outputs = pt_declared_outputs(c, run->outputs);
-  if (outputs.count != set->outputs.count && t->w.options.import.outputs.count == 0)
-    pt_fail(t->w.ctx, "%s has %d expected outputs, but the model has %d", set->name,
+  if (outputs.count != set->outputs.count && trial->w.options.import.outputs.count == 0)
+    pt_fail(trial->w.ctx, "%s has %d expected outputs, but the model has %d", set->name,
             set->outputs.count, outputs.count);
-  pt_check_case_outputs(t->w.ctx, &t->test_case, set->outputs.count);
+  pt_check_case_outputs(trial->w.ctx, &trial->test_case, set->outputs.count);
   bool passes = true;
   for (int i = 0; i < outputs.count; i++)
-    passes &= check_output(t, c, set, i, outputs.items[i]);
-  t->passed += passes;
+    passes &= check_output(trial, c, set, i, outputs.items[i]);
+  if (passes)
+    trial->passed++;
 }
 
-static pt_compilation *compile_for(trial *t, int first, int count) {
+static pt_compilation *compile_for(case_trial *trial, int first, int count) {
   pt_data_files inputs = {0};
   for (int set = first; set < first + count; set++) {
-    pt_data_files files = inputs_of(t, set);
+    pt_data_files files = inputs_of(trial, set);
     for (int i = 0; i < files.count; i++)
-      PT_PUSH(t->w.ctx, inputs, files.items[i]);
+      PT_PUSH(trial->w.ctx, inputs, files.items[i]);
   }
-  pt_compilation *c = pt_workbench_open(&t->w, t->test_case.model_path, inputs);
-  t->stage = COMPILING;
+  pt_compilation *c = pt_workbench_open(&trial->w, trial->test_case.model_path, inputs);
+  trial->stage = COMPILING;
   /* Data that does not suit the model is no refusal of the model, and is reported later. */
   if (inputs.count == count * pt_compile_import(c)->inputs.count)
-    pt_take_input_types(c, inputs, t->json);
+    pt_take_input_types(c, inputs, trial->json);
   else
     pt_keep_declared_types(c);
-  pt_workbench_compile(&t->w, c);
-  t->stage = RUNNING;
+  pt_workbench_compile(&trial->w, c);
+  trial->stage = RUNNING;
   return c;
 }
 
 /* Sets whose inputs have the same shapes share a compilation and a launch. Returns the next set. */
-static int run_sets(trial *t, int first) {
-  const pt_data_set *sets = t->test_case.sets.items;
+static int run_sets(case_trial *trial, int first) {
+  const pt_data_set *sets = trial->test_case.sets.items;
   int count = 1;
-  while (first + count < t->test_case.sets.count &&
+  while (first + count < trial->test_case.sets.count &&
          are_alike(sets[first].inputs, sets[first + count].inputs))
     count++;
-  pt_compilation *c = compile_for(t, first, count);
-  pt_run *runs = PT_NEW_ARRAY(t->w.ctx, pt_run, count);
+  pt_compilation *c = compile_for(trial, first, count);
+  pt_run *runs = PT_NEW_ARRAY(trial->w.ctx, pt_run, count);
   for (int i = 0; i < count; i++)
-    runs[i] = (pt_run){.inputs = pt_fit_inputs(c, inputs_of(t, first + i)),
-                       .keeps_state = t->w.settings.keep_state};
-  pt_execute(&t->w, (pt_batch){.compilation = c, .runs = runs, .run_count = count});
+    runs[i] = (pt_run){.inputs = pt_fit_inputs(c, inputs_of(trial, first + i)),
+                       .keeps_state = trial->w.settings.keep_state};
+  pt_execute(&trial->w, (pt_batch){.compilation = c, .runs = runs, .run_count = count});
   if (first == 0) {
-    t->first_run = runs[0];
-    pt_json_sizes(t->json, c);
-    pt_json_time(t->json, c, runs);
+    trial->first_run = runs[0];
+    pt_json_sizes(trial->json, c);
+    pt_json_time(trial->json, c, runs);
   }
-  t->w.ctx->file = t->folder;
+  trial->w.ctx->file = trial->folder;
   for (int i = 0; i < count; i++)
-    check_set(t, c, &sets[first + i], &runs[i]);
+    check_set(trial, c, &sets[first + i], &runs[i]);
   return first + count;
 }
 
 static void run_case(void *argument) {
-  trial *t = argument;
-  t->test_case = pt_read_case(t->w.ctx, t->folder);
-  if (t->test_case.expects_error) {
-    compile_for(t, 0, t->test_case.sets.count > 0);
-    pt_fail(t->w.ctx, "case.json expects an error, but the model compiles");
+  case_trial *trial = argument;
+  trial->test_case = pt_read_case(trial->w.ctx, trial->folder);
+  if (trial->test_case.expects_error) {
+    compile_for(trial, 0, trial->test_case.sets.count > 0 ? 1 : 0);
+    pt_fail(trial->w.ctx, "case.json expects an error, but the model compiles");
   }
-  for (int set = 0; set < t->test_case.sets.count;)
-    set = run_sets(t, set);
+  for (int set = 0; set < trial->test_case.sets.count;)
+    set = run_sets(trial, set);
 }
 
 typedef struct {
   int passed, failed; /* data sets */
   double max_abs_error;
-} totals;
+} test_totals;
 
-static void print_verdict(const pt_workbench *w, const trial *t, bool passes, bool is_refused) {
-  printf("%s %s", passes ? "PASS" : "FAIL", pt_printable(w->ctx, t->folder));
+static void print_verdict(const pt_workbench *w, const case_trial *trial, bool passes,
+                          bool is_refused) {
+  printf("%s %s", passes ? "PASS" : "FAIL", pt_printable(w->ctx, trial->folder));
   if (is_refused)
     printf(passes ? ": refused, as expected" : ": refused");
-  else if (t->first_run.outputs)
-    printf(": max error %.3g, %s %s", t->max_abs_error, pt_grouped(w->ctx, t->first_run.time),
-           pt_time_unit(w->machine));
+  else if (trial->first_run.outputs)
+    printf(": max error %.3g, %s %s", trial->max_abs_error,
+           pt_grouped(w->ctx, trial->first_run.time), pt_time_unit(w->machine));
   putchar('\n');
   fflush(stdout);
 }
 
-static void try_case(pt_workbench *w, const char *folder, cJSON *json, totals *sum) {
+static const char *status_name(bool passes, bool is_refused) {
+  if (passes)
+    return "passed";
+  return is_refused ? "refused" : "failed";
+}
+
+static void try_case(pt_workbench *w, const char *folder, cJSON *json, test_totals *sum) {
   pt_context ctx;
   pt_context_init(&ctx, w->ctx->handler, w->ctx->handler_user);
-  trial t = {.w = *w, .folder = folder, .json = json};
-  t.w.ctx = &ctx;
+  case_trial trial = {.w = *w, .folder = folder, .json = json};
+  trial.w.ctx = &ctx;
   pt_json_text(w->ctx, json, "case", folder);
   int earlier_errors = cJSON_GetArraySize(w->outcome->errors);
   pt_progress(w->outcome, "reading the data");
-  bool is_refused = !pt_attempt(&ctx, run_case, &t) && t.stage == COMPILING;
+  bool is_refused = !pt_attempt(&ctx, run_case, &trial) && trial.stage == COMPILING;
   pt_progress(w->outcome, NULL);
   pt_context_release(&ctx);
   if (w->outcome->status != PT_EXIT_DONE)
     pt_abandon(w->ctx);
 
-  int count = t.test_case.expects_error || t.test_case.sets.count == 0 ? 1 : t.test_case.sets.count;
-  t.passed += t.test_case.expects_error && is_refused;
-  bool passes = t.passed == count;
-  *sum = (totals){sum->passed + t.passed, sum->failed + count - t.passed,
-                  fmax(sum->max_abs_error, t.max_abs_error)};
-  pt_json_text(w->ctx, json, "status", passes ? "passed" : is_refused ? "refused" : "failed");
-  pt_json_number(json, "passed", t.passed);
-  pt_json_number(json, "failed", count - t.passed);
-  pt_json_number(json, "max_abs_error", t.max_abs_error);
+  int count = trial.test_case.expects_error || trial.test_case.sets.count == 0
+                  ? 1
+                  : trial.test_case.sets.count;
+  if (trial.test_case.expects_error && is_refused)
+    trial.passed++;
+  bool passes = trial.passed == count;
+  sum->passed += trial.passed;
+  sum->failed += count - trial.passed;
+  sum->max_abs_error = fmax(sum->max_abs_error, trial.max_abs_error);
+  pt_json_text(w->ctx, json, "status", status_name(passes, is_refused));
+  pt_json_number(json, "passed", trial.passed);
+  pt_json_number(json, "failed", count - trial.passed);
+  pt_json_number(json, "max_abs_error", trial.max_abs_error);
   cJSON *errors = cJSON_AddArrayToObject(json, "errors");
-  for (cJSON *error; (error = cJSON_DetachItemFromArray(w->outcome->errors, earlier_errors));)
-    cJSON_AddItemToArray(errors, error);
+  while (cJSON_GetArraySize(w->outcome->errors) > earlier_errors)
+    cJSON_AddItemToArray(errors, cJSON_DetachItemFromArray(w->outcome->errors, earlier_errors));
   if (!w->settings.json)
-    print_verdict(w, &t, passes, is_refused);
+    print_verdict(w, &trial, passes, is_refused);
+}
+
+static void add_missing_keys(cJSON *to, const cJSON *from) {
+  for (const cJSON *item = from->child; item; item = item->next)
+    if (!cJSON_HasObjectItem(to, item->string))
+      cJSON_AddItemToObject(to, item->string, cJSON_Duplicate(item, true));
 }
 
 /* Each case reads its files only in its turn, by when an earlier one would have replaced them. */
@@ -223,7 +244,7 @@ static void test(pt_workbench *w) {
   if (w->settings.keep_folder)
     check_kept_files(w);
   cJSON *json = w->outcome->json, *cases = cJSON_AddArrayToObject(json, "cases");
-  totals sum = {0};
+  test_totals sum = {0};
   for (int i = 0; i < w->operands.count; i++) {
     const char *folder = w->operands.items[i];
     pt_progress_subject(w->outcome,
@@ -236,9 +257,8 @@ static void test(pt_workbench *w) {
   pt_json_number(json, "failed", sum.failed);
   pt_json_number(json, "max_abs_error", sum.max_abs_error);
   /* A single case's figures are the command's own. */
-  for (const cJSON *item = cases->child->child; w->operands.count == 1 && item; item = item->next)
-    if (!cJSON_HasObjectItem(json, item->string))
-      cJSON_AddItemToObject(json, item->string, cJSON_Duplicate(item, true));
+  if (w->operands.count == 1)
+    add_missing_keys(json, cases->child);
   if (!w->settings.json)
     printf("%d passed, %d failed\n", sum.passed, sum.failed);
   if (sum.failed > 0)

@@ -1,3 +1,4 @@
+#include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/terminals.h"
 #include "workbench/files/outputs.h"
@@ -41,7 +42,8 @@ static void verify(pt_workbench *w) {
   pt_check_planned_outputs(w); /* now that all is read */
 
   pt_plan_options options = real->options.plan;
-  options.observed = options.whole_layers = true;
+  options.observed = true;
+  options.whole_layers = true;
   pt_compilation *c = pt_compilation_variant(real, options);
   pt_layer_checks layers = pt_check_layers(w, c, reference, inputs);
   if (runs_in_strips(pt_workbench_plan(w, real)))

@@ -17,14 +17,21 @@ double pt_array_number(pt_array array, int64_t index) {
 
 const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index) {
   pt_shape position = shape;
-  for (int axis = shape.rank - 1; axis >= 0; index /= shape.dims[axis--])
+  for (int axis = shape.rank - 1; axis >= 0; axis--) {
     position.dims[axis] = index % shape.dims[axis];
+    index /= shape.dims[axis];
+  }
   return pt_shape_text(ctx, position);
+}
+
+/* Counted from 1 for the last. Before the first, every dimension is 1. */
+static int64_t dim_from_end(pt_shape shape, int place) {
+  return place <= shape.rank ? shape.dims[shape.rank - place] : 1;
 }
 
 bool pt_shapes_agree(pt_shape a, pt_shape b) {
   for (int i = 1; i <= a.rank || i <= b.rank; i++)
-    if ((i <= a.rank ? a.dims[a.rank - i] : 1) != (i <= b.rank ? b.dims[b.rank - i] : 1))
+    if (dim_from_end(a, i) != dim_from_end(b, i))
       return false;
   return true;
 }
@@ -39,7 +46,7 @@ static void *allocate(pt_context *ctx, pt_array *model) {
 pt_array pt_array_cast(pt_context *ctx, pt_array array, pt_type type) {
   if (array.type == type)
     return array;
-  pt_array result = {array.name, type, array.shape, NULL};
+  pt_array result = {.name = array.name, .type = type, .shape = array.shape};
   void *data = allocate(ctx, &result);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++)
     pt_scalar_write(type, data, i,
@@ -49,7 +56,7 @@ pt_array pt_array_cast(pt_context *ctx, pt_array array, pt_type type) {
 
 /* Element [i, j, ...] of the result is the array's element i * strides[0] + j * strides[1]... */
 static pt_array gather(pt_context *ctx, pt_array array, pt_shape shape, const int64_t *strides) {
-  pt_array result = {array.name, array.type, shape, NULL};
+  pt_array result = {.name = array.name, .type = array.type, .shape = shape};
   char *data = allocate(ctx, &result);
   int64_t element_bytes = pt_type_bytes(array.type), at[PT_MAX_RANK] = {0}, from = 0;
   for (int64_t i = 0, count = pt_shape_count(shape); i < count; i++) {
@@ -103,7 +110,7 @@ static int64_t scale_run(pt_shape shape, pt_quantization quantization) {
 }
 
 pt_array pt_array_dequantize(pt_context *ctx, pt_array array, pt_quantization quantization) {
-  pt_array result = {array.name, PT_F64, array.shape, NULL};
+  pt_array result = {.name = array.name, .type = PT_F64, .shape = array.shape};
   double *reals = allocate(ctx, &result);
   int64_t run = scale_run(array.shape, quantization);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
@@ -116,7 +123,7 @@ pt_array pt_array_dequantize(pt_context *ctx, pt_array array, pt_quantization qu
 
 pt_array pt_array_quantize(pt_context *ctx, pt_array array, pt_quantization quantization,
                            pt_type type) {
-  pt_array result = {array.name, type, array.shape, NULL};
+  pt_array result = {.name = array.name, .type = type, .shape = array.shape};
   void *data = allocate(ctx, &result);
   int64_t run = scale_run(array.shape, quantization);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {

@@ -1,27 +1,8 @@
-/* Tensors that come from files, or go to them. */
+/* Tensors with their elements in memory, as files hold them: reading, reordering and converting. */
 #ifndef PT_WORKBENCH_DATA_ARRAY_H
 #define PT_WORKBENCH_DATA_ARRAY_H
 
 #include "import/import.h"
-
-typedef struct {
-  const char *path;
-  pt_array array;
-  bool is_raw; /* bytes, which only the model can give a type and a shape */
-} pt_data_file;
-
-typedef PT_LIST(pt_data_file) pt_data_files;
-
-/* .npy by its content, .pb by its name, and anything else raw, unless it is plainly text, a
- * picture, a recording or an archive. */
-pt_data_file pt_read_data_file(pt_context *ctx, const char *path);
-/* [NAME=]FILE. The array has that name or none, whatever the file says. */
-pt_data_file pt_read_data_argument(pt_context *ctx, const char *text);
-
-bool pt_is_npy(pt_bytes bytes);
-pt_array pt_read_npy(pt_context *ctx, pt_bytes bytes);
-/* Types that NumPy lacks are widened. */
-pt_bytes pt_write_npy(pt_context *ctx, pt_array array);
 
 size_t pt_array_bytes(pt_array array);
 pt_scalar pt_array_element(pt_array array, int64_t index);

@@ -3,7 +3,7 @@
 #include "workbench/data/case.h"
 #include "workbench/data/input_types.h"
 #include "workbench/data/terminals.h"
-#include "workbench/system.h"
+#include "workbench/files/files.h"
 
 #include <string.h>
 

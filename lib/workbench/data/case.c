@@ -1,23 +1,14 @@
 #include "workbench/data/case.h"
 
-#include "support/arithmetic.h"
+#include "compile/arguments.h"
 #include "support/os.h"
+#include "workbench/files/files.h"
 #include "workbench/files/protect.h"
-#include "workbench/system.h"
 
-#include <ctype.h>
-#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-
-static const struct {
-  const char *key, *wanted;
-  double most;
-} tolerances[] = {{"rtol", "a number that is not negative", DBL_MAX},
-                  {"atol", "a number that is not negative", DBL_MAX},
-                  {"outliers", "a share from 0 to 1", 1}};
 
 static const char *existing(pt_context *ctx, const char *folder, const char *name) {
   const char *path = pt_path_in(ctx, folder, name);
@@ -80,95 +71,6 @@ static pt_data_files read_tensors(pt_context *ctx, const char *folder, const cha
   return files;
 }
 
-static void delete_json(void *json) { cJSON_Delete(json); }
-
-static const cJSON *parse_object(pt_context *ctx, const char *text) {
-  const char *end = text;
-  cJSON *object = cJSON_ParseWithOpts(text, &end, true);
-  pt_defer(ctx, delete_json, object);
-  if (cJSON_IsObject(object))
-    return object;
-  int line = 1;
-  for (; !object && text < end; text++)
-    line += *text == '\n';
-  pt_fail(ctx, "this is not one JSON object in UTF-8; it goes wrong on line %d", line);
-}
-
-static bool is_within(const cJSON *item, double most) {
-  return cJSON_IsNumber(item) && item->valuedouble >= 0 && item->valuedouble <= most;
-}
-
-static void check_tolerances(pt_context *ctx, const cJSON *settings) {
-  for (int i = 0; i < PT_COUNT(tolerances); i++) {
-    const cJSON *value = cJSON_GetObjectItem(settings, tolerances[i].key);
-    bool is_valid = !value || is_within(value, tolerances[i].most) || cJSON_IsArray(value);
-    for (const cJSON *item = value ? value->child : NULL; item; item = item->next)
-      is_valid &= is_within(item, tolerances[i].most);
-    if (!is_valid)
-      pt_fail(ctx, "\"%s\" must be %s, or a list with one for each output", tolerances[i].key,
-              tolerances[i].wanted);
-  }
-}
-
-/* Letters to add, drop or change, whatever their case. Only the word's start counts. */
-static int64_t edit_distance(const char *word, const char *key) {
-  enum { MAX_LETTERS = 16 };
-  int64_t row[MAX_LETTERS + 1];
-  int length = (int)strnlen(word, MAX_LETTERS);
-  for (int i = 0; i <= length; i++)
-    row[i] = i;
-  for (; *key; key++) {
-    int64_t diagonal = row[0]++;
-    for (int i = 1; i <= length; i++) {
-      int64_t changed = diagonal + (tolower((unsigned char)word[i - 1]) != *key);
-      diagonal = row[i];
-      row[i] = pt_min64(changed, pt_min64(row[i], row[i - 1]) + 1);
-    }
-  }
-  return row[length];
-}
-
-static void check_key(pt_context *ctx, const char *key) {
-  static const char *const keys[] = {"atol",   "rtol", "outliers", "expect",
-                                     "format", "note", "top1"};
-  const char *nearest = keys[0], *all = "";
-  for (int i = 0; i < PT_COUNT(keys); i++) {
-    if (strcmp(key, keys[i]) == 0)
-      return;
-    if (edit_distance(key, keys[i]) < edit_distance(key, nearest))
-      nearest = keys[i];
-    all = pt_format(ctx, "%s%s%s", all, i ? ", " : "", keys[i]);
-  }
-  if (edit_distance(key, nearest) <= (int64_t)strlen(nearest) / 2)
-    pt_fail(ctx, "unknown key \"%s\"; did you mean \"%s\"? The keys are %s", key, nearest, all);
-  pt_fail(ctx, "unknown key \"%s\"; the keys are %s", key, all);
-}
-
-/* "format", "note" and "top1", a recorded accuracy, are for people. */
-static void check_keys(pt_context *ctx, const cJSON *settings) {
-  for (const cJSON *item = settings->child; item; item = item->next) {
-    check_key(ctx, item->string);
-    if (cJSON_GetObjectItemCaseSensitive(settings, item->string) != item)
-      pt_fail(ctx, "\"%s\" is given twice", item->string);
-    if (pt_find_choice("format|note|top1", item->string) >= 0 && !cJSON_IsString(item))
-      pt_fail(ctx, "\"%s\" must be a string", item->string);
-  }
-}
-
-static void read_settings(pt_context *ctx, pt_case *test_case, const char *path) {
-  const char *text = pt_read_text(ctx, path), *outer = ctx->file;
-  ctx->file = path;
-  const cJSON *settings = test_case->settings = parse_object(ctx, text);
-  check_keys(ctx, settings);
-  check_tolerances(ctx, settings);
-  const cJSON *expect = cJSON_GetObjectItem(settings, "expect");
-  const char *expected = expect ? cJSON_GetStringValue(expect) : "match";
-  if (!expected || (strcmp(expected, "match") != 0 && strcmp(expected, "error") != 0))
-    pt_fail(ctx, "\"expect\" must be \"match\" or \"error\"");
-  test_case->expects_error = strcmp(expected, "error") == 0;
-  ctx->file = outer;
-}
-
 /* Settings or a data set under a name that is nearly right would be passed over. */
 static void check_entry(pt_context *ctx, const char *path, bool has_settings) {
   const char *name = pt_base_name(path);
@@ -205,7 +107,7 @@ pt_case pt_read_case(pt_context *ctx, const char *folder) {
   for (int i = 0; i < entries.count; i++)
     check_entry(ctx, entries.items[i], settings_path != NULL);
   if (settings_path)
-    read_settings(ctx, &test_case, settings_path);
+    pt_read_case_json(ctx, &test_case, settings_path);
   if (sets.count == 0 && !test_case.expects_error)
     pt_fail(ctx, "the folder has no test_data_set_N");
   for (int i = 0; i < sets.count; i++)
@@ -231,26 +133,4 @@ void pt_protect_case(pt_context *ctx, const char *folder) {
     for (int k = 0; k < tensors.count; k++)
       pt_protect_file(ctx, tensors.items[k]);
   }
-}
-
-void pt_check_case_outputs(pt_context *ctx, const pt_case *test_case, int output_count) {
-  for (int i = 0; i < PT_COUNT(tolerances); i++) {
-    const cJSON *value = cJSON_GetObjectItem(test_case->settings, tolerances[i].key);
-    int count = cJSON_GetArraySize(value);
-    if (cJSON_IsArray(value) && count != 1 && count != output_count)
-      pt_fail(ctx, "case.json lists %d values of \"%s\" for %d outputs", count, tolerances[i].key,
-              output_count);
-  }
-}
-
-static double setting(const pt_case *test_case, const char *key, int output) {
-  const cJSON *value = cJSON_GetObjectItem(test_case->settings, key);
-  if (cJSON_IsArray(value))
-    value = cJSON_GetArrayItem(value, cJSON_GetArraySize(value) == 1 ? 0 : output);
-  return value ? value->valuedouble : -1;
-}
-
-pt_tolerance pt_case_tolerance(const pt_case *test_case, int output) {
-  return (pt_tolerance){setting(test_case, "rtol", output), setting(test_case, "atol", output),
-                        setting(test_case, "outliers", output)};
 }

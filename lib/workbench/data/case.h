@@ -3,6 +3,7 @@
 #define PT_WORKBENCH_DATA_CASE_H
 
 #include "workbench/data/compare.h"
+#include "workbench/data/data_file.h"
 
 #include <cjson/cJSON.h>
 
@@ -24,6 +25,8 @@ pt_case pt_read_case(pt_context *ctx, const char *folder);
  * wrong with the case, which pt_read_case reports. */
 void pt_protect_case(pt_context *ctx, const char *folder);
 
+/* case_json.c */
+void pt_read_case_json(pt_context *ctx, pt_case *test_case, const char *path);
 /* Fails if case.json has a list of tolerances for another number of outputs. */
 void pt_check_case_outputs(pt_context *ctx, const pt_case *test_case, int output_count);
 /* What case.json says of an output. A field that it lacks is negative. */

@@ -5,9 +5,9 @@
 #include <math.h>
 
 pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise) {
-  return (pt_tolerance){given.rtol >= 0 ? given.rtol : otherwise.rtol,
-                        given.atol >= 0 ? given.atol : otherwise.atol,
-                        given.outliers >= 0 ? given.outliers : otherwise.outliers};
+  return (pt_tolerance){.rtol = given.rtol >= 0 ? given.rtol : otherwise.rtol,
+                        .atol = given.atol >= 0 ? given.atol : otherwise.atol,
+                        .outliers = given.outliers >= 0 ? given.outliers : otherwise.outliers};
 }
 
 pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type) {
@@ -33,28 +33,32 @@ pt_difference pt_compare(pt_array got, pt_array wanted, pt_tolerance tolerance) 
 
 pt_difference pt_compare_allowing(pt_array got, pt_array wanted, pt_tolerance tolerance,
                                   const float *allowances) {
-  pt_difference d = {.count = pt_shape_count(wanted.shape)};
+  pt_difference difference = {.count = pt_shape_count(wanted.shape)};
   double signal = 0, noise = 0, largest = 0;
-  for (int64_t i = 0; i < d.count; i++) {
+  for (int64_t i = 0; i < difference.count; i++) {
     double value = pt_array_number(wanted, i);
     double error = error_at(got, wanted, i);
     double magnitude = isfinite(value) ? fabs(value) : 0;
     double allowed = tolerance.atol + tolerance.rtol * magnitude + (allowances ? allowances[i] : 0);
     double ratio = error == 0 ? 0 : error / allowed;
-    if (ratio > d.ratio || (ratio == d.ratio && error > d.max_abs_error)) {
-      d.ratio = ratio;
-      d.worst = i;
+    if (ratio > difference.ratio ||
+        (ratio == difference.ratio && error > difference.max_abs_error)) {
+      difference.ratio = ratio;
+      difference.worst = i;
     }
-    d.miss_count += error > allowed;
-    d.max_abs_error = fmax(d.max_abs_error, error);
+    if (error > allowed)
+      difference.miss_count++;
+    difference.max_abs_error = fmax(difference.max_abs_error, error);
     largest = fmax(largest, magnitude);
     signal += magnitude * magnitude;
     noise += error * error;
   }
-  d.relative_error = d.max_abs_error == 0 ? 0 : d.max_abs_error / largest;
-  d.sqnr_db = pt_sqnr_db(signal, noise);
-  d.passes = (double)d.miss_count <= tolerance.outliers * (double)d.count;
-  return d;
+  difference.relative_error =
+      difference.max_abs_error == 0 ? 0 : difference.max_abs_error / largest;
+  difference.sqnr_db = pt_sqnr_db(signal, noise);
+  difference.passes =
+      (double)difference.miss_count <= tolerance.outliers * (double)difference.count;
+  return difference;
 }
 
 static const char *number_text(pt_context *ctx, pt_array array, int64_t index) {

@@ -10,6 +10,10 @@ typedef struct {
   double outliers; /* the share of elements that may miss */
 } pt_tolerance;
 
+/* A tolerance or a limit that nothing has set. */
+enum { PT_UNSET = -1 };
+#define PT_NO_TOLERANCE ((pt_tolerance){.rtol = PT_UNSET, .atol = PT_UNSET, .outliers = PT_UNSET})
+
 /* `given`, with another's fields, or the defaults for `type`, where its own are negative. */
 pt_tolerance pt_merge_tolerances(pt_tolerance given, pt_tolerance otherwise);
 pt_tolerance pt_complete_tolerance(pt_tolerance given, pt_type type);

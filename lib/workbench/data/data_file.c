@@ -1,8 +1,10 @@
 /* Which kind of file holds a tensor. Any bytes of the right length pass for raw elements, so
  * whatever is plainly something else must be refused here. */
+#include "workbench/data/data_file.h"
+
 #include "compile/arguments.h"
 #include "support/os.h"
-#include "workbench/data/array.h"
+#include "workbench/data/npy.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -138,14 +140,16 @@ pt_data_file pt_read_data_file(pt_context *ctx, const char *path) {
   const char *extension = dot ? dot + 1 : "";
   ctx->file = NULL;
   pt_bytes bytes = pt_read_file(ctx, path);
-  pt_data_file file = {.path = ctx->file = path};
+  ctx->file = path;
+  pt_data_file file = {.path = path};
   if (pt_is_npy(bytes) || strcasecmp(extension, "npy") == 0) {
     file.array = pt_read_npy(ctx, bytes);
   } else if (strcasecmp(extension, "pb") == 0) {
     file.array = pt_read_tensor_proto(ctx, bytes);
   } else {
     check_is_raw(ctx, bytes, extension);
-    file.array = (pt_array){NULL, PT_U8, PT_SHAPE((int64_t)bytes.size), bytes.data};
+    file.array =
+        (pt_array){.type = PT_U8, .shape = PT_SHAPE((int64_t)bytes.size), .data = bytes.data};
     file.is_raw = true;
   }
   ctx->file = outer;

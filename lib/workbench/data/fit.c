@@ -183,7 +183,10 @@ static pt_array fit_shape(const pt_compilation *c, int index, pt_array array, pt
 /* Raw bytes are what the code reads, unless --data-layout says otherwise. */
 static pt_array fit_raw(const pt_compilation *c, int index, pt_array bytes, pt_reading reading) {
   const pt_terminal *input = &c->graph->inputs.items[index];
-  pt_array array = {input->name, input->tensor->type, input->tensor->shape, bytes.data};
+  pt_array array = {.name = input->name,
+                    .type = input->tensor->type,
+                    .shape = input->tensor->shape,
+                    .data = bytes.data};
   if (pt_array_bytes(bytes) != pt_array_bytes(array))
     pt_fail(c->ctx,
             "input '%s' expects %s, which is %zu bytes, but found %zu bytes; "

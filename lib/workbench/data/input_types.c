@@ -19,8 +19,8 @@ static pt_range widened(pt_range range, double value) {
   return pt_range_hull(range, pt_scalar_range(PT_F64, (pt_scalar){.f = value}));
 }
 
-/* Of all the data for one input. An array of narrow integers stands for its whole type, if
- * `heeds_types`; wide ones are NumPy's default, and say nothing. False if a file is raw. */
+/* Of all the data for one input. An array of 16 bits or fewer stands for its whole type, if
+ * `heeds_types`; wider ones are NumPy's default, and say nothing. False if a file is raw. */
 static bool find_range(const pt_graph *graph, pt_data_files files, int index, bool heeds_types,
                        pt_range *range) {
   *range = pt_whole_range(0, 0);

@@ -1,7 +1,9 @@
 /* NumPy's .npy format: a magic string, a version, a Python dictionary as text, and the elements. */
+#include "workbench/data/npy.h"
+
 #include "compile/arguments.h"
+#include "support/arithmetic.h"
 #include "support/stream.h"
-#include "workbench/data/array.h"
 
 #include <string.h>
 
@@ -33,7 +35,7 @@ static const char *take_header(pt_context *ctx, pt_bytes *bytes) {
     pt_fail(ctx, "the file ends inside its header");
   char *header = pt_alloc(ctx, end - text_start + 1, 1);
   memcpy(header, bytes->data + text_start, end - text_start);
-  *bytes = (pt_bytes){bytes->data + end, bytes->size - end};
+  *bytes = (pt_bytes){.data = bytes->data + end, .size = bytes->size - end};
   return header;
 }
 
@@ -57,16 +59,18 @@ static pt_type parse_type(pt_context *ctx, const char *description) {
 
 static pt_shape parse_shape(pt_context *ctx, const char *text) {
   pt_shape shape = {0};
-  bool is_valid = *text == '(';
-  for (text += is_valid; is_valid && *(text += strspn(text, " ,L")) != ')';) {
-    int64_t dim;
-    is_valid = *text != '-' && pt_take_integer(&text, &dim);
-    if (is_valid)
-      pt_shape_append(ctx, &shape, dim);
-  }
-  if (!is_valid)
+  if (*text != '(')
     pt_fail(ctx, "the header's shape is damaged");
-  return shape;
+  text++;
+  for (;;) {
+    text += strspn(text, " ,L"); /* Python 2 wrote 3L */
+    if (*text == ')')
+      return shape;
+    int64_t dim;
+    if (*text == '-' || !pt_take_integer(&text, &dim))
+      pt_fail(ctx, "the header's shape is damaged");
+    pt_shape_append(ctx, &shape, dim);
+  }
 }
 
 static const void *with_bytes_swapped(pt_context *ctx, pt_array array) {
@@ -112,7 +116,8 @@ pt_bytes pt_write_npy(pt_context *ctx, pt_array array) {
   const char *header = pt_format(ctx, "{'descr': '<%s', 'fortran_order': False, 'shape': (%s), }",
                                  codes[array.type], dims);
   int prefix_bytes = MAGIC_BYTES + 4;
-  int length = ((prefix_bytes + (int)strlen(header)) | (HEADER_ALIGNMENT - 1)) + 1 - prefix_bytes;
+  int unpadded_bytes = prefix_bytes + (int)strlen(header) + 1; /* with a line break */
+  int length = (int)pt_round_up64(unpadded_bytes, HEADER_ALIGNMENT) - prefix_bytes;
 
   pt_stream *stream = pt_stream_create(ctx);
   fprintf(stream->file, "%s%c%c%c%c%-*s\n", magic, 1, 0, length & 255, length >> 8, length - 1,

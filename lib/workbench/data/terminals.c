@@ -70,7 +70,8 @@ pt_array_list pt_fit_inputs(pt_compilation *c, pt_data_files files) {
 /* Floats lie in [-1, 1). Wide integers are usually indices, and stay small. */
 static pt_array random_input(pt_context *ctx, const pt_terminal *input, uint64_t *state) {
   enum { LARGEST_INDEX = 7 };
-  pt_array array = {input->name, input->tensor->type, input->tensor->shape, NULL};
+  pt_array array = {
+      .name = input->name, .type = input->tensor->type, .shape = input->tensor->shape};
   void *data = pt_alloc(ctx, pt_array_bytes(array), 1);
   pt_range range =
       pt_type_bits(array.type) <= 16 ? input->tensor->range : pt_whole_range(0, LARGEST_INDEX);
@@ -139,7 +140,10 @@ pt_array_list pt_declared_outputs(pt_compilation *c, const pt_bytes *outputs) {
   pt_array_list arrays = {0};
   for (int i = 0, count = terminals.count; i < count; i++) {
     const pt_terminal *output = &terminals.items[i];
-    pt_array array = {output->name, output->tensor->type, output->tensor->shape, outputs[i].data};
+    pt_array array = {.name = output->name,
+                      .type = output->tensor->type,
+                      .shape = output->tensor->shape,
+                      .data = outputs[i].data};
     int order[PT_MAX_RANK], counter = output->count_output;
     if (pt_is_reordered(output, &c->declared_outputs.items[i], order))
       array = pt_array_untranspose(c->ctx, array, order);

@@ -1,11 +1,13 @@
-#include "workbench/system.h"
+#include "workbench/files/files.h"
 
 #include "support/os.h"
+#include "workbench/files/interrupt.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -79,29 +81,32 @@ typedef struct {
   pt_folder_work *work;
   void *argument;
   const char *folder;
-} scratch;
+} scratch_visit;
 
 static void enter_scratch(void *argument) {
-  scratch *s = argument;
+  scratch_visit *visit = argument;
   const char *root = pt_temporary_folder();
-  s->folder = mkdtemp(pt_format(s->ctx, "%s/pantile-XXXXXX", root));
-  if (!s->folder)
-    pt_cannot_write(s->ctx, root, errno);
-  s->work(s->folder, s->argument);
+  visit->folder = mkdtemp(pt_format(visit->ctx, "%s/pantile-XXXXXX", root));
+  if (!visit->folder)
+    pt_cannot_write(visit->ctx, root, errno);
+  visit->work(visit->folder, visit->argument);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-  (void)status, (void)kind, (void)place;
+  (void)status;
+  (void)kind;
+  (void)place;
   return remove(path);
 }
 
 static void leave_scratch(void *argument) {
   enum { OPEN_FOLDERS = 8 };
-  const scratch *s = argument;
-  if (s->folder)
-    nftw(s->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+  const scratch_visit *visit = argument;
+  if (visit->folder)
+    nftw(visit->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 void pt_in_scratch_folder(pt_context *ctx, pt_folder_work *work, void *argument) {
-  pt_uninterrupted(ctx, enter_scratch, leave_scratch, &(scratch){ctx, work, argument, NULL});
+  pt_uninterrupted(ctx, enter_scratch, leave_scratch,
+                   &(scratch_visit){.ctx = ctx, .work = work, .argument = argument});
 }

@@ -2,8 +2,9 @@
 
 #include "board/job.h"
 #include "support/os.h"
+#include "workbench/files/files.h"
+#include "workbench/files/interrupt.h"
 #include "workbench/files/protect.h"
-#include "workbench/system.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ void pt_add_output(pt_workbench *w, pt_output_files *files, const char *path, pt
   for (int i = 0; i < files->count && !pt_is_special_file(path); i++)
     if (pt_is_same_file(w->ctx, path, files->items[i].path))
       PT_FAIL_WITH(w, PT_EXIT_USAGE, "two outputs would both be '%s'", path);
-  PT_PUSH(w->ctx, *files, (pt_output_file){path, content});
+  PT_PUSH(w->ctx, *files, (pt_output_file){.path = path, .content = content});
 }
 
 void pt_check_planned_outputs(pt_workbench *w) {
@@ -43,72 +44,75 @@ void pt_check_planned_outputs(pt_workbench *w) {
 typedef struct {
   const char *path, *destination, *shown;
   bool is_new;
-} draft;
+} staged_file;
 
 typedef struct {
   pt_context *ctx;
   const char *folder;
   pt_output_files files;
-  PT_LIST(draft) drafts;
+  PT_LIST(staged_file) staged;
   pt_path_list made; /* what a failure has to take back */
-} replacement;
+} file_replacement;
 
-static void make_folder(replacement *r) {
-  for (const char *end = r->folder; end && *end;) {
+static void make_folder(file_replacement *set) {
+  for (const char *end = set->folder; end && *end;) {
     end += 1 + strcspn(end + 1, "/");
-    const char *part = pt_format(r->ctx, "%.*s", (int)(end - r->folder), r->folder);
+    const char *part = pt_format(set->ctx, "%.*s", (int)(end - set->folder), set->folder);
     if (mkdir(part, 0777) == 0)
-      PT_PUSH(r->ctx, r->made, part);
+      PT_PUSH(set->ctx, set->made, part);
     else if (errno != EEXIST)
-      pt_cannot_write(r->ctx, r->folder, errno);
+      pt_cannot_write(set->ctx, set->folder, errno);
   }
 }
 
 /* Not by mkstemp, whose files ignore the umask; nor by process number, which containers share. */
-static void write_draft(replacement *r, const pt_output_file *file) {
+static void stage_file(file_replacement *set, const pt_output_file *file) {
   uint32_t tag;
   if (!pt_random_bytes(&tag, sizeof tag))
-    pt_cannot_write(r->ctx, file->path, errno);
-  const char *destination = pt_destination_of(r->ctx, file->path);
+    pt_cannot_write(set->ctx, file->path, errno);
+  const char *destination = pt_destination_of(set->ctx, file->path);
   const char *path =
-      pt_format(r->ctx, "%s/.pantile-%08" PRIx32, pt_folder_of(r->ctx, destination), tag);
-  PT_PUSH(r->ctx, r->made, path);
+      pt_format(set->ctx, "%s/.pantile-%08" PRIx32, pt_folder_of(set->ctx, destination), tag);
+  PT_PUSH(set->ctx, set->made, path);
   if (!pt_write_bytes(path, "wbx", file->content))
-    pt_cannot_write(r->ctx, file->path, errno);
-  PT_PUSH(r->ctx, r->drafts,
-          (draft){path, destination, file->path, access(destination, F_OK) != 0});
+    pt_cannot_write(set->ctx, file->path, errno);
+  PT_PUSH(set->ctx, set->staged,
+          (staged_file){.path = path,
+                        .destination = destination,
+                        .shown = file->path,
+                        .is_new = access(destination, F_OK) != 0});
 }
 
-static void rename_drafts(replacement *r, bool new_ones) {
-  for (int i = 0; i < r->drafts.count; i++) {
-    const draft *d = &r->drafts.items[i];
-    if (d->is_new != new_ones)
+static void rename_staged(file_replacement *set, bool new_ones) {
+  for (int i = 0; i < set->staged.count; i++) {
+    const staged_file *file = &set->staged.items[i];
+    if (file->is_new != new_ones)
       continue;
-    if (rename(d->path, d->destination) != 0)
-      pt_cannot_write(r->ctx, d->shown, errno);
-    if (d->is_new)
-      PT_PUSH(r->ctx, r->made, d->destination);
+    if (rename(file->path, file->destination) != 0)
+      pt_cannot_write(set->ctx, file->shown, errno);
+    if (file->is_new)
+      PT_PUSH(set->ctx, set->made, file->destination);
   }
 }
 
 static void replace(void *argument) {
-  replacement *r = argument;
-  make_folder(r);
-  for (int i = 0; i < r->files.count; i++)
-    if (!pt_is_special_file(r->files.items[i].path))
-      write_draft(r, &r->files.items[i]);
+  file_replacement *set = argument;
+  make_folder(set);
+  for (int i = 0; i < set->files.count; i++)
+    if (!pt_is_special_file(set->files.items[i].path))
+      stage_file(set, &set->files.items[i]);
   if (pt_is_interrupted())
-    pt_abandon(r->ctx);
+    pt_abandon(set->ctx);
   /* Only a new name needs room in its folder, and only a new file can be taken back. */
-  rename_drafts(r, true);
-  rename_drafts(r, false);
-  r->made.count = 0;
+  rename_staged(set, true);
+  rename_staged(set, false);
+  set->made.count = 0;
 }
 
 static void take_back(void *argument) {
-  const replacement *r = argument;
-  for (int i = r->made.count - 1; i >= 0; i--)
-    remove(r->made.items[i]);
+  const file_replacement *set = argument;
+  for (int i = set->made.count - 1; i >= 0; i--)
+    remove(set->made.items[i]);
 }
 
 void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files) {
@@ -122,7 +126,7 @@ void pt_write_outputs(pt_context *ctx, const char *folder, pt_output_files files
     if (pt_is_special_file(files.items[i].path))
       pt_write_file(ctx, files.items[i].path, files.items[i].content);
   pt_uninterrupted(ctx, replace, take_back,
-                   &(replacement){.ctx = ctx, .folder = folder, .files = files});
+                   &(file_replacement){.ctx = ctx, .folder = folder, .files = files});
 }
 
 void pt_write_only_output(pt_workbench *w, const char *path, pt_bytes content) {

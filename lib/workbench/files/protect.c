@@ -2,7 +2,7 @@
 
 #include "import/external_files.h"
 #include "support/os.h"
-#include "workbench/system.h"
+#include "workbench/files/files.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 #include "workbench/run/execute.h"
 
 #include "support/os.h"
+#include "workbench/files/files.h"
 #include "workbench/files/outputs.h"
-#include "workbench/system.h"
+#include "workbench/run/process.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@ typedef struct {
   const pt_simulator *simulator;
   const char *simulator_path, *linker_path, *libgcc_path;
   const char *folder;
-} launch;
+} board_launch;
 
 /* The one that --simulator names, or else the board's first. */
 static const pt_simulator *choose_simulator(pt_workbench *w) {
@@ -29,18 +30,18 @@ static const pt_simulator *choose_simulator(pt_workbench *w) {
                w->machine->target.name, wanted);
 }
 
-static const char *board_file(const launch *l, const char *name) {
-  return pt_format(l->w->ctx, "%s/../lib/pantile/boards/%s/%s", l->w->program_folder,
-                   l->board->name, name);
+static const char *board_file(const board_launch *launch, const char *name) {
+  return pt_format(launch->w->ctx, "%s/../lib/pantile/boards/%s/%s", launch->w->program_folder,
+                   launch->board->name, name);
 }
 
-static void link_program(const launch *l) {
-  pt_context *ctx = l->w->ctx;
-  pt_compilation *c = l->batch.compilation;
-  pt_write_file(ctx, pt_path_in(ctx, l->folder, "model.o"), c->object.bytes);
-  pt_process linker = {.folder = l->folder, .failure = "cannot link the model with the board"};
+static void link_program(const board_launch *launch) {
+  pt_context *ctx = launch->w->ctx;
+  pt_compilation *c = launch->batch.compilation;
+  pt_write_file(ctx, pt_path_in(ctx, launch->folder, "model.o"), c->object.bytes);
+  pt_process linker = {.folder = launch->folder, .failure = "cannot link the model with the board"};
   /* Through a mapping, a full disk would be a bus error. */
-  PT_ADD_ARGUMENTS(ctx, &linker, l->linker_path, "--threads=1", "--no-mmap-output-file", "-o",
+  PT_ADD_ARGUMENTS(ctx, &linker, launch->linker_path, "--threads=1", "--no-mmap-output-file", "-o",
                    "program.elf", "model.o",
                    pt_format(ctx, "--defsym=pt_board_model=%s_model", c->program.name));
   const pt_target *target = &c->machine->target;
@@ -48,104 +49,108 @@ static void link_program(const launch *l) {
     PT_ADD_ARGUMENTS(
         ctx, &linker, pt_format(ctx, "--defsym=pt_board_main_stack=%d", target->main_stack_bytes),
         pt_format(ctx, "--defsym=pt_board_worker_stack=%d", target->worker_stack_bytes));
-  if (l->board->is_native)
+  if (launch->board->is_native)
     PT_ADD_ARGUMENTS(ctx, &linker, "--shared", "-Bsymbolic");
   else
-    PT_ADD_ARGUMENTS(ctx, &linker, "--gc-sections", "--script", board_file(l, "link.ld"),
-                     board_file(l, "board.o"));
-  if (l->libgcc_path)
-    PT_ADD_ARGUMENTS(ctx, &linker, l->libgcc_path);
-  pt_run_process(l->w, linker);
+    PT_ADD_ARGUMENTS(ctx, &linker, "--gc-sections", "--script", board_file(launch, "link.ld"),
+                     board_file(launch, "board.o"));
+  if (launch->libgcc_path)
+    PT_ADD_ARGUMENTS(ctx, &linker, launch->libgcc_path);
+  pt_run_process(launch->w, linker);
 }
 
-/* Long enough for soft floats in the slowest simulator, on a busy machine. */
-static double timeout_seconds(const launch *l) {
+/* Meant to be long enough for soft floats in the slowest simulator, on a busy machine. No
+ * measurement of the two figures is recorded. */
+static double timeout_seconds(const board_launch *launch) {
   enum { LEAST_SECONDS = 60, STEPS_A_SECOND = 100000 };
-  const pt_compilation *c = l->batch.compilation;
-  if (l->w->settings.timeout_seconds > 0)
-    return l->w->settings.timeout_seconds;
+  const pt_compilation *c = launch->batch.compilation;
+  if (launch->w->settings.timeout_seconds > 0)
+    return launch->w->settings.timeout_seconds;
   double steps = (double)c->macs + (double)c->plan->estimated_cycles;
-  return LEAST_SECONDS + steps * l->batch.run_count * l->w->settings.repeat / STEPS_A_SECOND;
+  return LEAST_SECONDS +
+         steps * launch->batch.run_count * launch->w->settings.repeat / STEPS_A_SECOND;
 }
 
-static void simulate(const launch *l) {
-  pt_context *ctx = l->w->ctx;
-  const pt_plan *plan = l->batch.compilation->plan;
-  pt_process process = {.folder = l->folder,
-                        .timeout_seconds = timeout_seconds(l),
+static void simulate(const board_launch *launch) {
+  pt_context *ctx = launch->w->ctx;
+  const pt_plan *plan = launch->batch.compilation->plan;
+  pt_process process = {.folder = launch->folder,
+                        .timeout_seconds = timeout_seconds(launch),
                         .failure =
                             pt_format(ctx, "the run on %s failed", plan->machine->target.name)};
-  PT_ADD_ARGUMENTS(ctx, &process, l->simulator_path);
-  if (l->board->has_external_devices && plan->l3_flash_bytes > 0) {
-    pt_write_file(ctx, pt_path_in(ctx, l->folder, "image.bin"), pt_plan_image(plan));
-    pt_add_arguments(ctx, &process, l->simulator->image_arguments);
+  PT_ADD_ARGUMENTS(ctx, &process, launch->simulator_path);
+  if (launch->board->has_external_devices && plan->l3_flash_bytes > 0) {
+    pt_write_file(ctx, pt_path_in(ctx, launch->folder, "image.bin"), pt_plan_image(plan));
+    pt_add_arguments(ctx, &process, launch->simulator->image_arguments);
   }
   if (plan->machine->blocking_dma)
-    pt_add_arguments(ctx, &process, l->simulator->blocking_dma_arguments);
-  pt_add_arguments(ctx, &process, l->simulator->arguments);
-  pt_run_process(l->w, process);
+    pt_add_arguments(ctx, &process, launch->simulator->blocking_dma_arguments);
+  pt_add_arguments(ctx, &process, launch->simulator->arguments);
+  pt_run_process(launch->w, process);
 }
 
 static void run_program(void *argument) {
-  const launch *l = argument;
-  pt_context *ctx = l->w->ctx;
-  simulate(l);
+  const board_launch *launch = argument;
+  pt_context *ctx = launch->w->ctx;
+  simulate(launch);
   const char *report = NULL;
-  if (l->simulator->writes_report)
-    report = pt_read_text(ctx, pt_path_in(ctx, l->folder, "report.txt"));
-  pt_read_results(l->batch, l->w->settings.repeat,
-                  pt_map_file(ctx, pt_path_in(ctx, l->folder, PT_RESULTS_FILE)), report);
+  if (launch->simulator->writes_report)
+    report = pt_read_text(ctx, pt_path_in(ctx, launch->folder, "report.txt"));
+  pt_read_results(launch->batch, launch->w->settings.repeat,
+                  pt_map_file(ctx, pt_path_in(ctx, launch->folder, PT_RESULTS_FILE)), report);
 }
 
-static void keep_files(const launch *l, const char *destination) {
-  pt_context *ctx = l->w->ctx;
+static void keep_files(const board_launch *launch, const char *destination) {
+  pt_context *ctx = launch->w->ctx;
   /* An earlier run's results must not pass for those of one that never started. */
-  pt_write_bytes(pt_path_in(ctx, l->folder, PT_RESULTS_FILE), "ab", (pt_bytes){(uint8_t *)"", 0});
-  pt_path_list paths = pt_list_folder(ctx, l->folder, "*");
+  pt_write_bytes(pt_path_in(ctx, launch->folder, PT_RESULTS_FILE), "ab",
+                 (pt_bytes){.data = (uint8_t *)"", .size = 0});
+  pt_path_list paths = pt_list_folder(ctx, launch->folder, "*");
   pt_output_files files = {0};
   for (int i = 0; i < paths.count; i++)
     if (!pt_is_special_file(paths.items[i]))
-      pt_add_output(l->w, &files, pt_path_in(ctx, destination, pt_base_name(paths.items[i])),
+      pt_add_output(launch->w, &files, pt_path_in(ctx, destination, pt_base_name(paths.items[i])),
                     pt_map_file(ctx, paths.items[i]));
   pt_write_outputs(ctx, destination, files);
 }
 
 /* A run that fails is the one most worth keeping. */
 static void launch_in(const char *folder, void *argument) {
-  launch *l = argument;
-  pt_context *ctx = l->w->ctx;
-  const pt_settings *settings = &l->w->settings;
-  l->folder = folder;
-  link_program(l);
+  board_launch *launch = argument;
+  pt_context *ctx = launch->w->ctx;
+  const pt_settings *settings = &launch->w->settings;
+  launch->folder = folder;
+  link_program(launch);
   pt_write_file(ctx, pt_path_in(ctx, folder, PT_JOB_FILE),
-                pt_write_job(l->batch, settings->repeat));
-  bool succeeded = pt_attempt(ctx, run_program, l);
+                pt_write_job(launch->batch, settings->repeat));
+  bool succeeded = pt_attempt(ctx, run_program, launch);
   if (settings->keep_folder)
-    keep_files(l, settings->keep_folder);
+    keep_files(launch, settings->keep_folder);
   if (!succeeded)
     pt_abandon(ctx);
 }
 
-static const char *find_libgcc(const launch *l) {
-  const char *note = board_file(l, "libgcc.txt");
-  const char *path = access(note, R_OK) == 0 ? pt_read_text(l->w->ctx, note) : "";
+static const char *find_libgcc(const board_launch *launch) {
+  const char *note = board_file(launch, "libgcc.txt");
+  const char *path = access(note, R_OK) == 0 ? pt_read_text(launch->w->ctx, note) : "";
   if (access(path, R_OK) != 0)
-    PT_FAIL_WITH(l->w, PT_EXIT_MISSING_PROGRAM,
+    PT_FAIL_WITH(launch->w, PT_EXIT_MISSING_PROGRAM,
                  "cannot find libgcc for %s; install the package %s and configure Pantile again",
-                 l->board->name, l->board->libgcc_package);
+                 launch->board->name, launch->board->libgcc_package);
   return path;
 }
 
 void pt_execute(pt_workbench *w, pt_batch batch) {
-  launch l = {
+  board_launch launch = {
       .w = w, .batch = batch, .board = w->machine->target.board, .simulator = choose_simulator(w)};
   pt_workbench_compile(w, batch.compilation);
-  const char *program = l.board->is_native ? board_file(&l, "loader") : l.simulator->program;
-  l.simulator_path = pt_find_program(w, program, l.simulator->package);
-  l.linker_path = pt_find_program(w, PT_LINKER, PT_LINKER_PACKAGE);
-  if (l.board->libgcc_package)
-    l.libgcc_path = find_libgcc(&l);
+  const char *program =
+      launch.board->is_native ? board_file(&launch, "loader") : launch.simulator->program;
+  launch.simulator_path = pt_find_program(w, program, launch.simulator->package);
+  launch.linker_path = pt_find_program(w, PT_LINKER, PT_LINKER_PACKAGE);
+  if (launch.board->libgcc_package)
+    launch.libgcc_path = find_libgcc(&launch);
   pt_progress(w->outcome, pt_format(w->ctx, "running on %s", w->machine->target.name));
-  pt_in_scratch_folder(w->ctx, launch_in, &l);
+  pt_in_scratch_folder(w->ctx, launch_in, &launch);
   pt_progress(w->outcome, NULL);
 }

@@ -1,4 +1,9 @@
-/* Running a compiled model on its target's board. */
+/* Running a compiled model on its target's board. All of it happens in a scratch folder:
+ *
+ *   model.o + the board --linker--> program.elf --simulator--> results.bin --> outputs and times
+ *   inputs ------------------------> job.bin -------^
+ *
+ * The self-test and the quantizer's sample runner are built on this. */
 #ifndef PT_WORKBENCH_RUN_EXECUTE_H
 #define PT_WORKBENCH_RUN_EXECUTE_H
 
@@ -30,7 +35,7 @@ typedef struct {
 /* Fills in the results. With --repeat, the whole batch runs again and must give the same. */
 void pt_execute(pt_workbench *w, pt_batch batch);
 
-/* job.c: the harness's two files. `report` is the simulator's, or NULL. */
+/* job.c and results.c: the harness's two files. `report` is the simulator's, or NULL. */
 pt_bytes pt_write_job(pt_batch batch, int repeat);
 void pt_read_results(pt_batch batch, int repeat, pt_bytes results, const char *report);
 

@@ -1,6 +1,8 @@
-#include "workbench/system.h"
+#include "workbench/run/process.h"
 
 #include "support/os.h"
+#include "workbench/files/files.h"
+#include "workbench/files/interrupt.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,47 +16,6 @@
 
 #define LOG_FILE "log.txt"
 enum { LOG_LINES = 8, CANNOT_EXECUTE = 127 };
-
-/* Those that would end the driver. */
-static const int ending_numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGALRM, SIGXCPU};
-
-/* The same, but for any that it ignores. */
-static sigset_t ending_signals(void) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (int i = 0; i < PT_COUNT(ending_numbers); i++) {
-    struct sigaction action;
-    if (sigaction(ending_numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-      sigaddset(&signals, ending_numbers[i]);
-  }
-  return signals;
-}
-
-static sigset_t held_signals(void) {
-  sigset_t signals = ending_signals();
-  sigaddset(&signals, SIGCHLD);
-  return signals;
-}
-
-bool pt_is_interrupted(void) {
-  sigset_t endings = ending_signals(), pending;
-  sigpending(&pending);
-  for (int i = 0; i < PT_COUNT(ending_numbers); i++)
-    if (sigismember(&endings, ending_numbers[i]) && sigismember(&pending, ending_numbers[i]))
-      return true;
-  return false;
-}
-
-void pt_uninterrupted(pt_context *ctx, void (*work)(void *), void (*clean_up)(void *),
-                      void *argument) {
-  sigset_t signals = held_signals(), before;
-  sigprocmask(SIG_BLOCK, &signals, &before);
-  bool succeeded = pt_attempt(ctx, work, argument);
-  clean_up(argument);
-  sigprocmask(SIG_SETMASK, &before, NULL);
-  if (!succeeded)
-    pt_abandon(ctx);
-}
 
 const char *pt_find_program(pt_workbench *w, const char *program, const char *package) {
   const char *search_path = getenv("PATH");
@@ -87,7 +48,8 @@ static _Noreturn void become(const pt_process *process) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   sigprocmask(SIG_SETMASK, &held, NULL);
   if (chdir(process->folder) == 0 && setenv("TMPDIR", pt_working_folder(), true) == 0) {
-    int input = open("/dev/null", O_RDONLY), log = creat(LOG_FILE, 0666);
+    int input = open("/dev/null", O_RDONLY);
+    int log = creat(LOG_FILE, 0666);
     if (input >= 0 && log >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
       execv(process->arguments.items[0], (char *const *)process->arguments.items);
@@ -102,11 +64,11 @@ static double now_seconds(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-typedef enum { ENDED, TIMED_OUT, INTERRUPTED } ending;
+typedef enum { ENDED, TIMED_OUT, INTERRUPTED } child_ending;
 
 /* Leaves the child to be collected, so that its group's number stays its own. */
-static ending await(pid_t child, double timeout_seconds) {
-  sigset_t signals = held_signals();
+static child_ending await(pid_t child, double timeout_seconds) {
+  sigset_t signals = pt_held_signals();
   for (double deadline = now_seconds() + timeout_seconds;;) {
     siginfo_t state = {0};
     if (waitid(P_PID, (id_t)child, &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0)
@@ -145,7 +107,7 @@ void pt_run_process(pt_workbench *w, pt_process process) {
   setpgid(child, child);
 
   int status = 0;
-  ending end = await(child, process.timeout_seconds);
+  child_ending end = await(child, process.timeout_seconds);
   kill(-child, SIGKILL);
   waitpid(child, &status, 0);
   if (end == INTERRUPTED)

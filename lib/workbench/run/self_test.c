@@ -12,9 +12,11 @@ void pt_add_self_test(pt_workbench *w, pt_compilation *c, pt_data_files files) {
     fwrite(run.inputs.items[i].data, 1, pt_array_bytes(run.inputs.items[i]), inputs->file);
 
   /* The input is there from the start, so that the plan leaves it room. */
-  c->options.plan.observed = c->options.plan.whole_layers = true;
+  c->options.plan.observed = true;
+  c->options.plan.whole_layers = true;
   c->program.self_test_inputs = pt_stream_bytes(inputs);
-  pt_execute(w, (pt_batch){c, PT_JOB_CAPTURE, &run, 1});
+  pt_execute(w,
+             (pt_batch){.compilation = c, .flags = PT_JOB_CAPTURE, .runs = &run, .run_count = 1});
 
   uint32_t *checksums = PT_NEW_ARRAY(w->ctx, uint32_t, c->plan->layers.count);
   for (int i = 0; i < c->plan->layers.count; i++)

@@ -1,3 +1,4 @@
+/* compile --self-test: a checksum for each kernel, which the firmware compares on a real board. */
 #ifndef PT_WORKBENCH_RUN_SELF_TEST_H
 #define PT_WORKBENCH_RUN_SELF_TEST_H
 

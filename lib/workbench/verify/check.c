@@ -2,8 +2,8 @@
 
 #include "workbench/print/text.h"
 #include "workbench/run/execute.h"
+#include "workbench/verify/device_form.h"
 #include "workbench/verify/expectation.h"
-#include "workbench/verify/storage.h"
 
 #include <string.h>
 
@@ -43,7 +43,8 @@ static double saturated_share(const pt_tensor *tensor, pt_array array) {
   int64_t count = pt_tensor_count(tensor), saturated = 0;
   for (int64_t i = 0; i < count; i++) {
     double value = pt_array_number(array, i);
-    saturated += value != zero && (value == range.low || value == range.high);
+    if (value != zero && (value == range.low || value == range.high))
+      saturated++;
   }
   return count ? (double)saturated / (double)count : 0;
 }
@@ -64,17 +65,23 @@ static pt_expectation *expect_all(const pt_plan *plan, const pt_reference *refer
   }
   pt_expectation *all = PT_NEW_ARRAY(ctx, pt_expectation, plan->layers.count);
   for (int i = 0; i < plan->layers.count; i++) {
-    pt_expectation *e = &all[i];
-    e->node = plan->layers.items[i].kernel->node;
+    pt_expectation *expected = &all[i];
+    expected->node = plan->layers.items[i].kernel->node;
     const pt_tensor *result = result_of(&plan->layers.items[i]);
     const pt_reference_tensor *found =
-        plan->layers.items[i].is_whole ? match(reference, &views, result, &e->source) : NULL;
+        plan->layers.items[i].is_whole ? match(reference, &views, result, &expected->source) : NULL;
     if (found) {
-      e->tensor = *result;
-      pt_expect(reference, found, e);
+      expected->tensor = *result;
+      pt_expect(reference, found, expected);
     }
   }
   return all;
+}
+
+static bool is_a_step_off(const pt_expectation *expected, double error) {
+  if (!pt_type_is_float(expected->tensor.type) || expected->by_noise)
+    return error > 0;
+  return expected->rounds && error > expected->step / 2;
 }
 
 pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_reference *reference,
@@ -85,7 +92,10 @@ pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
   for (int i = 0; i < plan->layers.count; i++)
     replacements[i] = all[i].replacement;
   pt_run runs[] = {{.inputs = inputs}, {.inputs = inputs, .replacements = replacements}};
-  pt_execute(w, (pt_batch){c, PT_JOB_CAPTURE | PT_JOB_REPLACE, runs, PT_COUNT(runs)});
+  pt_execute(w, (pt_batch){.compilation = c,
+                           .flags = PT_JOB_CAPTURE | PT_JOB_REPLACE,
+                           .runs = runs,
+                           .run_count = PT_COUNT(runs)});
 
   pt_progress(w->outcome, "comparing");
   pt_rounding *rounding = PT_NEW(w->ctx, pt_rounding);
@@ -109,10 +119,7 @@ pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
         pt_judge(rounding, &all[i], runs[0].layer_outputs[i], PT_ACCUMULATED, &drift);
     check->own = pt_judge(rounding, &all[i], runs[1].layer_outputs[i], PT_OWN, &check->fault);
     /* A lawful step grows in later layers beyond any tolerance, so they answer for themselves. */
-    double error = check->accumulated.max_abs_error;
-    has_stepped |= !pt_type_is_float(tensor->type) || all[i].by_noise
-                       ? error > 0
-                       : all[i].rounds && error > all[i].step / 2;
+    has_stepped |= is_a_step_off(&all[i], check->accumulated.max_abs_error);
     if (!check->fault && drift && !has_stepped)
       check->fault = pt_format(w->ctx, "with the errors of the layers before it, %s", drift);
   }

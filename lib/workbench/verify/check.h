@@ -1,4 +1,14 @@
-/* Each layer and output of a compiled model against a reference. */
+/* Each layer and output of a compiled model against a reference.
+ *
+ * The code runs twice, with every layer's output captured. The first run is plain, and gives each
+ * layer's accumulated error. In the second, each output is replaced by the reference's once it has
+ * been captured, so a layer reads right inputs and shows only its own error:
+ *
+ *   accumulated   input -> layer 0 -> layer 1 -> layer 2
+ *   own           input -> layer 0    reference 0 -> layer 1    reference 1 -> layer 2
+ *
+ * A reference comes from interpret.c, runtime.c or saved.c. expectation.h says how near a result
+ * must come, rounding.h what float rounding excuses, and verdict.h what the user is told. */
 #ifndef PT_WORKBENCH_VERIFY_CHECK_H
 #define PT_WORKBENCH_VERIFY_CHECK_H
 

@@ -13,24 +13,26 @@ static pt_expectation expect_output(const pt_reference *reference, const pt_comp
   *source = (pt_source){.name = output->name, .shape = got.shape};
   for (int axis = 0; axis < got.shape.rank; axis++)
     source->order[axis] = axis;
-  pt_expectation e = {.node = pt_behind_views(output->tensor)->producer,
-                      .source = source,
-                      .tensor = *output->tensor};
-  e.tensor.shape = got.shape;
-  e.tensor.packed_bits = 0;
-  e.tensor.quantization =
+  pt_expectation expected = {.node = pt_behind_views(output->tensor)->producer,
+                             .source = source,
+                             .tensor = *output->tensor};
+  expected.tensor.shape = got.shape;
+  expected.tensor.packed_bits = 0;
+  expected.tensor.quantization =
       output->quantization.count == 1 ? output->quantization : (pt_quantization){0};
   if (found.quantization.count == 0 && !reference->is_another_model &&
       found.array.type == declared->type && declared->quantization.count == 1 &&
       pt_is_quantized(declared))
     found.quantization = declared->quantization;
-  pt_expect(reference, &found, &e);
+  pt_expect(reference, &found, &expected);
   /* No format says how --output-type rounds. */
-  e.rounds |= pt_is_quantized(&e.tensor) && e.tensor.type != declared->type;
-  return e;
+  expected.rounds |= pt_is_quantized(&expected.tensor) && expected.tensor.type != declared->type;
+  return expected;
 }
 
-static pt_bytes bytes_of(pt_array array) { return (pt_bytes){array.data, pt_array_bytes(array)}; }
+static pt_bytes bytes_of(pt_array array) {
+  return (pt_bytes){.data = array.data, .size = pt_array_bytes(array)};
+}
 
 static const char *absence(const pt_reference *reference, const char *name) {
   if (!reference->is_saved)
@@ -64,12 +66,12 @@ pt_output_checks pt_check_outputs(pt_compilation *c, const pt_layer_checks *laye
     pt_output_check check = {.name = plain.items[i].name,
                              .misfit = find_misfit(reference, plain.items[i], found)};
     if (!check.misfit) {
-      pt_expectation e = expect_output(reference, c, i, plain.items[i], *found);
+      pt_expectation expected = expect_output(reference, c, i, plain.items[i], *found);
       pt_rounding *rounding = layers->rounding;
       if (pt_shape_equal(own.items[i].shape, plain.items[i].shape))
-        pt_judge(rounding, &e, bytes_of(own.items[i]), PT_OWN, &check.fault);
+        pt_judge(rounding, &expected, bytes_of(own.items[i]), PT_OWN, &check.fault);
       if (!check.fault && !layers->has_stepped)
-        pt_judge(rounding, &e, bytes_of(plain.items[i]), PT_ACCUMULATED, &check.fault);
+        pt_judge(rounding, &expected, bytes_of(plain.items[i]), PT_ACCUMULATED, &check.fault);
     }
     PT_PUSH(c->ctx, checks, check);
   }
@@ -81,7 +83,7 @@ void pt_check_strips(pt_compilation *c, const pt_layer_checks *layers, const pt_
   pt_array_list wanted = pt_declared_outputs(c, layers->outputs[PT_ACCUMULATED]);
   for (int i = 0; i < got.count; i++) {
     pt_array a = got.items[i], b = wanted.items[i];
-    pt_tolerance usual = pt_complete_tolerance((pt_tolerance){PT_UNSET, PT_UNSET, 0}, a.type);
+    pt_tolerance usual = pt_complete_tolerance(PT_NO_TOLERANCE, a.type);
     if (!pt_shape_equal(a.shape, b.shape) ||
         !pt_compare_rounded(layers->rounding, a.name, PT_ACCUMULATED, a, b, usual).passes)
       pt_fail(c->ctx, "output '%s' changes when the layers run in strips", a.name);

@@ -9,26 +9,35 @@
 enum { UNITS_ALLOWED = 4 };
 
 /* A part of a rule, with its latest result. */
-typedef struct part {
-  const pt_expr *e;
-  struct part *operands[PT_MAX_RANK];
+typedef struct rule_part {
+  const pt_expr *expr;
+  struct rule_part *operands[PT_MAX_RANK];
   const void *constants;        /* of a load, or else: */
   const pt_estimate *estimates; /* NULL if it loads a constant */
   pt_estimate result;
   int64_t time; /* of that result; 0 for none */
-} part;
+} rule_part;
 
 typedef struct {
   pt_estimate variables[PT_SLOT_COUNT];
   int64_t changed_at[PT_SLOT_COUNT], now;
 } environment;
 
+static double unit_roundoff(pt_type type) {
+  switch (type) {
+  case PT_F64:
+    return 0x1p-53;
+  case PT_F32:
+    return 0x1p-24;
+  case PT_F16:
+    return 0x1p-11;
+  default:
+    return 0x1p-8; /* bfloat16 */
+  }
+}
+
 double pt_rounding_noise(pt_type type, double value) {
-  double unit = type == PT_F64   ? 0x1p-53
-                : type == PT_F32 ? 0x1p-24
-                : type == PT_F16 ? 0x1p-11
-                                 : 0x1p-8;
-  double error = UNITS_ALLOWED * unit * value;
+  double error = UNITS_ALLOWED * unit_roundoff(type) * value;
   return error * error;
 }
 
@@ -52,7 +61,7 @@ static void bind(environment *env, int slot, pt_estimate value) {
   env->changed_at[slot] = ++env->now;
 }
 
-static const pt_estimate *evaluate(environment *env, part *p);
+static const pt_estimate *evaluate(environment *env, rule_part *part);
 
 /* By differences over the operand's own error, so that a kink nearby counts. Only REM jumps. */
 static double slope_of(pt_opcode op, const pt_estimate *const *operands, int which) {
@@ -85,8 +94,9 @@ static pt_estimate apply(pt_opcode op, pt_type type, const pt_estimate *a, const
 }
 
 /* Whether rounding could turn the condition, as at the kink of a leaky ReLU. */
-static bool is_in_doubt(environment *env, part *condition) {
-  if (!pt_is_comparison(condition->e->op) || !pt_type_is_float(condition->e->operands[0]->type))
+static bool is_in_doubt(environment *env, rule_part *condition) {
+  if (!pt_is_comparison(condition->expr->op) ||
+      !pt_type_is_float(condition->expr->operands[0]->type))
     return false;
   pt_estimate a = *evaluate(env, condition->operands[0]);
   pt_estimate b = *evaluate(env, condition->operands[1]);
@@ -94,28 +104,28 @@ static bool is_in_doubt(environment *env, part *condition) {
   return gap * gap < a.noise[PT_ACCUMULATED] + b.noise[PT_ACCUMULATED];
 }
 
-static pt_estimate choose(environment *env, part *p) {
-  bool holds = evaluate(env, p->operands[0])->value.i;
-  pt_estimate result = *evaluate(env, p->operands[holds ? 1 : 2]);
-  if (is_in_doubt(env, p->operands[0]))
-    take_larger_noise(&result, evaluate(env, p->operands[holds ? 2 : 1]));
+static pt_estimate choose(environment *env, rule_part *part) {
+  bool holds = evaluate(env, part->operands[0])->value.i;
+  pt_estimate result = *evaluate(env, part->operands[holds ? 1 : 2]);
+  if (is_in_doubt(env, part->operands[0]))
+    take_larger_noise(&result, evaluate(env, part->operands[holds ? 2 : 1]));
   return result;
 }
 
-static pt_estimate load(environment *env, part *p) {
-  const pt_tensor *tensor = p->e->tensor;
+static pt_estimate load(environment *env, rule_part *part) {
+  const pt_tensor *tensor = part->expr->tensor;
   int64_t position = 0;
   for (int i = 0; i < tensor->shape.rank; i++)
-    position = position * tensor->shape.dims[i] + evaluate(env, p->operands[i])->value.i;
-  if (p->estimates)
-    return p->estimates[position];
-  return (pt_estimate){.value = pt_scalar_read(tensor->type, p->constants, position)};
+    position = position * tensor->shape.dims[i] + evaluate(env, part->operands[i])->value.i;
+  if (part->estimates)
+    return part->estimates[position];
+  return (pt_estimate){.value = pt_scalar_read(tensor->type, part->constants, position)};
 }
 
-static pt_estimate convert(environment *env, part *p) {
-  pt_estimate x = *evaluate(env, p->operands[0]);
-  pt_type from = p->e->operands[0]->type, to = p->e->type;
-  if (p->e->op == PT_OP_BITCAST)
+static pt_estimate convert(environment *env, rule_part *part) {
+  pt_estimate x = *evaluate(env, part->operands[0]);
+  pt_type from = part->expr->operands[0]->type, to = part->expr->type;
+  if (part->expr->op == PT_OP_BITCAST)
     return (pt_estimate){.value = pt_scalar_from_bits(to, pt_scalar_bits(from, x.value))};
   x.value = pt_scalar_cast(from, x.value, to);
   if (pt_type_is_float(to) && pt_type_bits(to) <= pt_type_bits(from))
@@ -126,42 +136,42 @@ static pt_estimate convert(environment *env, part *p) {
 typedef struct {
   pt_estimate sum;
   double magnitude;
-} terms;
+} running_sum;
 
 /* Sums over several counters are one sum. */
-static void add_terms(environment *env, part *p, terms *total) {
-  if (p->e->op != PT_OP_REDUCE_SUM) {
-    const pt_estimate *term = evaluate(env, p);
+static void add_terms(environment *env, rule_part *part, running_sum *total) {
+  if (part->expr->op != PT_OP_REDUCE_SUM) {
+    const pt_estimate *term = evaluate(env, part);
     total->sum.value.f += term->value.f;
     total->magnitude += fabs(term->value.f);
     add_noise(&total->sum, term, 1);
     return;
   }
-  const pt_expr *counter = p->e->operands[0];
+  const pt_expr *counter = part->expr->operands[0];
   pt_estimate shadowed = env->variables[counter->slot];
   for (int64_t k = counter->first; k <= counter->last; k++) {
     bind(env, counter->slot, (pt_estimate){.value.i = k});
-    add_terms(env, p->operands[1], total);
+    add_terms(env, part->operands[1], total);
   }
   bind(env, counter->slot, shadowed);
 }
 
 /* A compensated sum, so its length adds nothing: the drift of a running total is not excused. */
-static pt_estimate add_up(environment *env, part *p) {
-  terms total = {0};
-  add_terms(env, p, &total);
-  add_rounding(&total.sum, p->e->type, total.magnitude);
+static pt_estimate add_up(environment *env, rule_part *part) {
+  running_sum total = {0};
+  add_terms(env, part, &total);
+  add_rounding(&total.sum, part->expr->type, total.magnitude);
   return total.sum;
 }
 
-static pt_estimate reduce(environment *env, part *p) {
-  const pt_expr *e = p->e, *counter = e->operands[0];
+static pt_estimate reduce(environment *env, rule_part *part) {
+  const pt_expr *e = part->expr, *counter = e->operands[0];
   if (e->op == PT_OP_REDUCE_SUM && pt_type_is_float(e->type))
-    return add_up(env, p);
+    return add_up(env, part);
   pt_estimate result = {0}, shadowed = env->variables[counter->slot];
   for (int64_t k = counter->first; k <= counter->last; k++) {
     bind(env, counter->slot, (pt_estimate){.value.i = k});
-    const pt_estimate *term = evaluate(env, p->operands[1]);
+    const pt_estimate *term = evaluate(env, part->operands[1]);
     result =
         k == counter->first ? *term : apply(pt_reduction_step(e->op), e->type, &result, term, 2);
   }
@@ -169,65 +179,66 @@ static pt_estimate reduce(environment *env, part *p) {
   return result;
 }
 
-static pt_estimate compute(environment *env, part *p) {
-  const pt_expr *e = p->e;
+static pt_estimate compute(environment *env, rule_part *part) {
+  const pt_expr *e = part->expr;
   if (e->op == PT_OP_CONSTANT)
     return (pt_estimate){.value = e->constant};
   if (e->op == PT_OP_VARIABLE)
     return env->variables[e->slot];
   if (e->op == PT_OP_LOAD)
-    return load(env, p);
+    return load(env, part);
   if (e->op == PT_OP_CAST || e->op == PT_OP_BITCAST)
-    return convert(env, p);
+    return convert(env, part);
   if (e->op == PT_OP_SELECT)
-    return choose(env, p);
+    return choose(env, part);
   if (pt_is_reduction(e))
-    return reduce(env, p);
-  pt_estimate first = *evaluate(env, p->operands[0]);
+    return reduce(env, part);
+  pt_estimate first = *evaluate(env, part->operands[0]);
   return apply(e->op, e->operands[0]->type, &first,
-               evaluate(env, p->operands[e->operand_count - 1]), e->operand_count);
+               evaluate(env, part->operands[e->operand_count - 1]), e->operand_count);
 }
 
-static bool is_current(const environment *env, const part *p) {
-  for (uint32_t slots = p->e->variables; slots; slots &= slots - 1)
-    if (env->changed_at[__builtin_ctz(slots)] > p->time)
+static bool is_current(const environment *env, const rule_part *part) {
+  for (uint32_t slots = part->expr->variables; slots; slots &= slots - 1)
+    if (env->changed_at[__builtin_ctz(slots)] > part->time)
       return false;
-  return p->time > 0;
+  return part->time > 0;
 }
 
-static const pt_estimate *evaluate(environment *env, part *p) {
-  if (is_current(env, p))
-    return &p->result;
-  p->result = compute(env, p);
+static const pt_estimate *evaluate(environment *env, rule_part *part) {
+  if (is_current(env, part))
+    return &part->result;
+  part->result = compute(env, part);
   /* An overflow, as inside a sigmoid, must not spoil the estimate of all that follows. */
-  if (p->e->range.integral || !isfinite(p->result.noise[PT_ACCUMULATED] + p->result.noise[PT_OWN]))
-    p->result = (pt_estimate){.value = p->result.value};
-  p->time = env->now;
-  return &p->result;
+  if (part->expr->range.integral ||
+      !isfinite(part->result.noise[PT_ACCUMULATED] + part->result.noise[PT_OWN]))
+    part->result = (pt_estimate){.value = part->result.value};
+  part->time = env->now;
+  return &part->result;
 }
 
 /* A rule's parts; the last is the rule itself. */
 typedef struct {
-  part *parts;
+  rule_part *parts;
   int count;
 } prepared_rule;
 
 static prepared_rule prepare(pt_expr *root, const pt_map *tensors) {
   pt_context *ctx = root->graph->ctx;
   pt_expr_list list = pt_expr_parts(root);
-  prepared_rule rule = {PT_NEW_ARRAY(ctx, part, list.count), list.count};
+  prepared_rule rule = {.parts = PT_NEW_ARRAY(ctx, rule_part, list.count), .count = list.count};
   pt_map by_expr = {0};
   for (int i = 0; i < list.count; i++) {
     const pt_expr *e = list.items[i];
-    part *p = &rule.parts[i];
-    p->e = e;
+    rule_part *part = &rule.parts[i];
+    part->expr = e;
     for (int k = 0; k < e->operand_count; k++)
-      p->operands[k] = pt_map_get(&by_expr, e->operands[k]);
+      part->operands[k] = pt_map_get(&by_expr, e->operands[k]);
     if (e->op == PT_OP_LOAD && e->tensor->is_constant)
-      p->constants = pt_data(e->tensor);
+      part->constants = pt_data(e->tensor);
     else if (e->op == PT_OP_LOAD)
-      p->estimates = pt_map_get(tensors, e->tensor);
-    pt_map_put(ctx, &by_expr, e, p);
+      part->estimates = pt_map_get(tensors, e->tensor);
+    pt_map_put(ctx, &by_expr, e, part);
   }
   pt_map_clear(ctx, &by_expr);
   pt_free(ctx, list.items);
@@ -240,9 +251,12 @@ static pt_estimate result_of(environment *env, prepared_rule rule) {
 
 /* Binds the axes to the point at that position in row-major order. */
 static void move_to(environment *env, pt_shape shape, int64_t position) {
-  for (int axis = shape.rank - 1; axis >= 0; position /= shape.dims[axis--])
-    if (env->variables[axis].value.i != position % shape.dims[axis])
-      bind(env, axis, (pt_estimate){.value.i = position % shape.dims[axis]});
+  for (int axis = shape.rank - 1; axis >= 0; axis--) {
+    int64_t index = position % shape.dims[axis];
+    if (env->variables[axis].value.i != index)
+      bind(env, axis, (pt_estimate){.value.i = index});
+    position /= shape.dims[axis];
+  }
 }
 
 /* A copy of some of a tensor's elements. */

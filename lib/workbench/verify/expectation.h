@@ -16,10 +16,11 @@ typedef struct {
 } pt_expectation;
 
 /* Completes one that has its node, source and tensor. */
-void pt_expect(const pt_reference *reference, const pt_reference_tensor *found, pt_expectation *e);
+void pt_expect(const pt_reference *reference, const pt_reference_tensor *found,
+               pt_expectation *expected);
 
 /* `output` is as the device holds it. `*fault` says what is wrong, or is NULL. */
-pt_difference pt_judge(pt_rounding *rounding, const pt_expectation *e, pt_bytes output,
+pt_difference pt_judge(pt_rounding *rounding, const pt_expectation *expected, pt_bytes output,
                        pt_error_kind kind, const char **fault);
 
 static inline bool pt_is_quantized(const pt_tensor *tensor) {

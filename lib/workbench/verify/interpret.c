@@ -2,8 +2,8 @@
 #include "interpret/interpret.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
+#include "workbench/verify/device_form.h"
 #include "workbench/verify/reference.h"
-#include "workbench/verify/storage.h"
 
 typedef struct {
   pt_context *ctx;
@@ -91,14 +91,14 @@ static const void *data_of(const pt_tensor *tensor, void *user) {
 
 static void give(interpreter *in, pt_tensor *tensor, const void *data) {
   pt_tensor *twin = twin_of(in, tensor);
-  pt_array array = {NULL, tensor->type, tensor->shape, data};
+  pt_array array = {.type = tensor->type, .shape = tensor->shape, .data = data};
   pt_map_put(in->ctx, &in->data, twin, (void *)pt_array_cast(in->ctx, array, twin->type).data);
 }
 
 static void evaluate(interpreter *in, pt_reference *reference, const pt_node *node) {
   pt_node wide = widen_node(in, node);
   const pt_tensor *output = node->output;
-  pt_array array = {NULL, wide.output->type, output->shape, NULL};
+  pt_array array = {.type = wide.output->type, .shape = output->shape};
   void *data = pt_alloc(in->ctx, pt_array_bytes(array), 1);
   pt_evaluate_node(&wide, data_of, in, data);
   pt_map_put(in->ctx, &in->data, wide.output, data);
@@ -112,7 +112,8 @@ static void evaluate(interpreter *in, pt_reference *reference, const pt_node *no
 static void release_reads(interpreter *in, const pt_node *node) {
   for (int i = 0; i < node->reads.count; i++) {
     pt_tensor *read = node->reads.items[i];
-    if (--read->use_count == 0 && read->producer && !read->is_constant && !read->source.name)
+    read->use_count--;
+    if (read->use_count == 0 && read->producer && !read->is_constant && !read->source.name)
       pt_free(in->ctx, data_of(twin_of(in, read), in));
   }
 }
@@ -130,8 +131,10 @@ static bool may_widen(const pt_graph *graph) {
 
 static pt_array value_of(interpreter *in, const pt_terminal *output) {
   pt_tensor *tensor = twin_of(in, output->tensor);
-  return (pt_array){output->name, tensor->type, tensor->shape,
-                    tensor->is_constant ? pt_data(tensor) : data_of(tensor, in)};
+  return (pt_array){.name = output->name,
+                    .type = tensor->type,
+                    .shape = tensor->shape,
+                    .data = tensor->is_constant ? pt_data(tensor) : data_of(tensor, in)};
 }
 
 static void add_output(interpreter *in, pt_reference *reference, const pt_terminal *output) {

@@ -1,9 +1,9 @@
 #include "workbench/verify/reference.h"
 
 #include "workbench/data/terminals.h"
+#include "workbench/files/files.h"
 #include "workbench/files/protect.h"
 #include "workbench/print/text.h"
-#include "workbench/system.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -49,7 +49,8 @@ pt_reference *pt_reference_create(pt_compilation *c) {
   pt_diagnostic_handler *handler = ctx->handler;
   ctx->handler = NULL;
   pt_compilation *twin = pt_compilation_create(ctx, c->machine, &c->options, c->file);
-  pt_graph *graph = reference->graph = pt_compile_import(twin);
+  pt_graph *graph = pt_compile_import(twin);
+  reference->graph = graph;
   ctx->handler = handler;
   name_integers(graph);
   for (int i = 0; i < graph->inputs.count; i++)
@@ -182,8 +183,9 @@ static const pt_reference_tensor *look_up(const pt_reference *reference, const c
     return NULL;
   const pt_reference_tensor *found = pt_map_get_text(&reference->tensors, name);
   char *file_name = pt_format(reference->ctx, "%s", name);
-  for (char *next = file_name; (next = strpbrk(next, "/:;"));)
-    *next = '_';
+  for (char *next = file_name; *next; next++)
+    if (strchr("/:;", *next))
+      *next = '_';
   return found ? found : pt_map_get_text(&reference->tensors, file_name);
 }
 

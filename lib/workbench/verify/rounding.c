@@ -1,7 +1,7 @@
 #include "workbench/verify/rounding.h"
 
 #include "interpret/interpret.h"
-#include "workbench/verify/storage.h"
+#include "workbench/verify/device_form.h"
 
 #include <float.h>
 #include <math.h>
@@ -31,7 +31,7 @@ static double root_mean_square(const pt_estimate *elements, int64_t count) {
 static pt_array *allowances_of(const pt_tensor *tensor, const pt_estimate *elements) {
   pt_context *ctx = tensor->graph->ctx;
   int64_t count = pt_tensor_count(tensor);
-  double rtol = pt_complete_tolerance((pt_tolerance){PT_UNSET, PT_UNSET, 0}, tensor->type).rtol;
+  double rtol = pt_complete_tolerance(PT_NO_TOLERANCE, tensor->type).rtol;
   double most_inherited = rtol * root_mean_square(elements, count);
   float *own = PT_NEW_ARRAY(ctx, float, count), *accumulated = PT_NEW_ARRAY(ctx, float, count);
   for (int64_t i = 0; i < count; i++) {
@@ -40,8 +40,8 @@ static pt_array *allowances_of(const pt_tensor *tensor, const pt_estimate *eleme
                                  fmin(own[i] + most_inherited, FLT_MAX));
   }
   pt_array *arrays = PT_NEW_ARRAY(ctx, pt_array, PT_ERROR_KINDS);
-  arrays[PT_OWN] = (pt_array){NULL, PT_F32, tensor->shape, own};
-  arrays[PT_ACCUMULATED] = (pt_array){NULL, PT_F32, tensor->shape, accumulated};
+  arrays[PT_OWN] = (pt_array){.type = PT_F32, .shape = tensor->shape, .data = own};
+  arrays[PT_ACCUMULATED] = (pt_array){.type = PT_F32, .shape = tensor->shape, .data = accumulated};
   return arrays;
 }
 

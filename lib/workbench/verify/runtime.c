@@ -1,6 +1,8 @@
 /* A reference from ONNX Runtime or LiteRT, through tools/python/pantile/reference.py. */
 #include "workbench/data/case.h"
-#include "workbench/system.h"
+#include "workbench/data/npy.h"
+#include "workbench/files/files.h"
+#include "workbench/run/process.h"
 #include "workbench/verify/reference.h"
 
 #include <stdlib.h>
@@ -26,7 +28,7 @@ static const char *find_python(pt_workbench *w) {
 static void write_input(pt_context *ctx, const char *folder, int index, pt_array array) {
   pt_write_file(ctx, pt_format(ctx, "%s/input_%d.npy", folder, index), pt_write_npy(ctx, array));
   pt_write_file(ctx, pt_format(ctx, "%s/input_%d.name", folder, index),
-                (pt_bytes){(const uint8_t *)array.name, strlen(array.name)});
+                (pt_bytes){.data = (const uint8_t *)array.name, .size = strlen(array.name)});
 }
 
 static void read_tensors(pt_reference *reference, const char *folder) {
@@ -81,7 +83,7 @@ static void ask(void *argument) {
 
 void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtime,
                     pt_array_list inputs) {
-  request r = {w, reference, runtime, find_python(w), {0}};
+  request r = {.w = w, .reference = reference, .runtime = runtime, .python = find_python(w)};
   for (int i = 0; i < inputs.count; i++)
     PT_PUSH(w->ctx, r.inputs, inputs.items[i]);
   for (int i = 0; i < w->settings.constants.count; i++)

@@ -1,6 +1,6 @@
 /* A reference from a folder of .npy and .pb files. */
 #include "support/os.h"
-#include "workbench/system.h"
+#include "workbench/files/files.h"
 #include "workbench/verify/reference.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Fuzzes the reader of .npy files. What it accepts must come through the writer unchanged. */
-#include "workbench/data/array.h"
+#include "workbench/data/npy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "workbench/verify/storage.h"
+#include "workbench/verify/device_form.h"
 
 #include <math.h>
 
 pt_array pt_unpack(pt_context *ctx, const pt_tensor *tensor, pt_bytes bytes) {
-  pt_array array = {NULL, tensor->type, tensor->shape, bytes.data};
+  pt_array array = {.type = tensor->type, .shape = tensor->shape, .data = bytes.data};
   int bits = tensor->packed_bits;
   if (!bits)
     return array;
@@ -41,7 +41,7 @@ pt_bytes pt_pack(pt_context *ctx, const pt_tensor *tensor, pt_array array) {
     else
       pt_scalar_write(tensor->type, data, i, value);
   }
-  return (pt_bytes){data, (size_t)pt_tensor_bytes(tensor)};
+  return (pt_bytes){.data = data, .size = (size_t)pt_tensor_bytes(tensor)};
 }
 
 /* The position among all elements of the one at `index` among those that are kept. */

@@ -1,6 +1,6 @@
 /* Between a tensor as the device stores it and as the model has it. */
-#ifndef PT_WORKBENCH_VERIFY_STORAGE_H
-#define PT_WORKBENCH_VERIFY_STORAGE_H
+#ifndef PT_WORKBENCH_VERIFY_DEVICE_FORM_H
+#define PT_WORKBENCH_VERIFY_DEVICE_FORM_H
 
 #include "workbench/data/array.h"
 

@@ -123,7 +123,7 @@ void pt_refuse_l2(const pt_plan *plan, int64_t code_bytes) {
             target->name);
   else
     pt_note(ctx, "the smallest budget that works is --l2 %" PRId64, total);
-  /* With a margin, since another plan may pack its weights differently. */
+  /* The size has a generous margin. */
   if (!plan->stamp && plan->const_bytes > ram)
     pt_note(ctx, "with external flash, --l3-flash %" PRId64 " lets the weights move there",
             plan->const_bytes + plan->const_bytes / 8 + 1024);

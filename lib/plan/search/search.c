@@ -111,6 +111,7 @@ static pt_plan *search_plan(pt_search *search, code_meter *meter) {
   pt_require_l1(pt_plain_draft(search)->draft);
   pt_plan *preferred =
       machine->least_ram ? pt_smallest_internal_plan(search) : pt_fastest_plan(search);
+  assert(preferred);
   pt_require_addressable(preferred);
   if (fits_when_built(meter, preferred))
     return preferred;

@@ -90,6 +90,8 @@ static pt_group best_group_from(pt_tiler *tiler, pt_map *cache, pt_group group) 
 }
 
 void pt_choose_weight_streams(pt_tiler *tiler, pt_map *cache) {
+  if (!tiler->capacity)
+    return;
   pt_plan *plan = tiler->plan;
   int kept = 0;
   for (int i = 0; i < plan->groups.count; i++) {

@@ -86,7 +86,7 @@ int64_t pt_ring_cycles(const pt_machine *machine, const pt_packets *packets,
         STEP_CYCLES + pt_work_and_copy_cycles(machine, packet->cycles, steps[i].fetched_bytes);
     /* Nothing hides the first packet's copy. */
     if (i == 0)
-      cycles += START_CYCLES + pt_exposed_cycles(machine, packet->bytes);
+      cycles += START_CYCLES + pt_work_and_copy_cycles(machine, 0, packet->bytes);
     by_layer[packet->layer] += cycles;
     total += cycles;
   }

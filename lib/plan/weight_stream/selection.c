@@ -65,14 +65,23 @@ static int end_of_run(const pt_plan *plan, pt_map *cache, int first) {
   return has_size_for_stream(plan, first, last) ? last : -1;
 }
 
+static int64_t tiled_cycles(pt_tiler *tiler, int first, int last) {
+  int64_t cycles = 0;
+  for (int index = first; index <= last; index++) {
+    pt_fitted_tiling fitted = pt_fit_between_residents(tiler, index);
+    /* These layers wait for their own copies, so they hide none for each other. */
+    if (index > first)
+      fitted.conditions.starts_early = false;
+    cycles += pt_tiling_cycles(tiler->plan, &tiler->plan->layers.items[index], fitted.tiling,
+                               tiler->in_l1, &fitted.conditions);
+  }
+  return cycles;
+}
+
 static bool is_better_than_tiles(pt_tiler *tiler, const pt_stream_layout *layout) {
   int64_t allowed_bytes = weight_bytes(tiler->plan, layout->first, layout->last) + SPARE_BYTES;
-  if ((int64_t)layout->packets->stream.size > allowed_bytes)
-    return false;
-  int64_t tiled_cycles = 0;
-  for (int index = layout->first; index <= layout->last; index++)
-    tiled_cycles += pt_fit_between_residents(tiler, index).cycles;
-  return layout->cycles < tiled_cycles;
+  return (int64_t)layout->packets->stream.size <= allowed_bytes &&
+         layout->cycles < tiled_cycles(tiler, layout->first, layout->last);
 }
 
 /* The stream that starts with the group's layer, or else the group as it is. */

@@ -72,9 +72,17 @@ static const struct {
              {"fp-armv8-fullfp16-sp-d16", SINGLE},
              {"fp-armv8-fullfp16-d16", SINGLE | DOUBLE}};
 
+static const char *version_of(const core *c) { return c->architecture + strlen("thumb"); }
+
+/* clang also takes an architecture as a triple spells it: armv7em for armv7e-m. */
+static bool is_spelled_as_in_triple(const char *name, const core *c) {
+  return pt_starts_with(name, "armv") && pt_starts_with(c->name, "armv") &&
+         pt_names_base(name + strlen("arm"), version_of(c));
+}
+
 static const core *find_core(const char *name) {
   for (int i = 0; i < PT_COUNT(cores); i++)
-    if (pt_names_base(name, cores[i].name))
+    if (pt_names_base(name, cores[i].name) || is_spelled_as_in_triple(name, &cores[i]))
       return &cores[i];
   return NULL;
 }
@@ -86,8 +94,6 @@ static const char *version_in(pt_context *ctx, const char *triple) {
   triple += strlen(*triple == 'a' ? "arm" : "thumb");
   return pt_format(ctx, "%.*s", (int)strcspn(triple, "-"), triple);
 }
-
-static const char *version_of(const core *c) { return c->architecture + strlen("thumb"); }
 
 static const core *core_of(pt_context *ctx, const pt_processor_flags *flags) {
   const char *version = version_in(ctx, flags->triple);

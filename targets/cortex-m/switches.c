@@ -40,6 +40,8 @@ static const pt_switch switches[] = {
     {"-mfp16-format=*", .features = ""},
     {"-mtp=*", .features = ""},
     {"-mcmse", .features = ""},
+    {"-mfix-cmse-cve-2021-35465", .features = ""},
+    {"-mno-fix-cmse-cve-2021-35465", .features = ""},
     {0}};
 
 void pt_apply_thumb_switches(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {

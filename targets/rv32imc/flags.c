@@ -38,6 +38,9 @@ static const pt_switch switches[] = {
     {"-mexplicit-relocs", .features = ""},
     {"-mdiv", .features = ""},
     {"-mfdiv", .features = ""},
+    {"-mmemcpy", .features = ""},
+    {"-mno-memcpy", .features = ""},
+    {"-misa-spec=*", .features = ""},
     {0}};
 
 static bool is_plain(const pt_target *target) {
@@ -155,9 +158,15 @@ static int spare_register(pt_context *ctx, const char *word) {
   return 0;
 }
 
+/* What the SDKs tell their own GCC: the chip, its cores, and features that no model uses. */
+static bool is_sdk_switch(const pt_target *target, const char *word) {
+  if (pt_is_among(word, "-mchip=gap9 -mint64"))
+    return strcmp(target->name, pt_target_pulp_open.name) == 0;
+  return !is_plain(target) && pt_matches_pattern("-m@(PE=*|FC=*|chip=gap8|nativeomp)", word);
+}
+
 static void apply_switch(pt_context *ctx, pt_target *target, const char *word) {
-  /* The SDKs tell their compiler how many cores there are. */
-  if (!is_plain(target) && pt_matches_pattern("-m@(PE|FC)=*", word))
+  if (is_sdk_switch(target, word))
     return;
   int number = is_plain(target) ? spare_register(ctx, word) : 0;
   pt_add_features(ctx, target,

@@ -68,7 +68,7 @@ if(NOT "${flags};${options}" MATCHES "${names_processor}" AND triple MATCHES "^(
 endif()
 # The compiler's default, which -mfloat-abi overrides. Without -mcpu, --target alone would mean hard.
 set(all "${flags};${options}")
-if(all MATCHES "cortex-m|armv[0-9.es]+-m" AND NOT all MATCHES "-mattr")
+if(all MATCHES "cortex-m|armv[0-9.es]+-?m" AND NOT all MATCHES "-mattr")
   if(triple MATCHES "hf$")
     list(PREPEND flags -mfloat-abi=hard)
   elseif(NOT all MATCHES "${names_processor}")

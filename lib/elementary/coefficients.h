@@ -1,4 +1,4 @@
-/* Written by test/lib/elementary/Inputs/elementary_coefficients.py. Highest powers come first. */
+/* By test/lib/elementary/Inputs/elementary_coefficients.py. Highest powers first. */
 #ifndef PT_ELEMENTARY_COEFFICIENTS_H
 #define PT_ELEMENTARY_COEFFICIENTS_H
 

@@ -46,7 +46,8 @@ static void expect_clamp(pt_context *ctx, int fused) {
 pt_expr *pt_stored_between(pt_expr *steps, pt_scaled scaled, float low, float high) {
   pt_range range = pt_type_range(scaled.type);
   int64_t first = (int64_t)fmax(range.low - scaled.zero, roundf(low / scaled.scale));
-  int64_t last = (int64_t)fmin(range.high - scaled.zero, roundf(high / scaled.scale));
+  pt_scalar top = {.f = fmin(range.high - scaled.zero, roundf(high / scaled.scale))};
+  int64_t last = pt_scalar_cast(PT_F64, top, PT_I64).i; /* an int64's own top rounds up to 2^63 */
   steps = pt_exact(PT_OP_MAX, steps, pt_integer(steps->graph, PT_I64, first));
   steps = pt_exact(PT_OP_MIN, steps, pt_integer(steps->graph, PT_I64, last));
   return pt_with(PT_OP_ADD, pt_cast(PT_I32, steps), scaled.zero);

@@ -66,7 +66,7 @@ def table(name, suffix, terms, pieces, rounded):
     print("};")
 
 
-print("/* Written by test/lib/elementary/Inputs/elementary_coefficients.py. Highest powers come first. */")
+print("/* By test/lib/elementary/Inputs/elementary_coefficients.py. Highest powers first. */")
 print("#ifndef PT_ELEMENTARY_COEFFICIENTS_H\n#define PT_ELEMENTARY_COEFFICIENTS_H\n")
 for name, (meaning, single, double, pieces) in POLYNOMIALS.items():
     print(f"/* {meaning} */")

@@ -11,14 +11,20 @@ typedef struct {
 } pt_float_format;
 
 static inline pt_float_format pt_format_of(pt_type type) {
-  static const pt_float_format formats[] = {
-      [PT_F16] = {.real = PT_F16, .bits = PT_I16, .width = 16, .fraction = 10, .bias = 15},
-      [PT_BF16] = {.real = PT_BF16, .bits = PT_I16, .width = 16, .fraction = 7, .bias = 127},
-      [PT_F32] = {.real = PT_F32, .bits = PT_I32, .width = 32, .fraction = 23, .bias = 127},
-      [PT_F64] = {.real = PT_F64, .bits = PT_I64, .width = 64, .fraction = 52, .bias = 1023},
-  };
-  assert(pt_type_is_float(type));
-  return formats[type];
+  switch (type) {
+  case PT_F64:
+    return (pt_float_format){
+        .real = PT_F64, .bits = PT_I64, .width = 64, .fraction = 52, .bias = 1023};
+  case PT_F32:
+    return (pt_float_format){
+        .real = PT_F32, .bits = PT_I32, .width = 32, .fraction = 23, .bias = 127};
+  case PT_F16:
+    return (pt_float_format){
+        .real = PT_F16, .bits = PT_I16, .width = 16, .fraction = 10, .bias = 15};
+  default:
+    return (pt_float_format){
+        .real = PT_BF16, .bits = PT_I16, .width = 16, .fraction = 7, .bias = 127};
+  }
 }
 
 /* |x| = significand * 2^(exponent - fraction), where the significand has its leading 1 at bit

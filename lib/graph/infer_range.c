@@ -48,6 +48,7 @@ static pt_int128 exact_result(pt_opcode op, pt_int128 a, pt_int128 b) {
   case PT_OP_MUL:
     return capped_product(a, b);
   case PT_OP_DIV:
+    assert(b != 0);
     return a / b;
   case PT_OP_MIN:
     return lesser(a, b);

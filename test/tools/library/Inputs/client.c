@@ -45,6 +45,13 @@ static void *compile_repeatedly(void *path) {
   return equal == 3 ? &object : NULL;
 }
 
+static void print_note(void *user, int32_t severity, const char *path, const char *message) {
+  (void)user;
+  (void)path;
+  if (severity == PANTILE_SEVERITY_NOTE)
+    printf("note: %s", message);
+}
+
 static void print_half(void *user, int32_t severity, const char *path, const char *message) {
   (void)user, (void)severity, (void)path, (void)message;
   printf("the handler has %.1f\n", 0.5);
@@ -87,7 +94,7 @@ int main(int count, char **arguments) {
   compile_with_decimal_commas(arguments[1]);
 
   const char *const printing[] = {"--print-after", "fuse", "-O0", NULL};
-  pantile_release(pantile_compile_file(arguments[1], printing, print, "graph"));
+  pantile_release(pantile_compile_file(arguments[1], printing, print_note, NULL));
 
   const char *const wrong[] = {"--target", "z80", NULL};
   return pantile_compile_memory(model.data, model.size / 2, NULL, print, "cut") ||

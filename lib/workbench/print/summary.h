@@ -1,4 +1,5 @@
-/* The facts that several commands give, for people and as JSON. */
+/* A model's sizes, inputs, outputs and time, which several commands give: for people, and as JSON.
+ */
 #ifndef PT_WORKBENCH_PRINT_SUMMARY_H
 #define PT_WORKBENCH_PRINT_SUMMARY_H
 

@@ -3,6 +3,7 @@
 #include "support/os.h"
 
 #include <ctype.h>
+#include <string.h>
 
 enum {
   COLUMN_GAP = 2,
@@ -34,6 +35,7 @@ static table_columns measure(const pt_table *table, char *const *cells) {
             (table_column){.is_text = tolower(*letter) == 'l',
                            .is_optional = isupper(*letter),
                            .is_shown = *letter != '-'});
+  assert(columns.count > 0 && table->cells.count % columns.count == 0);
   for (int i = 0; i < table->cells.count; i++) {
     table_column *column = &columns.items[i % columns.count];
     int width = pt_character_count(cells[i]);
@@ -96,7 +98,10 @@ static void print_omissions(const pt_table *table, table_columns columns, FILE *
     if (columns.items[i].is_shown || !columns.items[i].is_optional)
       continue;
     const char *heading = table->cells.items[(table->heading_rows - 1) * columns.count + i];
-    names = names ? pt_format(table->ctx, "%s, %s", names, heading) : heading;
+    if (!names)
+      names = heading;
+    else if (!strstr(names, heading)) /* groups of columns repeat their headings */
+      names = pt_format(table->ctx, "%s, %s", names, heading);
   }
   if (names)
     fprintf(out, "(with more room, or in a pipe: %s)\n", names);

@@ -1,6 +1,6 @@
 """sort_in_browser.py PAGE: goes through a report's headings with Tab, and presses Enter and Space.
 
-Checks and prints the order of each column. Chromium is driven through a pipe, and resolves no names.
+Checks and prints each column's order. Chromium is driven through a pipe, and resolves no names.
 """
 
 import json

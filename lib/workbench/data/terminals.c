@@ -15,42 +15,62 @@ pt_data_files pt_read_inputs(pt_workbench *w) {
   return files;
 }
 
-static const char *input_names(const pt_graph *graph) {
+static const char *input_names(pt_context *ctx, pt_terminal_list inputs) {
   const char *names = "";
-  for (int i = 0; i < graph->inputs.count; i++)
-    names = pt_format(graph->ctx, "%s%s'%s'", names, i ? ", " : "", graph->inputs.items[i].name);
-  return graph->inputs.count ? names : "none";
+  for (int i = 0; i < inputs.count; i++)
+    names = pt_format(ctx, "%s%s'%s'", names, i ? ", " : "", inputs.items[i].name);
+  return inputs.count ? names : "none";
 }
 
-static int input_named(const pt_graph *graph, const char *name) {
-  for (int i = 0; i < graph->inputs.count; i++)
-    if (strcmp(graph->inputs.items[i].name, name) == 0)
+static int input_named(pt_context *ctx, pt_terminal_list inputs, const char *name) {
+  for (int i = 0; i < inputs.count; i++)
+    if (strcmp(inputs.items[i].name, name) == 0)
       return i;
-  pt_fail(graph->ctx, "there is no input '%s'; the model has %s", name, input_names(graph));
+  pt_fail(ctx, "there is no input '%s'; the model has %s", name, input_names(ctx, inputs));
+}
+
+/* Data for an input that the importer has made a constant must hold that constant. */
+static void check_fixed_input(pt_context *ctx, const pt_terminal *input, const pt_data_file *file) {
+  const pt_tensor *tensor = input->tensor;
+  pt_array fixed = {.type = tensor->type, .shape = tensor->shape, .data = tensor->data};
+  pt_array given = file->array;
+  if (file->is_raw && pt_array_bytes(given) == pt_array_bytes(fixed))
+    given = (pt_array){.type = fixed.type, .shape = fixed.shape, .data = given.data};
+  bool is_equal = pt_shapes_agree(given.shape, fixed.shape);
+  for (int64_t i = 0; is_equal && i < pt_shape_count(fixed.shape); i++)
+    is_equal = pt_array_number(given, i) == pt_array_number(fixed, i);
+  if (!is_equal)
+    pt_fail(ctx, "input '%s' is fixed, but '%s' holds other values; bind them with --const %s=FILE",
+            input->name, file->path, input->name);
 }
 
 pt_data_files pt_files_by_input(pt_compilation *c, pt_data_files files) {
   pt_context *ctx = c->ctx;
   const pt_graph *graph = pt_compile_import(c);
-  const pt_data_file **chosen = PT_NEW_ARRAY(ctx, const pt_data_file *, graph->inputs.count);
+  bool has_fixed_inputs = files.count > 0 && files.count == graph->file_inputs.count;
+  pt_terminal_list inputs = has_fixed_inputs ? graph->file_inputs : graph->inputs;
+  const pt_data_file **chosen = PT_NEW_ARRAY(ctx, const pt_data_file *, inputs.count);
   for (int i = 0; i < files.count; i++) {
     const char *name = files.items[i].array.name;
-    if (name && chosen[input_named(graph, name)])
+    if (name && chosen[input_named(ctx, inputs, name)])
       pt_fail(ctx, "input '%s' is given twice", name);
     if (name)
-      chosen[input_named(graph, name)] = &files.items[i];
+      chosen[input_named(ctx, inputs, name)] = &files.items[i];
   }
-  if (files.count != graph->inputs.count)
-    pt_fail(ctx, "expected data for %d input%s (%s), but found %d", graph->inputs.count,
-            graph->inputs.count == 1 ? "" : "s", input_names(graph), files.count);
+  if (files.count != inputs.count)
+    pt_fail(ctx, "expected data for %d input%s (%s), but found %d", inputs.count,
+            inputs.count == 1 ? "" : "s", input_names(ctx, inputs), files.count);
 
   pt_data_files ordered = {0};
   const pt_data_file *next = files.items;
-  for (int i = 0; i < graph->inputs.count; i++) {
+  for (int i = 0; i < inputs.count; i++) {
     for (; !chosen[i]; next++)
       if (!next->array.name)
         chosen[i] = next;
-    PT_PUSH(ctx, ordered, *chosen[i]);
+    if (has_fixed_inputs && inputs.items[i].tensor->is_constant)
+      check_fixed_input(ctx, &inputs.items[i], chosen[i]);
+    else
+      PT_PUSH(ctx, ordered, *chosen[i]);
   }
   return ordered;
 }

@@ -86,6 +86,16 @@ void pt_ask_runtime(pt_workbench *w, pt_reference *reference, const char *runtim
   request r = {.w = w, .reference = reference, .runtime = runtime, .python = find_python(w)};
   for (int i = 0; i < inputs.count; i++)
     PT_PUSH(w->ctx, r.inputs, inputs.items[i]);
+  for (int i = 0; i < reference->graph->file_inputs.count; i++) {
+    const pt_terminal *input = &reference->graph->file_inputs.items[i];
+    const pt_tensor *tensor = input->tensor;
+    if (tensor->is_constant)
+      PT_PUSH(w->ctx, r.inputs,
+              (pt_array){.name = input->name,
+                         .type = tensor->type,
+                         .shape = tensor->shape,
+                         .data = tensor->data});
+  }
   for (int i = 0; i < w->settings.constants.count; i++)
     PT_PUSH(w->ctx, r.inputs, pt_read_data_argument(w->ctx, w->settings.constants.items[i]).array);
   pt_progress(w->outcome, pt_format(w->ctx, "waiting for %s", runtime));

@@ -38,7 +38,8 @@ void pt_read_saved_tensors(pt_reference *reference, const char *folder) {
 }
 
 pt_data_files pt_saved_inputs(const pt_reference *reference, const char *folder) {
-  pt_terminal_list inputs = reference->graph->inputs;
+  const pt_graph *graph = reference->graph;
+  pt_terminal_list inputs = graph->file_inputs.count > 0 ? graph->file_inputs : graph->inputs;
   pt_data_files files = {0};
   for (int i = 0; i < inputs.count; i++) {
     const pt_reference_tensor *found = find_terminal(reference, "input", i, inputs.items[i].name);

@@ -152,7 +152,6 @@ static void apply_sample(input_binding *state, int position) {
     sample = owner && !owner->is_unused && !owner->tensor ? NULL : &samples.items[position];
   }
   take_symbols(state, in);
-  in->sample = sample;
   if (sample)
     take_dimensions(state, in, sample->shape);
 }

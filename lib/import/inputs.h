@@ -19,8 +19,7 @@ typedef struct {
   bool is_unused;                   /* it gets no tensor, unless --const names it */
 
   pt_tensor *tensor; /* what pt_bind_inputs makes of it: a constant, a run-time input, or NULL */
-  const pt_array *sample; /* the data that a run-time input is about to get, or NULL */
-  bool is_imposed;        /* by --shape or --const */
+  bool is_imposed;   /* by --shape or --const */
 } pt_declared_input;
 
 typedef PT_LIST(pt_declared_input) pt_declared_inputs;

@@ -86,7 +86,6 @@ static bool bind_inputs(pt_tflite_frame *frame, const pt_import_options *options
       pt_fail(graph->ctx, "input '%s' has %" PRId64 " scales, which do not suit the shape %s",
               input->name, quantization.count, pt_shape_text(graph->ctx, tensor->shape));
     pt_tensor_name(tensor, input->name);
-    input->sample = inputs.items[i].sample;
     PT_PUSH(graph->ctx, *fed, pt_flat_item(indices, i).i);
   }
   return is_as_declared;
@@ -106,22 +105,45 @@ static index_list choose_outputs(pt_context *ctx, const pt_tflite_subgraph *main
   return outputs;
 }
 
-/* Says what the input behind an output's shape must hold, and checks its data if there is any. */
-static void check_shape_source(pt_context *ctx, const pt_tflite_tensor *output) {
-  const pt_tflite_tensor *source = output->shape_source;
-  const pt_array *sample = source->sample;
-  const char *shape = pt_shape_text(ctx, output->shape);
-  bool is_comparable = sample && sample->data && !pt_type_is_float(sample->type) &&
-                       pt_shape_count(sample->shape) == output->shape.rank;
-  for (int i = 0; is_comparable && i < output->shape.rank; i++)
-    if (pt_scalar_read(sample->type, sample->data, i).i != output->shape.dims[i])
-      pt_fail(ctx,
-              "input '%s' asks for another shape than %s, which the file declares for output '%s'; "
-              "bind it with --const NAME=FILE",
-              source->name, shape, output->name);
+static bool is_read(const pt_graph *graph, const pt_tensor *tensor) {
+  for (int i = 0; i < graph->nodes.count; i++)
+    for (int k = 0; k < graph->nodes.items[i]->reads.count; k++)
+      if (graph->nodes.items[i]->reads.items[k] == tensor)
+        return true;
+  for (int i = 0; i < graph->outputs.count; i++)
+    if (graph->outputs.items[i].tensor == tensor)
+      return true;
+  return false;
+}
+
+/* The output has its declared shape, so the input that would have decided it leaves the interface:
+ * firmware can then ask for no other. False if something else needs that input. */
+static bool fix_shape_input(pt_graph *graph, const pt_tflite_tensor *output) {
+  pt_context *ctx = graph->ctx;
+  pt_tensor *sizes = output->shape_source->value;
+  int position = 0;
+  while (position < graph->inputs.count && graph->inputs.items[position].tensor != sizes)
+    position++;
+  if (position == graph->inputs.count || is_read(graph, sizes))
+    return false;
+  if (graph->file_inputs.count == 0)
+    for (int i = 0; i < graph->inputs.count; i++)
+      PT_PUSH(ctx, graph->file_inputs, graph->inputs.items[i]);
+  graph->inputs.count--;
+  for (int i = position; i < graph->inputs.count; i++)
+    graph->inputs.items[i] = graph->inputs.items[i + 1];
+
+  int32_t *dims = PT_NEW_ARRAY(ctx, int32_t, output->shape.rank);
+  for (int i = 0; i < output->shape.rank; i++)
+    dims[i] = (int32_t)output->shape.dims[i];
+  for (int i = 0; i < graph->file_inputs.count; i++)
+    if (graph->file_inputs.items[i].tensor == sizes)
+      graph->file_inputs.items[i].tensor = pt_constant(graph, PT_I32, sizes->shape, dims);
   pt_note(ctx,
-          "output '%s' has its declared shape, so input '%s' must hold %s (--const sets another)",
-          output->name, source->name, shape);
+          "input '%s' is fixed at %s, the declared shape of output '%s', and is no input of the "
+          "compiled model (--const sets another)",
+          output->shape_source->name, pt_shape_text(ctx, output->shape), output->name);
+  return true;
 }
 
 /* A CIRCULAR_BUFFER ends some runs early. The outputs behind it then keep their last values. */
@@ -162,12 +184,17 @@ pt_graph *pt_import_tflite(pt_context *ctx, pt_model_file file, const pt_import_
       graph->inputs.items[graph->inputs.count++] = graph->inputs.items[i];
   for (int i = 0; i < outputs.count; i++) {
     pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
-    if (output->shape_source)
-      check_shape_source(ctx, output);
     hold_last_value(model, output);
     PT_PUSH(ctx, graph->outputs, terminal_of(ctx, output));
     if (model->is_as_declared && output->shape.rank > 0 && !output->is_dynamic)
       pt_check_declared_shape(&graph->outputs.items[i], output->shape);
+  }
+  for (int i = 0; i < outputs.count; i++) {
+    const pt_tflite_tensor *output = pt_tflite_frame_tensor(&frame, outputs.items[i]);
+    if (output->shape_source && !fix_shape_input(graph, output)) {
+      ctx->origin = output->producer->origin;
+      pt_tflite_require_constant(ctx, output->shape_source);
+    }
   }
   for (int i = 0; i < model->variables.count; i++)
     PT_PUSH(ctx, graph->states, *model->variables.items[i]);

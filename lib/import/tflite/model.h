@@ -49,6 +49,9 @@ pt_tflite_tensor *pt_tflite_declared(pt_tflite_model *model, pt_tflite_subgraph 
 pt_tflite_tensor *pt_tflite_frame_tensor(pt_tflite_frame *frame, int64_t index);
 pt_tensor *pt_tflite_value(pt_context *ctx, const pt_tflite_tensor *tensor);
 
+/* For a tensor that decides a shape: fails, naming the inputs to bind, unless it is constant. */
+void pt_tflite_require_constant(pt_context *ctx, const pt_tflite_tensor *deciding);
+
 /* Translates the operators of the main subgraph that the wanted tensors need, and marks the tensors
  * that those read. Reports every operator that cannot be translated before it fails. */
 void pt_tflite_run_main(pt_tflite_frame *frame, bool *wanted);

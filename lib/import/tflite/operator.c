@@ -8,7 +8,7 @@
 
 enum { OPERATOR_CUSTOM_OPTIONS = 5 };
 
-static void require_constant(pt_context *ctx, const pt_tflite_tensor *deciding) {
+void pt_tflite_require_constant(pt_context *ctx, const pt_tflite_tensor *deciding) {
   pt_require_constant(pt_tflite_value(ctx, deciding),
                       pt_format(ctx, "'%s' decides a shape, so it", deciding->name));
 }
@@ -16,7 +16,7 @@ static void require_constant(pt_context *ctx, const pt_tflite_tensor *deciding) 
 pt_tflite_tensor *pt_tflite_optional(const pt_tflite_op *op, int index) {
   pt_tflite_tensor *tensor = index < op->input_count ? op->inputs[index] : NULL;
   if (tensor && tensor->shape_source)
-    require_constant(op->ctx, tensor->shape_source);
+    pt_tflite_require_constant(op->ctx, tensor->shape_source);
   if (tensor && !tensor->is_resource)
     pt_tflite_value(op->ctx, tensor);
   return tensor;
@@ -51,7 +51,7 @@ pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int cou
   pt_tensor *x = pt_tflite_input(op, index);
   const char *name = op->inputs[index]->name;
   int64_t found = pt_tensor_count(x);
-  require_constant(op->ctx, op->inputs[index]);
+  pt_tflite_require_constant(op->ctx, op->inputs[index]);
   if (pt_type_is_float(x->type) && found > 0)
     pt_fail(op->ctx, "'%s' must hold integers, not %s", name, pt_type_name(x->type));
   if (count < 0 && found > PT_MAX_RANK)
@@ -116,7 +116,7 @@ bool pt_tflite_known_entry(const pt_tflite_op *op, int index, int entry, int64_t
 int64_t pt_tflite_entry(const pt_tflite_op *op, int index, int entry) {
   int64_t value = 0;
   if (!pt_tflite_known_entry(op, index, entry, &value))
-    require_constant(op->ctx, op->inputs[index]);
+    pt_tflite_require_constant(op->ctx, op->inputs[index]);
   return value;
 }
 

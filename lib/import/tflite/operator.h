@@ -24,9 +24,8 @@ typedef struct pt_tflite_tensor {
   pt_tflite_variable *variable; /* of a variable tensor, or that a resource stands for */
   pt_tensor *value;
   const pt_tflite_op *producer;
-  const pt_array *sample; /* of an input of the model: the data that it is about to get, or NULL */
-  pt_expr *is_fresh;      /* whether the producer runs at all; NULL without one */
-  /* Where the shape is the declared one: the input of the model that must repeat it at run time. */
+  pt_expr *is_fresh; /* whether the producer runs at all; NULL without one */
+  /* Where the shape is the declared one: the input of the model that would have decided it. */
   const struct pt_tflite_tensor *shape_source;
 } pt_tflite_tensor;
 

@@ -75,8 +75,7 @@ static const char *operator_name(pt_tflite_step step) {
   return pt_names_a_layer(weights_name) ? weights_name : name;
 }
 
-/* The name is a copy, since origins are told apart by their pointers and a file may share strings.
- */
+/* Origins are told apart by their pointers, and a file may share strings, so the name is a copy. */
 void pt_tflite_set_origin(pt_tflite_step step) {
   pt_context *ctx = step.frame->model->ctx;
   const char **name = &step.frame->subgraph->operator_names[step.index];

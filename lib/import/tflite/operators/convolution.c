@@ -79,15 +79,16 @@ static void translate_convolution(const pt_tflite_op *op) {
 }
 
 /* Files that hold a single layer have the output's shape as an input of the model, and declare it
- * too. Without padding, another shape would only cut or extend the result, so each element of the
- * declared one is right whatever that input holds. No operator may read such a result. */
+ * too. Without padding, another shape would only cut or extend the result, so the declared one is
+ * taken, and import.c makes that input a constant. No operator may read such a result. */
 static pt_shape transposed_shape(const pt_tflite_op *op) {
   const pt_tflite_tensor *sizes = pt_tflite_operand(op, 0);
   pt_tflite_tensor *result = pt_tflite_result(op, 0);
   pt_tensor *value = pt_tflite_input(op, 0);
-  if (value->is_constant || sizes->producer || op->model->nesting > 0 || result->is_dynamic ||
-      result->shape.rank != 4 || pt_tensor_count(value) != 4 ||
-      pt_tflite_small_option(op, OPTION_PADDING) != PADDING_VALID || !op->model->is_as_declared)
+  bool is_model_input = !value->is_constant && !sizes->producer && op->model->nesting == 0;
+  bool is_declared = op->model->is_as_declared && !result->is_dynamic && result->shape.rank == 4;
+  if (!is_model_input || !is_declared || value->type != PT_I32 || pt_tensor_count(value) != 4 ||
+      pt_tflite_small_option(op, OPTION_PADDING) != PADDING_VALID)
     return pt_tflite_shape_input(op, 0);
   result->shape_source = sizes;
   return result->shape;

@@ -139,11 +139,11 @@ static pt_expr *gain_for(pt_tensor *table, pt_expr *noise) {
   pt_expr *slope = pt_add(
       pt_with(PT_OP_SHR, pt_mul(entry(table, pt_with(PT_OP_ADD, first, 2), PT_I32), fraction), 5),
       pt_with(PT_OP_MUL, entry(table, pt_with(PT_OP_ADD, first, 1), PT_I32), 32));
-  pt_expr *curve =
+  pt_expr *parabola =
       pt_add(pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, pt_mul(slope, fraction), 1 << 14), 15),
              entry(table, first, PT_I32));
   return pt_select(pt_with(PT_OP_LE, noise, 2), entry(table, noise, PT_I16),
-                   pt_cast(PT_I16, curve));
+                   pt_cast(PT_I16, parabola));
 }
 
 /* The ratio of signal to noise has 12 bits behind the point; it is squared below 2, and the result

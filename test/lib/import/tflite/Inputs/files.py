@@ -108,7 +108,7 @@ for name, operands, options in (
     model.output(model.op(name, [x, start, *operands], Tensor((6,), name="y"), options))
     write(name.lower(), model)
 
-for name, padding in (("unpadded", 1), ("padded", 0), ("consumed", 1)):
+for name, padding in (("unpadded", 1), ("padded", 0), ("consumed", 1), ("returned", 1)):
     model = Model()
     sizes, x = model.input((4,), "int32", name="sizes"), model.input((1, 1, 2, 1))
     y = model.op(
@@ -121,10 +121,18 @@ for name, padding in (("unpadded", 1), ("padded", 0), ("consumed", 1)):
         stride_w=2,
     )
     model.output(model.op("MEAN", [y, [2]], Tensor(), "Reducer") if name == "consumed" else y)
+    if name == "returned":
+        model.output(model.op("CAST", [sizes], Tensor((4,))))
     write(name, model)
 np.save(folder / "pair.npy", np.float32([[[[1], [2]]]]))
-np.save(folder / "five.npy", np.int32([1, 1, 5, 1]))
-np.save(folder / "six.npy", np.int32([1, 1, 6, 1]))
+for name, width in (("five", 5), ("six", 6)):
+    np.save(folder / f"{name}.npy", np.int32([1, 1, width, 1]))
+    np.int32([1, 1, width, 1]).tofile(folder / f"{name}.bin")
+
+model = Model()
+operands = [model.input((1, 3)), constant(np.ones((2, 3)), name="dense_9/MatMul"), None]
+model.output(model.op("FULLY_CONNECTED", operands, Tensor((1, 2), name="Identity")))
+write("wrapped", model)
 
 model = Model()
 x = model.input((2,), "int8", scale=0.1, name="x")

@@ -114,8 +114,10 @@ static void write_demands(pt_demands demands, const char *prefix, FILE *out) {
 }
 
 static void write_layer_names(const pt_plan *plan, const char *prefix, FILE *out) {
-  fprintf(out, "\n/* By the number that the observer is given. */\n#define %s_LAYER_NAMES {",
-          prefix);
+  fputs("\n/* By the number that the observer is given. An operator that runs as several kernels\n"
+        " * has a number for each. */\n",
+        out);
+  fprintf(out, "#define %s_LAYER_NAMES {", prefix);
   for (int i = 0; i < plan->layers.count; i++) {
     const char *name = plan->layers.items[i].kernel->node->origin.name;
     fputs(" \\\n  ", out);

@@ -112,6 +112,31 @@ static pt_layout defined_layout(const char *op) {
   return pt_is_among(op, of_tflite) ? PT_LAYOUT_CHANNELS_LAST : PT_LAYOUT_UNKNOWN;
 }
 
+/* The layout in which an operator takes its only image, where its nodes may not show it: they
+ * regroup the axes, or the window is one pixel. */
+static pt_layout operand_layout(const char *op) {
+  static const char *const of_onnx =
+      "AveragePool DepthToSpace GroupNormalization LpPool MaxPool SpaceToDepth";
+  static const char *const of_tflite = "AVERAGE_POOL_2D BATCH_TO_SPACE_ND DEPTH_TO_SPACE "
+                                       "MAX_POOL_2D SPACE_TO_BATCH_ND SPACE_TO_DEPTH";
+  if (pt_is_among(op, of_onnx))
+    return PT_LAYOUT_CHANNELS_FIRST;
+  return pt_is_among(op, of_tflite) ? PT_LAYOUT_CHANNELS_LAST : PT_LAYOUT_UNKNOWN;
+}
+
+static bool is_same_operator(const pt_node *a, const pt_node *b) {
+  return a->origin.op == b->origin.op && a->origin.name == b->origin.name;
+}
+
+/* Marks what the node reads from outside its own operator. */
+static void mark_operands(pt_axis_meanings *m, const pt_node *node, pt_layout layout) {
+  for (int i = 0; i < node->reads.count; i++) {
+    const pt_tensor *read = node->reads.items[i];
+    if (!read->is_constant && !(read->producer && is_same_operator(read->producer, node)))
+      mark_layout(m, read, layout);
+  }
+}
+
 static bool slides_window(const char *op) {
   return (pt_contains_in_any_case(op, "conv") || pt_contains_in_any_case(op, "pool")) &&
          !pt_is_among(op, "DeformConv MaxRoiPool MaxUnpool");
@@ -142,9 +167,7 @@ static void mark_resized_axes(pt_axis_meanings *m, const pt_node *node) {
 }
 
 static bool ends_operator(pt_node_list nodes, int index) {
-  pt_origin own = nodes.items[index]->origin;
-  pt_origin next = index + 1 < nodes.count ? nodes.items[index + 1]->origin : (pt_origin){0};
-  return own.op != next.op || own.name != next.name;
+  return index + 1 == nodes.count || !is_same_operator(nodes.items[index], nodes.items[index + 1]);
 }
 
 static void mark_node(pt_axis_meanings *m, int index) {
@@ -153,6 +176,8 @@ static void mark_node(pt_axis_meanings *m, int index) {
   pt_layout layout = defined_layout(op);
   if (layout != PT_LAYOUT_UNKNOWN && ends_operator(m->graph->nodes, index))
     mark_layout(m, node->output, layout);
+  if (operand_layout(op) != PT_LAYOUT_UNKNOWN)
+    mark_operands(m, node, operand_layout(op));
   if (slides_window(op))
     mark_window(m, node);
   if (pt_is_among(op, "Resize Upsample"))

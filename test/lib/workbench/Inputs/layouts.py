@@ -29,6 +29,10 @@ NETWORKS = [
     ("ff", "t = Conv(x, turn) u = Slice(t, one, three, one) y = Concat<axis = 1>(u, t)"),
     ("ff", "y = Resize(x, , twice)"),
     ("ff", "y = MaxPool<kernel_shape = [2, 1]>(x)"),
+    ("ff", "y = MaxPool<kernel_shape = [1, 1], strides = [2, 2]>(x)"),
+    ("ff", "y = GroupNormalization<num_groups = 1>(x, k, k)"),
+    ("ff", "y = SpaceToDepth<blocksize = 3>(x)"),
+    ("lf", f"t = {TO_FIRST}(x) y = SpaceToDepth<blocksize = 3>(t)"),
     ("ff", "y = BatchNormalization(x, k, k, k, k)"),
     ("ff", "y = ConvTranspose<strides = [2, 2]>(x, turn)"),
     ("f-", "t = GlobalAveragePool(x) y = Flatten(t)"),
@@ -81,6 +85,7 @@ for network in NETWORKS:
 for network in CUSTOMARY:
     check_onnx(*network, is_shown=False)
 check_onnx("ff", "t = Abs(x) y = Conv(t, taps)", shape=(1, 3, 3))
+check_onnx("ff", "y = DepthToSpace<blocksize = 2>(x)", shape=(1, 8, 8, 3))
 check_onnx("l-", "y = Flatten(x)", is_shown=False, shape=(1, 5, 5, 3))
 
 model = tflite_model.Model(seed=1)

@@ -23,5 +23,6 @@ static const pt_instruction_set *const instruction_sets[] = {
     &pt_instructions_x86_64, NULL};
 
 pt_target_list pt_all_targets(void) {
-  return (pt_target_list){targets, PT_COUNT(targets), instruction_sets};
+  return (pt_target_list){
+      .items = targets, .count = PT_COUNT(targets), .instruction_sets = instruction_sets};
 }

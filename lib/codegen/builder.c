@@ -57,12 +57,21 @@ LLVMValueRef pt_function_begin(pt_builder *b, const char *name, LLVMTypeRef type
   return function;
 }
 
+static LLVMTypeRef element_type(pt_builder *b, pt_type type) {
+  switch (type) {
+  case PT_BOOL:
+    return b->i1;
+  case PT_F32:
+    return b->f32;
+  case PT_F64:
+    return LLVMDoubleTypeInContext(b->llvm);
+  default:
+    return LLVMIntTypeInContext(b->llvm, 8 * (unsigned)pt_type_bytes(type));
+  }
+}
+
 LLVMTypeRef pt_llvm_type(pt_builder *b, pt_type type, int lanes) {
-  LLVMTypeRef element = type == PT_BOOL  ? b->i1
-                        : type == PT_F32 ? b->f32
-                        : type == PT_F64
-                            ? LLVMDoubleTypeInContext(b->llvm)
-                            : LLVMIntTypeInContext(b->llvm, 8 * (unsigned)pt_type_bytes(type));
+  LLVMTypeRef element = element_type(b, type);
   return lanes > 1 ? LLVMVectorType(element, (unsigned)lanes) : element;
 }
 
@@ -80,7 +89,9 @@ LLVMValueRef pt_splat(pt_builder *b, LLVMValueRef scalar, int lanes) {
 }
 
 LLVMValueRef pt_build_add(pt_builder *b, LLVMValueRef x, LLVMValueRef y) {
-  return LLVMIsNull(y) ? x : LLVMIsNull(x) ? y : LLVMBuildNSWAdd(b->ir, x, y, "");
+  if (LLVMIsNull(y))
+    return x;
+  return LLVMIsNull(x) ? y : LLVMBuildNSWAdd(b->ir, x, y, "");
 }
 
 LLVMValueRef pt_build_sub(pt_builder *b, LLVMValueRef x, LLVMValueRef y) {
@@ -148,7 +159,8 @@ pt_local pt_local_create(pt_builder *b, LLVMValueRef initial) {
   LLVMBasicBlockRef here = LLVMGetInsertBlock(b->ir);
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(current_function(b));
   LLVMPositionBuilder(b->ir, entry, LLVMGetFirstInstruction(entry));
-  pt_local local = {LLVMBuildAlloca(b->ir, LLVMTypeOf(initial), ""), LLVMTypeOf(initial)};
+  pt_local local = {.address = LLVMBuildAlloca(b->ir, LLVMTypeOf(initial), ""),
+                    .type = LLVMTypeOf(initial)};
   LLVMPositionBuilderAtEnd(b->ir, here);
   pt_local_set(b, local, initial);
   return local;
@@ -201,7 +213,7 @@ void pt_loop_end(pt_builder *b, const pt_loop *loop) {
 
 pt_branch pt_if(pt_builder *b, LLVMValueRef condition) {
   LLVMBasicBlockRef then = new_block(b, "then");
-  pt_branch branch = {new_block(b, "else"), new_block(b, "")};
+  pt_branch branch = {.otherwise = new_block(b, "else"), .after = new_block(b, "")};
   LLVMBuildCondBr(b->ir, condition, then, branch.otherwise);
   continue_in(b, then);
   return branch;

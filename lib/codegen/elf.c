@@ -73,16 +73,21 @@ uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
 typedef struct {
   const uint8_t *at;
   bool starts_code;
-} mark;
+} code_mark;
 
-typedef PT_LIST(mark) mark_list;
+typedef PT_LIST(code_mark) code_mark_list;
 
 static int compare_marks(const void *first, const void *second) {
-  const mark *a = first, *b = second;
-  return a->at != b->at ? (a->at < b->at ? -1 : 1) : a->starts_code - b->starts_code;
+  const code_mark *a = first, *b = second;
+  if (a->at != b->at)
+    return a->at < b->at ? -1 : 1;
+  if (a->starts_code == b->starts_code)
+    return 0;
+  return a->starts_code ? 1 : -1;
 }
 
-static void add_mapping_symbols(pt_context *ctx, pt_bytes elf, mark_list *marks) {
+/* "$d" stands where data starts among code, and "$t" or "$x" where instructions do. */
+static void add_mapping_symbols(pt_context *ctx, pt_bytes elf, code_mark_list *marks) {
   uint64_t table = section_of_type(elf, SHT_SYMTAB), entry_bytes = SECTION(elf, table, sh_entsize);
   const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
   for (uint64_t i = 0; i < SECTION(elf, table, sh_size) / entry_bytes; i++) {
@@ -94,21 +99,22 @@ static void add_mapping_symbols(pt_context *ctx, pt_bytes elf, mark_list *marks)
     if (section == SHN_XINDEX)
       section = read_field(section_data(elf, section_of_type(elf, SHT_SYMTAB_SHNDX)) + 4 * i, 4);
     PT_PUSH(ctx, *marks,
-            (mark){section_data(elf, section) + FIELD(elf, Sym, symbol, st_value), name[1] != 'd'});
+            (code_mark){.at = section_data(elf, section) + FIELD(elf, Sym, symbol, st_value),
+                        .starts_code = name[1] != 'd'});
   }
 }
 
 pt_code_stretches pt_elf_code(pt_context *ctx, pt_bytes elf) {
-  mark_list marks = {0};
+  code_mark_list marks = {0};
   add_mapping_symbols(ctx, elf, &marks);
   for (uint64_t i = 1; i < section_count(elf); i++)
     if (SECTION(elf, i, sh_flags) & SHF_EXECINSTR)
-      PT_PUSH(ctx, marks, (mark){section_data(elf, i) + SECTION(elf, i, sh_size), false});
+      PT_PUSH(ctx, marks, (code_mark){.at = section_data(elf, i) + SECTION(elf, i, sh_size)});
   if (marks.count > 0)
-    qsort(marks.items, (size_t)marks.count, sizeof(mark), compare_marks);
+    qsort(marks.items, (size_t)marks.count, sizeof(code_mark), compare_marks);
   pt_code_stretches code = {0};
   for (int i = 0; i + 1 < marks.count; i++) {
-    const mark *start = &marks.items[i];
+    const code_mark *start = &marks.items[i];
     if (start->starts_code)
       PT_PUSH(ctx, code, (pt_bytes){start->at, (size_t)(start[1].at - start->at)});
   }

@@ -28,7 +28,7 @@ void pt_leave(pt_translator *t) {
 }
 
 pt_expr *pt_lower_rule(const pt_builder *b, pt_expr *rule) {
-  return pt_expand_elementary(rule, (uint64_t)b->machine->target.has_f32 << PT_OP_SQRT);
+  return pt_expand_elementary(rule, b->machine->target.has_f32 ? UINT64_C(1) << PT_OP_SQRT : 0);
 }
 
 int pt_best_lanes(const pt_translator *t, pt_expr *rule, int slot) {
@@ -43,8 +43,10 @@ uint32_t pt_lane_variables(const pt_translator *t) {
   if (point->lanes <= 1)
     return 0;
   LLVMValueRef sum = point->variables[PT_SLOT_SUM];
-  bool sum_varies = sum && LLVMGetTypeKind(LLVMTypeOf(sum)) == LLVMVectorTypeKind;
-  return UINT32_C(1) << point->lane_slot | (uint32_t)sum_varies << PT_SLOT_SUM;
+  uint32_t variables = UINT32_C(1) << point->lane_slot;
+  if (sum && LLVMGetTypeKind(LLVMTypeOf(sum)) == LLVMVectorTypeKind)
+    variables |= UINT32_C(1) << PT_SLOT_SUM;
+  return variables;
 }
 
 int pt_lanes_of(const pt_translator *t, const pt_expr *e) {
@@ -71,18 +73,22 @@ static LLVMValueRef translate_variable(pt_translator *t, const pt_expr *e) {
                       LLVMConstVector(offsets, (unsigned)lanes));
 }
 
-/* A branch, where one side of a select is a whole loop. */
-static LLVMValueRef translate_choice(pt_translator *t, pt_expr *e) {
+static void translate_into(pt_translator *t, pt_local result, pt_expr *e, int lanes) {
+  pt_scope scope;
+  pt_enter(t, &scope, -1, NULL, 1);
+  pt_local_set(t->b, result, pt_splat(t->b, pt_translate(t, e), lanes));
+  pt_leave(t);
+}
+
+/* For a select of which one side is a whole loop. */
+static LLVMValueRef translate_as_branch(pt_translator *t, pt_expr *e) {
   int lanes = pt_lanes_of(t, e);
   pt_local result = pt_local_create(t->b, LLVMGetPoison(pt_llvm_type(t->b, e->type, lanes)));
   pt_branch branch = pt_if(t->b, pt_translate(t, e->operands[0]));
-  for (int side = 1; side <= 2; side++) {
-    pt_scope scope;
-    pt_enter(t, &scope, -1, NULL, 1);
-    pt_local_set(t->b, result, pt_splat(t->b, pt_translate(t, e->operands[side]), lanes));
-    pt_leave(t);
-    (side == 1 ? pt_else : pt_end_if)(t->b, &branch);
-  }
+  translate_into(t, result, e->operands[1], lanes);
+  pt_else(t->b, &branch);
+  translate_into(t, result, e->operands[2], lanes);
+  pt_end_if(t->b, &branch);
   return pt_local_get(t->b, result);
 }
 
@@ -113,7 +119,7 @@ static LLVMValueRef translate_anew(pt_translator *t, pt_expr *e) {
   if (e->op == PT_OP_SELECT && pt_lanes_of(t, e->operands[0]) == 1 &&
       (still_reduces(t, e->operands[1]) || still_reduces(t, e->operands[2])) &&
       !e->operands[0]->reduces)
-    return translate_choice(t, e);
+    return translate_as_branch(t, e);
   LLVMValueRef operands[3];
   int lanes = pt_lanes_of(t, e);
   for (int i = 0; i < e->operand_count; i++)
@@ -176,7 +182,7 @@ LLVMValueRef pt_emit_rule(const pt_frame *frame, pt_expr *rule, const pt_point *
   if (point->lanes > 1 && frame->kernel->node->rule_keeps_subnormals)
     return emit_lane_by_lane(frame, rule, point);
   pt_scope scope = {.point = *point};
-  pt_translator t = {frame, frame->b, &scope};
+  pt_translator t = {.frame = frame, .b = frame->b, .scope = &scope};
   LLVMValueRef value = pt_translate(&t, pt_lower_rule(frame->b, rule));
   pt_leave(&t);
   return pt_splat(frame->b, value, point->lanes);
@@ -185,7 +191,7 @@ LLVMValueRef pt_emit_rule(const pt_frame *frame, pt_expr *rule, const pt_point *
 void pt_emit_store(const pt_frame *frame, const pt_tensor *tensor, pt_index index,
                    const pt_point *point, LLVMValueRef value) {
   pt_scope scope = {.point = *point};
-  pt_translator t = {frame, frame->b, &scope};
+  pt_translator t = {.frame = frame, .b = frame->b, .scope = &scope};
   pt_translate_store(&t, tensor, index, value);
   pt_leave(&t);
 }

@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+enum { BASES, BOX, SCRATCH, CORE }; /* a kernel's parameters */
+
 static LLVMValueRef load_item(pt_builder *b, LLVMTypeRef type, LLVMValueRef array, int item) {
   LLVMValueRef index = pt_i32(b, item);
   return LLVMBuildLoad2(b->ir, type, LLVMBuildGEP2(b->ir, type, array, &index, 1, ""), "");
@@ -23,14 +25,14 @@ static pt_frame read_arguments(pt_builder *b, const pt_kernel *kernel,
   pt_frame frame = {.b = b,
                     .kernel = kernel,
                     .operands = PT_NEW_ARRAY(b->ctx, pt_buffer, kernel->operands.count),
-                    .scratch = LLVMGetParam(function, 2),
-                    .core = b->machine->cores > 1 ? LLVMGetParam(function, 3) : pt_i32(b, 0)};
+                    .scratch = LLVMGetParam(function, SCRATCH),
+                    .core = b->machine->cores > 1 ? LLVMGetParam(function, CORE) : pt_i32(b, 0)};
   for (int i = 0; i < kernel->operands.count; i++)
-    frame.operands[i] =
-        (pt_buffer){kernel->operands.items[i].tensor,
-                    load_item(b, b->ptr, LLVMGetParam(function, 0), i), layout->operands[i]};
+    frame.operands[i] = (pt_buffer){.tensor = kernel->operands.items[i].tensor,
+                                    .base = load_item(b, b->ptr, LLVMGetParam(function, BASES), i),
+                                    .layout = layout->operands[i]};
   pt_shape shape = kernel->node->output->shape;
-  LLVMValueRef box = LLVMGetParam(function, 1);
+  LLVMValueRef box = LLVMGetParam(function, BOX);
   for (int axis = 0; axis < shape.rank; axis++) {
     bool whole = layout->extents[axis] >= shape.dims[axis];
     frame.extents[axis] = whole ? shape.dims[axis] : layout->extents[axis];
@@ -51,7 +53,10 @@ LLVMValueRef pt_emit_kernel(pt_builder *b, const pt_kernel *kernel,
                         LLVMFunctionType(b->void_type, parameters, PT_COUNT(parameters), false));
   pt_add_attribute(b, function, LLVMAttributeFunctionIndex, "noinline");
   pt_frame frame = read_arguments(b, kernel, layout, function);
-  (kernel->emit ? kernel->emit : pt_emit_loops)(&frame);
+  if (kernel->emit)
+    kernel->emit(&frame);
+  else
+    pt_emit_loops(&frame);
   LLVMBuildRetVoid(b->ir);
 
   b->ctx->origin = origin;

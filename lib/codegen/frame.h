@@ -43,7 +43,7 @@ const pt_buffer *pt_frame_buffer(const pt_frame *frame, const pt_tensor *tensor)
 /* The address of an element; for packed ones, of the byte that holds it. A NULL index is 0. */
 LLVMValueRef pt_buffer_address(pt_builder *b, const pt_buffer *buffer, const LLVMValueRef *index);
 
-/* Narrows [*begin, *end) to this core's even share, cut at multiples of `step` from *begin. */
+/* Shrinks [*begin, *end) to this core's even share, cut at multiples of `step` from *begin. */
 void pt_frame_share(const pt_frame *frame, LLVMValueRef *begin, LLVMValueRef *end, int64_t step);
 
 #endif

@@ -1,5 +1,3 @@
-/* A node's rule as a nest of loops over its box. Axes that run on in memory become one loop, one
- * loop is shared among the cores, and the innermost is vectorized. */
 #include "codegen/loops.h"
 
 #include "codegen/memory.h"
@@ -8,10 +6,14 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
+/* Rules of thumb, with no measurement behind them. */
 enum {
   MAX_COPIES = 256, /* of a rule's code: past these, inner loops are not cut at their borders */
-  SHORT_LOOP = 8,
+  THIN_SEGMENT = 4, /* one with less than 1 / this of its axis is not cut further inside */
+  SHORT_LOOP = 8,   /* a shorter innermost loop changes places with the next, */
+  LONGER_LOOP = 4,  /* if that is at least this many times as long */
 };
+#define BETTER_SHARE 0.85 /* an inner level is shared only if a core's work falls to this */
 
 typedef struct {
   int axis;       /* whose variable counts; the axes merged into it stay at 0 */
@@ -19,15 +21,15 @@ typedef struct {
   int64_t unit;   /* divides both bounds */
   bool merged;
   LLVMValueRef begin, end;
-} level;
+} loop_level;
 
 typedef struct {
-  pt_translator t;
+  pt_translator translator;
   const pt_tensor *output;
   pt_index position;
-  level levels[PT_MAX_RANK];
+  loop_level levels[PT_MAX_RANK];
   int depth;
-} nest;
+} loop_nest;
 
 /* The axes that the rule uses other than in the index of a load. */
 static uint32_t axes_in_values(pt_expr_list parts, const pt_expr *rule) {
@@ -62,12 +64,12 @@ static bool runs_on(const pt_buffer *buffer, pt_index index, int outer, int inne
 }
 
 /* Whether one more step of the whole level `inner` is one step of the axis `outer`, everywhere. */
-static bool can_merge(const nest *n, pt_expr *rule, int outer, const level *inner) {
-  const pt_frame *frame = n->t.frame;
+static bool can_merge(const loop_nest *nest, pt_expr *rule, int outer, const loop_level *inner) {
+  const pt_frame *frame = nest->translator.frame;
   pt_expr_list parts = pt_expr_parts(rule);
   bool can = LLVMIsConstant(inner->end) &&
              !(axes_in_values(parts, rule) & (UINT32_C(1) << outer | UINT32_C(1) << inner->axis)) &&
-             runs_on(&frame->operands[0], n->position, outer, inner->axis, inner->extent);
+             runs_on(&frame->operands[0], nest->position, outer, inner->axis, inner->extent);
   for (int i = 0; can && i < parts.count; i++)
     if (parts.items[i]->op == PT_OP_LOAD)
       can = runs_on(pt_frame_buffer(frame, parts.items[i]->tensor), pt_load_index(parts.items[i]),
@@ -82,57 +84,59 @@ static bool has_own_loops(const pt_builder *b) {
 }
 
 /* From the inside out. */
-static void find_levels(nest *n, pt_expr *rule) {
-  const pt_frame *frame = n->t.frame;
+static void find_levels(loop_nest *nest, pt_expr *rule) {
+  const pt_frame *frame = nest->translator.frame;
   pt_builder *b = frame->b;
-  pt_shape shape = n->output->shape;
+  pt_shape shape = nest->output->shape;
   for (int axis = shape.rank - 1; axis >= 0; axis--) {
-    n->t.scope->point.variables[axis] = pt_i32(b, 0);
+    nest->translator.scope->point.variables[axis] = pt_i32(b, 0);
     if (shape.dims[axis] == 1)
       continue;
     bool whole = frame->extents[axis] == shape.dims[axis];
-    level own = {.axis = axis,
-                 .extent = frame->extents[axis],
-                 .unit = whole ? shape.dims[axis]
-                               : pt_gcd64(shape.dims[axis], frame->kernel->step[axis]),
-                 .begin = frame->begin[axis],
-                 .end = frame->end[axis]};
-    level *inner = n->depth > 0 ? &n->levels[n->depth - 1] : NULL;
-    if (inner && can_merge(n, rule, axis, inner))
-      *inner = (level){inner->axis,
-                       inner->extent * own.extent,
-                       inner->extent * own.unit,
-                       true,
-                       pt_build_affine(b, own.begin, inner->extent, 0),
-                       pt_build_affine(b, own.end, inner->extent, 0)};
+    loop_level own = {.axis = axis,
+                      .extent = frame->extents[axis],
+                      .unit = whole ? shape.dims[axis]
+                                    : pt_gcd64(shape.dims[axis], frame->kernel->step[axis]),
+                      .begin = frame->begin[axis],
+                      .end = frame->end[axis]};
+    loop_level *inner = nest->depth > 0 ? &nest->levels[nest->depth - 1] : NULL;
+    if (inner && can_merge(nest, rule, axis, inner))
+      *inner = (loop_level){.axis = inner->axis,
+                            .extent = inner->extent * own.extent,
+                            .unit = inner->extent * own.unit,
+                            .merged = true,
+                            .begin = pt_build_affine(b, own.begin, inner->extent, 0),
+                            .end = pt_build_affine(b, own.end, inner->extent, 0)};
     else
-      n->levels[n->depth++] = own;
+      nest->levels[nest->depth++] = own;
   }
 }
 
 /* A target's own loop takes a while to start, which the three channels of a pixel do not repay. */
-static void put_longer_loop_inside(nest *n, const pt_expr *rule) {
-  level inner = n->levels[0];
-  if (!has_own_loops(n->t.b) || n->depth < 2 || n->output->packed_bits || rule->reduces ||
-      inner.extent >= SHORT_LOOP || n->levels[1].extent < 4 * inner.extent)
+static void put_longer_loop_inside(loop_nest *nest, const pt_expr *rule) {
+  loop_level inner = nest->levels[0];
+  if (!has_own_loops(nest->translator.b) || nest->depth < 2 || nest->output->packed_bits ||
+      rule->reduces || inner.extent >= SHORT_LOOP ||
+      nest->levels[1].extent < LONGER_LOOP * inner.extent)
     return;
-  n->levels[0] = n->levels[1];
-  n->levels[1] = inner;
+  nest->levels[0] = nest->levels[1];
+  nest->levels[1] = inner;
 }
 
 /* Shares the level that divides most evenly, the outer of near equals. False if there is none. */
-static bool share_among_cores(nest *n) {
-  const pt_frame *frame = n->t.frame;
+static bool share_among_cores(loop_nest *nest) {
+  const pt_frame *frame = nest->translator.frame;
   int cores = frame->b->machine->cores;
-  level *best = NULL;
+  loop_level *best = NULL;
   int64_t best_step = 1;
-  double least = 2;
-  for (int i = n->depth - 1; i >= 0; i--) {
-    level *l = &n->levels[i];
-    int64_t step = frame->kernel->step[l->axis];
-    double share = (double)pt_round_up64(pt_ceil_div64(l->extent, cores), step) / (double)l->extent;
-    if (!best || share < 0.85 * least) {
-      best = l;
+  double least = 0;
+  for (int i = nest->depth - 1; i >= 0; i--) {
+    loop_level *level = &nest->levels[i];
+    int64_t step = frame->kernel->step[level->axis];
+    double share =
+        (double)pt_round_up64(pt_ceil_div64(level->extent, cores), step) / (double)level->extent;
+    if (!best || share < BETTER_SHARE * least) {
+      best = level;
       best_step = step;
       least = share;
     }
@@ -145,80 +149,91 @@ static bool share_among_cores(nest *n) {
 }
 
 /* `copies` is how many of the code this level and those inside it may still make by cutting. */
-static void emit_level(nest *n, int index, pt_expr *rule, int copies);
+static void emit_level(loop_nest *nest, int index, pt_expr *rule, int copies);
 
-static void emit_loop(nest *n, int index, pt_expr *rule, const level *l, int lanes, int copies) {
-  pt_loop loop = pt_loop_begin(n->t.b, "axis", l->begin, l->end, lanes);
+static void emit_loop(loop_nest *nest, int index, pt_expr *rule, const loop_level *level, int lanes,
+                      int copies) {
+  pt_loop loop = pt_loop_begin(nest->translator.b, "axis", level->begin, level->end, lanes);
   pt_scope scope;
-  pt_enter(&n->t, &scope, l->axis, loop.index, lanes);
-  emit_level(n, index - 1, rule, copies);
-  pt_leave(&n->t);
-  pt_loop_end(n->t.b, &loop);
+  pt_enter(&nest->translator, &scope, level->axis, loop.index, lanes);
+  emit_level(nest, index - 1, rule, copies);
+  pt_leave(&nest->translator);
+  pt_loop_end(nest->translator.b, &loop);
 }
 
-static void emit_innermost(nest *n, pt_expr *rule, level l) {
-  pt_builder *b = n->t.b;
-  pt_innermost_loop loop = {n->output, n->position, rule, l.axis, l.begin, l.end, l.extent, l.unit};
-  if (has_own_loops(b) && b->machine->target.codegen->innermost_loop(&n->t, &loop))
+static void emit_innermost(loop_nest *nest, pt_expr *rule, loop_level level) {
+  pt_builder *b = nest->translator.b;
+  pt_innermost_loop loop = {.output = nest->output,
+                            .position = nest->position,
+                            .rule = rule,
+                            .axis = level.axis,
+                            .begin = level.begin,
+                            .end = level.end,
+                            .extent = level.extent,
+                            .unit = level.unit};
+  if (has_own_loops(b) && b->machine->target.codegen->innermost_loop(&nest->translator, &loop))
     return;
-  int lanes = n->output->packed_bits ? 1 : pt_best_lanes(&n->t, rule, l.axis);
-  while (lanes > l.extent)
+  int lanes = nest->output->packed_bits ? 1 : pt_best_lanes(&nest->translator, rule, level.axis);
+  while (lanes > level.extent)
     lanes /= 2;
   if (lanes < 4 && lanes * pt_type_bytes(rule->type) < b->machine->target.vector_bytes)
     lanes = 1;
-  level rest = l;
-  if (l.unit % lanes != 0) {
-    LLVMValueRef length = pt_build_sub(b, l.end, l.begin);
-    l.end = pt_build_add(b, l.begin, LLVMBuildAnd(b->ir, length, pt_i32(b, -lanes), ""));
+  loop_level rest = level;
+  if (level.unit % lanes != 0) {
+    LLVMValueRef length = pt_build_sub(b, level.end, level.begin);
+    level.end = pt_build_add(b, level.begin, LLVMBuildAnd(b->ir, length, pt_i32(b, -lanes), ""));
   }
-  emit_loop(n, 0, rule, &l, lanes, 0);
-  rest.begin = l.end;
-  if (l.unit % lanes != 0)
-    emit_loop(n, 0, rule, &rest, 1, 0);
+  emit_loop(nest, 0, rule, &level, lanes, 0);
+  rest.begin = level.end;
+  if (level.unit % lanes != 0)
+    emit_loop(nest, 0, rule, &rest, 1, 0);
 }
 
-static void emit_segment(nest *n, int index, pt_expr *rule, level l, int copies) {
+static void emit_segment(loop_nest *nest, int index, pt_expr *rule, loop_level level, int copies) {
   uint32_t unbound = 0;
   for (int i = 0; i <= index; i++)
-    unbound |= UINT32_C(1) << n->levels[i].axis;
+    unbound |= UINT32_C(1) << nest->levels[i].axis;
   /* A core or a box may have no part in this segment, and then not its operands either. */
-  pt_branch branch = pt_if(n->t.b, pt_build_less(n->t.b, l.begin, l.end));
+  pt_branch branch =
+      pt_if(nest->translator.b, pt_build_less(nest->translator.b, level.begin, level.end));
   pt_scope scope;
-  pt_enter(&n->t, &scope, -1, NULL, 1);
-  pt_hoist(&n->t, rule, unbound);
+  pt_enter(&nest->translator, &scope, -1, NULL, 1);
+  pt_hoist(&nest->translator, rule, unbound);
   if (index == 0)
-    emit_innermost(n, rule, l);
+    emit_innermost(nest, rule, level);
   else
-    emit_loop(n, index, rule, &l, 1, copies);
-  pt_leave(&n->t);
-  pt_end_if(n->t.b, &branch);
+    emit_loop(nest, index, rule, &level, 1, copies);
+  pt_leave(&nest->translator);
+  pt_end_if(nest->translator.b, &branch);
 }
 
-static void emit_level(nest *n, int index, pt_expr *rule, int copies) {
-  pt_builder *b = n->t.b;
+static void emit_level(loop_nest *nest, int index, pt_expr *rule, int copies) {
+  pt_builder *b = nest->translator.b;
   if (index < 0) {
-    pt_translate_store(&n->t, n->output, n->position, pt_translate(&n->t, rule));
+    pt_translate_store(&nest->translator, nest->output, nest->position,
+                       pt_translate(&nest->translator, rule));
     return;
   }
-  const level *l = &n->levels[index];
-  if (l->merged || copies == 0) {
-    emit_segment(n, index, rule, *l, copies);
+  const loop_level *level = &nest->levels[index];
+  if (level->merged || copies == 0) {
+    emit_segment(nest, index, rule, *level, copies);
     return;
   }
-  int64_t extent = n->output->shape.dims[l->axis];
-  pt_cut_list cuts = pt_find_cuts(rule, l->axis, extent);
+  int64_t extent = nest->output->shape.dims[level->axis];
+  pt_cut_list cuts = pt_find_cuts(rule, level->axis, extent);
   for (int i = 0; i + 1 < cuts.count; i++) {
     int64_t first = cuts.items[i], last = cuts.items[i + 1];
-    level part = *l;
+    loop_level part = *level;
     if (cuts.count > 2) {
-      part.begin = pt_build_max(b, l->begin, pt_i32(b, first));
-      part.end = pt_build_min(b, l->end, pt_i32(b, last));
-      part.extent = pt_min64(l->extent, last - first);
-      part.unit = pt_gcd64(l->unit, pt_gcd64(first, last));
+      part.begin = pt_build_max(b, level->begin, pt_i32(b, first));
+      part.end = pt_build_min(b, level->end, pt_i32(b, last));
+      part.extent = pt_min64(level->extent, last - first);
+      part.unit = pt_gcd64(level->unit, pt_gcd64(first, last));
     }
     /* A thin border is not worth more copies of the code. */
-    emit_segment(n, index, pt_rule_within(rule, l->axis, first, last), part,
-                 4 * (last - first) >= extent ? copies / (cuts.count - 1) : 0);
+    bool is_thin = THIN_SEGMENT * (last - first) < extent;
+    emit_segment(nest, index, pt_rule_within(rule, level->axis, first, last), part,
+                 is_thin ? 0 : copies / (cuts.count - 1));
   }
   pt_free(b->ctx, cuts.items);
 }
@@ -227,17 +242,19 @@ static void emit_nest(const pt_frame *frame, pt_expr *rule, bool shared) {
   pt_builder *b = frame->b;
   const pt_tensor *output = frame->operands[0].tensor;
   pt_scope scope = {0};
-  nest n = {
-      .t = {frame, b, &scope}, .output = output, .position = pt_axes(output->graph, output->shape)};
+  loop_nest nest = {.translator = {.frame = frame, .b = b, .scope = &scope},
+                    .output = output,
+                    .position = pt_axes(output->graph, output->shape)};
   rule = pt_lower_rule(b, rule);
-  find_levels(&n, rule);
-  put_longer_loop_inside(&n, rule);
-  bool every_core = !shared || share_among_cores(&n);
+  find_levels(&nest, rule);
+  put_longer_loop_inside(&nest, rule);
+  bool every_core = !shared || share_among_cores(&nest);
   pt_branch branch =
       pt_if(b, every_core ? LLVMConstAllOnes(b->i1) : LLVMBuildIsNull(b->ir, frame->core, ""));
-  emit_level(&n, n.depth - 1, rule, b->machine->optimization == PT_OPTIMIZE_SPEED ? MAX_COPIES : 0);
+  emit_level(&nest, nest.depth - 1, rule,
+             b->machine->optimization == PT_OPTIMIZE_SPEED ? MAX_COPIES : 0);
   pt_end_if(b, &branch);
-  pt_leave(&n.t);
+  pt_leave(&nest.translator);
 }
 
 /* Nothing is hoisted here: a step may change what the next one loads. */
@@ -273,7 +290,7 @@ void pt_emit_loops(pt_frame *frame) {
   emit_nest(frame, pt_load_stored(node->input, pt_axes(node->input->graph, node->input->shape)),
             false);
   pt_scope scope = {0};
-  pt_translator t = {frame, frame->b, &scope};
+  pt_translator t = {.frame = frame, .b = frame->b, .scope = &scope};
   emit_update_steps(&t, node, 0);
   pt_leave(&t);
   pt_end_if(frame->b, &first_core);

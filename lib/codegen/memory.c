@@ -65,14 +65,14 @@ static bool is_contiguous(const pt_translator *t, const pt_buffer *buffer, pt_in
 /* One lane's element: its address and, if it is packed, its first bit there. */
 typedef struct {
   LLVMValueRef address, bit;
-} place;
+} element_place;
 
-static place place_of(pt_translator *t, const pt_buffer *buffer, pt_index index, int lane) {
+static element_place place_of(pt_translator *t, const pt_buffer *buffer, pt_index index, int lane) {
   pt_builder *b = t->b;
   LLVMValueRef at[PT_MAX_RANK];
   for (int dim = 0; dim < index.rank; dim++)
     at[dim] = lane_position(t, index.at[dim], lane);
-  place where = {pt_buffer_address(b, buffer, at), NULL};
+  element_place where = {.address = pt_buffer_address(b, buffer, at)};
   if (buffer->tensor->packed_bits) {
     LLVMValueRef bit = pt_build_affine(b, at[index.rank - 1], buffer->tensor->packed_bits, 0);
     where.bit = LLVMBuildAnd(b->ir, bit, pt_i32(b, 7), "");
@@ -93,7 +93,7 @@ static LLVMValueRef load_byte(pt_builder *b, LLVMValueRef address) {
   return LLVMBuildZExt(b->ir, pt_build_load(b, b->i8, address, 1), b->i32, "");
 }
 
-static LLVMValueRef load_packed(pt_builder *b, const pt_tensor *tensor, place where) {
+static LLVMValueRef load_packed(pt_builder *b, const pt_tensor *tensor, element_place where) {
   LLVMValueRef spare = pt_i32(b, 32 - tensor->packed_bits);
   LLVMValueRef on_top =
       LLVMBuildShl(b->ir, load_byte(b, where.address), pt_build_sub(b, spare, where.bit), "");
@@ -102,7 +102,8 @@ static LLVMValueRef load_packed(pt_builder *b, const pt_tensor *tensor, place wh
   return LLVMBuildIntCast2(b->ir, value, stored_type(b, tensor, 1), true, "");
 }
 
-static void store_packed(pt_builder *b, const pt_tensor *tensor, place where, LLVMValueRef value) {
+static void store_packed(pt_builder *b, const pt_tensor *tensor, element_place where,
+                         LLVMValueRef value) {
   LLVMValueRef mask = LLVMBuildShl(b->ir, pt_i32(b, (1 << tensor->packed_bits) - 1), where.bit, "");
   LLVMValueRef field =
       LLVMBuildShl(b->ir, LLVMBuildIntCast2(b->ir, value, b->i32, false, ""), where.bit, "");
@@ -156,7 +157,7 @@ static LLVMValueRef load_stored(pt_translator *t, const pt_buffer *buffer, pt_in
     return gather(t, buffer, index, lanes);
   LLVMValueRef value = LLVMGetPoison(type);
   for (int lane = 0; lane < lanes; lane++) {
-    place where = place_of(t, buffer, index, lane);
+    element_place where = place_of(t, buffer, index, lane);
     LLVMValueRef element = tensor->packed_bits ? load_packed(b, tensor, where)
                                                : pt_build_load(b, stored_type(b, tensor, 1),
                                                                where.address, alignment_of(buffer));
@@ -184,7 +185,7 @@ void pt_translate_store(pt_translator *t, const pt_tensor *tensor, pt_index inde
     return;
   }
   for (int lane = 0; lane < lanes; lane++) {
-    place where = place_of(t, buffer, index, lane);
+    element_place where = place_of(t, buffer, index, lane);
     if (tensor->packed_bits)
       store_packed(b, tensor, where, lane_of(b, value, lane));
     else

@@ -1,3 +1,4 @@
+/* What the generic loops need to know of addresses. Loads and stores are in translator.h. */
 #ifndef PT_CODEGEN_MEMORY_H
 #define PT_CODEGEN_MEMORY_H
 

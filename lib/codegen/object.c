@@ -12,6 +12,7 @@
 #include <string.h>
 #include <threads.h>
 
+/* What an object with large weights is taken to need beside them. A generous guess. */
 enum { ROOM_FOR_CODE = 16 << 20 };
 
 static void register_back_ends(void) {
@@ -88,7 +89,8 @@ pt_backend *pt_backend_create(pt_context *ctx, const pt_machine *machine, const 
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target_machine);
   LLVMSetModuleDataLayout(module, layout);
   LLVMDisposeTargetData(layout);
-  *backend = (pt_backend){ctx, machine, module, target_machine, NULL};
+  *backend = (pt_backend){
+      .ctx = ctx, .machine = machine, .module = module, .target_machine = target_machine};
   return backend;
 }
 
@@ -120,7 +122,8 @@ static int file_with_room(const pt_backend *backend) {
   unsigned long long size_bytes = ROOM_FOR_CODE;
   for (LLVMValueRef g = LLVMGetFirstGlobal(backend->module); g; g = LLVMGetNextGlobal(g))
     size_bytes += LLVMABISizeOfType(layout, LLVMGlobalGetValueType(g));
-  int file = pt_temporary_file(backend->ctx), error = posix_fallocate(file, 0, (off_t)size_bytes);
+  int file = pt_temporary_file(backend->ctx);
+  int error = posix_fallocate(file, 0, (off_t)size_bytes);
   if (error)
     pt_fail(backend->ctx, "cannot make a temporary file of %llu bytes: %s", size_bytes,
             strerror(error));

@@ -11,13 +11,13 @@ typedef struct {
   pt_type type; /* of the operands */
   int lanes;
   LLVMValueRef x, y;
-} operation;
+} llvm_operation;
 
-static LLVMValueRef number(const operation *o, int64_t value) {
+static LLVMValueRef number(const llvm_operation *o, int64_t value) {
   return pt_constant_value(o->b, o->type, (pt_scalar){.i = value}, o->lanes);
 }
 
-static LLVMValueRef overloaded(const operation *o, const char *name, LLVMValueRef second) {
+static LLVMValueRef overloaded(const llvm_operation *o, const char *name, LLVMValueRef second) {
   LLVMTypeRef type = LLVMTypeOf(o->x);
   return pt_build_intrinsic(o->b, name, &type, 1, (LLVMValueRef[]){o->x, second}, second ? 2 : 1);
 }
@@ -35,7 +35,7 @@ static LLVMValueRef wrap_nibble(pt_builder *b, pt_type type, LLVMValueRef value,
                         LLVMBuildShl(b->ir, value, four, ""), four, "");
 }
 
-static LLVMValueRef float_to_integer(const operation *o, LLVMTypeRef to) {
+static LLVMValueRef float_to_integer(const llvm_operation *o, LLVMTypeRef to) {
   LLVMBuilderRef ir = o->b->ir;
   bool is_signed = pt_type_is_signed(o->e->type);
   if (pt_range_fits(o->e->operands[0]->range, o->e->type))
@@ -48,22 +48,23 @@ static LLVMValueRef float_to_integer(const operation *o, LLVMTypeRef to) {
   return LLVMBuildIntCast2(ir, saturated, to, is_signed, "");
 }
 
-static LLVMValueRef cast(const operation *o) {
+static LLVMValueRef cast(const llvm_operation *o) {
   LLVMBuilderRef ir = o->b->ir;
   LLVMTypeRef to = pt_llvm_type(o->b, o->e->type, o->lanes);
   bool from_float = pt_type_is_float(o->type), from_signed = pt_type_is_signed(o->type);
   if (o->e->type == PT_BOOL)
     return from_float ? LLVMBuildFCmp(ir, LLVMRealUNE, o->x, number(o, 0), "")
                       : LLVMBuildIsNotNull(ir, o->x, "");
+  if (pt_type_is_float(o->e->type) && from_float)
+    return LLVMBuildFPCast(ir, o->x, to, "");
   if (pt_type_is_float(o->e->type))
-    return from_float ? LLVMBuildFPCast(ir, o->x, to, "")
-                      : LLVMBuildCast(ir, from_signed ? LLVMSIToFP : LLVMUIToFP, o->x, to, "");
+    return LLVMBuildCast(ir, from_signed ? LLVMSIToFP : LLVMUIToFP, o->x, to, "");
   if (from_float)
     return float_to_integer(o, to);
   return wrap_nibble(o->b, o->e->type, LLVMBuildIntCast2(ir, o->x, to, from_signed, ""), o->lanes);
 }
 
-static LLVMValueRef float_extreme(const operation *o) {
+static LLVMValueRef float_extreme(const llvm_operation *o) {
   LLVMBuilderRef ir = o->b->ir;
   LLVMRealPredicate beats = o->e->op == PT_OP_MIN ? LLVMRealOLT : LLVMRealOGT;
   LLVMValueRef takes_y = LLVMBuildFCmp(ir, beats, o->y, o->x, "");
@@ -72,7 +73,7 @@ static LLVMValueRef float_extreme(const operation *o) {
   return LLVMBuildSelect(ir, takes_y, o->y, o->x, "");
 }
 
-static LLVMValueRef on_floats(const operation *o) {
+static LLVMValueRef on_floats(const llvm_operation *o) {
   static const LLVMOpcode arithmetic[] = {[PT_OP_ADD] = LLVMFAdd,
                                           [PT_OP_SUB] = LLVMFSub,
                                           [PT_OP_MUL] = LLVMFMul,
@@ -91,12 +92,13 @@ static LLVMValueRef on_floats(const operation *o) {
   return LLVMBuildBinOp(o->b->ir, arithmetic[op], o->x, o->y, "");
 }
 
-static LLVMValueRef divide(const operation *o) {
+static LLVMValueRef divide(const llvm_operation *o) {
   LLVMBuilderRef ir = o->b->ir;
   const pt_expr *dividend = o->e->operands[0], *divisor = o->e->operands[1];
   bool is_signed = dividend->range.low < 0 || divisor->range.low < 0;
-  LLVMOpcode opcode =
-      o->e->op == PT_OP_DIV ? (is_signed ? LLVMSDiv : LLVMUDiv) : (is_signed ? LLVMSRem : LLVMURem);
+  LLVMOpcode quotient = is_signed ? LLVMSDiv : LLVMUDiv,
+             remainder = is_signed ? LLVMSRem : LLVMURem;
+  LLVMOpcode opcode = o->e->op == PT_OP_DIV ? quotient : remainder;
   LLVMValueRef safe = o->y, by_zero = LLVMBuildIsNull(ir, o->y, "");
   if (may_be(divisor, 0))
     safe = LLVMBuildSelect(ir, by_zero, number(o, 1), safe, "");
@@ -112,12 +114,11 @@ static LLVMValueRef divide(const operation *o) {
   return may_be(divisor, 0) ? LLVMBuildSelect(ir, by_zero, number(o, 0), result, "") : result;
 }
 
-static LLVMValueRef shift(const operation *o) {
+static LLVMValueRef shift(const llvm_operation *o) {
   LLVMBuilderRef ir = o->b->ir;
   int bits = pt_type_bits(o->type);
-  LLVMOpcode opcode = o->e->op == PT_OP_SHL        ? LLVMShl
-                      : pt_type_is_signed(o->type) ? LLVMAShr
-                                                   : LLVMLShr;
+  LLVMOpcode right = pt_type_is_signed(o->type) ? LLVMAShr : LLVMLShr;
+  LLVMOpcode opcode = o->e->op == PT_OP_SHL ? LLVMShl : right;
   LLVMValueRef shifted = LLVMBuildBinOp(ir, opcode, o->x, o->y, "");
   pt_range amount = o->e->operands[1]->range;
   if (amount.low >= 0 && amount.high < bits)
@@ -128,14 +129,18 @@ static LLVMValueRef shift(const operation *o) {
                          all_out, "");
 }
 
-static LLVMValueRef ring_operation(const operation *o, LLVMOpcode opcode) {
+static LLVMValueRef ring_operation(const llvm_operation *o, LLVMOpcode opcode) {
   LLVMValueRef result = LLVMBuildBinOp(o->b->ir, opcode, o->x, o->y, "");
-  if (LLVMIsAInstruction(result) && pt_never_wraps(o->e))
-    (pt_type_is_signed(o->type) ? LLVMSetNSW : LLVMSetNUW)(result, true);
+  if (!LLVMIsAInstruction(result) || !pt_never_wraps(o->e))
+    return result;
+  if (pt_type_is_signed(o->type))
+    LLVMSetNSW(result, true);
+  else
+    LLVMSetNUW(result, true);
   return result;
 }
 
-static LLVMValueRef leading_zeros(operation o) {
+static LLVMValueRef leading_zeros(llvm_operation o) {
   if (pt_type_bits(o.type) == 4) {
     LLVMValueRef low_half = pt_constant_value(o.b, PT_U8, (pt_scalar){.i = 15}, o.lanes);
     o.x = LLVMBuildOr(o.b->ir, LLVMBuildShl(o.b->ir, o.x, number(&o, 4), ""), low_half, "");
@@ -143,7 +148,7 @@ static LLVMValueRef leading_zeros(operation o) {
   return overloaded(&o, "llvm.ctlz", LLVMConstNull(o.b->i1));
 }
 
-static LLVMValueRef on_integers(const operation *o) {
+static LLVMValueRef on_integers(const llvm_operation *o) {
   LLVMBuilderRef ir = o->b->ir;
   bool is_signed = pt_type_is_signed(o->type);
   switch (o->e->op) {
@@ -193,7 +198,12 @@ LLVMValueRef pt_translate_operation(pt_builder *b, const pt_expr *e, LLVMValueRe
     if (own)
       return own;
   }
-  operation o = {b, e, e->operands[0]->type, lanes, operands[0], operands[e->operand_count - 1]};
+  llvm_operation o = {.b = b,
+                      .e = e,
+                      .type = e->operands[0]->type,
+                      .lanes = lanes,
+                      .x = operands[0],
+                      .y = operands[e->operand_count - 1]};
   if (e->op == PT_OP_SELECT)
     return LLVMBuildSelect(b->ir, operands[0], operands[1], operands[2], "");
   if (e->op == PT_OP_BITCAST)

@@ -4,11 +4,12 @@
 
 #include "graph/operation.h"
 
+/* Rules of thumb, with no measurement behind them. */
 enum {
-  UNROLLED_TRIPS = 4,
-  UNROLLED_TERMS = 16,
-  UNROLLED_DEPTH = 32,
-  PLAIN_TERMS = 8,
+  UNROLLED_TRIPS = 4,   /* a loop is unrolled up to this many trips, */
+  UNROLLED_TERMS = 16,  /* this many terms with those of inner reductions, */
+  UNROLLED_DEPTH = 32,  /* and a rule of this depth */
+  PLAIN_TERMS = 8,      /* in a block of a float sum */
   PLAIN_PRODUCTS = 128, /* their errors have no common sign, so a block may be longer */
 };
 
@@ -17,7 +18,7 @@ typedef struct {
   pt_expr *e;
   int counter_lanes; /* above 1 where the lanes run along the counter */
   int lanes;         /* of the running value */
-} reduction;
+} reduction_loop;
 
 /* Counts the terms of directly nested reductions too, but only roughly beyond a few. */
 static int64_t nested_terms(const pt_expr *e) {
@@ -28,7 +29,7 @@ static int64_t nested_terms(const pt_expr *e) {
 }
 
 /* An operation between two values that have no expression. */
-static LLVMValueRef apply(const reduction *r, pt_opcode op, LLVMValueRef x, LLVMValueRef y,
+static LLVMValueRef apply(const reduction_loop *r, pt_opcode op, LLVMValueRef x, LLVMValueRef y,
                           int lanes) {
   pt_expr any = {.graph = r->e->graph,
                  .op = PT_OP_VARIABLE,
@@ -39,20 +40,21 @@ static LLVMValueRef apply(const reduction *r, pt_opcode op, LLVMValueRef x, LLVM
   result.type = pt_is_comparison(op) ? PT_BOOL : any.type;
   result.range = pt_type_range(result.type);
   result.operand_count = 2;
-  result.operands[0] = result.operands[1] = &any;
+  result.operands[0] = &any;
+  result.operands[1] = &any;
   return pt_translate_operation(r->t->b, &result, (LLVMValueRef[]){x, y}, lanes);
 }
 
-static LLVMValueRef combine(const reduction *r, LLVMValueRef x, LLVMValueRef y, int lanes) {
+static LLVMValueRef combine(const reduction_loop *r, LLVMValueRef x, LLVMValueRef y, int lanes) {
   return apply(r, pt_reduction_step(r->e->op), x, y, lanes);
 }
 
-static LLVMValueRef identity(const reduction *r) {
+static LLVMValueRef identity(const reduction_loop *r) {
   pt_expr *constant = pt_reduction_identity(r->e->graph, r->e->op, r->e->type);
   return pt_constant_value(r->t->b, r->e->type, constant->constant, r->lanes);
 }
 
-static LLVMValueRef term(const reduction *r, LLVMValueRef counter) {
+static LLVMValueRef term(const reduction_loop *r, LLVMValueRef counter) {
   pt_scope scope;
   pt_enter(r->t, &scope, r->e->operands[0]->slot, counter, r->counter_lanes);
   LLVMValueRef value = pt_splat(r->t->b, pt_translate(r->t, r->e->operands[1]), r->lanes);
@@ -60,7 +62,7 @@ static LLVMValueRef term(const reduction *r, LLVMValueRef counter) {
   return value;
 }
 
-static LLVMValueRef plain_loop(const reduction *r, LLVMValueRef begin, LLVMValueRef end) {
+static LLVMValueRef plain_loop(const reduction_loop *r, LLVMValueRef begin, LLVMValueRef end) {
   pt_builder *b = r->t->b;
   pt_local running = pt_local_create(b, identity(r));
   pt_loop loop = pt_loop_begin(b, "term", begin, end, r->counter_lanes);
@@ -70,7 +72,7 @@ static LLVMValueRef plain_loop(const reduction *r, LLVMValueRef begin, LLVMValue
   return pt_local_get(b, running);
 }
 
-static LLVMValueRef compensated_loop(const reduction *r, int64_t begin, int64_t end,
+static LLVMValueRef compensated_loop(const reduction_loop *r, int64_t begin, int64_t end,
                                      int64_t block) {
   pt_builder *b = r->t->b;
   LLVMBuilderRef ir = b->ir;
@@ -108,13 +110,13 @@ static int64_t plain_trips(const pt_expr *e) {
   return block > 0 ? block : 1;
 }
 
-static bool is_worth_unrolling(const reduction *r, int64_t count) {
+static bool is_worth_unrolling(const reduction_loop *r, int64_t count) {
   int64_t most = r->t->b->machine->optimization == PT_OPTIMIZE_SPEED ? UNROLLED_TERMS : 1;
   return count <= UNROLLED_TRIPS && count * nested_terms(r->e->operands[1]) <= most &&
          r->e->depth < UNROLLED_DEPTH;
 }
 
-static LLVMValueRef reduce_between(const reduction *r, int64_t begin, int64_t end) {
+static LLVMValueRef reduce_between(const reduction_loop *r, int64_t begin, int64_t end) {
   pt_builder *b = r->t->b;
   int64_t count = (end - begin) / r->counter_lanes, block = plain_trips(r->e);
   if (is_worth_unrolling(r, count)) {
@@ -128,7 +130,8 @@ static LLVMValueRef reduce_between(const reduction *r, int64_t begin, int64_t en
 }
 
 /* Pairwise, from lane `first` on. */
-static LLVMValueRef across_lanes(const reduction *r, LLVMValueRef vector, int first, int count) {
+static LLVMValueRef across_lanes(const reduction_loop *r, LLVMValueRef vector, int first,
+                                 int count) {
   if (count == 1)
     return LLVMBuildExtractElement(r->t->b->ir, vector, pt_i32(r->t->b, first), "");
   LLVMValueRef low = across_lanes(r, vector, first, count / 2);
@@ -139,13 +142,13 @@ LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e) {
   const pt_expr *counter = e->operands[0];
   int64_t begin = counter->first, end = counter->last + 1;
   pt_hoist(t, e->operands[1], counter->variables);
-  reduction r = {t, e, 1, pt_lanes_of(t, e)};
+  reduction_loop r = {.t = t, .e = e, .counter_lanes = 1, .lanes = pt_lanes_of(t, e)};
   bool has_lanes = t->scope->point.lanes > 1;
   int lanes = has_lanes ? 1 : pt_best_lanes(t, e->operands[1], counter->slot);
   if (lanes == 1 || end - begin < 2 * lanes)
     return reduce_between(&r, begin, end);
 
-  reduction wide = {t, e, lanes, lanes};
+  reduction_loop wide = {.t = t, .e = e, .counter_lanes = lanes, .lanes = lanes};
   int64_t rest = end - (end - begin) % lanes;
   LLVMValueRef result = across_lanes(&wide, reduce_between(&wide, begin, rest), 0, lanes);
   return rest == end ? result : combine(&r, result, reduce_between(&r, rest, end), 1);

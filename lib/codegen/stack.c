@@ -8,11 +8,10 @@
 #include <string.h>
 
 typedef struct {
-  int64_t
-      own_bytes; /* 0 unless the back end has told of it, which it does not for an empty frame */
+  int64_t own_bytes; /* the back end does not tell of an empty frame, which stays at 0 */
   int64_t depth_bytes;
   enum { UNVISITED, ON_THE_CHAIN, MEASURED } state;
-} frame;
+} stack_frame;
 
 struct pt_frames {
   pt_context *ctx;
@@ -21,7 +20,7 @@ struct pt_frames {
   char unread[200]; /* a warning of a frame that made no sense */
 };
 
-static frame *frame_of(const pt_frames *frames, LLVMValueRef function) {
+static stack_frame *frame_of(const pt_frames *frames, LLVMValueRef function) {
   size_t length;
   const char *name = LLVMGetValueName2(function, &length);
   return pt_map_get_bytes(&frames->by_name, name, length);
@@ -35,7 +34,7 @@ pt_frames *pt_watch_frames(pt_context *ctx, LLVMModuleRef module) {
       continue;
     size_t length;
     const char *name = LLVMGetValueName2(f, &length);
-    pt_map_put_bytes(ctx, &frames->by_name, name, length, PT_NEW(ctx, frame));
+    pt_map_put_bytes(ctx, &frames->by_name, name, length, PT_NEW(ctx, stack_frame));
     LLVMAddTargetDependentFunctionAttr(f, "warn-stack-size", "0");
   }
   return frames;
@@ -45,10 +44,10 @@ pt_frames *pt_watch_frames(pt_context *ctx, LLVMModuleRef module) {
 void pt_note_frame(pt_frames *frames, const char *warning) {
   static const char marker[] = "stack frame size (";
   const char *size = NULL;
-  for (const char *at = warning; (at = strstr(at, marker));)
-    size = at += strlen(marker);
+  for (const char *at = strstr(warning, marker); at; at = strstr(size, marker))
+    size = at + strlen(marker);
   const char *name = size ? strchr(size, '\'') : NULL;
-  frame *noted = name ? pt_map_get_bytes(&frames->by_name, name + 1, strlen(name) - 2) : NULL;
+  stack_frame *noted = name ? pt_map_get_bytes(&frames->by_name, name + 1, strlen(name) - 2) : NULL;
   int64_t bytes = noted ? strtoll(size, NULL, 10) : 0;
   if (bytes > 0)
     noted->own_bytes = bytes;
@@ -73,8 +72,10 @@ static void check_frame(const pt_frames *frames, LLVMValueRef function, LLVMBasi
   for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
     if (LLVMIsAAllocaInst(i) && !LLVMIsConstant(LLVMGetOperand(i, 0)))
       fail_on(frames, function, "its frame has no fixed size");
-    if (is_real_call(i) && (++calls > 1 || !LLVMIsTailCall(i)) &&
-        frame_of(frames, function)->own_bytes == 0)
+    if (!is_real_call(i))
+      continue;
+    calls++;
+    if ((calls > 1 || !LLVMIsTailCall(i)) && frame_of(frames, function)->own_bytes == 0)
       fail_on(frames, function, "LLVM did not report its frame");
   }
 }
@@ -84,9 +85,11 @@ static void check_frame(const pt_frames *frames, LLVMValueRef function, LLVMBasi
 static int64_t depth_bytes(const pt_frames *frames, const pt_target *target, LLVMValueRef value) {
   if (LLVMIsAGlobalAlias(value))
     value = LLVMAliasGetAliasee(value);
-  frame *own = LLVMIsAFunction(value) ? frame_of(frames, value) : NULL;
-  if (!own || own->state == MEASURED)
-    return own ? own->depth_bytes : 0;
+  stack_frame *own = LLVMIsAFunction(value) ? frame_of(frames, value) : NULL;
+  if (!own)
+    return 0;
+  if (own->state == MEASURED)
+    return own->depth_bytes;
   if (own->state == ON_THE_CHAIN)
     fail_on(frames, value, "it calls itself");
   own->state = ON_THE_CHAIN;

@@ -1,5 +1,12 @@
-/* The state of translating rules inside a nest of loops. It remembers each value for as long as its
- * variables stay as they are. */
+/* Translating rules inside a nest of loops: expression.c walks a rule, and operation.c, reduction.c
+ * and memory.c emit its parts.
+ *
+ * Each loop and each branch opens a scope, which binds at most one variable and remembers the
+ * values that were emitted in it. A lookup goes outwards until it meets a scope that binds one of
+ * the expression's variables. So a shared part of a rule is emitted once, and a part that pt_hoist
+ * emitted before a loop is found from inside it.
+ *
+ * One variable at a time may have lanes. What depends on it is a vector, and the rest is scalar. */
 #ifndef PT_CODEGEN_TRANSLATOR_H
 #define PT_CODEGEN_TRANSLATOR_H
 

@@ -55,7 +55,8 @@ static pt_argument find_flag(pt_context *ctx, const pt_flag_group *groups, int g
   for (const pt_flag_group *group = groups; group < groups + group_count; group++) {
     for (int i = 0; i < group->table->count; i++) {
       const pt_flag *flag = &group->table->flags[i];
-      pt_argument argument = {ctx, flag, NULL, (char *)group->settings + flag->offset};
+      pt_argument argument = {
+          .ctx = ctx, .flag = flag, .field = (char *)group->settings + flag->offset};
       if (matches(flag, word, &argument))
         return argument;
       if (resembles(word, flag->name))
@@ -119,7 +120,8 @@ void pt_reject(const pt_argument *argument, const char *wanted) {
 }
 
 bool pt_take_integer(const char **text, int64_t *value) {
-  if (!isdigit((unsigned char)(*text)[**text == '-']))
+  const char *digits = **text == '-' ? *text + 1 : *text;
+  if (!isdigit((unsigned char)*digits))
     return false;
   char *end;
   errno = 0;
@@ -144,7 +146,9 @@ int pt_find_choice(const char *choices, const char *text) {
     size_t length = strcspn(choices, "|");
     if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
       return index;
-    choices += length + (choices[length] == '|');
+    choices += length;
+    if (*choices == '|')
+      choices++;
   }
   return -1;
 }
@@ -194,13 +198,15 @@ void pt_set_bytes(const pt_argument *argument) {
   static const char prefixes[] = "kmg";
   char *unit;
   double bytes = strtod(argument->text, &unit);
-  unit += *unit == ' ';
+  if (*unit == ' ')
+    unit++;
   const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
   if (prefix) {
     bytes = ldexp(bytes, 10 * (int)(prefix - prefixes + 1));
-    unit += 1 + (unit[1] == 'i');
+    unit += unit[1] == 'i' ? 2 : 1;
   }
-  unit += tolower((unsigned char)*unit) == 'b';
+  if (tolower((unsigned char)*unit) == 'b')
+    unit++;
   if (!isdigit((unsigned char)*argument->text) || *unit || bytes != floor(bytes))
     pt_reject(argument, "a size in bytes, such as 65536, 64K or 0x10000");
   if (bytes > UINT32_MAX)

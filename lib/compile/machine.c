@@ -14,6 +14,14 @@ static const pt_target *find_target(pt_context *ctx, pt_target_list targets, con
   pt_fail(ctx, "unknown target '%s'; the targets are %s", name, known);
 }
 
+static const char *flag_beside_triple(const pt_processor_flags *flags) {
+  if (flags->arch)
+    return "-march";
+  if (flags->fpu)
+    return "-mfpu";
+  return flags->float_abi ? "-mfloat-abi" : NULL;
+}
+
 static void check_triple(pt_context *ctx, const pt_processor_flags *flags) {
   if (flags->features && !flags->triple)
     pt_fail(ctx, "-mattr needs -mtriple; without one, give extensions as in -mcpu=cortex-m55+nomve "
@@ -31,10 +39,7 @@ static void check_triple(pt_context *ctx, const pt_processor_flags *flags) {
   if (pt_matches_pattern("*@(64_32|x32|ilp32)*", flags->triple))
     pt_fail(ctx, "%s has 32-bit pointers on a 64-bit processor, which no target has",
             flags->triple);
-  const char *other = flags->arch        ? "-march"
-                      : flags->fpu       ? "-mfpu"
-                      : flags->float_abi ? "-mfloat-abi"
-                                         : NULL;
+  const char *other = flag_beside_triple(flags);
   if (flags->features && other)
     pt_fail(ctx, "-mtriple with -mattr stands in place of %s; give one or the other", other);
 }
@@ -43,7 +48,8 @@ static void check_triple(pt_context *ctx, const pt_processor_flags *flags) {
 static const pt_target *choose_target(pt_context *ctx, pt_target_list targets,
                                       const pt_options *options) {
   const pt_processor_flags *flags = &options->processor;
-  const char *named = flags->triple ? flags->triple : flags->cpu ? flags->cpu : flags->arch;
+  const char *processor = flags->cpu ? flags->cpu : flags->arch;
+  const char *named = flags->triple ? flags->triple : processor;
   if (options->target || !named || strcmp(named, "native") == 0)
     return find_target(ctx, targets, options->target);
   for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)

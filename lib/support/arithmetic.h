@@ -15,11 +15,11 @@ static inline int64_t pt_clamp64(int64_t value, int64_t low, int64_t high) {
 
 /* For a positive divisor. */
 static inline int64_t pt_floor_div64(int64_t value, int64_t divisor) {
-  return value / divisor - (value % divisor < 0);
+  return value % divisor < 0 ? value / divisor - 1 : value / divisor;
 }
 
 static inline int64_t pt_ceil_div64(int64_t value, int64_t divisor) {
-  return value / divisor + (value % divisor > 0);
+  return value % divisor > 0 ? value / divisor + 1 : value / divisor;
 }
 
 static inline int64_t pt_round_up64(int64_t value, int64_t multiple) {

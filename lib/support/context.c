@@ -59,7 +59,8 @@ static void report(pt_context *ctx, pt_severity severity, const char *format, va
     used = snprintf(message, sizeof message, "%.200s '%.400s': ", ctx->origin.op,
                     ctx->origin.name ? ctx->origin.name : "");
   vsnprintf(message + used, sizeof message - (size_t)used, format, arguments);
-  ctx->error_count += severity == PT_ERROR;
+  if (severity == PT_ERROR)
+    ctx->error_count++;
   if (ctx->handler)
     ctx->handler(ctx->handler_user, severity, ctx->file, message);
 }
@@ -107,7 +108,10 @@ void pt_free(pt_context *ctx, const void *memory) {
   if (!memory)
     return;
   pt_block *block = (void *)((char *)memory - offsetof(pt_block, data));
-  *(block->previous ? &block->previous->next : &ctx->blocks) = block->next;
+  if (block->previous)
+    block->previous->next = block->next;
+  else
+    ctx->blocks = block->next;
   if (block->next)
     block->next->previous = block->previous;
   ctx->used_bytes -= block->size_bytes;
@@ -116,7 +120,7 @@ void pt_free(pt_context *ctx, const void *memory) {
 
 void pt_defer(pt_context *ctx, void (*release)(void *), void *object) {
   pt_deferred *deferred = PT_NEW(ctx, pt_deferred);
-  *deferred = (pt_deferred){ctx->deferred, release, object};
+  *deferred = (pt_deferred){.next = ctx->deferred, .release = release, .object = object};
   ctx->deferred = deferred;
 }
 

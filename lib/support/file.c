@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Touched between one giving back of pages and the next. A round number, not tuned. */
 enum { RESIDENT_BYTES = 32 << 20 };
 
 typedef struct pt_mapping {
@@ -43,7 +44,7 @@ static const char *map_descriptor(pt_context *ctx, int descriptor, int protectio
   if (bytes->data == MAP_FAILED)
     return strerror(errno);
   pt_mapping *mapping = PT_NEW(ctx, pt_mapping);
-  *mapping = (pt_mapping){ctx->mappings, *bytes};
+  *mapping = (pt_mapping){.next = ctx->mappings, .bytes = *bytes};
   ctx->mappings = mapping;
   pt_defer(ctx, unmap, mapping);
   return NULL;

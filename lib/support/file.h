@@ -1,3 +1,4 @@
+/* Files as mappings: a model's own, and the temporary ones that hold large weights. */
 #ifndef PT_SUPPORT_FILE_H
 #define PT_SUPPORT_FILE_H
 
@@ -24,7 +25,8 @@ pt_path_list pt_files_protected(const pt_context *ctx);
 
 /* Weights pass through several forms, and a large model's should not all stay in memory. So a large
  * form lies in a temporary file, and work that goes through one, or through a model's file, counts
- * its bytes with pt_touch. Every so often that gives the pages back; they return when read. */
+ * its bytes with pt_touch. Every so often that gives the pages back; they return when read.
+ * The size from which a form counts as large is a round number, not tuned. */
 enum { PT_BULK_BYTES = 8 << 20 };
 
 /* Zeroed, and not for pt_free. */

@@ -9,8 +9,9 @@ typedef struct pt_map_entry {
   size_t key_bytes;
   uint64_t hash;
   void *value;
-} entry;
+} pt_map_entry;
 
+/* The multiplier is 2^64 over the golden ratio. The shift brings high bits down to the slot's. */
 static uint64_t mix(uint64_t value) {
   value *= UINT64_C(0x9E3779B97F4A7C15);
   return value ^ value >> 29;
@@ -28,13 +29,13 @@ uint64_t pt_hash(uint64_t seed, const void *data, size_t size_bytes) {
   return mix(mix(hash ^ word));
 }
 
-static entry make_entry(const void *key, size_t key_bytes, void *value) {
+static pt_map_entry make_entry(const void *key, size_t key_bytes, void *value) {
   assert(key);
   uint64_t hash = key_bytes == BY_IDENTITY ? mix(mix((uintptr_t)key)) : pt_hash(0, key, key_bytes);
-  return (entry){key, key_bytes, hash, value};
+  return (pt_map_entry){.key = key, .key_bytes = key_bytes, .hash = hash, .value = value};
 }
 
-static bool same_key(const entry *a, const entry *b) {
+static bool same_key(const pt_map_entry *a, const pt_map_entry *b) {
   if (a->hash != b->hash || a->key_bytes != b->key_bytes)
     return false;
   return a->key == b->key ||
@@ -42,7 +43,7 @@ static bool same_key(const entry *a, const entry *b) {
 }
 
 /* The entry that has this key, or the empty one where it belongs. */
-static entry *probe(const pt_map *map, const entry *wanted) {
+static pt_map_entry *probe(const pt_map *map, const pt_map_entry *wanted) {
   size_t mask = map->capacity - 1, slot = wanted->hash & mask;
   while (map->entries[slot].key && !same_key(&map->entries[slot], wanted))
     slot = (slot + 1) & mask;
@@ -51,7 +52,7 @@ static entry *probe(const pt_map *map, const entry *wanted) {
 
 static void grow(pt_context *ctx, pt_map *map) {
   pt_map grown = {.count = map->count, .capacity = map->capacity ? 2 * map->capacity : 16};
-  grown.entries = PT_NEW_ARRAY(ctx, entry, grown.capacity);
+  grown.entries = PT_NEW_ARRAY(ctx, pt_map_entry, grown.capacity);
   for (size_t i = 0; i < map->capacity; i++)
     if (map->entries[i].key)
       *probe(&grown, &map->entries[i]) = map->entries[i];
@@ -62,7 +63,7 @@ static void grow(pt_context *ctx, pt_map *map) {
 void *pt_map_get_bytes(const pt_map *map, const void *key, size_t key_bytes) {
   if (map->count == 0)
     return NULL;
-  entry wanted = make_entry(key, key_bytes, NULL);
+  pt_map_entry wanted = make_entry(key, key_bytes, NULL);
   return probe(map, &wanted)->value;
 }
 
@@ -70,8 +71,10 @@ void pt_map_put_bytes(pt_context *ctx, pt_map *map, const void *key, size_t key_
                       void *value) {
   if (2 * map->count >= map->capacity)
     grow(ctx, map);
-  entry added = make_entry(key, key_bytes, value), *slot = probe(map, &added);
-  map->count += !slot->key;
+  pt_map_entry added = make_entry(key, key_bytes, value);
+  pt_map_entry *slot = probe(map, &added);
+  if (!slot->key)
+    map->count++;
   *slot = added;
 }
 

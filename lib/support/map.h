@@ -1,5 +1,6 @@
-/* Hash maps to pointers. A zeroed map is empty. There is no iteration, so that no output can come
- * to depend on an address. One map has one kind of key. */
+/* Hash maps to pointers, with linear probing in a table that is at most half full. A zeroed map is
+ * empty. There is no iteration, so that no output can come to depend on an address. One map has one
+ * kind of key. */
 #ifndef PT_SUPPORT_MAP_H
 #define PT_SUPPORT_MAP_H
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-/* Only the pages that are touched take memory. */
+/* Four times Linux's usual limit. Only the pages that are touched take memory. */
 enum { STACK_BYTES = 32 << 20 };
 
 struct pt_caller {
@@ -36,9 +36,11 @@ void pt_call_back(pt_caller *caller, void (*function)(void *), void *argument) {
 }
 
 static void serve(pt_caller *caller) {
-  for (await(&caller->asked); caller->request; await(&caller->asked)) {
+  await(&caller->asked);
+  while (caller->request) {
     caller->request(caller->request_argument);
     sem_post(&caller->answered);
+    await(&caller->asked);
   }
 }
 

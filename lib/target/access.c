@@ -1,11 +1,23 @@
-/* The part of a tensor that a box of outputs needs. */
+/* The part of a tensor that a box of outputs needs.
+ *
+ * A load's index is a sum of terms. The term that moves furthest with one of the output's axes is
+ * followed, and the others count with their whole range. So `2 * row + tap - 1`, for taps 0 to 2,
+ * gives a scale of 2, a low of -1 and a high of 1. */
 #include "target/kernel.h"
 
 #include "graph/linear.h"
 #include "support/arithmetic.h"
 
+static pt_access fixed_between(int64_t low, int64_t high) {
+  return (pt_access){.axis = -1, .divisor = 1, .low = low, .high = high};
+}
+
+static pt_access along_axis(int axis) {
+  return (pt_access){.axis = axis, .divisor = 1, .scale = 1};
+}
+
 static pt_access fixed_access(pt_range range) {
-  return (pt_access){-1, 1, 0, (int64_t)range.low, (int64_t)range.high};
+  return fixed_between((int64_t)range.low, (int64_t)range.high);
 }
 
 static bool is_axis(const pt_expr *e) {
@@ -23,17 +35,19 @@ static pt_access follow_quotient(pt_expr *quotient) {
     return fixed_access(quotient->range);
   int64_t divisor = by->constant.i, common = pt_gcd64(inner.scale, divisor);
   int64_t period = divisor / common;
-  return (pt_access){inner.axis, period, inner.scale / common, pt_floor_div64(inner.low, divisor),
-                     pt_floor_div64((period - 1) * inner.scale + inner.high, divisor)};
+  return (pt_access){.axis = inner.axis,
+                     .divisor = period,
+                     .scale = inner.scale / common,
+                     .low = pt_floor_div64(inner.low, divisor),
+                     .high = pt_floor_div64((period - 1) * inner.scale + inner.high, divisor)};
 }
 
 static pt_access follow_atom(pt_expr *atom) {
   if (is_axis(atom))
-    return (pt_access){atom->slot, 1, 1, 0, 0};
+    return along_axis(atom->slot);
   return atom->op == PT_OP_DIV ? follow_quotient(atom) : fixed_access(atom->range);
 }
 
-/* Follows the term that moves furthest with an axis; the others count with their whole range. */
 static pt_access follow(pt_expr *index) {
   pt_linear form = pt_linear_form(index);
   pt_access access = {.axis = -1};
@@ -79,8 +93,10 @@ static pt_access follow_clamped(pt_expr *index, int64_t extent) {
 
 static pt_access join(pt_access a, pt_access b, int64_t extent) {
   if (a.axis != b.axis || a.divisor != b.divisor || a.scale != b.scale)
-    return (pt_access){-1, 1, 0, 0, extent - 1};
-  return (pt_access){a.axis, a.divisor, a.scale, pt_min64(a.low, b.low), pt_max64(a.high, b.high)};
+    return fixed_between(0, extent - 1);
+  a.low = pt_min64(a.low, b.low);
+  a.high = pt_max64(a.high, b.high);
+  return a;
 }
 
 void pt_operand_add_load(pt_operand *operand, const pt_expr *load) {
@@ -95,7 +111,7 @@ void pt_operand_add_load(pt_operand *operand, const pt_expr *load) {
 pt_operand pt_whole_operand(pt_tensor *tensor) {
   pt_operand operand = {.tensor = tensor};
   for (int dim = 0; dim < tensor->shape.rank; dim++)
-    operand.access[dim] = (pt_access){-1, 1, 0, 0, tensor->shape.dims[dim] - 1};
+    operand.access[dim] = fixed_between(0, tensor->shape.dims[dim] - 1);
   return operand;
 }
 
@@ -103,7 +119,7 @@ pt_operand pt_output_operand(pt_tensor *output) {
   pt_operand operand = pt_whole_operand(output);
   for (int dim = 0; dim < output->shape.rank; dim++)
     if (output->shape.dims[dim] > 1)
-      operand.access[dim] = (pt_access){dim, 1, 1, 0, 0};
+      operand.access[dim] = along_axis(dim);
   return operand;
 }
 

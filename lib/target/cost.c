@@ -5,14 +5,18 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
+/* Rough figures for a small in-order core, the same for every target. They are not measured. */
 enum {
   SOFT_FLOAT_CYCLES = 50,
-  ELEMENTARY_OPERATIONS = 20,
+  ELEMENTARY_OPERATIONS = 20, /* in an exp, a log or the like */
   DIVISION_CYCLES = 12,
+  LOAD_CYCLES = 2,
+  OPERATIONS_FOR_64_BITS = 3,
   LOOP_CYCLES = 3,
-  LANE_CYCLES = 2,
-  STRIDED_CYCLES = 4,
+  LANE_CYCLES = 2,    /* to move one lane out of a vector and back */
+  STRIDED_CYCLES = 4, /* the same, with an address of its own */
 };
+#define VECTOR_SHARE 0.75 /* vectors are used where they take less than this of the scalar time */
 
 static bool is_soft_float(const pt_target *target, pt_type type) {
   return pt_type_is_float(type) && !(type == PT_F64 ? target->has_f64 : target->has_f32);
@@ -24,13 +28,15 @@ static double operation_cycles(const pt_target *target, const pt_expr *e) {
       (e->type == PT_INDEX && (e->op == PT_OP_ADD || e->op == PT_OP_MUL)))
     return 0;
   if (e->op == PT_OP_LOAD)
-    return 2;
-  double cycles = e->op >= PT_OP_FLOOR && !pt_is_reduction(e) ? ELEMENTARY_OPERATIONS
-                  : e->op == PT_OP_DIV || e->op == PT_OP_REM  ? DIVISION_CYCLES
-                                                              : 1;
+    return LOAD_CYCLES;
+  double cycles = 1;
+  if (e->op >= PT_OP_FLOOR && !pt_is_reduction(e))
+    cycles = ELEMENTARY_OPERATIONS;
+  else if (e->op == PT_OP_DIV || e->op == PT_OP_REM)
+    cycles = DIVISION_CYCLES;
   if (is_soft_float(target, e->type) || is_soft_float(target, e->operands[0]->type))
     return cycles * SOFT_FLOAT_CYCLES;
-  return pt_type_bits(e->type) > 32 ? 3 * cycles : cycles;
+  return pt_type_bits(e->type) > 32 ? OPERATIONS_FOR_64_BITS * cycles : cycles;
 }
 
 /* Whether neighbouring lanes read neighbouring elements. */
@@ -93,7 +99,7 @@ int pt_rule_lanes(const pt_machine *machine, pt_expr *rule, int slot) {
     widest = pt_min64(widest, 4);
   int lanes = (int)(target->vector_bytes / widest);
   bool pays = lanes > 1 && cycles_for(target, parts, slot, lanes) <
-                               0.75 * lanes * cycles_for(target, parts, slot, 1);
+                               VECTOR_SHARE * lanes * cycles_for(target, parts, slot, 1);
   pt_free(rule->graph->ctx, parts.items);
   return pays ? lanes : 1;
 }

@@ -7,7 +7,8 @@
 
 #include <math.h>
 
-enum { CALL_CYCLES = 60, ROW_CYCLES = 10 };
+/* Rough figures, not measured: for a call, a row, and the copy of an element before an update. */
+enum { CALL_CYCLES = 60, ROW_CYCLES = 10, COPY_CYCLES = 4 };
 
 static int64_t generic_cycles(const pt_kernel *kernel, const pt_machine *machine,
                               const int64_t *extents) {
@@ -54,8 +55,8 @@ static double describe_update(pt_kernel *kernel, const pt_machine *machine) {
     kernel->step[axis] = node->output->shape.dims[axis];
   double step_cycles = pt_rule_cycles(&machine->target, node->value) +
                        pt_rule_cycles(&machine->target, node->update.condition);
-  return 4 + step_cycles * (double)pt_shape_count(node->update.domain) /
-                 (double)pt_tensor_count(node->output);
+  return COPY_CYCLES + step_cycles * (double)pt_shape_count(node->update.domain) /
+                           (double)pt_tensor_count(node->output);
 }
 
 static double describe_loops(pt_kernel *kernel, const pt_machine *machine) {

@@ -64,7 +64,7 @@ const char *pt_switch_features(pt_context *ctx, const pt_target *target, const p
 
 void pt_add_features(pt_context *ctx, pt_target *target, const char *features) {
   const char *all = pt_format(ctx, "%s%s", target->processor.features, features);
-  target->processor.features = all + (*all == ',');
+  target->processor.features = *all == ',' ? all + 1 : all;
 }
 
 void pt_refuse_flag(pt_context *ctx, const pt_target *target, const char *flag, const char *value) {

@@ -21,6 +21,7 @@ typedef struct {
   int64_t l3_ram, l3_flash;
 } pt_budgets;
 
+/* What the planner takes a copy to cost. Off PULP, where the chip is unknown, these are guesses. */
 typedef struct {
   int start_cycles, row_cycles, bytes_per_cycle;
   /* Code that is not cached yet waits behind a copy as if that ran at this rate. 0: it does not. */

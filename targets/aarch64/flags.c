@@ -45,16 +45,22 @@ static const char *version_of(pt_context *ctx, const char *arch) {
   return pt_is_known_feature(ctx, triple, version) ? version : NULL;
 }
 
+static bool suits(pt_context *ctx, const pt_processor_flags *flags) {
+  if (flags->triple)
+    return pt_starts_with(flags->triple, "aarch64");
+  if (flags->cpu)
+    return pt_is_known_cpu(ctx, triple, base_of(ctx, flags->cpu));
+  return version_of(ctx, flags->arch) != NULL;
+}
+
 static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
-  bool suits = flags->triple ? pt_starts_with(flags->triple, "aarch64")
-               : flags->cpu  ? pt_is_known_cpu(ctx, triple, base_of(ctx, flags->cpu))
-                             : version_of(ctx, flags->arch) != NULL;
-  return suits ? &pt_target_aarch64 : NULL;
+  return suits(ctx, flags) ? &pt_target_aarch64 : NULL;
 }
 
 static bool with_extensions(pt_context *ctx, bool has_dot_products, const char *text) {
   for (const char *item = text; item && (item = strchr(item, '+'));) {
-    const char *word = base_of(ctx, ++item);
+    item++;
+    const char *word = base_of(ctx, item);
     bool is_on = !pt_starts_with(word, "no");
     const char *name = is_on ? word : word + strlen("no");
     if (strcmp(name, "dotprod") == 0) {
@@ -73,8 +79,9 @@ static bool with_extensions(pt_context *ctx, bool has_dot_products, const char *
 }
 
 static bool implies(pt_context *ctx, const char *cpu, const char *features, const char *feature) {
-  return pt_has_feature(pt_enabled_features(ctx, &(pt_processor){triple, cpu, features, NULL}),
-                        feature);
+  return pt_has_feature(
+      pt_enabled_features(ctx, &(pt_processor){.triple = triple, .cpu = cpu, .features = features}),
+      feature);
 }
 
 /* Given both flags, GCC and clang take the instructions from -march. */
@@ -117,7 +124,10 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
       pt_refuse_processor(ctx, target, flags);
     if (flags->triple)
       target->processor.triple = flags->triple;
-    (flags->features ? take_features : describe_flags)(ctx, flags, target);
+    if (flags->features)
+      take_features(ctx, flags, target);
+    else
+      describe_flags(ctx, flags, target);
   }
   for (int i = 0; i < flags->switches.count; i++)
     pt_add_features(ctx, target,
@@ -131,4 +141,5 @@ static unsigned needs(const pt_target *target, pt_bytes code) {
   return PT_NEEDS_FPU | (target->allows_unaligned ? PT_NEEDS_UNALIGNED_ACCESS : 0);
 }
 
-const pt_instruction_set pt_instructions_aarch64 = {"aarch64", target_for, apply, needs};
+const pt_instruction_set pt_instructions_aarch64 = {
+    .architecture = "aarch64", .target_for = target_for, .apply = apply, .needs = needs};

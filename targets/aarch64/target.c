@@ -25,6 +25,7 @@ static LLVMValueRef dot(pt_builder *b, LLVMValueRef sums, LLVMValueRef x, LLVMVa
   return pt_build_intrinsic(b, "llvm.aarch64.neon.sdot", types, 2, (LLVMValueRef[]){sums, x, y}, 3);
 }
 
+/* Blocks that fit the registers. No search over other sizes is on record. */
 #define NEON                                                                                       \
   .integers = {.lanes = 4, .pixels = 4, .vectors = 4, .depthwise_pixels = 8},                      \
   .floats = {.lanes = 4, .pixels = 4, .vectors = 4, .depthwise_pixels = 8}, .fuses = true,         \
@@ -44,7 +45,7 @@ static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) 
 const pt_target pt_target_aarch64 = {
     .name = "aarch64",
     .summary = "Armv8-A with NEON",
-    .processor = {"aarch64-unknown-linux-gnu", "generic", "+neon", NULL},
+    .processor = {.triple = "aarch64-unknown-linux-gnu", .cpu = "generic", .features = "+neon"},
     .fpu = "neon",
     .float_abi = "hard",
     .cores = 1,

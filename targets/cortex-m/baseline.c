@@ -36,6 +36,7 @@ static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef
   return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
 }
 
+/* Blocks that fit the registers. No search over other sizes is on record. */
 static const pt_block_traits traits = {
     .integers = {.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2, .constraint = "r"},
     .floats = {.lanes = 1, .pixels = 1, .vectors = 2, .depthwise_pixels = 1},

@@ -17,10 +17,10 @@ typedef struct {
   const char *name, *architecture;
   const pt_target *target;
   int abilities;
-} core;
+} thumb_core;
 
 /* A core's double precision is an option, so only -mfpu or +fp.dp brings it. */
-static const core cores[] = {
+static const thumb_core cores[] = {
     {"cortex-m0", "thumbv6m", &pt_target_cortex_m0plus, 0},
     {"cortex-m0plus", "thumbv6m", &pt_target_cortex_m0plus, 0},
     {"cortex-m1", "thumbv6m", &pt_target_cortex_m0plus, 0},
@@ -72,15 +72,17 @@ static const struct {
              {"fp-armv8-fullfp16-sp-d16", SINGLE},
              {"fp-armv8-fullfp16-d16", SINGLE | DOUBLE}};
 
-static const char *version_of(const core *c) { return c->architecture + strlen("thumb"); }
-
-/* clang also takes an architecture as a triple spells it: armv7em for armv7e-m. */
-static bool is_spelled_as_in_triple(const char *name, const core *c) {
-  return pt_starts_with(name, "armv") && pt_starts_with(c->name, "armv") &&
-         pt_names_base(name + strlen("arm"), version_of(c));
+static const char *version_of(const thumb_core *core) {
+  return core->architecture + strlen("thumb");
 }
 
-static const core *find_core(const char *name) {
+/* clang also takes an architecture as a triple spells it: armv7em for armv7e-m. */
+static bool is_spelled_as_in_triple(const char *name, const thumb_core *core) {
+  return pt_starts_with(name, "armv") && pt_starts_with(core->name, "armv") &&
+         pt_names_base(name + strlen("arm"), version_of(core));
+}
+
+static const thumb_core *find_core(const char *name) {
   for (int i = 0; i < PT_COUNT(cores); i++)
     if (pt_names_base(name, cores[i].name) || is_spelled_as_in_triple(name, &cores[i]))
       return &cores[i];
@@ -95,11 +97,11 @@ static const char *version_in(pt_context *ctx, const char *triple) {
   return pt_format(ctx, "%.*s", (int)strcspn(triple, "-"), triple);
 }
 
-static const core *core_of(pt_context *ctx, const pt_processor_flags *flags) {
+static const thumb_core *core_of(pt_context *ctx, const pt_processor_flags *flags) {
   const char *version = version_in(ctx, flags->triple);
   if (flags->triple && !version)
     return NULL;
-  const core *named = find_core(flags->cpu ? flags->cpu : flags->arch);
+  const thumb_core *named = find_core(flags->cpu ? flags->cpu : flags->arch);
   /* With its features spelled out, the processor may be any that LLVM knows. */
   if (named || !version || ((flags->cpu || flags->arch) && !flags->features))
     return named;
@@ -110,7 +112,7 @@ static const core *core_of(pt_context *ctx, const pt_processor_flags *flags) {
 }
 
 static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
-  const core *named = core_of(ctx, flags);
+  const thumb_core *named = core_of(ctx, flags);
   return named ? named->target : NULL;
 }
 
@@ -130,16 +132,16 @@ static int with_extensions(pt_context *ctx, int abilities, const char *text) {
 
 /* Given both flags, clang takes the processor's units and GCC the architecture's. Start-up code
  * switches on only what its compiler knows of, so a unit is used if both flags have it. */
-static int abilities_named(pt_context *ctx, const pt_processor_flags *flags, const core *c,
+static int abilities_named(pt_context *ctx, const pt_processor_flags *flags, const thumb_core *core,
                            bool is_hard) {
-  int of_cpu = with_extensions(ctx, c->abilities, flags->cpu ? flags->cpu : flags->arch);
+  int of_cpu = with_extensions(ctx, core->abilities, flags->cpu ? flags->cpu : flags->arch);
   if (!flags->cpu || !flags->arch)
     return of_cpu;
-  const core *architecture = find_core(flags->arch);
+  const thumb_core *architecture = find_core(flags->arch);
   int of_arch = architecture ? with_extensions(ctx, architecture->abilities, flags->arch) : 0;
   if (!architecture || !pt_starts_with(flags->arch, "armv") ||
-      strcmp(architecture->architecture, c->architecture) != 0 ||
-      of_arch & ~with_extensions(ctx, c->abilities | DOUBLE, flags->cpu))
+      strcmp(architecture->architecture, core->architecture) != 0 ||
+      of_arch & ~with_extensions(ctx, core->abilities | DOUBLE, flags->cpu))
     pt_fail(ctx, "-march=%s contradicts -mcpu=%s; give one of them", flags->arch, flags->cpu);
   /* GCC refuses the hard ABI with a bare architecture and no -mfpu, so these are clang's flags. */
   if (is_hard && !flags->fpu && !strchr(flags->arch, '+'))
@@ -157,29 +159,43 @@ static int with_unit(pt_context *ctx, int abilities, const char *fpu) {
 }
 
 static int abilities_in(const char *features) {
-  int abilities = DSP * pt_has_feature(features, "dsp");
+  int abilities = pt_has_feature(features, "dsp") ? DSP : 0;
   if (pt_has_feature(features, "soft-float"))
     return abilities;
-  return abilities | HELIUM * pt_has_feature(features, "mve") |
-         SINGLE * pt_has_feature(features, "vfp2sp") | DOUBLE * pt_has_feature(features, "fp64") |
-         HELIUM_FLOAT * pt_has_feature(features, "mve.fp");
+  if (pt_has_feature(features, "mve"))
+    abilities |= HELIUM;
+  if (pt_has_feature(features, "vfp2sp"))
+    abilities |= SINGLE;
+  if (pt_has_feature(features, "fp64"))
+    abilities |= DOUBLE;
+  if (pt_has_feature(features, "mve.fp"))
+    abilities |= HELIUM_FLOAT;
+  return abilities;
+}
+
+static const char *fpu_feature(int abilities, bool is_fpv4) {
+  if (!(abilities & SINGLE))
+    return "";
+  if (abilities & DOUBLE)
+    return ",+fp-armv8d16";
+  return is_fpv4 ? ",+vfp4d16sp" : ",+fp-armv8d16sp";
 }
 
 /* Each feature that is taken away takes those that build on it along. */
-static const char *features_for(pt_context *ctx, const core *c, int abilities, const char *fpu) {
-  bool is_fpv4 = fpu ? pt_starts_with(fpu, "fpv4") : c->target == &pt_target_cortex_m4;
-  const char *unit = !(abilities & SINGLE) ? ""
-                     : abilities & DOUBLE  ? ",+fp-armv8d16"
-                     : is_fpv4             ? ",+vfp4d16sp"
-                                           : ",+fp-armv8d16sp";
+static const char *features_for(pt_context *ctx, const thumb_core *core, int abilities,
+                                const char *fpu) {
+  bool is_fpv4 = fpu ? pt_starts_with(fpu, "fpv4") : core->target == &pt_target_cortex_m4;
+  const char *unit = fpu_feature(abilities, is_fpv4);
   return pt_format(ctx, "-fpregs,-pacbti,%cdsp%s%s%s", abilities & DSP ? '+' : '-', unit,
                    abilities & HELIUM ? ",+mve" : "", abilities & HELIUM_FLOAT ? ",+mve.fp" : "");
 }
 
 static void take_kernels(pt_target *target, int abilities) {
-  const pt_target *kernels = abilities & HELIUM ? &pt_target_cortex_m55
-                             : abilities & DSP  ? &pt_target_cortex_m33
-                                                : &pt_target_cortex_m0plus;
+  const pt_target *kernels = &pt_target_cortex_m0plus;
+  if (abilities & HELIUM)
+    kernels = &pt_target_cortex_m55;
+  else if (abilities & DSP)
+    kernels = &pt_target_cortex_m33;
   if (kernels->vector_bytes != target->vector_bytes || !(abilities & DSP)) {
     target->choose_kernel = kernels->choose_kernel;
     target->codegen = kernels->codegen;
@@ -192,7 +208,7 @@ static void take_kernels(pt_target *target, int abilities) {
 
 /* Without -mfloat-abi, GCC and clang use no FPU, and firmware that they build leaves it off. */
 static const char *choose_float_abi(pt_context *ctx, const pt_processor_flags *flags,
-                                    const core *c) {
+                                    const thumb_core *core) {
   const char *abi = flags->float_abi;
   if (abi && !pt_is_among(abi, "soft softfp hard"))
     pt_fail(ctx, "-mfloat-abi wants soft, softfp or hard, not '%s'", abi);
@@ -202,7 +218,7 @@ static const char *choose_float_abi(pt_context *ctx, const pt_processor_flags *f
     return fnmatch("*hf", flags->triple, 0) == 0 ? "hard" : "soft";
   if (flags->cpu || flags->arch)
     return "soft";
-  return with_unit(ctx, c->abilities, flags->fpu) & (SINGLE | HELIUM) ? "hard" : "soft";
+  return with_unit(ctx, core->abilities, flags->fpu) & (SINGLE | HELIUM) ? "hard" : "soft";
 }
 
 static void tell_of_unused_units(pt_context *ctx, const pt_processor_flags *flags, int abilities) {
@@ -215,41 +231,46 @@ static void tell_of_unused_units(pt_context *ctx, const pt_processor_flags *flag
                abilities & HELIUM ? "Helium" : "the FPU");
 }
 
-static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, const core *c,
+static void describe_flags(pt_context *ctx, const pt_processor_flags *flags, const thumb_core *core,
                            pt_target *target) {
-  const char *abi = choose_float_abi(ctx, flags, c);
+  const char *abi = choose_float_abi(ctx, flags, core);
   bool is_hard = strcmp(abi, "hard") == 0;
-  int abilities = abilities_named(ctx, flags, c, is_hard);
+  int abilities = abilities_named(ctx, flags, core, is_hard);
   /* A hard-float triple alone implies the least of the FPUs. */
   if (is_hard && flags->triple && !flags->cpu && !flags->arch)
     abilities |= SINGLE;
   abilities = with_unit(ctx, abilities, flags->fpu);
-  if (c->target == &pt_target_cortex_m0plus && abilities & (strcmp(abi, "soft") == 0 ? DSP : ~0))
-    pt_fail(ctx, "%s has no floating-point, DSP or vector extension", c->name);
-  if (abilities & VECTORS && !pt_starts_with(c->architecture, "thumbv8.1m"))
-    pt_fail(ctx, "%s has no vector extension", c->name);
+  if (core->target == &pt_target_cortex_m0plus && abilities & (strcmp(abi, "soft") == 0 ? DSP : ~0))
+    pt_fail(ctx, "%s has no floating-point, DSP or vector extension", core->name);
+  if (abilities & VECTORS && !pt_starts_with(core->architecture, "thumbv8.1m"))
+    pt_fail(ctx, "%s has no vector extension", core->name);
   if (is_hard && !(abilities & (SINGLE | HELIUM)))
     pt_fail(ctx, "-mfloat-abi=hard needs a floating-point unit, and %s has none here; give -mfpu",
-            c->name);
+            core->name);
   if (strcmp(abi, "soft") == 0) {
     if (!flags->float_abi)
       tell_of_unused_units(ctx, flags, abilities);
     abilities &= DSP;
   }
   target->float_abi = abi;
-  target->fpu = !(abilities & SINGLE) ? "none" : flags->fpu ? flags->fpu : target->fpu;
-  target->processor =
-      (pt_processor){pt_format(ctx, "%s-unknown-none-eabi%s", c->architecture, is_hard ? "hf" : ""),
-                     pt_starts_with(c->name, "cortex") ? c->name : "generic",
-                     features_for(ctx, c, abilities, flags->fpu), NULL};
+  if (!(abilities & SINGLE))
+    target->fpu = "none";
+  else if (flags->fpu)
+    target->fpu = flags->fpu;
+  target->processor = (pt_processor){
+      .triple = pt_format(ctx, "%s-unknown-none-eabi%s", core->architecture, is_hard ? "hf" : ""),
+      .cpu = pt_starts_with(core->name, "cortex") ? core->name : "generic",
+      .features = features_for(ctx, core, abilities, flags->fpu)};
   take_kernels(target, abilities);
 }
 
-static void take_features(pt_context *ctx, const pt_processor_flags *flags, const core *c,
+static void take_features(pt_context *ctx, const pt_processor_flags *flags, const thumb_core *core,
                           pt_target *target) {
-  target->processor = (pt_processor){
-      pt_format(ctx, "%s%s", c->architecture, flags->triple + strcspn(flags->triple, "-")),
-      flags->cpu ? flags->cpu : "generic", flags->features, NULL};
+  target->processor =
+      (pt_processor){.triple = pt_format(ctx, "%s%s", core->architecture,
+                                         flags->triple + strcspn(flags->triple, "-")),
+                     .cpu = flags->cpu ? flags->cpu : "generic",
+                     .features = flags->features};
   const char *features = pt_enabled_features(ctx, &target->processor);
   if (pt_has_feature(features, "aclass") || pt_has_feature(features, "rclass") ||
       pt_has_feature(features, "neon") || !pt_has_feature(features, "thumb-mode"))
@@ -259,17 +280,17 @@ static void take_features(pt_context *ctx, const pt_processor_flags *flags, cons
 
 static void choose_core(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
   bool is_named = flags->cpu || flags->arch || flags->triple;
-  const core *c = is_named ? core_of(ctx, flags) : find_core(target->name);
-  if (!c || strcmp(c->target->name, target->name) != 0)
+  const thumb_core *core = is_named ? core_of(ctx, flags) : find_core(target->name);
+  if (!core || strcmp(core->target->name, target->name) != 0)
     pt_refuse_processor(ctx, target, flags);
   const char *version = version_in(ctx, flags->triple);
-  if (version && *version && strcmp(version, version_of(c)) != 0)
-    pt_fail(ctx, "%s contradicts -mtriple=%s; its triples start with %s", c->name, flags->triple,
-            c->architecture);
+  if (version && *version && strcmp(version, version_of(core)) != 0)
+    pt_fail(ctx, "%s contradicts -mtriple=%s; its triples start with %s", core->name, flags->triple,
+            core->architecture);
   if (flags->triple && flags->features)
-    take_features(ctx, flags, c, target);
+    take_features(ctx, flags, core, target);
   else
-    describe_flags(ctx, flags, c, target);
+    describe_flags(ctx, flags, core, target);
 }
 
 static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *target) {
@@ -286,4 +307,5 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
     target->board = pt_target_cortex_m4.board;
 }
 
-const pt_instruction_set pt_instructions_thumb = {"thumb", target_for, apply, pt_thumb_needs};
+const pt_instruction_set pt_instructions_thumb = {
+    .architecture = "thumb", .target_for = target_for, .apply = apply, .needs = pt_thumb_needs};

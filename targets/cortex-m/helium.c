@@ -1,5 +1,8 @@
 /* Helium. One VMLADAVA adds 16 products of bytes, or 8 of halfwords, to a sum in an even core
- * register. The eight such registers hold two pixels by four channels, or one pixel by eight. */
+ * register. The eight such registers hold two pixels by four channels, or one pixel by eight.
+ *
+ * The cycles here are rough counts of instructions. The limits on unrolling are rules of thumb,
+ * with no measurement on record. */
 #include "cortex-m/kernels.h"
 
 #include "codegen/kernels/blocks/portable.h"
@@ -15,128 +18,141 @@ enum { CELLS = 4, FIELD = 5, FLIP = 6, MASK = 7 }; /* vectors; those below hold 
 
 typedef struct {
   pt_thumb code;
-  pt_reduction_state *s;
+  pt_reduction_state *state;
   bool is_wide; /* lanes of 16 bits */
   bool is_near; /* one pointer reaches all of the input */
   bool has_sum[8];
   int64_t input_bytes; /* of one vector */
-} stretch;
+} helium_stretch;
 
-static void load_input(stretch *t, int pixel, int64_t index, pt_thumb_register vector) {
-  pt_type element = t->s->product->element;
-  const char *mnemonic = !t->is_wide        ? "vldrb.u8"
-                         : element == PT_I8 ? "vldrb.s16"
-                         : element == PT_U8 ? "vldrb.u16"
-                                            : "vldrh.u16";
-  pt_thumb_address address = {PT_R(INPUT + 2 * pixel), t->input_bytes, true};
-  if (t->is_near)
-    address =
-        (pt_thumb_address){PT_R(INPUT), pixel * t->s->pixel_bytes + index * t->input_bytes, false};
-  pt_thumb_load(&t->code, mnemonic, &vector, 1, address);
-  if (t->s->product->input_offset)
-    PT_THUMB(&t->code, "veor", vector, vector, PT_Q(FLIP));
+static const char *input_load(pt_type element, bool is_wide) {
+  if (!is_wide)
+    return "vldrb.u8";
+  if (element == PT_I8)
+    return "vldrb.s16";
+  return element == PT_U8 ? "vldrb.u16" : "vldrh.u16";
 }
 
-static void load_cells(stretch *t, int channel, bool is_last) {
-  const pt_inner_product *product = t->s->product;
+static void load_input(helium_stretch *stretch, int pixel, int64_t index,
+                       pt_thumb_register vector) {
+  const char *mnemonic = input_load(stretch->state->product->element, stretch->is_wide);
+  pt_thumb_address address = {
+      .base = PT_R(INPUT + 2 * pixel), .bytes = stretch->input_bytes, .advances = true};
+  if (stretch->is_near)
+    address = (pt_thumb_address){.base = PT_R(INPUT),
+                                 .bytes = pixel * stretch->state->pixel_bytes +
+                                          index * stretch->input_bytes};
+  pt_thumb_load(&stretch->code, mnemonic, &vector, 1, address);
+  if (stretch->state->product->input_offset)
+    PT_THUMB(&stretch->code, "veor", vector, vector, PT_Q(FLIP));
+}
+
+static void load_cells(helium_stretch *stretch, int channel, bool is_last) {
+  const pt_inner_product *product = stretch->state->product;
   int64_t bytes = product->depth * pt_ceil_div64(product->bits, 8);
-  pt_thumb_address address = {PT_R(WEIGHTS), is_last ? bytes : channel * bytes, is_last};
-  pt_thumb_load(&t->code, bytes == VECTOR_BYTES ? "vldrw.u32" : "vldrb.s16", &PT_Q(CELLS), 1,
+  pt_thumb_address address = {
+      .base = PT_R(WEIGHTS), .bytes = is_last ? bytes : channel * bytes, .advances = is_last};
+  pt_thumb_load(&stretch->code, bytes == VECTOR_BYTES ? "vldrw.u32" : "vldrb.s16", &PT_Q(CELLS), 1,
                 address);
 }
 
 /* Both halves of a byte are taken at its top, in one instruction each, and the sums shifted back.
  */
-static void unscale(pt_reduction_state *s) {
-  for (int i = 0; i < s->sum_count; i++)
-    s->sums[i] = LLVMBuildAShr(s->b->ir, s->sums[i], pt_i32(s->b, 4), "");
+static void unscale(pt_reduction_state *state) {
+  for (int i = 0; i < state->sum_count; i++)
+    state->sums[i] = LLVMBuildAShr(state->b->ir, state->sums[i], pt_i32(state->b, 4), "");
 }
 
-static pt_thumb_register extract_field(stretch *t, int field) {
-  int bits = t->s->product->bits, width = t->is_wide ? 16 : 8;
+static pt_thumb_register extract_field(helium_stretch *stretch, int field) {
+  int bits = stretch->state->product->bits, width = stretch->is_wide ? 16 : 8;
   pt_thumb_register from = PT_Q(CELLS);
   if (bits >= 8)
     return from;
-  if (t->s->product->complete == unscale) {
+  if (stretch->state->product->complete == unscale) {
     if (field == 0)
-      pt_thumb_immediate(&t->code, "vshl.i8", PT_Q(FIELD), from, NULL, 4);
+      pt_thumb_immediate(&stretch->code, "vshl.i8", PT_Q(FIELD), from, NULL, 4);
     else
-      PT_THUMB(&t->code, "vand", PT_Q(FIELD), from, PT_Q(MASK));
+      PT_THUMB(&stretch->code, "vand", PT_Q(FIELD), from, PT_Q(MASK));
     return PT_Q(FIELD);
   }
   /* The top field's sign is extended already. */
   bool is_top = (field + 1) * bits == 8;
   if (!is_top) {
-    pt_thumb_immediate(&t->code, t->is_wide ? "vshl.i16" : "vshl.i8", PT_Q(FIELD), from, NULL,
-                       width - bits * (field + 1));
+    pt_thumb_immediate(&stretch->code, stretch->is_wide ? "vshl.i16" : "vshl.i8", PT_Q(FIELD), from,
+                       NULL, width - bits * (field + 1));
     from = PT_Q(FIELD);
   }
-  pt_thumb_immediate(&t->code, t->is_wide ? "vshr.s16" : "vshr.s8", PT_Q(FIELD), from, NULL,
-                     (is_top ? 8 : width) - bits);
+  pt_thumb_immediate(&stretch->code, stretch->is_wide ? "vshr.s16" : "vshr.s8", PT_Q(FIELD), from,
+                     NULL, (is_top ? 8 : width) - bits);
   if (bits == 1)
-    PT_THUMB(&t->code, "vorr", PT_Q(FIELD), PT_Q(FIELD), PT_Q(MASK));
+    PT_THUMB(&stretch->code, "vorr", PT_Q(FIELD), PT_Q(FIELD), PT_Q(MASK));
   return PT_Q(FIELD);
 }
 
-static void accumulate(stretch *t, int sum, pt_thumb_register x, pt_thumb_register weights) {
+static void accumulate(helium_stretch *stretch, int sum, pt_thumb_register x,
+                       pt_thumb_register weights) {
   static const char *const mnemonics[2][2] = {{"vmladav.s8", "vmladava.s8"},
                                               {"vmladav.s16", "vmladava.s16"}};
-  PT_THUMB(&t->code, mnemonics[t->is_wide][t->has_sum[sum]], PT_R(2 * sum), x, weights);
-  t->has_sum[sum] = true;
+  PT_THUMB(&stretch->code, mnemonics[stretch->is_wide][stretch->has_sum[sum]], PT_R(2 * sum), x,
+           weights);
+  stretch->has_sum[sum] = true;
 }
 
 /* Input vectors `index` on, `held` of each pixel. Each is loaded as late as can be, and the next
  * round's first right after its last use, so that loads stand between multiplications. */
-static void multiply_round(stretch *t, int64_t index, int held, int fields, bool is_first,
-                           bool is_last) {
-  const pt_reduction_state *s = t->s;
-  int channels = s->product->channels, first_field = (int)(index % fields);
+static void multiply_round(helium_stretch *stretch, int64_t index, int held, int fields,
+                           bool is_first, bool is_last) {
+  const pt_reduction_state *state = stretch->state;
+  int channels = state->product->channels, first_field = (int)(index % fields);
   if (is_first)
-    load_input(t, 0, index, PT_Q(0));
+    load_input(stretch, 0, index, PT_Q(0));
   for (int channel = 0; channel < channels; channel++) {
-    load_cells(t, channel, first_field + held == fields);
+    load_cells(stretch, channel, first_field + held == fields);
     for (int field = 0; field < held; field++) {
-      pt_thumb_register weights = extract_field(t, first_field + field);
-      for (int pixel = 0; pixel < s->pixels; pixel++) {
+      pt_thumb_register weights = extract_field(stretch, first_field + field);
+      for (int pixel = 0; pixel < state->pixels; pixel++) {
         pt_thumb_register x = PT_Q(2 * field + pixel);
         if (channel == 0 && field + pixel > 0)
-          load_input(t, pixel, index + field, x);
-        accumulate(t, pixel * channels + channel, x, weights);
+          load_input(stretch, pixel, index + field, x);
+        accumulate(stretch, pixel * channels + channel, x, weights);
         if (channel == channels - 1 && field + pixel == 0 && !is_last)
-          load_input(t, 0, index + held, x);
+          load_input(stretch, 0, index + held, x);
       }
     }
   }
 }
 
-static void multiply(pt_reduction_state *s, int steps) {
-  const pt_inner_product *product = s->product;
+static void multiply(pt_reduction_state *state, int steps) {
+  const pt_inner_product *product = state->product;
   int fields = pt_product_step(product) / product->depth, held = (int)pt_min64(fields, HELD_FIELDS);
   int64_t vectors = steps * fields;
-  stretch t = {.code = {.b = s->b},
-               .s = s,
-               .is_wide = product->depth < VECTOR_BYTES,
-               .input_bytes = product->depth * pt_type_bytes(product->element)};
-  t.is_near = (s->pixels - 1) * s->pixel_bytes + (vectors - 1) * t.input_bytes <= MAX_OFFSET;
-  LLVMValueRef inputs[] = {s->input, pt_build_offset(s->b, s->input, pt_i32(s->b, s->pixel_bytes))};
-  pt_thumb_bind(&t.code, PT_R(WEIGHTS), &s->weights);
-  for (int pixel = 0; pixel < (t.is_near ? 1 : s->pixels); pixel++)
-    pt_thumb_bind(&t.code, PT_R(INPUT + 2 * pixel), &inputs[pixel]);
-  for (int i = 0; i < s->sum_count; i++) {
-    t.has_sum[i] = s->sums[i];
-    pt_thumb_bind(&t.code, PT_R(2 * i), &s->sums[i]);
+  helium_stretch stretch = {.code = {.b = state->b},
+                            .state = state,
+                            .is_wide = product->depth < VECTOR_BYTES,
+                            .input_bytes = product->depth * pt_type_bytes(product->element)};
+  stretch.is_near =
+      (state->pixels - 1) * state->pixel_bytes + (vectors - 1) * stretch.input_bytes <= MAX_OFFSET;
+  LLVMValueRef inputs[] = {
+      state->input, pt_build_offset(state->b, state->input, pt_i32(state->b, state->pixel_bytes))};
+  pt_thumb_bind(&stretch.code, PT_R(WEIGHTS), &state->weights);
+  for (int pixel = 0; pixel < (stretch.is_near ? 1 : state->pixels); pixel++)
+    pt_thumb_bind(&stretch.code, PT_R(INPUT + 2 * pixel), &inputs[pixel]);
+  for (int i = 0; i < state->sum_count; i++) {
+    stretch.has_sum[i] = state->sums[i];
+    pt_thumb_bind(&stretch.code, PT_R(2 * i), &state->sums[i]);
   }
-  const char *fill = t.is_wide ? "vmov.i16" : "vmov.i8";
+  const char *fill = stretch.is_wide ? "vmov.i16" : "vmov.i8";
   if (product->input_offset)
-    pt_thumb_constant(&t.code, fill, PT_Q(FLIP), product->input_offset);
+    pt_thumb_constant(&stretch.code, fill, PT_Q(FLIP), product->input_offset);
   if (product->bits == 1 || product->complete == unscale)
-    pt_thumb_constant(&t.code, fill, PT_Q(MASK), product->bits == 1 ? 1 : 0xF0);
+    pt_thumb_constant(&stretch.code, fill, PT_Q(MASK), product->bits == 1 ? 1 : 0xF0);
   for (int64_t index = 0; index < vectors; index += held)
-    multiply_round(&t, index, held, fields, index == 0, index + held == vectors);
-  pt_thumb_finish(&t.code);
+    multiply_round(&stretch, index, held, fields, index == 0, index + held == vectors);
+  pt_thumb_finish(&stretch.code);
   /* The caller moves it on again, and LLVM cancels the two. */
-  if (!t.is_near)
-    s->input = pt_build_offset(s->b, inputs[0], pt_i32(s->b, -vectors * t.input_bytes));
+  if (!stretch.is_near)
+    state->input =
+        pt_build_offset(state->b, inputs[0], pt_i32(state->b, -vectors * stretch.input_bytes));
 }
 
 static LLVMValueRef shift_left(pt_builder *b, LLVMValueRef value, LLVMValueRef amounts) {
@@ -153,6 +169,7 @@ static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef
   return pt_saturating_scale(b, &unit, scaling, sums, terms);
 }
 
+/* Blocks that fit the registers. No search over other sizes is on record. */
 static const pt_block_traits traits = {
     .integers = {.lanes = 4, .pixels = 2, .vectors = 2, .depthwise_pixels = 3, .constraint = "w"},
     .floats = {.lanes = 4, .pixels = 3, .vectors = 2, .depthwise_pixels = 4, .constraint = "w"},
@@ -161,6 +178,13 @@ static const pt_block_traits traits = {
     .encode = pt_saturating_encode,
     .scale_cycles = 8,
 };
+
+/* The products are signed, so an unsigned input that fills its lanes has its top bit flipped. */
+static int64_t input_offset(pt_type input, bool is_wide) {
+  if (input == PT_U16)
+    return 0x8000;
+  return input == PT_U8 && !is_wide ? 0x80 : 0;
+}
 
 pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
@@ -181,16 +205,17 @@ pt_kernel *pt_helium_kernel(const pt_machine *machine, const pt_node *node) {
                               .lanes = 4,
                               .sum_type = PT_I32,
                               .element = input,
-                              .input_offset = input == PT_U16              ? 0x8000
-                                              : input == PT_U8 && !is_wide ? 0x80
-                                                                           : 0,
+                              .input_offset = input_offset(input, is_wide),
                               .depth = is_wide ? VECTOR_BYTES / 2 : VECTOR_BYTES,
                               .multiply = multiply};
   product.bits = pt_product_bits(&filters, product.depth);
   if (product.bits == 4 && !is_wide && pt_filter_size(&filters) <= SCALED_TERMS)
     product.complete = unscale;
   int fields = pt_product_step(&product) / product.depth;
-  product.unroll = (int)pt_max64((is_small ? 2 : is_single ? 8 : 12) / fields, 1);
+  int vectors = is_single ? 8 : 12;
+  if (is_small)
+    vectors = 2;
+  product.unroll = (int)pt_max64(vectors / fields, 1);
   product.step_cycles = fields * (product.pixels * product.channels + product.pixels +
                                   product.channels * (fields > 1 ? 2 : 1));
   return pt_product_kernel(machine, &filters, &traits, &product);

@@ -25,7 +25,8 @@ static LLVMValueRef convert(pt_builder *b, const pt_expr *e, LLVMValueRef *opera
 /* It turns `c > x` into `x < c` where c is one number for all lanes, though VCMP's "less" holds for
  * NaN and its "greater" does not. Its test for NaN is such a comparison, with zero. */
 static LLVMValueRef compare(pt_builder *b, const pt_expr *e, LLVMValueRef *operands) {
-  LLVMValueRef x = operands[0], y = operands[1], fenced_y = operands[1] = fence(b, y);
+  LLVMValueRef x = operands[0], y = operands[1], fenced_y = fence(b, y);
+  operands[1] = fenced_y;
   if (x != y)
     operands[0] = fence(b, x);
   if (pt_is_comparison(e->op) || pt_range_is_finite(e->operands[1]->range))

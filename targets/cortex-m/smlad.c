@@ -6,7 +6,14 @@
  * Three or four pixels are widened and interleaved once, for all channels; fewer, as they are read.
  * A word of weights holds two elements of two channels. Where the sums allow, only its low bytes
  * are widened: the word itself serves as 256 * upper + lower, and the lower channel's sum is taken
- * off at the end. */
+ * off at the end. For channels a and b, and elements 0 and 2:
+ *
+ *   byte           3     2     1     0
+ *   word        |  b2 |  a2 |  b0 |  a0 |   SMLAD with (x2, x0) adds 256 * b.x + a.x
+ *   SXTB16      |     a2    |     a0    |   SMLAD with (x2, x0) adds a.x
+ *
+ * The cycles here are rough counts of instructions. The limits on unrolling, scratch and channels
+ * are rules of thumb, with no measurement on record. */
 #include "cortex-m/smlad.h"
 
 #include "codegen/kernels/indexing.h"
@@ -72,10 +79,11 @@ static void prepare_quad(const pt_conv_call *call, const pt_inner_product *produ
       for (int half = 0; half < 2; half++) {
         if (has_byte_input(product))
           pairs[half][i] = widen_pair(b, product->element, word, half);
+        else if (half == 0)
+          pairs[half][i] = word;
         else
-          pairs[half][i] = half ? pt_build_load(b, b->i32, pt_build_past(b, address, 4),
-                                                product->input_alignment)
-                                : word;
+          pairs[half][i] =
+              pt_build_load(b, b->i32, pt_build_past(b, address, 4), product->input_alignment);
         if (product->input_offset)
           pairs[half][i] = LLVMBuildXor(b->ir, pairs[half][i], pt_i32(b, 0x80008000), "");
       }
@@ -93,9 +101,9 @@ static void prepare(const pt_conv_call *call, const pt_inner_product *product) {
   int64_t quads = call->layer->run_length / DEPTH,
           quad_bytes = DEPTH * pt_type_bytes(product->element);
   int64_t target_bytes = 2 * DEPTH * call->pixels;
-  int64_t unroll = b->machine->optimization == PT_OPTIMIZE_SIZE ? 1
-                   : quads <= 4                                 ? quads
-                                                                : pt_gcd64(quads, 4);
+  int64_t unroll = quads <= 4 ? quads : pt_gcd64(quads, 4);
+  if (b->machine->optimization == PT_OPTIMIZE_SIZE)
+    unroll = 1;
   pt_loop run = pt_loop_begin(b, "widen_run", pt_i32(b, 0), pt_i32(b, call->layer->runs), 1);
   pt_loop quad = pt_loop_begin(b, "widen", pt_i32(b, 0), pt_i32(b, quads), unroll);
   LLVMValueRef input = pt_build_step(b, call->input, run.index, call->run_bytes);
@@ -111,153 +119,167 @@ static void prepare(const pt_conv_call *call, const pt_inner_product *product) {
 
 typedef struct {
   pt_thumb code;
-  const pt_reduction_state *s;
+  const pt_reduction_state *state;
   bool has_sum[MAX_SUMS];
   int64_t quad; /* of elements, from the stretch's first on */
-} stretch;
+} smlad_stretch;
 
-static void load(stretch *t, int first, int count, pt_thumb_address address) {
-  pt_thumb_load(&t->code, count == 1 ? "ldr" : "ldrd",
+static void load(smlad_stretch *stretch, int first, int count, pt_thumb_address address) {
+  pt_thumb_load(&stretch->code, count == 1 ? "ldr" : "ldrd",
                 (pt_thumb_register[]){operand(first), operand(first + 1)}, count, address);
 }
 
-static void load_next(stretch *t, int first, int count, int pointer) {
-  load(t, first, count, (pt_thumb_address){PT_R(pointer), 4 * count, true});
+static void load_next(smlad_stretch *stretch, int first, int count, int pointer) {
+  load(stretch, first, count,
+       (pt_thumb_address){.base = PT_R(pointer), .bytes = 4 * count, .advances = true});
 }
 
-static void accumulate(stretch *t, int pixel, int channel, int x, int weights) {
-  int sum = pixel * t->s->product->channels + channel;
-  pt_thumb_register r = sum_register(t->s->b->machine, sum);
-  if (t->has_sum[sum])
-    PT_THUMB(&t->code, "smlad", r, operand(x), operand(weights), r);
+static void accumulate(smlad_stretch *stretch, int pixel, int channel, int x, int weights) {
+  int sum = pixel * stretch->state->product->channels + channel;
+  pt_thumb_register r = sum_register(stretch->state->b->machine, sum);
+  if (stretch->has_sum[sum])
+    PT_THUMB(&stretch->code, "smlad", r, operand(x), operand(weights), r);
   else
-    PT_THUMB(&t->code, "smuad", r, operand(x), operand(weights));
-  t->has_sum[sum] = true;
+    PT_THUMB(&stretch->code, "smuad", r, operand(x), operand(weights));
+  stretch->has_sum[sum] = true;
 }
 
 /* A sub-byte weight is brought to the top of its byte, which scales it by a power of two. */
-static void isolate_field(stretch *t, pt_thumb_register word, int field) {
-  int bits = t->s->product->bits, shift = 8 - bits * (field + 1);
+static void isolate_field(smlad_stretch *stretch, pt_thumb_register word, int field) {
+  int bits = stretch->state->product->bits, shift = 8 - bits * (field + 1);
   if (shift > 0)
-    pt_thumb_immediate(&t->code, "lsl", word, word, NULL, shift);
-  pt_thumb_immediate(&t->code, "and", word, word, NULL,
+    pt_thumb_immediate(&stretch->code, "lsl", word, word, NULL, shift);
+  pt_thumb_immediate(&stretch->code, "and", word, word, NULL,
                      (0xFF00 >> bits & 0xFF) * INT64_C(0x01010101));
   if (bits == 1)
-    pt_thumb_immediate(&t->code, "orr", word, word, NULL, 0x40404040);
+    pt_thumb_immediate(&stretch->code, "orr", word, word, NULL, 0x40404040);
 }
 
 /* From the word in operand 1, the lower channel's pair into operand 0 and the upper's in place. */
-static void widen_weights(stretch *t, int field) {
-  const pt_inner_product *product = t->s->product;
+static void widen_weights(smlad_stretch *stretch, int field) {
+  const pt_inner_product *product = stretch->state->product;
   if (product->bits > 8)
     return;
   if (has_mask(product)) {
     for (int which = 0; which < 2; which++)
-      pt_thumb_shifted(&t->code, "and", operand(which), mask_register, operand(1),
+      pt_thumb_shifted(&stretch->code, "and", operand(which), mask_register, operand(1),
                        16 - 8 * which - product->bits * (field + 1));
     return;
   }
   if (product->bits < 8)
-    isolate_field(t, operand(1), field);
-  PT_THUMB(&t->code, "sxtb16", operand(0), operand(1));
+    isolate_field(stretch, operand(1), field);
+  PT_THUMB(&stretch->code, "sxtb16", operand(0), operand(1));
   if (!product->adjust)
-    pt_thumb_immediate(&t->code, "sxtb16", operand(1), operand(1), "ror", 8);
+    pt_thumb_immediate(&stretch->code, "sxtb16", operand(1), operand(1), "ror", 8);
+}
+
+/* Adds or subtracts a multiple of 4096, in pieces of 8 bits, which an immediate can hold. */
+static void move_input(smlad_stretch *stretch, const char *mnemonic, int64_t bytes) {
+  for (int64_t piece = INT64_C(0xFF) * (MAX_OFFSET + 1); piece <= UINT32_MAX * INT64_C(256);
+       piece <<= 8)
+    if (bytes & piece)
+      pt_thumb_immediate(&stretch->code, mnemonic, PT_R(INPUT), PT_R(INPUT), NULL, bytes & piece);
 }
 
 /* Reads a word beyond the reach of an offset too: no register is left for a second pointer. */
-static void load_far(stretch *t, int which, int64_t offset) {
+static void load_far(smlad_stretch *stretch, int which, int64_t offset) {
   int64_t far = offset & ~(int64_t)MAX_OFFSET;
-  for (int pass = 0; pass < 2; pass++) {
-    for (int64_t byte = INT64_C(0xFF) * (MAX_OFFSET + 1); byte <= UINT32_MAX * INT64_C(256);
-         byte <<= 8)
-      if (far & byte)
-        pt_thumb_immediate(&t->code, pass ? "sub" : "add", PT_R(INPUT), PT_R(INPUT), NULL,
-                           far & byte);
-    if (pass == 0)
-      load(t, which, 1, (pt_thumb_address){PT_R(INPUT), offset - far, false});
-  }
+  move_input(stretch, "add", far);
+  load(stretch, which, 1, (pt_thumb_address){.base = PT_R(INPUT), .bytes = offset - far});
+  move_input(stretch, "sub", far);
 }
 
 /* The pairs of `count` pixels into the operands from 2 on. */
-static void load_pairs(stretch *t, int count, int half) {
-  const pt_inner_product *product = t->s->product;
+static void load_pairs(smlad_stretch *stretch, int count, int half) {
+  const pt_inner_product *product = stretch->state->product;
   if (product->prepare) {
-    load_next(t, 2, count, INPUT);
+    load_next(stretch, 2, count, INPUT);
     return;
   }
   bool has_bytes = has_byte_input(product);
   const char *widen = product->element == PT_I8 ? "sxtb16" : "uxtb16";
-  int64_t offset = t->quad * DEPTH * pt_type_bytes(product->element) + (has_bytes ? 0 : 4 * half);
+  int64_t offset =
+      stretch->quad * DEPTH * pt_type_bytes(product->element) + (has_bytes ? 0 : 4 * half);
   /* One pixel leaves a register in which its word waits for the second half. */
   if (has_bytes && count == 1) {
     if (half == 0)
-      load_far(t, 3, offset);
-    pt_thumb_immediate(&t->code, widen, operand(2), operand(3), "ror", 8 * half);
+      load_far(stretch, 3, offset);
+    pt_thumb_immediate(&stretch->code, widen, operand(2), operand(3), "ror", 8 * half);
     return;
   }
   for (int i = 0; i < count; i++)
-    load_far(t, 2 + i, offset + i * t->s->pixel_bytes);
+    load_far(stretch, 2 + i, offset + i * stretch->state->pixel_bytes);
   for (int i = 0; i < count; i++)
     if (has_bytes)
-      pt_thumb_immediate(&t->code, widen, operand(2 + i), operand(2 + i), "ror", 8 * half);
+      pt_thumb_immediate(&stretch->code, widen, operand(2 + i), operand(2 + i), "ror", 8 * half);
     else if (product->input_offset)
-      pt_thumb_immediate(&t->code, "eor", operand(2 + i), operand(2 + i), NULL, 0x80008000);
+      pt_thumb_immediate(&stretch->code, "eor", operand(2 + i), operand(2 + i), NULL, 0x80008000);
 }
 
 /* Half a step of one field. Loads stand together, where the core overlaps them. */
-static void multiply_half(stretch *t, int field, int half, bool is_last_field) {
-  const pt_inner_product *product = t->s->product;
-  int pixels = t->s->pixels, words = product->bits > 8 ? 2 : 1;
+static void multiply_half(smlad_stretch *stretch, int field, int half, bool is_last_field) {
+  const pt_inner_product *product = stretch->state->product;
+  int pixels = stretch->state->pixels, words = product->bits > 8 ? 2 : 1;
   for (int channel = 0; channel < product->channels; channel += 2) {
-    pt_thumb_address weights = {
-        PT_R(WEIGHTS), is_last_field ? 4 : 2 * (half * product->channels + channel), is_last_field};
+    pt_thumb_address weights = {.base = PT_R(WEIGHTS),
+                                .bytes =
+                                    is_last_field ? 4 : 2 * (half * product->channels + channel),
+                                .advances = is_last_field};
     weights.bytes *= words;
-    load(t, 2 - words, words, weights);
+    load(stretch, 2 - words, words, weights);
     for (int pixel = 0; pixel < pixels; pixel += 2) {
       int count = (int)pt_min64(2, pixels - pixel);
       if (channel == 0)
-        load_pairs(t, count, half);
+        load_pairs(stretch, count, half);
       if (pixel == 0)
-        widen_weights(t, field);
+        widen_weights(stretch, field);
       for (int which = 1; which >= 0; which--)
         for (int i = 0; i < count; i++)
-          accumulate(t, pixel + i, channel + which, 2 + i, which);
+          accumulate(stretch, pixel + i, channel + which, 2 + i, which);
     }
   }
 }
 
-static void multiply(pt_reduction_state *s, int steps) {
-  stretch t = {.code = {.b = s->b}, .s = s};
-  int fields = pt_product_step(s->product) / DEPTH;
-  pt_thumb_bind(&t.code, PT_R(WEIGHTS), &s->weights);
-  pt_thumb_bind(&t.code, PT_R(INPUT), &s->input);
-  for (int i = 0; i < s->sum_count; i++) {
-    t.has_sum[i] = s->sums[i];
-    pt_thumb_bind(&t.code, sum_register(s->b->machine, i), &s->sums[i]);
+static void multiply(pt_reduction_state *state, int steps) {
+  smlad_stretch stretch = {.code = {.b = state->b}, .state = state};
+  int fields = pt_product_step(state->product) / DEPTH;
+  pt_thumb_bind(&stretch.code, PT_R(WEIGHTS), &state->weights);
+  pt_thumb_bind(&stretch.code, PT_R(INPUT), &state->input);
+  for (int i = 0; i < state->sum_count; i++) {
+    stretch.has_sum[i] = state->sums[i];
+    pt_thumb_bind(&stretch.code, sum_register(state->b->machine, i), &state->sums[i]);
   }
-  if (has_mask(s->product))
-    pt_thumb_constant(&t.code, "mov", mask_register,
-                      (0xFF00 >> s->product->bits & 0xFF) * INT64_C(0x01000100));
+  if (has_mask(state->product))
+    pt_thumb_constant(&stretch.code, "mov", mask_register,
+                      (0xFF00 >> state->product->bits & 0xFF) * INT64_C(0x01000100));
   for (int step = 0; step < steps; step++)
-    for (int field = 0; field < fields; field++, t.quad++)
+    for (int field = 0; field < fields; field++) {
       for (int half = 0; half < 2; half++)
-        multiply_half(&t, field, half, field == fields - 1);
-  pt_thumb_finish(&t.code);
+        multiply_half(&stretch, field, half, field == fields - 1);
+      stretch.quad++;
+    }
+  pt_thumb_finish(&stretch.code);
 }
 
-static int scale_bits(int bits) { return bits >= 8 ? 0 : bits == 1 ? 6 : 8 - bits; }
+/* How far isolate_field leaves a weight shifted up. One bit becomes -64 or 64. */
+static int scale_bits(int bits) {
+  if (bits >= 8)
+    return 0;
+  return bits == 1 ? 6 : 8 - bits;
+}
 
-static void complete(pt_reduction_state *s) {
-  pt_builder *b = s->b;
-  for (int i = 0; i < s->sum_count; i++) {
-    bool is_upper = s->product->adjust && i % 2 == 1;
+static void complete(pt_reduction_state *state) {
+  pt_builder *b = state->b;
+  for (int i = 0; i < state->sum_count; i++) {
+    bool is_upper = state->product->adjust && i % 2 == 1;
     if (is_upper)
-      s->sums[i] = LLVMBuildSub(b->ir, s->sums[i], s->sums[i - 1], "");
-    int shift = is_upper ? 8 : scale_bits(s->product->bits) + (has_mask(s->product) ? 8 : 0);
+      state->sums[i] = LLVMBuildSub(b->ir, state->sums[i], state->sums[i - 1], "");
+    int mask_bits = has_mask(state->product) ? 8 : 0;
+    int shift = is_upper ? 8 : scale_bits(state->product->bits) + mask_bits;
     if (shift == 0)
       continue;
-    s->sums[i] = LLVMBuildAShr(b->ir, s->sums[i], pt_i32(b, shift), "");
-    LLVMSetExact(s->sums[i], true);
+    state->sums[i] = LLVMBuildAShr(b->ir, state->sums[i], pt_i32(b, shift), "");
+    LLVMSetExact(state->sums[i], true);
   }
 }
 
@@ -295,12 +317,19 @@ static void choose_weight_form(const pt_filters *filters, pt_inner_product *prod
     product->adjust = borrow;
 }
 
+/* To load and widen a word of weights. */
+static int weight_cycles(const pt_inner_product *product, int fields) {
+  if (product->adjust)
+    return 2;
+  return fields > 1 && !has_mask(product) ? 5 : 3;
+}
+
 static void schedule(const pt_machine *machine, pt_inner_product *product) {
   int fields = pt_product_step(product) / DEPTH;
-  int pair_cycles = 2 * product->pixels + (product->adjust                    ? 2
-                                           : fields > 1 && !has_mask(product) ? 5
-                                                                              : 3);
-  int quads = machine->optimization == PT_OPTIMIZE_SIZE ? 2 : product->pixels == 1 ? 4 : 8;
+  int pair_cycles = 2 * product->pixels + weight_cycles(product, fields);
+  int quads = product->pixels == 1 ? 4 : 8;
+  if (machine->optimization == PT_OPTIMIZE_SIZE)
+    quads = 2;
   product->unroll = (int)pt_max64(quads / fields, 1);
   product->step_cycles =
       fields * (product->channels * pair_cycles + (product->pixels > 2 ? 4 : 4 * product->pixels));
@@ -315,21 +344,20 @@ pt_inner_product pt_smlad_product(const pt_machine *machine, const pt_filters *f
   const pt_node *node = filters->node;
   int64_t pixels = node->output->shape.dims[1] * node->output->shape.dims[2];
   int sums = spares_r9(machine) ? MAX_SUMS - 2 : MAX_SUMS;
-  pt_inner_product product = {.name = "conv smlad",
-                              .pixels = pixels <= 2                  ? (int)pixels
-                                        : prepares(machine, filters) ? sums / 2
-                                                                     : 2,
-                              .sum_lanes = 1,
-                              .lanes = 1,
-                              .sum_type = PT_I32,
-                              .element = filters->input_type,
-                              .input_offset = filters->input_type == PT_U16 ? 0x8000 : 0,
-                              .input_alignment = machine->target.allows_unaligned ? 1 : 4,
-                              .depth = DEPTH,
-                              .bits = pt_product_bits(filters, DEPTH),
-                              .cell = cell_of,
-                              .multiply = multiply,
-                              .complete = complete};
+  pt_inner_product product = {
+      .name = "conv smlad",
+      .pixels = pixels > 2 && prepares(machine, filters) ? sums / 2 : (int)pt_min64(pixels, 2),
+      .sum_lanes = 1,
+      .lanes = 1,
+      .sum_type = PT_I32,
+      .element = filters->input_type,
+      .input_offset = filters->input_type == PT_U16 ? 0x8000 : 0,
+      .input_alignment = machine->target.allows_unaligned ? 1 : 4,
+      .depth = DEPTH,
+      .bits = pt_product_bits(filters, DEPTH),
+      .cell = cell_of,
+      .multiply = multiply,
+      .complete = complete};
   product.channels =
       (int)pt_min64(pt_round_up64(pt_group_filters(filters), 2), sums / product.pixels / 2 * 2);
   choose_weight_form(filters, &product);

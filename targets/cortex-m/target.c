@@ -8,7 +8,8 @@
   PT_QEMU_BOARD(name, "gcc-arm-none-eabi", "qemu-system-arm", "qemu-system-arm", "-machine",       \
                 machine, "-icount", "shift=7,sleep=off")
 
-/* A frame that holds vectors may be realigned, which takes up to 8 bytes more than its size. */
+/* A frame that holds vectors may be realigned, which takes up to 8 bytes more than its size. The
+ * peaks are those of one SMLAD, VFMA or VMLADAVA. */
 #define CORTEX_M                                                                                   \
   .vectors_flush_subnormals = true, .cores = 1, .max_cores = 1, .call_stack_bytes = 8,             \
   .foreign_stack_bytes = 256,                                                                      \
@@ -24,7 +25,9 @@ const pt_target pt_target_cortex_m0plus = {
     CORTEX_M,
     .name = "cortex-m0plus",
     .summary = "Armv6-M",
-    .processor = {"thumbv6m-unknown-none-eabi", "cortex-m0plus", "+strict-align", NULL},
+    .processor = {.triple = "thumbv6m-unknown-none-eabi",
+                  .cpu = "cortex-m0plus",
+                  .features = "+strict-align"},
     .fpu = "none",
     .float_abi = "soft",
     .peak_i8_macs = 0.5,
@@ -37,7 +40,7 @@ const pt_target pt_target_cortex_m4 = {
     WITH_DSP,
     .name = "cortex-m4",
     .summary = "Armv7E-M with the DSP extension",
-    .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", NULL},
+    .processor = {.triple = "thumbv7em-unknown-none-eabihf", .cpu = "cortex-m4", .features = ""},
     .fpu = "fpv4-sp-d16",
     .board = BOARD("cortex-m4", "mps2-an386"),
 };
@@ -47,7 +50,9 @@ const pt_target pt_target_cortex_m7 = {
     WITH_DSP,
     .name = "cortex-m7",
     .summary = "Armv7E-M with the DSP extension",
-    .processor = {"thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64", NULL},
+    .processor = {.triple = "thumbv7em-unknown-none-eabihf",
+                  .cpu = "cortex-m7",
+                  .features = "-fp64"},
     .fpu = "fpv5-sp-d16",
     .board = BOARD("cortex-m7", "mps2-an500"),
 };
@@ -57,7 +62,9 @@ const pt_target pt_target_cortex_m33 = {
     WITH_DSP,
     .name = "cortex-m33",
     .summary = "Armv8-M with the DSP extension",
-    .processor = {"thumbv8m.main-unknown-none-eabihf", "cortex-m33", "", NULL},
+    .processor = {.triple = "thumbv8m.main-unknown-none-eabihf",
+                  .cpu = "cortex-m33",
+                  .features = ""},
     .fpu = "fpv5-sp-d16",
     .board = BOARD("cortex-m33", "mps2-an505"),
 };
@@ -67,7 +74,9 @@ const pt_target pt_target_cortex_m55 = {
     WITH_HELIUM,
     .name = "cortex-m55",
     .summary = "Armv8.1-M with Helium",
-    .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m55", "-fp64", NULL},
+    .processor = {.triple = "thumbv8.1m.main-unknown-none-eabihf",
+                  .cpu = "cortex-m55",
+                  .features = "-fp64"},
     .fpu = "fpv5-sp-d16",
     .board = BOARD("cortex-m55", "mps3-an547"),
 };
@@ -78,7 +87,9 @@ const pt_target pt_target_cortex_m85 = {
     WITH_HELIUM,
     .name = "cortex-m85",
     .summary = "Armv8.1-M with Helium",
-    .processor = {"thumbv8.1m.main-unknown-none-eabihf", "cortex-m85", "-fp64,-pacbti", NULL},
+    .processor = {.triple = "thumbv8.1m.main-unknown-none-eabihf",
+                  .cpu = "cortex-m85",
+                  .features = "-fp64,-pacbti"},
     .fpu = "fpv5-sp-d16",
     .board = BOARD("cortex-m55", "mps3-an547"),
 };

@@ -52,7 +52,10 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
     pt_refuse_processor(ctx, target, flags);
   pt_processor *processor = &target->processor;
   processor->triple = flags->triple ? flags->triple : processor->triple;
-  processor->cpu = is_native ? native_level() : name ? name : "x86-64";
+  if (is_native)
+    processor->cpu = native_level();
+  else
+    processor->cpu = name ? name : "x86-64";
   processor->features = flags->features ? flags->features : "";
   for (int i = 0; i < flags->switches.count; i++)
     pt_add_features(ctx, target, features_of(ctx, target, flags->switches.items[i]));
@@ -64,4 +67,5 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
   target->vector_bytes = pt_has_feature(features, "avx2") ? 32 : 16;
 }
 
-const pt_instruction_set pt_instructions_x86_64 = {"x86_64", target_for, apply, NULL};
+const pt_instruction_set pt_instructions_x86_64 = {
+    .architecture = "x86_64", .target_for = target_for, .apply = apply};

@@ -13,6 +13,7 @@ static const pt_board board = {
     .simulator_count = 1,
 };
 
+/* Blocks that fit the registers. No search over other sizes is on record. */
 static const pt_block_traits traits = {
     .integers = {.lanes = 4, .pixels = 4, .vectors = 2, .depthwise_pixels = 6},
     .floats = {.lanes = 4, .pixels = 4, .vectors = 2, .depthwise_pixels = 8},

@@ -32,8 +32,8 @@ pt_extension_list pt_riscv_extensions(pt_context *ctx, const char *arch) {
     pt_fail(ctx, "-march wants rv32i or rv32g and extensions, not '%s'", arch);
   pt_extension_list names = {0};
   for (text += strlen("rv32"); *text; text += strspn(text, "_")) {
-    static const char *const general[] = {"m", "a", "f", "d"}, *const bits[] = {"zba", "zbb",
-                                                                                "zbs"};
+    static const char *const general[] = {"m", "a", "f", "d"};
+    static const char *const bits[] = {"zba", "zbb", "zbs"};
     size_t length = name_length(text);
     for (int i = 0; *text == 'g' && i < PT_COUNT(general); i++)
       PT_PUSH(ctx, names, general[i]);

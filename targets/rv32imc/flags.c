@@ -50,10 +50,12 @@ static bool is_plain(const pt_target *target) {
 static const pt_target *target_for(pt_context *ctx, const pt_processor_flags *flags) {
   if (flags->triple && !pt_starts_with(flags->triple, "riscv32"))
     return NULL;
-  if (flags->arch && pt_starts_with(flags->arch, "rv32"))
-    return pt_contains_in_any_case(flags->arch, "xgap8")   ? &pt_target_gap8
-           : pt_contains_in_any_case(flags->arch, "xpulp") ? &pt_target_pulp_open
-                                                           : &pt_target_rv32imc;
+  if (pt_starts_with(flags->arch, "rv32")) {
+    if (pt_contains_in_any_case(flags->arch, "xgap8"))
+      return &pt_target_gap8;
+    return pt_contains_in_any_case(flags->arch, "xpulp") ? &pt_target_pulp_open
+                                                         : &pt_target_rv32imc;
+  }
   bool suits = !flags->arch && (flags->triple || pt_is_known_cpu(ctx, triple, flags->cpu));
   return suits ? &pt_target_rv32imc : NULL;
 }
@@ -89,11 +91,12 @@ static const char *features_of(pt_context *ctx, const pt_target *target, const c
   }
   if (*unused)
     pt_warning(ctx, "code for %s makes no use of %s in -march=%s", target->name, unused, arch);
-  return features + (*features == ',');
+  return *features == ',' ? features + 1 : features;
 }
 
 static void check_cpu_has(pt_context *ctx, const pt_processor_flags *flags, const char *features) {
-  const char *own = pt_enabled_features(ctx, &(pt_processor){triple, flags->cpu, "", NULL});
+  const char *own = pt_enabled_features(
+      ctx, &(pt_processor){.triple = triple, .cpu = flags->cpu, .features = ""});
   for (const char *name = features; (name = strchr(name, '+'));) {
     name++;
     if (!pt_has_feature(own, pt_format(ctx, "%.*s", (int)strcspn(name, ","), name)))
@@ -197,6 +200,8 @@ static void apply(pt_context *ctx, const pt_processor_flags *flags, pt_target *t
   target->processor.abi = flags->abi;
 }
 
+static size_t instruction_bytes(const uint8_t *bytes) { return (bytes[0] & 3) == 3 ? 4 : 2; }
+
 static bool is_float_instruction(const uint8_t *bytes) {
   enum { LOAD = 0x07, STORE = 0x27, FUSED = 0x43, OPERATION = 0x53 };
   int opcode = bytes[0] & 0x7F, quadrant = opcode & 3;
@@ -209,10 +214,11 @@ static bool is_float_instruction(const uint8_t *bytes) {
 static unsigned needs(const pt_target *target, pt_bytes code) {
   unsigned found = is_plain(target) && target->allows_unaligned ? PT_NEEDS_UNALIGNED_ACCESS : 0;
   for (size_t at = 0; target->has_f32 && at + 2 <= code.size;
-       at += (code.data[at] & 3) == 3 ? 4 : 2)
+       at += instruction_bytes(code.data + at))
     if (is_float_instruction(code.data + at))
       found |= PT_NEEDS_FPU;
   return found;
 }
 
-const pt_instruction_set pt_instructions_riscv32 = {"riscv32", target_for, apply, needs};
+const pt_instruction_set pt_instructions_riscv32 = {
+    .architecture = "riscv32", .target_for = target_for, .apply = apply, .needs = needs};

@@ -3,6 +3,7 @@
 #include "codegen/kernels/blocks/portable.h"
 #include "qemu.h"
 
+/* Blocks that fit the registers. No search over other sizes is on record. */
 static const pt_block_traits traits = {
     .integers = {.lanes = 1, .pixels = 4, .vectors = 4, .depthwise_pixels = 8, .constraint = "r"},
     .floats = {.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2},
@@ -16,7 +17,10 @@ static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) 
 const pt_target pt_target_rv32imc = {
     .name = "rv32imc",
     .summary = "32-bit RISC-V with multiplication",
-    .processor = {"riscv32-unknown-unknown-elf", "generic-rv32", "+m,+c", "ilp32"},
+    .processor = {.triple = "riscv32-unknown-unknown-elf",
+                  .cpu = "generic-rv32",
+                  .features = "+m,+c",
+                  .abi = "ilp32"},
     .fpu = "none",
     .float_abi = "soft",
     .peak_i8_macs = 0.5,

@@ -16,7 +16,7 @@ struct pantile_compilation {
   pt_context ctx;
   pantile_diagnostic_handler *handler;
   void *user;
-  pt_compilation *pipeline;
+  pt_compilation *model;
   locale_t locale;
   pt_caller *caller; /* during a call */
 };
@@ -30,7 +30,7 @@ typedef struct {
   int64_t figure;
   void (*work)(void *);
   bool succeeded;
-} call;
+} library_call;
 
 typedef struct {
   const pantile_compilation *compilation;
@@ -47,12 +47,15 @@ static void deliver(void *argument) {
 /* The handler runs on the caller's thread, and so has its locale, locks and thread-local data. */
 static void pass_on(void *user, pt_severity severity, const char *file, const char *message) {
   const pantile_compilation *compilation = user;
-  pt_call_back(compilation->caller, deliver, &(diagnostic){compilation, severity, file, message});
+  pt_call_back(
+      compilation->caller, deliver,
+      &(diagnostic){
+          .compilation = compilation, .severity = severity, .file = file, .message = message});
 }
 
 /* In the C locale, since options and headers have decimal points wherever the caller lives. */
 static void attempt(pt_caller *caller, void *argument) {
-  call *request = argument;
+  library_call *request = argument;
   pantile_compilation *compilation = request->compilation;
   pt_caller *outer = compilation->caller; /* a handler may ask for a figure */
   compilation->caller = caller;
@@ -62,13 +65,14 @@ static void attempt(pt_caller *caller, void *argument) {
   compilation->caller = outer;
 }
 
-static bool perform(void (*work)(void *), call *request) {
+static bool perform(void (*work)(void *), library_call *request) {
   if (!request->compilation)
     return false;
   request->work = work;
   if (pt_on_large_stack(attempt, request) != 0)
-    deliver(&(diagnostic){request->compilation, PT_ERROR, NULL,
-                          "cannot start a thread: out of memory, or too many threads"});
+    deliver(&(diagnostic){.compilation = request->compilation,
+                          .severity = PT_ERROR,
+                          .message = "cannot start a thread: out of memory, or too many threads"});
   return request->succeeded;
 }
 
@@ -95,23 +99,25 @@ static pt_options parse_options(pt_context *ctx, const char *const *words) {
 }
 
 static void plan(void *argument) {
-  const call *request = argument;
+  const library_call *request = argument;
   pt_context *ctx = &request->compilation->ctx;
   pt_options options = parse_options(ctx, request->options);
   const pt_machine *machine = pt_choose_machine(ctx, pt_all_targets(), &options);
   pt_model_file file = request->text ? pt_open_model(ctx, pt_format(ctx, "%s", request->text))
                                      : (pt_model_file){.bytes = request->bytes, .name = "model"};
-  request->compilation->pipeline = pt_compilation_create(ctx, machine, &options, file);
-  pt_compile_plan(request->compilation->pipeline);
+  request->compilation->model = pt_compilation_create(ctx, machine, &options, file);
+  pt_compile_plan(request->compilation->model);
 }
 
-static pantile_compilation *start(call request, pantile_diagnostic_handler *handler, void *user) {
-  pantile_compilation *compilation = request.compilation = calloc(1, sizeof *compilation);
+static pantile_compilation *start(library_call request, pantile_diagnostic_handler *handler,
+                                  void *user) {
+  pantile_compilation *compilation = calloc(1, sizeof *compilation);
   if (!compilation) {
     if (handler)
       handler(user, PANTILE_SEVERITY_ERROR, NULL, "out of memory");
     return NULL;
   }
+  request.compilation = compilation;
   compilation->handler = handler;
   compilation->user = user;
   compilation->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -124,19 +130,19 @@ static pantile_compilation *start(call request, pantile_diagnostic_handler *hand
 
 pantile_compilation *pantile_compile_file(const char *path, const char *const *options,
                                           pantile_diagnostic_handler *handler, void *user) {
-  return start((call){.text = path ? path : "", .options = options}, handler, user);
+  return start((library_call){.text = path ? path : "", .options = options}, handler, user);
 }
 
 pantile_compilation *pantile_compile_memory(const void *model, size_t model_bytes,
                                             const char *const *options,
                                             pantile_diagnostic_handler *handler, void *user) {
   pt_bytes bytes = model ? (pt_bytes){model, model_bytes} : (pt_bytes){(const uint8_t *)"", 0};
-  return start((call){.bytes = bytes, .options = options}, handler, user);
+  return start((library_call){.bytes = bytes, .options = options}, handler, user);
 }
 
 static void emit(void *argument) {
-  call *request = argument;
-  pt_compilation *c = request->compilation->pipeline;
+  library_call *request = argument;
+  pt_compilation *c = request->compilation->model;
   int form = pt_find_choice(PT_EMIT_CHOICES, request->text);
   if (form >= 0)
     request->bytes = pt_compile_emit(c, (pt_emit)form);
@@ -151,7 +157,7 @@ static void emit(void *argument) {
 }
 
 const void *pantile_emit(pantile_compilation *compilation, const char *form, size_t *size_bytes) {
-  call request = {.compilation = compilation, .text = form ? form : ""};
+  library_call request = {.compilation = compilation, .text = form ? form : ""};
   perform(emit, &request);
   if (size_bytes)
     *size_bytes = request.bytes.size;
@@ -159,8 +165,8 @@ const void *pantile_emit(pantile_compilation *compilation, const char *form, siz
 }
 
 static void find_figure(void *argument) {
-  call *request = argument;
-  pt_compilation *c = request->compilation->pipeline;
+  library_call *request = argument;
+  pt_compilation *c = request->compilation->model;
   if (pt_is_object_figure(request->text))
     pt_compile_object(c);
   pt_figure_list figures = pt_compile_figures(c);
@@ -173,7 +179,7 @@ static void find_figure(void *argument) {
 }
 
 int64_t pantile_figure(pantile_compilation *compilation, const char *key) {
-  call request = {.compilation = compilation, .text = key ? key : "", .figure = -1};
+  library_call request = {.compilation = compilation, .text = key ? key : "", .figure = -1};
   perform(find_figure, &request);
   return request.figure;
 }

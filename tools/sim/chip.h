@@ -233,7 +233,7 @@ bool pt_sim_raise_software_event(pt_sim_chip *chip, unsigned event, const pt_sim
 void pt_sim_sleep(pt_sim_chip *chip, pt_sim_core *core, pt_sim_core_state state);
 void pt_sim_wake(pt_sim_chip *chip, pt_sim_core *core, unsigned latency);
 
-/* dma.c, udma.c: one turn of each engine. */
+/* dma.c, udma.c: one step of each engine. */
 void pt_sim_step_dma(pt_sim_chip *chip, unsigned actor);
 void pt_sim_step_udma(pt_sim_chip *chip);
 /* The program looks at something that would tell it of a HyperBus copy's end. */

@@ -6,6 +6,7 @@
 enum { WFI = 0x10500073, UNIMP = 0xC0001073U >> 12 };
 enum { SEMIHOSTING_PREFIX = 0x01F01013 };
 enum { CSR_MSTATUS = 0x300, CSR_MTVEC = 0x305, CSR_LOOPS = 0x7B0, CSR_MHARTID = 0xF14 };
+enum { CSRRW = 1, CSRRS, CSRRC };
 enum { CSR_STACK_CHECK = 0x7D0, CSR_STACK_START, CSR_STACK_END };
 enum { CONTROLLER_HART = 0x400, MULH_CYCLES = 5 };
 
@@ -20,7 +21,8 @@ static void set_cycles(pt_sim_instruction *in) {
   bool is_mulh = in->op >= OP_MULH && in->op <= OP_MULHU;
   unsigned late = in->late_register;
   bool waits = late && (in->rs1 == late || in->rs2 == late || in->rs3 == late);
-  in->use_stall = waits ? 1 + is_mulh : 0;
+  unsigned late_cycles = is_mulh ? 2 : 1;
+  in->use_stall = waits ? late_cycles : 0;
   in->cycles = (is_mulh ? MULH_CYCLES : 1) + in->use_stall;
   if (is_load(in->op) || in->op == OP_MUL)
     in[in->halves].late_register = in->rd;
@@ -62,7 +64,8 @@ static uint32_t read_loop_register(const pt_sim_chip *chip, const pt_sim_loop *l
 void pt_sim_move_stack(const pt_sim_chip *chip, pt_sim_core *core, uint32_t a, uint32_t b) {
   uint32_t word = core->instruction->word;
   bool subtracts = (word & 0x7F) == 0x33 && bits(word, 30, 1);
-  uint32_t top = core->x[STACK_POINTER] = subtracts ? a - b : a + b;
+  uint32_t top = subtracts ? a - b : a + b;
+  core->x[STACK_POINTER] = top;
   if (core->checks_stack && top < core->stack_start)
     pt_sim_fault(chip, core, "stack overflow: %u bytes are needed and %u are there",
                  core->stack_end - top, core->stack_end - core->stack_start);
@@ -87,11 +90,16 @@ static uint32_t *plain_register(pt_sim_core *core, uint32_t number) {
 
 uint32_t pt_sim_csr(pt_sim_chip *chip, pt_sim_core *core, uint32_t operand) {
   uint32_t word = core->instruction->word, number = word >> 20, function = bits(word, 12, 2);
-  bool writes = function == 1 || bits(word, 15, 5);
+  bool writes = function == CSRRW || bits(word, 15, 5);
   uint32_t *place = plain_register(core, number);
   if (place) {
-    uint32_t old = *place, set = old | operand, cleared = old & ~operand;
-    *place = (const uint32_t[]){old, operand, set, cleared}[function];
+    uint32_t old = *place;
+    if (function == CSRRW)
+      *place = operand;
+    else if (function == CSRRS)
+      *place |= operand;
+    else if (function == CSRRC)
+      *place &= ~operand;
     return old;
   }
   if (number == CSR_MHARTID && !writes)

@@ -116,7 +116,8 @@ static pt_sim_op decode_branch(pt_sim_instruction *in, uint32_t word, uint32_t p
 
 static pt_sim_op decode_loop(pt_sim_instruction *in, uint32_t word) {
   bool is_known = in->rd < 2 && f3(word) < 6, count_in_register = f3(word) == 2 || f3(word) == 4;
-  in->rd = in->rs2 = 0;
+  in->rd = 0;
+  in->rs2 = 0;
   if (!count_in_register)
     in->rs1 = 0;
   return is_known ? OP_LOOP : OP_UNKNOWN;

@@ -57,7 +57,8 @@ static void move_words(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
 static void start_burst(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
   pt_sim_dma_job *command = front(&direction->commands), burst = *command;
   uint32_t size_bytes = smaller(smaller(command->row_bytes_left, command->bytes_left), BURST_BYTES);
-  burst.bytes_left = burst.row_bytes = size_bytes;
+  burst.bytes_left = size_bytes;
+  burst.row_bytes = size_bytes;
   push(&direction->bursts, burst);
   if (direction == &chip->dma.inward && burst.uses_l2)
     pt_sim_book_l2(chip, true, size_bytes);
@@ -73,8 +74,8 @@ static void start_burst(pt_sim_chip *chip, pt_sim_dma_direction *direction) {
 }
 
 static bool can_queue(const pt_sim_dma_direction *direction) {
-  return direction->waiting.count &&
-         direction->commands.count - direction->has_begun < WAITING_PER_DIRECTION;
+  unsigned begun = direction->has_begun ? 1 : 0;
+  return direction->waiting.count && direction->commands.count - begun < WAITING_PER_DIRECTION;
 }
 
 static bool can_go_on(const pt_sim_dma_direction *direction, unsigned most_bursts) {
@@ -163,14 +164,18 @@ static void submit(pt_sim_chip *chip, pt_sim_core *core) {
   pt_sim_dma *dma = &chip->dma;
   uint32_t size_bytes = command.size_bytes, owner = 1U << command.counter;
   bool to_l1 = command.flags & DMA_TO_L1;
-  pt_sim_span near = {command.l1_address, size_bytes, size_bytes, 0}, far = near;
+  pt_sim_span near = {
+      .address = command.l1_address, .size_bytes = size_bytes, .row_bytes = size_bytes};
+  pt_sim_span far = near;
   far.address = command.far_address;
   if (command.flags & DMA_2D) {
     far.row_bytes = bits(command.row_bytes, 0, 15);
     far.stride = bits(command.stride, 0, 15);
   }
   pt_sim_begin_transfer(chip, core,
-                        (pt_sim_transfer){to_l1 ? far : near, to_l1 ? near : far, owner});
+                        (pt_sim_transfer){.source = to_l1 ? far : near,
+                                          .destination = to_l1 ? near : far,
+                                          .owner = owner});
   copy(chip, &far, near.address, to_l1);
 
   uint8_t listeners = command.flags & DMA_SIGNALS_ALL ? 0xFF : 1U << core->id;
@@ -211,7 +216,8 @@ static bool allocate_counter(pt_sim_dma *dma, pt_sim_core *core, uint32_t *count
   if (lowest_free == DMA_COUNTERS)
     return false;
   dma->allocated |= 1U << lowest_free;
-  *counter = core->dma_counter = lowest_free;
+  core->dma_counter = lowest_free;
+  *counter = lowest_free;
   return true;
 }
 

@@ -75,8 +75,8 @@ static void read_symbols(pt_sim_chip *chip, const elf_file *file, const Elf32_Sh
     if (symbol.st_name >= strings.sh_size || names[strings.sh_size - 1])
       pt_sim_fail("%s is truncated or damaged", file->path);
     if (ELF32_ST_TYPE(symbol.st_info) == STT_FUNC)
-      chip->symbols[chip->symbol_count++] =
-          (pt_sim_symbol){names + symbol.st_name, symbol.st_value, symbol.st_size};
+      chip->symbols[chip->symbol_count++] = (pt_sim_symbol){
+          .name = names + symbol.st_name, .address = symbol.st_value, .size_bytes = symbol.st_size};
   }
   qsort(chip->symbols, chip->symbol_count, sizeof *chip->symbols, by_address);
 }

@@ -21,9 +21,9 @@ typedef struct {
   bool in_cluster;
   bool is_plain; /* the core neither sleeps nor has half an access left */
   bool may_miss; /* in the first of the two lines that `next` straddles */
-} step;
+} core_step;
 
-INLINE void stall(step *t, pt_sim_stall kind, unsigned cycles) {
+INLINE void stall(core_step *t, pt_sim_stall kind, unsigned cycles) {
   t->cycles += cycles;
   if (t->in_cluster)
     t->chip->counts[t->instruction - t->chip->code].stalls[kind] += cycles;
@@ -43,7 +43,7 @@ INLINE uint32_t clamp(int32_t value, int32_t low, int32_t high) {
 }
 
 /* Everything but a plain access to L1. */
-INLINE uint32_t access_bus(step *t, pt_sim_access access) {
+INLINE uint32_t access_bus(core_step *t, pt_sim_access access) {
   pt_sim_access_bus(t->chip, t->core, &access);
   /* GVSoC forgets the earlier stalls of a misaligned access. */
   t->cycles = (t->core->second_word ? 1 : t->cycles) + access.stall;
@@ -51,7 +51,7 @@ INLINE uint32_t access_bus(step *t, pt_sim_access access) {
   return access.value;
 }
 
-INLINE void load_or_store(step *t, unsigned size_bytes, bool is_write, bool is_signed) {
+INLINE void load_or_store(core_step *t, unsigned size_bytes, bool is_write, bool is_signed) {
   const pt_sim_instruction *in = t->instruction;
   uint32_t *x = t->core->x, value = is_write ? x[in->rs2] : 0, marks = 0;
   uint32_t sum = x[in->rs1] + x[in->rs3] + in->immediate;
@@ -75,12 +75,12 @@ INLINE void load_or_store(step *t, unsigned size_bytes, bool is_write, bool is_s
     x[in->rd] = is_signed ? sign_extend(value, 8 * size_bytes) : value;
 }
 
-INLINE void go_to(step *t, pt_sim_instruction *target) {
+INLINE void go_to(core_step *t, pt_sim_instruction *target) {
   t->next = target;
   t->may_miss = t->core->cache->ready_at[first_line_of(t->chip, target)] > t->chip->now;
 }
 
-INLINE void jump(step *t, uint32_t address, unsigned penalty) {
+INLINE void jump(core_step *t, uint32_t address, unsigned penalty) {
   uint32_t offset = address - L2_BASE;
   go_to(t,
         offset < L2_BYTES ? t->chip->code + offset / 2 : pt_sim_code_at(t->chip, t->core, address));
@@ -89,17 +89,17 @@ INLINE void jump(step *t, uint32_t address, unsigned penalty) {
   stall(t, STALL_BRANCH, penalty);
 }
 
-INLINE void branch(step *t, bool is_taken) {
+INLINE void branch(core_step *t, bool is_taken) {
   if (is_taken)
     jump(t, t->instruction->immediate, 2);
 }
 
-INLINE void jump_and_link(step *t, uint32_t address) {
+INLINE void jump_and_link(core_step *t, uint32_t address) {
   t->core->x[t->instruction->rd] = address_of(t->chip, t->next);
   jump(t, address, 1);
 }
 
-INLINE void close_loops(step *t) {
+INLINE void close_loops(core_step *t) {
   for (pt_sim_loop *loop = t->core->loops; loop < t->core->loops + 2; loop++) {
     if (!loop->count || loop->end != t->instruction)
       continue;
@@ -120,7 +120,7 @@ INLINE void close_loops(step *t) {
     x[in->rd] = (uint32_t)(value);                                                                 \
     return
 
-INLINE void perform(step *t) {
+INLINE void perform(core_step *t) {
   pt_sim_instruction *in = t->instruction;
   uint32_t *x = t->core->x;
   switch ((pt_sim_op)in->op) {
@@ -258,10 +258,17 @@ INLINE void step_core(pt_sim_chip *chip, unsigned id, bool in_cluster, bool runs
   uint32_t ahead = 0, fetch_stall = core->fetch_stall;
   core->fetch_stall = 0;
   for (;; in = core->instruction, fetch_stall = 0) {
-    step t = {chip, core, in, in + in->halves, in->cycles + fetch_stall, in_cluster, true, false};
+    core_step t = {.chip = chip,
+                   .core = core,
+                   .instruction = in,
+                   .next = in + in->halves,
+                   .cycles = in->cycles + fetch_stall,
+                   .in_cluster = in_cluster,
+                   .is_plain = true};
     perform(&t);
     core->retired++;
-    in->executed += in_cluster;
+    if (in_cluster)
+      in->executed++;
     if (in->ends_loop)
       close_loops(&t);
     core->instruction = t.next;
@@ -296,10 +303,10 @@ static __attribute__((noinline)) void step_other(pt_sim_chip *chip, unsigned act
 
 INLINE void run_cycle(pt_sim_chip *chip, bool runs_ahead) {
   pt_sim_agenda *agenda = &chip->agenda;
-  unsigned turn = chip->now % WHEEL_CYCLES;
+  unsigned current = chip->now % WHEEL_CYCLES;
   if (agenda->due_cycles)
-    chip->now +=
-        __builtin_ctz(agenda->due_cycles >> turn | agenda->due_cycles << (-turn % WHEEL_CYCLES));
+    chip->now += __builtin_ctz(agenda->due_cycles >> current | agenda->due_cycles
+                                                                   << (-current % WHEEL_CYCLES));
   if (RARELY(!agenda->due_cycles || chip->now >= agenda->next_check))
     pt_sim_review_agenda(chip);
   unsigned slot = chip->now % WHEEL_CYCLES, actor = agenda->first[slot];

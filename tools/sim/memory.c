@@ -68,7 +68,7 @@ uint8_t *pt_sim_bytes(pt_sim_chip *chip, const pt_sim_core *core, uint32_t addre
   return memory->bytes + offset;
 }
 
-/* The way to L2 carries a word per cycle, half of what the DMA takes without waiting. Whoever comes
+/* The bus to L2 carries a word per cycle, half of what the DMA takes without waiting. Whoever comes
  * next waits for the difference: this is GVSoC's backlog. */
 unsigned pt_sim_book_l2(pt_sim_chip *chip, bool from_cluster, unsigned size_bytes) {
   unsigned words = (size_bytes + 3) / 4;

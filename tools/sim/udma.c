@@ -84,14 +84,19 @@ static void start_copy(pt_sim_chip *chip, const pt_sim_core *core, uint32_t chan
   pt_sim_udma *udma = &chip->udma;
   uint32_t external = udma->registers[EXTERNAL_ADDRESS / 4];
   uint32_t size_bytes = udma->registers[(channel + CHANNEL_SIZE) / 4];
-  pt_sim_span span = {udma->registers[(channel + CHANNEL_ADDRESS) / 4], size_bytes, size_bytes, 0};
+  pt_sim_span span = {.address = udma->registers[(channel + CHANNEL_ADDRESS) / 4],
+                      .size_bytes = size_bytes,
+                      .row_bytes = size_bytes};
   check_copy(chip, core, external, &span);
   bool reads = channel == READ_CHANNEL, in_flash = reads && external >= FLASH_BASE;
   if ((uint64_t)external + size_bytes > (in_flash ? FLASH_BASE + FLASH_BYTES : RAM_BYTES))
     pt_sim_fault(chip, core, "stray HyperBus %s of %u bytes at external address 0x%x",
                  reads ? "read" : "write", size_bytes, external);
   pt_sim_transfer transfer = {.owner = OWNER_UDMA};
-  *(reads ? &transfer.destination : &transfer.source) = span;
+  if (reads)
+    transfer.destination = span;
+  else
+    transfer.source = span;
   pt_sim_begin_transfer(chip, core, transfer);
 
   uint8_t *l2 = chip->l2.bytes + (span.address - L2_BASE);

@@ -94,6 +94,8 @@ static pt_backend *build_module(pt_compilation *c, const pt_plan *plan, pt_code_
   linkage.position_independent = c->machine->target.position_independent;
   pt_backend *backend =
       pt_backend_create(c->ctx, c->machine, c->program.name, linkage.position_independent);
+  /* Only a reader of the IR needs names for values and blocks, and making them takes time. */
+  LLVMContextSetDiscardValueNames(LLVMGetModuleContext(backend->module), form == PT_FORM_OBJECT);
   pt_builder *b = pt_builder_create(c->ctx, c->machine, backend->module);
   pt_emit_program(b, plan, &c->program);
   c->ctx->origin = (pt_origin){0};

@@ -37,6 +37,9 @@ static const pt_switch common_switches[] = {
     {"-mtune=*", .features = ""},
     {"-momit-leaf-frame-pointer", .features = ""},
     {"-mno-omit-leaf-frame-pointer", .features = ""},
+    /* A model has no variables to merge. */
+    {"-mglobal-merge", .features = ""},
+    {"-mno-global-merge", .features = ""},
     {"-mbranch-protection=none", .features = ""},
     {"-mbranch-protection=*", .refusal = "its code has no landing pads and signs no addresses"},
     {"-mbig-endian", .refusal = "its code and its weights are little-endian"},

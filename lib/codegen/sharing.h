@@ -1,11 +1,12 @@
 /* One function for equal kernels, so that equal layers cost code and compile time only once.
  *
- * The hash and the comparison are those of LLVM's `mergefunc` pass, applied to each kernel as soon
- * as it is built. The pass itself would need every copy in the module first: for the benchmark's
- * 10,000 nodes, it took the compiler from 308 MB to 1,043 MB and gave no smaller code.
+ * Each kernel is looked up by LLVM's structural hash as soon as it is built. Two are equal if LLVM
+ * finds each pair of instructions the same operation with the same flags, and their operands
+ * correspond. Metadata must be the same too, but for a loop's, which changes no result.
  *
- * LLVM 19's comparison overlooks two things. One is `inbounds` on an address, which is therefore
- * removed. The other is a loop's metadata, which guides optimisation and changes no result. */
+ * LLVM's `mergefunc` pass does not serve. It needs every copy in the module at once, which for the
+ * benchmark's 10,000 nodes took 1,043 MB in place of 308 MB, for code of the same size. Its
+ * FunctionComparator alone made that compilation a tenth slower, and overlooks `inbounds`. */
 #ifndef PT_CODEGEN_SHARING_H
 #define PT_CODEGEN_SHARING_H
 

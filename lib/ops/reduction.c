@@ -109,7 +109,7 @@ pt_tensor *pt_softmax(pt_tensor *x, int axis) {
   pt_expr *sum = pt_reduce_axes(PT_OP_REDUCE_SUM, power, x->shape, 1U << axis);
   /* The largest element alone gives 1. Saying so shows that the division magnifies no error. */
   pt_tensor *total =
-      pt_compute(sum->type, pt_reduced_shape(x->shape, 1U << axis), pt_with(PT_OP_MAX, sum, 1));
+      pt_compute(x->type, pt_reduced_shape(x->shape, 1U << axis), pt_with(PT_OP_MAX, sum, 1));
   return with_role(pt_div(power, spread_over(x, total)),
                    (pt_role){.kind = PT_ROLE_SOFTMAX, .input = x, .axes = 1U << axis});
 }

@@ -25,11 +25,10 @@ static bool matches(const pt_flag *flag, const char *word, pt_argument *argument
   size_t length = strlen(flag->name);
   if (strncmp(word, flag->name, length) != 0)
     return false;
-  if (is_prefix(flag))
-    argument->text = word + length;
-  else if (word[length] == '=')
+  bool has_one_letter = length == 2 && flag->value;
+  if (word[length] == '=' && !is_prefix(flag))
     argument->text = word + length + 1;
-  else if (word[length] != '\0' && length == 2 && flag->value)
+  else if (is_prefix(flag) || (has_one_letter && word[length] != '\0'))
     argument->text = word + length;
   return word[length] == '\0' || argument->text;
 }

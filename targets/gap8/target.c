@@ -1,5 +1,6 @@
 /* GreenWaves' GAP8. The default budgets are what a small application of the GAP SDK leaves, which
- * docs/guide/gap8.md adds up. On the HyperBus, the flash starts at 16 MiB, where the RAM must end. */
+ * docs/guide/gap8.md adds up. On the HyperBus, the flash starts at 16 MiB, where the RAM must end.
+ */
 #include "gap8/simulators.h"
 #include "pulp/pulp.h"
 

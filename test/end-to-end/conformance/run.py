@@ -3,7 +3,8 @@
     test/end-to-end/conformance/run.py --target host gap8 cortex-m4
 
 Each test has the suite's own tolerance. The run fails on a wrong answer, a crash, or a refusal that
-refused.txt does not expect. `--manual docs/reference/operators.md` rewrites that page from a complete run.
+refused.txt does not expect. `--manual docs/reference/operators.md` rewrites that page from a
+complete run.
 """
 
 import argparse

@@ -40,8 +40,8 @@ const pt_kernel *pt_kernel_within_l1(pt_drafter *d, const pt_node *node) {
     const pt_kernel *leaner = choose_kernel(smaller, node);
     if (pt_least_l1_bytes(d->plan, leaner, true) <= l1)
       return leaner;
-    if (less <= leaner->scratch_bytes || leaner->scratch_bytes == 0)
-      break; /* the kernel does not depend on L1, or has nothing left to give up */
+    if (less <= leaner->scratch_bytes)
+      break; /* the target does not fit this kernel to the L1 */
   }
   return preferred;
 }

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from random_graph import write_random_case
 
+GAP8_BOARD_BYTES = 500 << 10
+
 
 def pantile(*arguments):
     command = ["pantile", *map(str, arguments)]
@@ -53,10 +55,17 @@ def sweep_l1(case, flags):
     check(case, flags, l1=size, ram=least(case, [*flags, "--l1", size], "--ram"))
 
 
+def data_bytes(case):
+    return sum(path.stat().st_size for path in (case / "test_data_set_0").iterdir())
+
+
 def sweep_external(case, flags):
     flags = [*flags, "--l3-ram", "4M", "--l3-flash", "4M"]
     for near in [], ["--l1", 12000, "--io", "external"]:
         low = least(case, flags + near, "--l2")
+        if "gap8" in flags and near and low + 6000 + data_bytes(case) > GAP8_BOARD_BYTES:
+            near = ["--l1", 12000]  # the board has no room for the caller's own buffers
+            low = least(case, flags + near, "--l2")
         check(case, flags + near, l2=low)
         check(case, flags + near, l2=low + 6000)
 

@@ -127,6 +127,11 @@ static void match_operator(const preparation *stage, pt_onnx_step *step) {
   prepare_function(stage, step->function);
 }
 
+/* Gradient names the tensor that it differentiates in an attribute. */
+static bool names_a_tensor(const Onnx__Node *node, const Onnx__Attribute *attribute) {
+  return strcmp(node->op, "Gradient") == 0 && strcmp(attribute->name, "y") == 0 && attribute->text;
+}
+
 static void find_reads(const preparation *stage, pt_onnx_step *step) {
   pt_context *ctx = stage->model->ctx;
   const Onnx__Node *node = step->proto;
@@ -134,6 +139,8 @@ static void find_reads(const preparation *stage, pt_onnx_step *step) {
     if (node->inputs[i][0])
       PT_PUSH(ctx, step->reads, node->inputs[i]);
   for (size_t i = 0; i < node->n_attributes; i++) {
+    if (names_a_tensor(node, node->attributes[i]))
+      PT_PUSH(ctx, step->reads, node->attributes[i]->text);
     if (!node->attributes[i]->has_graph)
       continue;
     preparation inner = nested(stage, PT_NEW(ctx, pt_onnx_body));

@@ -34,7 +34,7 @@ typedef struct {
   int64_t opset; /* 0 if the file declares none for its domain */
   const pt_onnx_operator *row;
   struct pt_onnx_body *function;
-  pt_onnx_names reads; /* its inputs, and what its subgraphs take from outside */
+  pt_onnx_names reads; /* its inputs, and what its attributes take from the graph */
 } pt_onnx_step;
 
 typedef struct pt_onnx_body {

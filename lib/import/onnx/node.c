@@ -137,6 +137,12 @@ uint32_t pt_onnx_axis_set(const pt_onnx_node *node, pt_onnx_list axes, int rank)
   return set;
 }
 
+uint32_t pt_onnx_axes_to_reduce(const pt_onnx_node *node, pt_onnx_list axes, int rank) {
+  if (axes.count == 0 && !pt_onnx_int(node, "noop_with_empty_axes", 0))
+    return ~0U;
+  return pt_onnx_axis_set(node, axes, rank);
+}
+
 pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims) {
   pt_shape shape = {0};
   for (int i = 0; i < dims.count; i++)

@@ -90,6 +90,8 @@ pt_tensor *pt_onnx_moved(const pt_onnx_node *node, const char *name, int index, 
 pt_onnx_list pt_onnx_moved_ints(const pt_onnx_node *node, const char *name, int index, int since);
 
 uint32_t pt_onnx_axis_set(const pt_onnx_node *node, pt_onnx_list axes, int rank); /* a bit each */
+/* The same for a reduction, where no axes mean all, unless noop_with_empty_axes is set. */
+uint32_t pt_onnx_axes_to_reduce(const pt_onnx_node *node, pt_onnx_list axes, int rank);
 pt_shape pt_onnx_shape(const pt_onnx_node *node, pt_onnx_list dims);
 void pt_onnx_expect_floats(const pt_tensor *input);
 /* Fails unless the tensor has this shape, or broadcasts to it. `what` names it in the message. */

@@ -16,7 +16,6 @@ REASONS = {
     "it works on strings": ("CategoryMapper", "RegexFullMatch", "String*"),
     "it takes a map": ("CastMap", "DictVectorizer"),
     "the shape of its result depends on a picture's header": ("ImageDecoder",),
-    "it asks for the derivative of a graph": ("Gradient",),
     "it is not implemented; its successor `RoiAlign` is": ("MaxRoiPool",),
 }
 

@@ -115,4 +115,4 @@ static const pt_onnx_operator operators[] = {
     {"Momentum", import_optimizer, PT_ONNX_VARIADIC, "alpha beta mode norm_coefficient", MOMENTUM},
 };
 
-PT_ONNX_FAMILY(pt_onnx_optimizers, "Optimizers", "ai.onnx.preview.training", operators);
+PT_ONNX_FAMILY(pt_onnx_optimizers, "Training", "ai.onnx.preview.training", operators);

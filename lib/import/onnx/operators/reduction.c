@@ -55,9 +55,7 @@ static void output_reduced(pt_onnx_node *node, pt_tensor *reduced, uint32_t axes
 static void import_reduce(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_onnx_list listed = pt_onnx_moved_ints(node, "axes", 1, node->variant == SUM ? 13 : 18);
-  uint32_t axes = pt_onnx_axis_set(node, listed, x->shape.rank);
-  if (listed.count == 0 && !pt_onnx_int(node, "noop_with_empty_axes", 0))
-    axes = ~0U;
+  uint32_t axes = pt_onnx_axes_to_reduce(node, listed, x->shape.rank);
   pt_expr *rule = reduction_rule(node->variant, x, axes);
   output_reduced(node, pt_compute(x->type, pt_reduced_shape(x->shape, axes), rule), axes);
 }

@@ -105,14 +105,13 @@ pt_layer_checks pt_check_layers(pt_workbench *w, pt_compilation *c, const pt_ref
   pt_execute_over_window(w, batch, all);
 
   pt_progress(w->outcome, "comparing");
-  pt_rounding *rounding = PT_NEW(w->ctx, pt_rounding);
-  *rounding = (pt_rounding){.w = w, .reference = reference};
+  pt_rounding *rounding = pt_rounding_create(w, reference);
   for (int i = 0; i < plan->layers.count; i++)
     if (replacements[i].data && runs[0].layer_outputs[i].data)
       pt_map_put_text(w->ctx, &rounding->replaced, all[i].source->name, (void *)&all[i]);
 
   pt_layer_check *checks = PT_NEW_ARRAY(w->ctx, pt_layer_check, plan->layers.count);
-  bool has_stepped = false;
+  bool has_stepped = rounding->has_hidden_steps;
   for (int i = 0; i < plan->layers.count; i++) {
     const pt_tensor *tensor = &all[i].tensor;
     pt_layer_check *check = &checks[i];

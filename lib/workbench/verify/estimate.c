@@ -376,3 +376,25 @@ void pt_estimate_node(const pt_node *node, pt_map *tensors) {
   }
   pt_free(ctx, rule.parts);
 }
+
+bool pt_is_hidden_quantizer(const pt_node *node) {
+  return node->role.kind == PT_ROLE_QUANTIZE && node->within && !node->output->is_constant &&
+         !node->output->graph->has_fixed_arithmetic;
+}
+
+void pt_estimate_steps(const pt_node *node, const pt_map *tensors) {
+  const pt_role *role = &node->role;
+  bool quantizes = role->kind == PT_ROLE_QUANTIZE;
+  if ((!quantizes && role->kind != PT_ROLE_DEQUANTIZE) || role->quantization.count != 1 ||
+      role->input->is_constant || !pt_shape_equal(role->input->shape, node->output->shape))
+    return;
+  double scale = role->quantization.scales[0];
+  const pt_estimate step = {.noise = {[PT_ACCUMULATED] = 1, [PT_OWN] = 1}};
+  const pt_estimate *input = pt_map_get(tensors, role->input);
+  pt_estimate *output = pt_map_get(tensors, node->output);
+  for (int64_t i = 0, count = pt_tensor_count(node->output); i < count; i++) {
+    add_noise(&output[i], &input[i], quantizes ? 1 / scale : scale);
+    if (pt_is_hidden_quantizer(node))
+      add_noise(&output[i], &step, 1);
+  }
+}

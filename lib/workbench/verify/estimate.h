@@ -23,6 +23,13 @@ double pt_rounding_noise(pt_type type, double value);
 /* `tensors` leads from each tensor that is not constant to its elements, and gets the output's. */
 void pt_estimate_node(const pt_node *node, pt_map *tensors);
 
+/* A quantizer may lawfully be a step off. Inside a loop it is not compared, and so not put right.
+ */
+bool pt_is_hidden_quantizer(const pt_node *node);
+/* After pt_estimate_node: adds such a step, and takes errors through quantizers and dequantizers.
+ */
+void pt_estimate_steps(const pt_node *node, const pt_map *tensors);
+
 /* A copy of some of a tensor's elements. */
 void pt_read_estimates(pt_tensor *tensor, const pt_map *tensors, int64_t first, int64_t count,
                        pt_estimate *to);

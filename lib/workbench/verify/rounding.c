@@ -7,6 +7,19 @@
 #include <float.h>
 #include <math.h>
 
+pt_rounding *pt_rounding_create(pt_workbench *w, const pt_reference *reference) {
+  pt_rounding *rounding = PT_NEW(w->ctx, pt_rounding);
+  *rounding = (pt_rounding){.w = w, .reference = reference};
+  const pt_graph *graph = reference->graph;
+  for (int i = 0; i < graph->nodes.count; i++)
+    rounding->has_hidden_steps |= pt_is_hidden_quantizer(graph->nodes.items[i]);
+  return rounding;
+}
+
+static bool has_allowance(const pt_rounding *rounding, pt_type type) {
+  return pt_type_is_float(type) || rounding->has_hidden_steps;
+}
+
 static void give(pt_map *tensors, const pt_tensor *tensor, const void *data) {
   pt_context *ctx = tensor->graph->ctx;
   pt_estimate *elements = PT_NEW_ARRAY(ctx, pt_estimate, pt_tensor_count(tensor));
@@ -33,7 +46,8 @@ static pt_array *allowances_of(const pt_tensor *tensor, const pt_estimate *eleme
   pt_context *ctx = tensor->graph->ctx;
   int64_t count = pt_tensor_count(tensor);
   double rtol = pt_complete_tolerance(PT_NO_TOLERANCE, tensor->type).rtol;
-  double most_inherited = rtol * root_mean_square(elements, count);
+  double most_inherited =
+      pt_type_is_float(tensor->type) ? rtol * root_mean_square(elements, count) : 0;
   float *own = PT_NEW_ARRAY(ctx, float, count), *accumulated = PT_NEW_ARRAY(ctx, float, count);
   for (int64_t i = 0; i < count; i++) {
     own[i] = (float)fmin(sqrt(elements[i].noise[PT_OWN]), FLT_MAX);
@@ -52,8 +66,9 @@ static void finish_layer(pt_rounding *rounding, const pt_tensor *tensor, pt_esti
   for (int kind = 0; kind < PT_ERROR_KINDS; kind++)
     arrays[kind] = pt_to_model_layout(ctx, arrays[kind], &tensor->source);
   pt_map_put_text(ctx, &rounding->allowances, tensor->source.name, arrays);
+  bool is_float = pt_type_is_float(tensor->type);
   for (int64_t i = 0, count = pt_tensor_count(tensor); i < count; i++)
-    elements[i].noise[PT_OWN] = pt_rounding_noise(tensor->type, elements[i].value.f);
+    elements[i].noise[PT_OWN] = is_float ? pt_rounding_noise(tensor->type, elements[i].value.f) : 0;
 }
 
 /* For each tensor, the last node that reads it; none for an output. */
@@ -77,6 +92,8 @@ static void estimate(void *user, const pt_node *node) {
   graph_estimator *e = user;
   pt_free(e->rounding->w->ctx, pt_map_get(&e->tensors, node->output));
   pt_estimate_node(node, &e->tensors);
+  if (e->rounding->has_hidden_steps)
+    pt_estimate_steps(node, &e->tensors);
 }
 
 static bool is_true(void *user, const pt_tensor *scalar) {
@@ -96,7 +113,7 @@ static void finish(void *user, const pt_node *node, int position) {
   pt_rounding *rounding = e->rounding;
   pt_context *ctx = rounding->w->ctx;
   const pt_tensor *output = node->output;
-  if (output->source.name && pt_type_is_float(output->type) &&
+  if (output->source.name && has_allowance(rounding, output->type) &&
       pt_map_get_text(&rounding->replaced, output->source.name))
     finish_layer(rounding, output, pt_map_get(&e->tensors, output));
   for (int k = 0; k < node->reads.count; k++)
@@ -125,7 +142,7 @@ static void estimate_graph(pt_rounding *rounding) {
   for (int i = 0; i < graph->outputs.count; i++) {
     const pt_terminal *output = &graph->outputs.items[i];
     const pt_estimate *elements = pt_map_get(&e.tensors, output->tensor);
-    if (elements && pt_type_is_float(output->tensor->type) &&
+    if (elements && has_allowance(rounding, output->tensor->type) &&
         !pt_map_get_text(&rounding->allowances, output->name))
       pt_map_put_text(ctx, &rounding->allowances, output->name,
                       allowances_of(output->tensor, elements));
@@ -135,7 +152,7 @@ static void estimate_graph(pt_rounding *rounding) {
 pt_difference pt_compare_rounded(pt_rounding *rounding, const char *name, pt_error_kind kind,
                                  pt_array got, pt_array wanted, pt_tolerance tolerance) {
   pt_difference plain = pt_compare(got, wanted, tolerance);
-  if (plain.passes || !pt_type_is_float(got.type))
+  if (plain.passes || !has_allowance(rounding, got.type))
     return plain;
   if (!rounding->is_estimated) {
     estimate_graph(rounding);

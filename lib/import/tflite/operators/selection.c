@@ -99,14 +99,22 @@ static choices suppress_hard(const pt_tflite_op *op, const suppression *s) {
   return (choices){.positions = positions, .score = pt_load(s->ranking.scores, place)};
 }
 
-/* Takes the best box, and lowers the others' scores by their overlap with it. The score of a box
+/* The reference decays a score only once its box leads the queue. A positive score then falls back
+ * to its place. A negative one rises, so its box keeps the lead that its first score gave it. */
+static pt_tensor *queue_priorities(const suppression *s, pt_tensor *decayed) {
+  pt_expr *first = pt_element(s->ranking.scores), *now = pt_element(decayed);
+  return pt_compute(PT_F32, decayed->shape, pt_select(pt_lt(first, now), first, now));
+}
+
+/* Takes the best box, and decays the others' scores by their overlap with it. The score of a box
  * that is out of the running is -inf. */
 static void take_best_box(pt_step *step, void *user) {
   const suppression *s = user;
   pt_tensor *scores = step->carried[0];
   pt_expr *row = pt_position(step->graph, 0), *box = pt_axes(step->graph, scores->shape).at[1];
-  pt_expr *best = pt_element(pt_arg_extreme(scores, PT_OP_REDUCE_MAX, 1, false, PT_I32));
-  best = pt_cast(PT_INDEX, best);
+  pt_tensor *leader =
+      pt_arg_extreme(queue_priorities(s, scores), PT_OP_REDUCE_MAX, 1, false, PT_I32);
+  pt_expr *best = pt_cast(PT_INDEX, pt_element(leader));
   pt_expr *top = pt_load(scores, PT_AT(row, best)), *out = pt_like(top, -INFINITY);
   pt_expr *position = pt_select(pt_lt(out, top), best, pt_like(best, -1));
   pt_step_collect(step, pt_compute(PT_I32, (pt_shape){0}, position), PT_FORWARD);
@@ -116,10 +124,10 @@ static void take_best_box(pt_step *step, void *user) {
   pt_expr *overlap = pt_box_overlap(&s->ranking, row, best, box);
   overlap = pt_select(pt_eq(overlap, overlap), overlap, pt_like(overlap, 0));
   pt_expr *exponent = pt_mul(pt_mul(pt_div(pt_like(top, -0.5), s->sigma), overlap), overlap);
-  pt_expr *lowered = pt_mul(pt_element(scores), pt_unary(PT_OP_EXP, exponent));
-  pt_expr *stays = pt_and(pt_le(overlap, s->ranking.max_overlap), pt_lt(s->least_score, lowered));
+  pt_expr *decayed = pt_mul(pt_element(scores), pt_unary(PT_OP_EXP, exponent));
+  pt_expr *stays = pt_and(pt_le(overlap, s->ranking.max_overlap), pt_lt(s->least_score, decayed));
   step->carried[0] = pt_compute(PT_F32, scores->shape,
-                                pt_select(pt_and(stays, pt_not(pt_eq(box, best))), lowered, out));
+                                pt_select(pt_and(stays, pt_not(pt_eq(box, best))), decayed, out));
 }
 
 static choices suppress_soft(const pt_tflite_op *op, suppression *s) {

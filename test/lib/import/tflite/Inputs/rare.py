@@ -28,6 +28,15 @@ def suppression(m):
 
 
 @case(FLOAT)
+def soft_suppression_of_logits(m):
+    """Decay raises a negative score."""
+    for highest in (-0.1, 1):
+        boxes, scores = m.feed((30, 4), values=(0, 1)), m.feed((30,), values=(-3, highest))
+        outputs = [Tensor((), INT32), Tensor(), Tensor((), INT32)]
+        m.check("NON_MAX_SUPPRESSION_V5", [boxes, scores, 25, 0.6, -2.5, 0.1], outputs)
+
+
+@case(FLOAT)
 def volumes(m):
     for padding in (0, 1):
         fields = {f"stride_{axis}": m.between(1, 2) for axis in "dhw"}

@@ -48,16 +48,23 @@ static decoder start(pt_graph *graph, const pt_tflite_tensor *tensor, pt_bytes b
                      pt_bytes tables) {
   if (pt_type_bits(tensor->type) == 4 || tensor->is_complex || tensor->is_resource)
     pt_fail(graph->ctx, "tensor '%s' has a type that cannot be compressed", tensor->name);
-  decoder d = {.graph = graph,
-               .tensor = tensor,
-               .bits = bits,
-               .tables = tables,
-               .elements = pt_tflite_decoded_room(graph->ctx, tensor)};
+  pt_shape_check(graph->ctx, tensor->shape, tensor->type);
+  decoder d = {.graph = graph, .tensor = tensor, .bits = bits, .tables = tables};
   int64_t strides[PT_MAX_RANK];
   pt_shape_strides(tensor->shape, strides);
   d.count = pt_shape_count(tensor->shape);
   d.channel_stride = tensor->quantization.count > 1 ? strides[tensor->quantization.axis] : 1;
   return d;
+}
+
+static void require_bits(const decoder *d, int64_t count) {
+  require(d, count <= 8 * (int64_t)d->bits.size, "its bits end before its elements");
+}
+
+/* Each element takes a bit at least, so a short file cannot ask for much room. */
+static void make_room(decoder *d) {
+  require_bits(d, d->count);
+  d->elements = pt_tflite_decoded_room(d->graph->ctx, d->tensor);
 }
 
 static pt_tensor *finish(const decoder *d) {
@@ -84,7 +91,7 @@ static int64_t peek_bits(const decoder *d, int64_t count) {
 static int64_t take_bits(decoder *d, int64_t count) {
   int64_t value = peek_bits(d, count);
   d->bits_taken += count;
-  require(d, d->bits_taken <= 8 * (int64_t)d->bits.size, "its bits end before its elements");
+  require_bits(d, d->bits_taken);
   return value;
 }
 
@@ -103,6 +110,7 @@ pt_tensor *pt_tflite_look_up_palette(pt_graph *graph, const pt_tflite_tensor *te
   decoder d = start(graph, tensor, palette.indices, palette.values);
   require(&d, palette.index_bits >= 1 && palette.index_bits <= MAX_INDEX_BITS,
           "an index must have 1 to 7 bits");
+  make_room(&d);
   for (int64_t i = 0; i < d.count; i++) {
     int64_t index = take_bits(&d, palette.index_bits);
     require(&d, index < palette.table_length, "an index lies outside its table");
@@ -113,6 +121,7 @@ pt_tensor *pt_tflite_look_up_palette(pt_graph *graph, const pt_tflite_tensor *te
 
 static pt_tensor *restore_pruned(decoder d) {
   pt_quantization quantization = d.tensor->quantization;
+  make_room(&d);
   for (int64_t i = 0, taken = 0; i < d.count; i++)
     if (take_bits(&d, 1))
       copy_value(&d, i, taken++);
@@ -122,18 +131,26 @@ static pt_tensor *restore_pruned(decoder d) {
   return finish(&d);
 }
 
+typedef struct {
+  pt_type entry_type;
+  int64_t first_bits; /* that the first table looks at */
+} huffman_form;
+
 /* An entry is a flag, a count of 4 bits, and a number. With the flag, the number is the symbol, and
  * the count says how many of the bits that were looked at belong to its code. Without it, the next
  * table lies that number of entries on, and looks at one bit more than the count. */
-static int64_t take_symbol(decoder *d, pt_type entry_type, int64_t first_bits) {
-  int number_bits = pt_type_bits(entry_type) - 5;
-  for (int64_t at = 0, width = first_bits;;) {
+static pt_scalar take_symbol(decoder *d, huffman_form form) {
+  enum { COUNT_BITS = 4 };
+  pt_type entry_type = form.entry_type;
+  int number_bits = pt_type_bits(entry_type) - 1 - COUNT_BITS;
+  for (int64_t at = 0, width = form.first_bits;;) {
     at += peek_bits(d, width);
     int64_t entry = pt_scalar_read(entry_type, table_entry(d, at, pt_type_bytes(entry_type)), 0).i;
-    int64_t number = entry & ((1 << number_bits) - 1), count = entry >> number_bits & 15;
-    if (entry >> (number_bits + 4)) {
+    int64_t number = entry & ((1 << number_bits) - 1);
+    int64_t count = entry >> number_bits & ((1 << COUNT_BITS) - 1);
+    if (entry >> (number_bits + COUNT_BITS)) {
       take_bits(d, count < width ? count : width);
-      return number;
+      return pt_scalar_cast(PT_I64, (pt_scalar){.i = number}, d->tensor->type);
     }
     take_bits(d, width);
     at += number;
@@ -141,15 +158,29 @@ static int64_t take_symbol(decoder *d, pt_type entry_type, int64_t first_bits) {
   }
 }
 
+/* A code of no bits would be the start of every other, so only a lone symbol can have it. Returns
+ * that symbol, which is then every element, or NULL. */
+static pt_expr *lone_symbol(decoder d, huffman_form form) {
+  pt_scalar first = take_symbol(&d, form);
+  return d.bits_taken == 0 ? pt_integer(d.graph, d.tensor->type, first.i) : NULL;
+}
+
 /* The lowest bit of the parameters says that entries have 32 bits, not 16. The upper four are one
  * less than the bits that the first table looks at. */
 static pt_tensor *decode_huffman(decoder d, int parameters) {
-  pt_type type = d.tensor->type, entry_type = parameters & 1 ? PT_U32 : PT_U16;
-  require(&d, type == PT_I8 || (type == PT_I16 && entry_type == PT_U32),
+  pt_type type = d.tensor->type;
+  huffman_form form = {.entry_type = parameters & 1 ? PT_U32 : PT_U16,
+                       .first_bits = (parameters >> 4) + 1};
+  require(&d, type == PT_I8 || (type == PT_I16 && form.entry_type == PT_U32),
           "Huffman codes give int8, or from tables of 32 bits also int16");
+  pt_expr *lone = d.count > 0 ? lone_symbol(d, form) : NULL;
+  if (lone)
+    return pt_compute(type, d.tensor->shape, lone);
+  make_room(&d);
   for (int64_t i = 0; i < d.count; i++) {
-    pt_scalar symbol = {.i = take_symbol(&d, entry_type, (parameters >> 4) + 1)};
-    pt_scalar_write(type, d.elements, i, pt_scalar_cast(PT_I64, symbol, type));
+    int64_t code_start = d.bits_taken;
+    pt_scalar_write(type, d.elements, i, take_symbol(&d, form));
+    require(&d, d.bits_taken > code_start, "one of several Huffman codes has no bits");
   }
   return finish(&d);
 }

@@ -84,6 +84,13 @@ def huffman_codes(m):
 
 
 @case(INT8, reference=run_micro)
+def huffman_code_of_no_bits(m):
+    weights = m.weights((6, 3, 2, 3), INT8, 0)
+    weights.data[:] = -37
+    convolve(m, weights, *decoded(m, [weights], lambda x: by_huffman(x, 16)))
+
+
+@case(INT8, reference=run_micro)
 def tables_for_each_channel(m):
     for encode in (by_palette, by_pruning):
         weights = thinned(m, m.weights((6, 3, 2, 3), INT8, 0))

@@ -50,9 +50,9 @@ root.metadata = [table("Metadata", name="COMPRESSION_METADATA", buffer=len(root.
 Path("metadata/model.tflite").write_bytes(model.pack(root))
 
 
-def write(name, operator, inputs):
+def write(name, operator, inputs, shape=(6, 8)):
     model = Model()
-    model.output(model.op(operator, inputs, Tensor((6, 8), INT8, name="w")))
+    model.output(model.op(operator, inputs, Tensor(shape, INT8, name="w")))
     Path(f"{name}.tflite").write_bytes(model.pack())
 
 
@@ -61,6 +61,9 @@ write("bits", "TFLM_DECODE", decode_inputs(PALETTE, "01" * 32, three, 2, 3))
 write("index", "TFLM_DECODE", decode_inputs(PALETTE, "11" * 48, three, 2, 3))
 write("tables", "TFLM_DECODE", decode_inputs(PRUNING, "1" * 48, three))
 write("circle", "TFLM_DECODE", decode_inputs(HUFFMAN, "0" * 64, np.uint16([0, 0])))
+no_bits = np.uint16([0x8801, 0x8002])  # the symbol 1 has a code of one bit, and 2 of none
+write("nothing", "TFLM_DECODE", decode_inputs(HUFFMAN, "01" * 32, no_bits))
+write("padded", "TFLM_DECODE", decode_inputs(HUFFMAN, "01", no_bits), (20000, 20000))
 write("method", "TFLM_DECODE", decode_inputs(127, "0", three))
 write("header", "TFLM_DECODE", [constant([0] * 5, "uint8") for _ in range(2)])
 

@@ -68,9 +68,9 @@ static bool bind_inputs(pt_tflite_frame *frame, const pt_import_options *options
   pt_declared_inputs inputs = {0};
   for (int i = 0; i < indices.count; i++) {
     int64_t index = pt_flat_item(indices, i).i;
-    PT_PUSH(
-        graph->ctx, inputs,
-        declare(pt_tflite_frame_tensor(frame, index), pt_tflite_signature(frame->subgraph, index)));
+    PT_PUSH(graph->ctx, inputs,
+            declare(pt_tflite_frame_tensor(frame, index),
+                    pt_tflite_shape_signature(frame->subgraph, index)));
   }
   bool is_as_declared = pt_bind_inputs(graph, inputs, options);
   for (int i = 0; i < indices.count; i++) {
@@ -100,7 +100,7 @@ static index_list choose_outputs(pt_context *ctx, const pt_tflite_subgraph *main
     PT_PUSH(ctx, outputs, find_output(ctx, main, options->outputs.items[i]));
   for (int i = 0; options->outputs.count == 0 && i < main->outputs.count; i++) {
     PT_PUSH(ctx, outputs, pt_flat_item(main->outputs, i).i);
-    pt_flat_item(main->tensors, outputs.items[i]);
+    pt_flat_item(main->tensors, outputs.items[i]); /* fails unless it exists */
   }
   if (outputs.count == 0)
     pt_fail(ctx, "the model has no outputs");

@@ -149,7 +149,7 @@ const char *pt_tflite_short_name(const pt_tflite_subgraph *subgraph, int64_t ind
   return end ? pt_format(subgraph->tensors.buffer->ctx, "%.*s", (int)(end - name), name) : name;
 }
 
-pt_flat_vector pt_tflite_signature(const pt_tflite_subgraph *subgraph, int64_t index) {
+pt_flat_vector pt_tflite_shape_signature(const pt_tflite_subgraph *subgraph, int64_t index) {
   return pt_flat_array(pt_flat_table_at(subgraph->tensors, index), TENSOR_SIGNATURE, PT_I32);
 }
 

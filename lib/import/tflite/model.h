@@ -46,7 +46,7 @@ const char *pt_tflite_tensor_name(const pt_tflite_subgraph *subgraph, int64_t in
 /* The converter joins the names of all that it fused with semicolons. This is the first of them. */
 const char *pt_tflite_short_name(const pt_tflite_subgraph *subgraph, int64_t index);
 /* Has -1 for each dynamic dimension; it is empty if there is none. */
-pt_flat_vector pt_tflite_signature(const pt_tflite_subgraph *subgraph, int64_t index);
+pt_flat_vector pt_tflite_shape_signature(const pt_tflite_subgraph *subgraph, int64_t index);
 /* The tensor's buffer, as the file holds it. It is empty if the tensor is computed. */
 pt_bytes pt_tflite_stored_bytes(const pt_tflite_model *model, const pt_tflite_subgraph *subgraph,
                                 int64_t index);

@@ -47,6 +47,12 @@ pt_tensor *pt_tflite_input_of_rank(const pt_tflite_op *op, int index, int rank) 
   return x;
 }
 
+static int64_t within_32_bits(pt_context *ctx, const char *name, int64_t value) {
+  if (value < INT32_MIN || value > INT32_MAX)
+    pt_fail(ctx, "'%s' holds %" PRId64 ", which does not fit 32 bits", name, value);
+  return value;
+}
+
 pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int count) {
   pt_tensor *x = pt_tflite_input(op, index);
   const char *name = op->inputs[index]->name;
@@ -60,11 +66,8 @@ pt_tflite_integers pt_tflite_constant(const pt_tflite_op *op, int index, int cou
   if (count >= 0 && found != count)
     pt_fail(op->ctx, "'%s' has %" PRId64 " values, but should have %d", name, found, count);
   int64_t *values = PT_NEW_ARRAY(op->ctx, int64_t, found);
-  for (int64_t i = 0; i < found; i++) {
-    values[i] = pt_data_integer(x, i);
-    if (values[i] < INT32_MIN || values[i] > INT32_MAX)
-      pt_fail(op->ctx, "'%s' holds %" PRId64 ", which does not fit 32 bits", name, values[i]);
-  }
+  for (int64_t i = 0; i < found; i++)
+    values[i] = within_32_bits(op->ctx, name, pt_data_integer(x, i));
   return (pt_tflite_integers){(int)found, values};
 }
 
@@ -107,9 +110,7 @@ bool pt_tflite_known_entry(const pt_tflite_op *op, int index, int entry, int64_t
       known_element(pt_load(x, pt_unflatten_index(x->shape, pt_position(op->graph, entry))), 0);
   if (!known)
     return false;
-  *value = known->constant.i;
-  if (*value < INT32_MIN || *value > INT32_MAX)
-    pt_fail(op->ctx, "'%s' holds %" PRId64 ", which does not fit 32 bits", name, *value);
+  *value = within_32_bits(op->ctx, name, known->constant.i);
   return true;
 }
 

@@ -142,8 +142,9 @@ static void translate(const pt_tflite_op *op) {
   give(op, OUTPUT_SCORES, shape, found.is_valid,
        real(op, SCORES, pt_load(scores, PT_AT(found.box, found.class))));
   pt_expr *taken = pt_cast(PT_I32, pt_not(pt_with(PT_OP_LT, pt_element(found.choices), 0)));
-  pt_tflite_result(op, OUTPUT_COUNT)->value = pt_compute(
-      PT_F32, PT_SHAPE(1), pt_reduce_axes(PT_OP_REDUCE_SUM, taken, found.choices->shape, 2));
+  pt_tflite_result(op, OUTPUT_COUNT)->value =
+      pt_compute(PT_F32, PT_SHAPE(1),
+                 pt_reduce_axes(PT_OP_REDUCE_SUM, taken, found.choices->shape, ALONG_ROW));
 }
 
 static const pt_tflite_operator operators[] = {{"TFLite_Detection_PostProcess", translate, 0}};

@@ -375,7 +375,7 @@ static void take_step(pt_step *step, void *user) {
 /* ONNX's LSTM has none of the options. Nor has it the bound of 10 on the cell that Keras's layers
  * get on their way to TFLite, and which tanh hides. So that is applied after the last step only. */
 static bool can_be_kept(const lstm *layer) {
-  enum { FUSED_TANH = 4, LEAST_HIDDEN_CLIP = 8 };
+  enum { LEAST_HIDDEN_CLIP = 8 };
   const pt_tflite_op *op = layer->op;
   const pt_tensor *parameters[] = {layer->input.weights, layer->recurrent.weights, layer->bias};
   for (int i = 0; i < PT_COUNT(parameters); i++)
@@ -384,7 +384,7 @@ static bool can_be_kept(const lstm *layer) {
   float bound = pt_flat_float(op->options, OPTION_CELL_CLIP);
   return pt_tflite_keeps(op, layer->pass.sequence) && !layer->has_norm &&
          layer->first_gate == GATE_INPUT && !pt_tflite_optional(op, PROJECTION) &&
-         !pt_tflite_optional(op, PEEPHOLES + GATE_FORGET) && layer->pass.fused == FUSED_TANH &&
+         !pt_tflite_optional(op, PEEPHOLES + GATE_FORGET) && layer->pass.fused == PT_FUSED_TANH &&
          (bound <= 0 || bound >= LEAST_HIDDEN_CLIP);
 }
 

@@ -198,14 +198,16 @@ static void translate_log_softmax(const pt_tflite_op *op) {
 
 static void translate_l2_normalization(const pt_tflite_op *op) {
   pt_tensor *x = pt_tflite_input(op, 0);
-  last_axis(op);
+  last_axis(op); /* fails on a scalar */
   pt_expr *element = pt_element(x);
   int fused = pt_tflite_small_option(op, OPTION_FUSED);
   if (!pt_is_scaled(op->inputs[0])) {
+    const double least_length = 1e-6; /* the reference's epsilon */
     pt_expr *length = pt_unary(PT_OP_SQRT, over_row(x, PT_OP_REDUCE_SUM, pt_mul(element, element)));
     pt_tflite_compute(
         op, x->shape,
-        pt_activate(pt_div(element, per_row(x, pt_max(length, pt_like(length, 1e-6)))), fused));
+        pt_activate(pt_div(element, per_row(x, pt_max(length, pt_like(length, least_length)))),
+                    fused));
     return;
   }
   if (pt_type_bits(x->type) != 8)
@@ -232,7 +234,7 @@ static void translate_l2_normalization(const pt_tflite_op *op) {
 static void translate_local_response(const pt_tflite_op *op) {
   enum { OPTION_RADIUS, OPTION_BIAS, OPTION_FACTOR, OPTION_POWER };
   pt_tensor *x = pt_tflite_input(op, 0);
-  int last = pt_resolve_axis(op->ctx, -1, x->shape.rank);
+  int last = last_axis(op);
   int64_t radius = pt_min64(pt_tflite_option(op, OPTION_RADIUS), x->shape.dims[last]);
   if (x->type != PT_F32)
     pt_tflite_refuse_type(op, op->inputs[0]);

@@ -15,6 +15,8 @@ enum {
   WINDOW_PADDING,
   WINDOW_BODY
 };
+enum { PLAIN_WINDOW_FUNCTION };
+
 /* The scalar that pads input 0, or that a reduction of it starts from. */
 static pt_expr *filler_input(const pt_tflite_op *op, int index) {
   pt_tensor *filler = pt_view(pt_tflite_input(op, index), (pt_shape){0});
@@ -127,7 +129,7 @@ static void translate_plain_window(const pt_tflite_op *op) {
   static const pt_opcode steps[] = {PT_OP_ADD, PT_OP_MUL, PT_OP_MIN,
                                     PT_OP_MAX, PT_OP_AND, PT_OP_OR};
   pt_tensor *x = pt_tflite_input(op, 0);
-  int64_t function = pt_tflite_option(op, 0);
+  int64_t function = pt_tflite_option(op, PLAIN_WINDOW_FUNCTION);
   if (function < 1 || function > PT_COUNT(steps))
     pt_fail(op->ctx, "the function %" PRId64 " is not supported", function);
   window_shape window = {.taps = pt_tflite_constant(op, 2, x->shape.rank).at,

@@ -24,6 +24,13 @@ pt_tensor *pt_onnx_list_of(const pt_onnx_node *node, const char *name, int64_t c
   return pt_onnx_optional_list(node, name);
 }
 
+pt_tensor *pt_onnx_integers_of(const pt_onnx_node *node, const char *name, int64_t count) {
+  pt_tensor *list = pt_onnx_list_of(node, name, count);
+  if (list && pt_type_is_float(list->type))
+    pt_fail(node->ctx, "attribute '%s' must hold integers, not %s", name, pt_type_name(list->type));
+  return list;
+}
+
 pt_post_transform pt_onnx_post_transform(const pt_onnx_node *node) {
   return (pt_post_transform)pt_onnx_choice(node, "post_transform", "NONE SOFTMAX LOGISTIC");
 }
@@ -43,6 +50,9 @@ pt_tensor *pt_onnx_transform_regression(pt_tensor *scores, pt_post_transform tra
 
 pt_tensor *pt_onnx_samples(const pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 1, 2);
+  if (pt_tensor_channels(x) == 0)
+    pt_fail(node->ctx, "its input has shape %s, but needs at least one feature",
+            pt_shape_text(node->ctx, x->shape));
   return x->shape.rank == 1 ? pt_view(x, PT_SHAPE(1, x->shape.dims[0])) : x;
 }
 

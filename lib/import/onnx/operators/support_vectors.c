@@ -64,7 +64,7 @@ static void import_svm_regressor(pt_onnx_node *node) {
 
 /* [samples, classes, classes - 1]: what the vectors of each class add to each of its machines. */
 static pt_tensor *shares_of_classes(const pt_onnx_node *node, int64_t classes) {
-  pt_tensor *sizes = pt_onnx_list_of(node, "vectors_per_class", classes);
+  pt_tensor *sizes = pt_onnx_integers_of(node, "vectors_per_class", classes);
   int32_t *starts = PT_NEW_ARRAY(node->ctx, int32_t, classes + 1);
   int64_t most = 0;
   for (int64_t i = 0; i < classes; i++) {
@@ -119,6 +119,7 @@ static pt_tensor *duels_of(const pt_tensor *scores, pt_expr *chance, int64_t cla
   pt_shape shape = PT_SHAPE(scores->shape.dims[0], classes, classes);
   pt_index at = pt_axes(scores->graph, shape);
   pt_expr *i = pt_min(at.at[1], at.at[2]), *j = pt_max(at.at[1], at.at[2]);
+  /* The pairs lie in the order 01, 02, ..., 12, ..., so ij is at i (2n - 3 - i) / 2 + j - 1. */
   pt_expr *row = pt_with(PT_OP_SHR, pt_mul(i, pt_affine(i, -1, 2 * classes - 3)), 1);
   pt_expr *first = pt_load(chances, PT_AT(at.at[0], pt_add(row, pt_with(PT_OP_SUB, j, 1))));
   pt_expr *duel = pt_select(pt_lt(at.at[1], at.at[2]), first, pt_one_minus(first));

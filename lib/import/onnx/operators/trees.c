@@ -25,10 +25,10 @@ static split_lists read_split_lists(const pt_onnx_node *node, const char *thresh
                                     int64_t count) {
   const char *nans = "nodes_missing_value_tracks_true";
   return (split_lists){
-      .features = pt_onnx_list_of(node, "nodes_featureids", count),
+      .features = pt_onnx_integers_of(node, "nodes_featureids", count),
       .thresholds = pt_onnx_list_of(node, thresholds, count),
-      .passed = pt_onnx_list_of(node, "nodes_truenodeids", count),
-      .failed = pt_onnx_list_of(node, "nodes_falsenodeids", count),
+      .passed = pt_onnx_integers_of(node, "nodes_truenodeids", count),
+      .failed = pt_onnx_integers_of(node, "nodes_falsenodeids", count),
       .nan_passes = pt_onnx_length_of(node, nans) ? pt_onnx_list_of(node, nans, count) : NULL};
 }
 
@@ -78,15 +78,16 @@ static int mode_at(const pt_onnx_node *node, const Onnx__Attribute *modes, int64
 /* Counts the leaves, and takes each tree's first node as its root. */
 static node_names name_nodes(const pt_onnx_node *node, const Onnx__Attribute *modes,
                              pt_forest *forest) {
-  int64_t count = (int64_t)modes->n_texts, splits = 0, changes = 0;
-  pt_tensor *trees = pt_onnx_list_of(node, "nodes_treeids", count);
-  pt_tensor *numbers = pt_onnx_list_of(node, "nodes_nodeids", count);
+  int64_t count = (int64_t)modes->n_texts, splits = 0, tree_count = 1;
+  pt_tensor *trees = pt_onnx_integers_of(node, "nodes_treeids", count);
+  pt_tensor *numbers = pt_onnx_integers_of(node, "nodes_nodeids", count);
   named_node *all = PT_NEW_ARRAY(node->ctx, named_node, count);
   for (int64_t i = 0; i < count; i++) {
     bool is_leaf = mode_at(node, modes, i) == MODE_LEAF;
-    all[i] = (named_node){pt_data_integer(trees, i),
-                          pt_data_integer(numbers, i),
-                          {is_leaf, is_leaf ? forest->leaf_count++ : splits++}};
+    int64_t index = is_leaf ? forest->leaf_count++ : splits++;
+    all[i] = (named_node){.tree = pt_data_integer(trees, i),
+                          .number = pt_data_integer(numbers, i),
+                          .node = {.is_leaf = is_leaf, .index = index}};
     if (i == 0 || all[i].tree != all[i - 1].tree)
       PT_PUSH(node->ctx, forest->roots, all[i].node);
   }
@@ -94,11 +95,12 @@ static node_names name_nodes(const pt_onnx_node *node, const Onnx__Attribute *mo
   for (int64_t i = 1; i < count; i++) {
     if (compare_names(&all[i - 1], &all[i]) == 0)
       pt_fail(node->ctx, "tree %" PRId64 " has node %" PRId64 " twice", all[i].tree, all[i].number);
-    changes += all[i - 1].tree != all[i].tree;
+    if (all[i - 1].tree != all[i].tree)
+      tree_count++;
   }
-  if (changes + 1 != forest->roots.count)
+  if (tree_count != forest->roots.count)
     pt_fail(node->ctx, "the nodes of each tree must stand together");
-  return (node_names){node->ctx, all, count};
+  return (node_names){.ctx = node->ctx, .sorted = all, .count = count};
 }
 
 /* `voter` starts the names of the votes' lists. */
@@ -106,16 +108,18 @@ static void read_named_votes(const pt_onnx_node *node, const char *voter, const 
                              pt_forest *forest) {
   pt_context *ctx = node->ctx;
   int64_t count = pt_onnx_length_of(node, pt_format(ctx, "%s_ids", voter));
-  pt_tensor *targets = pt_onnx_list_of(node, pt_format(ctx, "%s_ids", voter), count);
-  pt_tensor *trees = pt_onnx_list_of(node, pt_format(ctx, "%s_treeids", voter), count);
-  pt_tensor *numbers = pt_onnx_list_of(node, pt_format(ctx, "%s_nodeids", voter), count);
+  pt_tensor *targets = pt_onnx_integers_of(node, pt_format(ctx, "%s_ids", voter), count);
+  pt_tensor *trees = pt_onnx_integers_of(node, pt_format(ctx, "%s_treeids", voter), count);
+  pt_tensor *numbers = pt_onnx_integers_of(node, pt_format(ctx, "%s_nodeids", voter), count);
   pt_tensor *weights = pt_onnx_list_of(node, pt_format(ctx, "%s_weights", voter), count);
   for (int64_t i = 0; i < count; i++) {
     pt_tree_node leaf = node_named(names, pt_data_integer(trees, i), pt_data_integer(numbers, i));
     /* Old converters also gave weights to splits, where no walk ends. */
     if (leaf.is_leaf)
       PT_PUSH(ctx, forest->votes,
-              {leaf.index, pt_data_integer(targets, i), pt_data_real(weights, i)});
+              {.leaf = leaf.index,
+               .target = pt_data_integer(targets, i),
+               .weight = pt_data_real(weights, i)});
   }
 }
 
@@ -126,7 +130,7 @@ static pt_forest read_named_forest(const pt_onnx_node *node, const char *voter) 
   pt_forest forest = {.counting = PT_VOTES_SUM};
   node_names names = name_nodes(node, modes, &forest);
   split_lists lists = read_split_lists(node, "nodes_values", names.count);
-  pt_tensor *trees = pt_onnx_list_of(node, "nodes_treeids", names.count);
+  pt_tensor *trees = pt_onnx_integers_of(node, "nodes_treeids", names.count);
   for (int64_t i = 0; i < names.count; i++) {
     int mode = mode_at(node, modes, i);
     if (mode == MODE_LEAF)
@@ -226,17 +230,20 @@ static int64_t number_up_to(const pt_onnx_node *node, const char *what, int64_t 
   return number;
 }
 
+/* The forest checks its nodes too, but by then the chains of members have added splits. */
 static pt_tree_node numbered_node(const pt_onnx_node *node, bool is_leaf, int64_t index,
                                   int64_t splits) {
-  return (pt_tree_node){is_leaf, is_leaf ? index : number_up_to(node, "node", index, splits - 1)};
+  if (!is_leaf && (index < 0 || index >= splits))
+    pt_fail(node->ctx, "a tree names node %" PRId64 ", but there are %" PRId64, index, splits);
+  return (pt_tree_node){.is_leaf = is_leaf, .index = index};
 }
 
 static void read_numbered_splits(const pt_onnx_node *node, pt_forest *forest) {
   int64_t count = pt_onnx_length_of(node, "nodes_modes"), next_member = 0;
   split_lists lists = read_split_lists(node, "nodes_splits", count);
-  pt_tensor *modes = pt_onnx_list_of(node, "nodes_modes", count);
-  pt_tensor *passed_leaves = pt_onnx_list_of(node, "nodes_trueleafs", count);
-  pt_tensor *failed_leaves = pt_onnx_list_of(node, "nodes_falseleafs", count);
+  pt_tensor *modes = pt_onnx_integers_of(node, "nodes_modes", count);
+  pt_tensor *passed_leaves = pt_onnx_integers_of(node, "nodes_trueleafs", count);
+  pt_tensor *failed_leaves = pt_onnx_integers_of(node, "nodes_falseleafs", count);
   for (int64_t i = 0; i < count; i++) {
     pt_tree_split split =
         split_at(&lists, i, number_up_to(node, "mode", pt_data_integer(modes, i), MODE_MEMBER));
@@ -261,10 +268,11 @@ static void import_tree_ensemble(pt_onnx_node *node) {
                       .counting = (pt_vote_count)number_up_to(node, "aggregate_function", counting,
                                                               PT_VOTES_GREATEST)};
   read_numbered_splits(node, &forest);
-  pt_tensor *targets = pt_onnx_list_of(node, "leaf_targetids", forest.leaf_count);
+  pt_tensor *targets = pt_onnx_integers_of(node, "leaf_targetids", forest.leaf_count);
   pt_tensor *weights = pt_onnx_list_of(node, "leaf_weights", forest.leaf_count);
   for (int64_t i = 0; i < forest.leaf_count; i++)
-    PT_PUSH(node->ctx, forest.votes, {i, pt_data_integer(targets, i), pt_data_real(weights, i)});
+    PT_PUSH(node->ctx, forest.votes,
+            {.leaf = i, .target = pt_data_integer(targets, i), .weight = pt_data_real(weights, i)});
   int64_t transform = number_up_to(node, "post_transform", pt_onnx_int(node, "post_transform", 0),
                                    PT_SCORES_LOGISTIC);
   pt_onnx_expect_floats(pt_onnx_input(node, 0));

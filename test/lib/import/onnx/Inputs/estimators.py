@@ -114,6 +114,7 @@ def random_models():
         "cycle": {"nodes_truenodeids": cycle},
         "child": {"nodes_falsenodeids": [99] * count},
         "feature": {"nodes_featureids": [FEATURES] * count},
+        "fraction": {"nodes_featureids": [0.5] * count},
         "target": {"n_targets": 1},
         "short": {"nodes_values": [0.0]},
         "twice": {"nodes_nodeids": [0] * count},
@@ -150,6 +151,10 @@ def machines():
     }.items():
         machine = classifier("RBF", [3, 4], False) | damage
         onnx.save(model_of("SVMClassifier", ["label", "y"], **machine), f"{name}.onnx")
+
+    blind = model_of("LinearRegressor", ["y"])
+    blind.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 0
+    onnx.save(blind, "blind.onnx")
 
     joined = model_of("FeatureVectorizer", ["y"], inputdimensions=[FEATURES + 2, 3, FEATURES])
     joined.graph.node[0].input.extend(["X", "X"])

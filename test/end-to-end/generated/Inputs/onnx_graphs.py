@@ -19,6 +19,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 REFUSALS = (errors.Fail, errors.InvalidArgument, errors.RuntimeException, errors.NotImplemented)
 SHADOWS = 4
+ML = "ai.onnx.ml"
 FLOAT_NUDGE = 2e-6  # of a tensor's largest magnitude
 STEP_NUDGE = 0.02  # of a quantization step
 APPROXIMATED = {"Softmax", "LayerNormalization", "InstanceNormalization"}  # to within a step
@@ -27,8 +28,11 @@ CURVES = {"Sigmoid", "Tanh", "HardSwish", "Elu"}  # of a wide value: a quarter o
 
 def make_model(nodes, inputs, outputs, constants):
     graph = helper.make_graph(nodes, "generated", inputs, outputs, constants)
+    # Version 5 has TreeEnsemble in place of the older trees.
+    domain_versions = {ML: 5 if any(node.op_type == "TreeEnsemble" for node in nodes) else 2}
     opsets = [helper.make_opsetid("", 21)]
-    opsets += [helper.make_opsetid(domain, 1) for domain in {node.domain for node in nodes} - {""}]
+    for domain in {node.domain for node in nodes} - {""}:
+        opsets.append(helper.make_opsetid(domain, domain_versions.get(domain, 1)))
     return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 

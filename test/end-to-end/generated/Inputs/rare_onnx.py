@@ -2,11 +2,9 @@
 
 import numpy as np
 from drawing import require
-from forests import random_forest, random_machine
+from forests import numbered_forest, random_forest, random_machine
 from onnx import TensorProto, helper, numpy_helper
-from onnx_graphs import OnnxDrawing, integers
-
-ML = "ai.onnx.ml"
+from onnx_graphs import ML, OnnxDrawing, integers
 
 
 def body(nodes, inputs, outputs, **constants):
@@ -34,7 +32,7 @@ class RareOnnxDrawing(OnnxDrawing):
         **{"rare_reduce": 4, "rare_normalize": 4, "rare_pool": 4, "rare_resize": 4, "einsum": 3},
         **{"scaled_gemm": 3, "attention": 2, "top": 2, "scatter": 4, "triangle": 1, "crop": 2},
         **{"recurrence": 5, "branch": 2, "loop": 2, "scan": 2, "estimator": 3, "imputed": 1},
-        **{"ngrams": 1, "support_vectors": 2, "vectorized": 1},
+        **{"ngrams": 1, "support_vectors": 2, "vectorized": 1, "classifier": 2, "encoded": 2},
     }
 
     def normal(self, *shape):
@@ -135,6 +133,11 @@ class RareOnnxDrawing(OnnxDrawing):
         order = {"axis": axis, "largest": self.between(0, 1)}
         return self.op("TopK", x, count, moves=True, result=(0, 2), **order)
 
+    @property
+    def has_numbered_trees(self):
+        """No opset has both TreeEnsemble and the older trees."""
+        return self.seed % 3 == 0
+
     def estimator(self, x):
         count, features = self.pick(1, 2, 5), x.shape[-1]
         rows = self.op("Reshape", x, integers([-1, features]), is_inner=True)
@@ -144,9 +147,44 @@ class RareOnnxDrawing(OnnxDrawing):
                 "intercepts": self.normal(count),
             }
             return self.op("LinearRegressor", rows, domain=ML, targets=count, **weights)
-        trees = random_forest(self.random, features, count, self.normal(20) * x.data.std())
+        thresholds = self.normal(20) * x.data.std()
+        if self.has_numbered_trees:
+            trees = numbered_forest(self.random, features, count, thresholds)
+            trees["aggregate_function"] = self.between(0, 3)
+            return self.op("TreeEnsemble", rows, domain=ML, n_targets=count, **trees)
+        trees = random_forest(self.random, features, count, thresholds)
         trees["aggregate_function"] = self.pick("SUM", "AVERAGE", "MIN", "MAX")
         return self.op("TreeEnsembleRegressor", rows, domain=ML, n_targets=count, **trees)
+
+    def classifier(self, x):
+        """Gives the scores. A label would jump at a rounding error."""
+        classes, features = self.between(2, 5), x.shape[-1]
+        rows = self.op("Reshape", x, integers([-1, features]), is_inner=True)
+        labels = list(range(classes))
+        style = {"post_transform": self.pick("NONE", "SOFTMAX", "LOGISTIC"), "result": (1, 2)}
+        # The references disagree on some trees with two classes.
+        if self.has_numbered_trees or classes == 2 or self.chance(0.3):
+            style["coefficients"] = self.weights((classes, features)).ravel()
+            style |= {"intercepts": self.normal(classes), "classlabels_ints": labels}
+            return self.op("LinearClassifier", rows, domain=ML, **style)
+        thresholds = self.normal(20) * x.data.std()
+        style |= random_forest(self.random, features, classes, thresholds, "class")
+        style["classlabels_int64s"] = labels
+        return self.op("TreeEnsembleClassifier", rows, domain=ML, **style)
+
+    def encoded(self, x):
+        """Adds the codes of a new input of integers, some of which have none."""
+        require(x.shape[-1] <= 32)
+        known = self.random.permutation(x.shape[-1] + 2)[: x.shape[-1]].tolist()
+        if self.chance(0.5):
+            category = self.fed(self.random.integers(0, x.shape[-1] + 2, 1))
+            return self.op(
+                "Add", x, self.op("OneHotEncoder", category, domain=ML, cats_int64s=known)
+            )
+        keys = self.fed(self.random.integers(0, x.shape[-1] + 2, x.shape[-1]))
+        table = {"keys_int64s": known, "values_floats": self.normal(len(known))}
+        codes = self.op("LabelEncoder", keys, domain=ML, default_float=0.5, **table)
+        return self.op("Add", x, codes)
 
     def support_vectors(self, x):
         require(np.abs(x.data).max() < 10)

@@ -14,7 +14,14 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 sys.path.insert(0, str(HERE / "Inputs"))
 
-from seeds import MOST_BYTES, READERS, collect, write_onnx_operators, write_seeds  # noqa: E402
+from seeds import (  # noqa: E402
+    MOST_BYTES,
+    READERS,
+    collect,
+    write_estimators,
+    write_onnx_operators,
+    write_seeds,
+)
 
 
 def main():
@@ -27,6 +34,7 @@ def main():
     corpus = ROOT / "build/fuzzing/corpus"
     write_seeds(corpus, 210)
     write_onnx_operators(corpus / "onnx")
+    write_estimators(corpus / "onnx", with_variants=True)
     collect(ROOT / "build/test", corpus)
     options = [f"-max_total_time={round(60 * arguments.minutes)}", f"-max_len={MOST_BYTES}"]
     options += ["-timeout=30", "-rss_limit_mb=2048", "-print_final_stats=1"]

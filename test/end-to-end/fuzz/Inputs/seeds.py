@@ -13,6 +13,7 @@ from onnx.backend.test.loader import load_model_tests
 TESTS = Path(__file__).resolve().parents[3]
 sys.path[:0] = [str(TESTS / "end-to-end/generated/Inputs"), str(TESTS / "Inputs")]
 
+from estimator_seeds import write_estimators  # noqa: E402
 from tflite_model import Model  # noqa: E402
 from writing import write_graph  # noqa: E402
 
@@ -84,6 +85,7 @@ def write_seeds(folder, graph_count):
     for seed in range(graph_count):
         write_graph(drafts / str(seed), seed, 1 + seed % 4, set())
     write_arrays(drafts)
+    write_estimators(drafts)
     collect(drafts, folder)
 
 

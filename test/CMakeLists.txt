@@ -20,6 +20,9 @@ target_link_libraries(pantile-test-new-target pantile_compiler pantile_targets)
 add_executable(pantile-test-sharing lib/codegen/Inputs/sharing.c)
 target_link_libraries(pantile-test-sharing pantile_compiler)
 
+add_executable(pantile-test-elf-symbol lib/codegen/Inputs/elf_symbol.c)
+target_link_libraries(pantile-test-elf-symbol pantile_compiler)
+
 add_executable(pantile-test-staircase lib/requantize/Inputs/staircase.c)
 target_link_libraries(pantile-test-staircase pantile_compiler)
 

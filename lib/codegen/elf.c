@@ -59,35 +59,56 @@ static const uint8_t *section_data(pt_bytes elf, uint64_t index) {
   return elf.data + SECTION(elf, index, sh_offset);
 }
 
-uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
-  uint64_t table = section_of_type(elf, SHT_SYMTAB);
-  const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
-  const uint8_t *symbol = elf.data + SECTION(elf, table, sh_offset);
-  while (strcmp(names + FIELD(elf, Sym, symbol, st_name), name) != 0)
-    symbol += SECTION(elf, table, sh_entsize);
-  return (uint8_t *)elf.data + SECTION(elf, FIELD(elf, Sym, symbol, st_shndx), sh_offset) +
-         FIELD(elf, Sym, symbol, st_value);
+typedef struct {
+  pt_bytes elf;
+  const uint8_t *entries;
+  uint64_t count, entry_bytes;
+  const char *names;
+} symbol_table;
+
+#define SYMBOL(table, number, name)                                                                \
+  FIELD((table).elf, Sym, (table).entries + (number) * (table).entry_bytes, name)
+
+static symbol_table symbols_of(pt_bytes elf) {
+  uint64_t index = section_of_type(elf, SHT_SYMTAB), entry_bytes = SECTION(elf, index, sh_entsize);
+  return (symbol_table){.elf = elf,
+                        .entries = section_data(elf, index),
+                        .count = SECTION(elf, index, sh_size) / entry_bytes,
+                        .entry_bytes = entry_bytes,
+                        .names = (const char *)section_data(elf, SECTION(elf, index, sh_link))};
+}
+
+static const char *symbol_name(symbol_table table, uint64_t number) {
+  return table.names + SYMBOL(table, number, st_name);
 }
 
 /* Where the bytes of the defined symbol of that number are. */
-static const uint8_t *symbol_data(pt_bytes elf, const uint8_t *symbol, uint64_t number) {
-  uint64_t section = FIELD(elf, Sym, symbol, st_shndx);
-  if (section == SHN_XINDEX)
-    section = read_field(section_data(elf, section_of_type(elf, SHT_SYMTAB_SHNDX)) + 4 * number, 4);
-  return section_data(elf, section) + FIELD(elf, Sym, symbol, st_value);
+static const uint8_t *symbol_data(symbol_table table, uint64_t number) {
+  uint64_t section = SYMBOL(table, number, st_shndx);
+  if (section == SHN_XINDEX) {
+    const uint8_t *sections = section_data(table.elf, section_of_type(table.elf, SHT_SYMTAB_SHNDX));
+    section = read_field(sections + number * sizeof(Elf32_Word), sizeof(Elf32_Word));
+  }
+  return section_data(table.elf, section) + SYMBOL(table, number, st_value);
+}
+
+uint8_t *pt_elf_symbol_data(pt_bytes elf, const char *name) {
+  symbol_table table = symbols_of(elf);
+  uint64_t number = 0;
+  while (strcmp(symbol_name(table, number), name) != 0)
+    number++;
+  return (uint8_t *)symbol_data(table, number);
 }
 
 pt_elf_function_list pt_elf_functions(pt_context *ctx, pt_bytes elf) {
-  uint64_t table = section_of_type(elf, SHT_SYMTAB), entry_bytes = SECTION(elf, table, sh_entsize);
-  const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
+  symbol_table table = symbols_of(elf);
   pt_elf_function_list functions = {0};
-  for (uint64_t i = 0; i < SECTION(elf, table, sh_size) / entry_bytes; i++) {
-    const uint8_t *symbol = section_data(elf, table) + i * entry_bytes;
-    size_t size = FIELD(elf, Sym, symbol, st_size);
-    if (ELF32_ST_TYPE(FIELD(elf, Sym, symbol, st_info)) == STT_FUNC && size > 0)
+  for (uint64_t i = 0; i < table.count; i++) {
+    size_t size = SYMBOL(table, i, st_size);
+    if (ELF32_ST_TYPE(SYMBOL(table, i, st_info)) == STT_FUNC && size > 0)
       PT_PUSH(ctx, functions,
-              (pt_elf_function){.name = names + FIELD(elf, Sym, symbol, st_name),
-                                .code = {symbol_data(elf, symbol, i), size}});
+              (pt_elf_function){.name = symbol_name(table, i),
+                                .code = {.data = symbol_data(table, i), .size = size}});
   }
   return functions;
 }
@@ -111,14 +132,11 @@ static int compare_marks(const void *first, const void *second) {
 
 /* "$d" stands where data starts among code, and "$t" or "$x" where instructions do. */
 static void add_mapping_symbols(pt_context *ctx, pt_bytes elf, code_mark_list *marks) {
-  uint64_t table = section_of_type(elf, SHT_SYMTAB), entry_bytes = SECTION(elf, table, sh_entsize);
-  const char *names = (const char *)section_data(elf, SECTION(elf, table, sh_link));
-  for (uint64_t i = 0; i < SECTION(elf, table, sh_size) / entry_bytes; i++) {
-    const uint8_t *symbol = section_data(elf, table) + i * entry_bytes;
-    const char *name = names + FIELD(elf, Sym, symbol, st_name);
+  symbol_table table = symbols_of(elf);
+  for (uint64_t i = 0; i < table.count; i++) {
+    const char *name = symbol_name(table, i);
     if (*name == '$')
-      PT_PUSH(ctx, *marks,
-              (code_mark){.at = symbol_data(elf, symbol, i), .starts_code = name[1] != 'd'});
+      PT_PUSH(ctx, *marks, (code_mark){.at = symbol_data(table, i), .starts_code = name[1] != 'd'});
   }
 }
 

@@ -25,7 +25,7 @@ LLVMValueRef pt_add_byte_array(pt_builder *b, const char *symbol, pt_bytes bytes
   if (bytes.size < PT_BULK_BYTES)
     define(b, global, &bytes);
   else
-    PT_PUSH(b->ctx, b->bulk_constants, (pt_bulk_constant){symbol, bytes});
+    PT_PUSH(b->ctx, b->bulk_constants, (pt_bulk_constant){.symbol = symbol, .bytes = bytes});
   return global;
 }
 

@@ -256,6 +256,16 @@ void pt_jump_unless(pt_builder *b, LLVMValueRef condition, LLVMBasicBlockRef lab
   continue_in(b, next);
 }
 
+LLVMBasicBlockRef pt_repeat_begin(pt_builder *b) {
+  LLVMBasicBlockRef start = pt_label_create(b);
+  pt_label_place(b, start);
+  return start;
+}
+
+void pt_repeat_until(pt_builder *b, LLVMBasicBlockRef start, pt_local pointer, LLVMValueRef end) {
+  pt_jump_unless(b, LLVMBuildICmp(b->ir, LLVMIntEQ, pt_local_get(b, pointer), end, ""), start);
+}
+
 pt_branch pt_if(pt_builder *b, LLVMValueRef condition) {
   LLVMBasicBlockRef then = new_block(b, "then");
   pt_branch branch = {.otherwise = new_block(b, "else"), .after = new_block(b, "")};

@@ -8,6 +8,8 @@
 
 #include <llvm-c/Core.h>
 
+enum { PT_WORD_BYTES = 4 /* of an i32, on every target */ };
+
 /* An array too large to copy into LLVM. Until the module is emitted, it is only declared. */
 typedef struct {
   const char *symbol;
@@ -102,8 +104,7 @@ LLVMValueRef pt_build_intrinsic(pt_builder *b, const char *name, LLVMTypeRef *ty
                                 LLVMValueRef *arguments, int argument_count);
 
 /* One of LLVM's reductions of a vector, such as "smax". "fadd", which adds in the lanes' order, is
- * only for a target with `vector_register_bits`.
- */
+ * only for a target with `vector_register_bits`. */
 LLVMValueRef pt_build_reduction(pt_builder *b, const char *name, LLVMValueRef vector);
 
 /* A mutable value that crosses loops and branches. It ends up in a register. */
@@ -132,6 +133,10 @@ void pt_loop_end(pt_builder *b, const pt_loop *loop);
 LLVMBasicBlockRef pt_label_create(pt_builder *b);
 void pt_label_place(pt_builder *b, LLVMBasicBlockRef label);
 void pt_jump_unless(pt_builder *b, LLVMValueRef condition, LLVMBasicBlockRef label);
+
+/* A loop without a counter: it runs at least once, and until a pointer has reached its end. */
+LLVMBasicBlockRef pt_repeat_begin(pt_builder *b);
+void pt_repeat_until(pt_builder *b, LLVMBasicBlockRef start, pt_local pointer, LLVMValueRef end);
 
 typedef struct {
   LLVMBasicBlockRef otherwise, after;

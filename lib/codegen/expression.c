@@ -267,3 +267,11 @@ void pt_emit_store(const pt_frame *frame, const pt_tensor *tensor, pt_index inde
   pt_translate_store(&t, tensor, index, value);
   pt_leave(&t);
 }
+
+LLVMValueRef pt_load_address(const pt_frame *frame, const pt_expr *load, pt_point point) {
+  point.lanes = 1;
+  LLVMValueRef index[PT_MAX_RANK];
+  for (int dim = 0; dim < load->operand_count; dim++)
+    index[dim] = pt_emit_rule(frame, load->operands[dim], &point);
+  return pt_buffer_address(frame->b, pt_frame_buffer(frame, load->tensor), index);
+}

@@ -19,4 +19,7 @@ LLVMValueRef pt_emit_rule(const pt_frame *frame, pt_expr *rule, const pt_point *
 void pt_emit_store(const pt_frame *frame, const pt_tensor *tensor, pt_index index,
                    const pt_point *point, LLVMValueRef value);
 
+/* Of the element that the load reads in the point's first lane. */
+LLVMValueRef pt_load_address(const pt_frame *frame, const pt_expr *load, pt_point point);
+
 #endif

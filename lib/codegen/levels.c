@@ -1,5 +1,6 @@
 #include "codegen/levels.h"
 
+#include "codegen/lanes.h"
 #include "codegen/memory.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"

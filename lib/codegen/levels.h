@@ -6,8 +6,6 @@
 #include "codegen/translator.h"
 #include "codegen/transposition.h"
 
-enum { PT_FEWEST_LANES = 4 /* of a vector that does not fill its register */ };
-
 typedef struct {
   int axis;       /* whose variable counts; the axes merged into it stay at 0 */
   int64_t extent; /* of the largest box */

@@ -35,22 +35,23 @@ static word_pairs take_apart(const long_adder *a, LLVMValueRef numbers) {
 static word_pairs long_sum(const long_adder *a, pt_expr *e) {
   pt_builder *b = a->t->b;
   if (pt_lanes_of(a->t, e) == 1)
-    return (word_pairs){words_of(a, e), words_of(a, pt_with(PT_OP_SHR, e, 32))};
+    return (word_pairs){.low = words_of(a, e), .high = words_of(a, pt_with(PT_OP_SHR, e, 32))};
   if (pt_range_fits(e->range, PT_I32))
-    return (word_pairs){words_of(a, e), words_of(a, pt_with(PT_OP_SHR, pt_cast(PT_I32, e), 31))};
+    return (word_pairs){.low = words_of(a, e),
+                        .high = words_of(a, pt_with(PT_OP_SHR, pt_cast(PT_I32, e), 31))};
   if (e->op == PT_OP_LOAD)
     return take_apart(a, pt_translate(a->t, e));
   if (e->op == PT_OP_MUL) {
     LLVMValueRef x = words_of(a, e->operands[0]), y = words_of(a, e->operands[1]);
     LLVMValueRef low = LLVMBuildMul(b->ir, x, y, "");
-    return (word_pairs){low, a->high_products(b, x, y)};
+    return (word_pairs){.low = low, .high = a->high_products(b, x, y)};
   }
   word_pairs x = long_sum(a, e->operands[0]), y = long_sum(a, e->operands[1]);
   LLVMValueRef low = LLVMBuildAdd(b->ir, x.low, y.low, "");
   LLVMValueRef high = LLVMBuildAdd(b->ir, x.high, y.high, "");
   LLVMValueRef carries = LLVMBuildICmp(b->ir, LLVMIntULT, low, y.low, "");
   LLVMValueRef carry = LLVMBuildZExt(b->ir, carries, LLVMTypeOf(low), "");
-  return (word_pairs){low, LLVMBuildAdd(b->ir, high, carry, "")};
+  return (word_pairs){.low = low, .high = LLVMBuildAdd(b->ir, high, carry, "")};
 }
 
 LLVMValueRef pt_cut_from_long_sum(pt_translator *t, const pt_expr *e,

@@ -1,11 +1,13 @@
 #include "codegen/loops.h"
 
 #include "codegen/body.h"
+#include "codegen/lanes.h"
 #include "codegen/levels.h"
 #include "codegen/memory.h"
 #include "codegen/update.h"
 #include "graph/segments.h"
 #include "support/arithmetic.h"
+#include "target/packed_lanes.h"
 #include "target/unroll.h"
 
 /* Rules of thumb, with no measurement behind them. */
@@ -62,12 +64,19 @@ static int word_lanes(const pt_loop_nest *nest, const pt_expr *rule, int axis) {
   return is_row && from == bytes && to == bytes ? (int)(PT_ALIGNMENT / bytes) : 1;
 }
 
-/* Cuts the level to a multiple of `step`, a power of two, and returns what is left of it. */
+static LLVMValueRef round_down(pt_builder *b, LLVMValueRef length, int step) {
+  bool is_power_of_two = (step & (step - 1)) == 0;
+  if (is_power_of_two)
+    return LLVMBuildAnd(b->ir, length, pt_i32(b, -step), "");
+  return pt_build_affine(b, LLVMBuildUDiv(b->ir, length, pt_i32(b, step), ""), step, 0);
+}
+
+/* Cuts the level to a multiple of `step`, and returns what is left of it. */
 static pt_loop_level cut_to_multiple(pt_builder *b, pt_loop_level *level, int step) {
   pt_loop_level rest = *level;
   if (level->unit % step != 0) {
     LLVMValueRef length = pt_build_sub(b, level->end, level->begin);
-    level->end = pt_build_add(b, level->begin, LLVMBuildAnd(b->ir, length, pt_i32(b, -step), ""));
+    level->end = pt_build_add(b, level->begin, round_down(b, length, step));
   }
   rest.begin = level->end;
   return rest;
@@ -120,16 +129,13 @@ static void emit_with_any_lanes(pt_loop_nest *nest, pt_expr *rule, pt_loop_level
     lanes -= lanes % rest_lanes;
     rest_lanes = level.unit % lanes == 0 ? 0 : rest_lanes;
   }
-  pt_loop_level rest = level;
-  if (rest_lanes > 0) {
-    LLVMValueRef whole =
-        pt_build_affine(b, LLVMBuildUDiv(b->ir, length, pt_i32(b, lanes), ""), lanes, 0);
-    level.end = pt_build_add(b, level.begin, whole);
-    rest.begin = level.end;
+  if (rest_lanes == 0) {
+    emit_loop(nest, 0, rule, &level, lanes, 0);
+    return;
   }
+  pt_loop_level rest = cut_to_multiple(b, &level, lanes);
   emit_loop(nest, 0, rule, &level, lanes, 0);
-  if (rest_lanes > 0)
-    emit_loop(nest, 0, rule, &rest, rest_lanes, 0);
+  emit_loop(nest, 0, rule, &rest, rest_lanes, 0);
 }
 
 static void emit_innermost(pt_loop_nest *nest, pt_expr *rule, pt_loop_level level) {

@@ -6,7 +6,7 @@
 #include "graph/match.h"
 #include "graph/operation.h"
 #include "support/arithmetic.h"
-#include "target/unroll.h"
+#include "target/packed_lanes.h"
 
 #include <llvm/Config/llvm-config.h>
 

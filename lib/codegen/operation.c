@@ -78,10 +78,11 @@ static LLVMValueRef on_floats(const llvm_operation *o) {
                                           [PT_OP_SUB] = LLVMFSub,
                                           [PT_OP_MUL] = LLVMFMul,
                                           [PT_OP_DIV] = LLVMFDiv};
-  static const LLVMRealPredicate predicates[] = {LLVMRealOEQ, LLVMRealOLT, LLVMRealOLE};
+  static const LLVMRealPredicate predicates[] = {
+      [PT_OP_EQ] = LLVMRealOEQ, [PT_OP_LT] = LLVMRealOLT, [PT_OP_LE] = LLVMRealOLE};
   pt_opcode op = o->e->op;
   if (pt_is_comparison(op))
-    return LLVMBuildFCmp(o->b->ir, predicates[op - PT_OP_EQ], o->x, o->y, "");
+    return LLVMBuildFCmp(o->b->ir, predicates[op], o->x, o->y, "");
   if (op == PT_OP_MIN || op == PT_OP_MAX)
     return float_extreme(o);
   if (op == PT_OP_NEG)

@@ -2,6 +2,7 @@
  * rounding errors kept, so that its error does not grow with its length. */
 #include "codegen/translator.h"
 
+#include "codegen/lanes.h"
 #include "codegen/memory.h"
 #include "graph/match.h"
 #include "graph/operation.h"
@@ -13,7 +14,6 @@ enum {
   UNROLLED_DEPTH = 32,  /* and a rule of this depth */
   PLAIN_TERMS = 8,      /* in a block of a float sum */
   PLAIN_PRODUCTS = 128, /* their errors have no common sign, so a block may be longer */
-  FEWEST_LANES = 4,     /* of a vector that is cut to the terms */
 };
 
 typedef struct {
@@ -221,7 +221,8 @@ static packed_terms find_packed_terms(const reduction_loop *r) {
   if (body->op != PT_OP_MUL || !pt_never_wraps(body))
     return (packed_terms){.x = e->type == PT_I32 ? short_integers(r, body)
                                                  : vector_of_words(r, body)};
-  packed_terms terms = {short_integers(r, body->operands[0]), short_integers(r, body->operands[1])};
+  packed_terms terms = {.x = short_integers(r, body->operands[0]),
+                        .y = short_integers(r, body->operands[1])};
   bool suits = terms.x && terms.y && terms.x->type == terms.y->type &&
                (e->type == PT_I32 || terms.x->type == PT_I16);
   return suits ? terms : (packed_terms){0};
@@ -263,7 +264,7 @@ LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e) {
   if (!is_packed)
     lanes = pt_best_lanes(t, e->operands[1], counter->slot);
   bool takes_any_lanes = !is_packed && reducing_intrinsic(&r) && !ends_early(&r);
-  if (takes_any_lanes && end - begin >= FEWEST_LANES && end - begin < lanes)
+  if (takes_any_lanes && end - begin >= PT_FEWEST_LANES && end - begin < lanes)
     lanes = (int)(end - begin);
   while (ends_early(&r) && t->frame->term_step % lanes != 0)
     lanes /= 2;
@@ -276,7 +277,7 @@ LLVMValueRef pt_translate_reduction(pt_translator *t, pt_expr *e) {
   int64_t rest = end - (end - begin) % lanes;
   LLVMValueRef result =
       is_packed_sum ? packed_sum(&wide, packed, begin, rest) : reduce_in_lanes(&wide, begin, rest);
-  if (takes_any_lanes && end - rest >= FEWEST_LANES) {
+  if (takes_any_lanes && end - rest >= PT_FEWEST_LANES) {
     wide.lanes = (int)(end - rest);
     wide.counter_lanes = wide.lanes;
     return combine(&r, result, reduce_in_lanes(&wide, rest, end), 1);

@@ -4,7 +4,7 @@
 #include "codegen/memory.h"
 #include "support/arithmetic.h"
 
-enum { MOST_SIDE = 8, WORD_BYTES = 4 };
+enum { MOST_SIDE = 8, MOST_ROW_BYTES = 16 };
 
 static bool is_dense(const pt_translator *t, const pt_tensor *tensor, pt_index index, int slot) {
   return !tensor->packed_bits && pt_has_unit_stride(pt_frame_buffer(t->frame, tensor), index, slot);
@@ -21,9 +21,9 @@ int pt_transposition_side(const pt_translator *t, const pt_transposition *transp
       !is_dense(t, load->tensor, pt_load_index(load), transposition->input_slot) ||
       !is_dense(t, transposition->output, transposition->position, transposition->output_slot))
     return 1;
-  if (target->vector_bytes <= WORD_BYTES)
-    return size == 1 && target->codegen && target->codegen->transpose_bytes ? WORD_BYTES : 1;
-  return (int)pt_clamp64(pt_min64(target->vector_bytes, 16) / size, 1, MOST_SIDE);
+  if (target->vector_bytes <= PT_WORD_BYTES)
+    return size == 1 && target->codegen && target->codegen->transpose_bytes ? PT_WORD_BYTES : 1;
+  return (int)pt_clamp64(pt_min64(target->vector_bytes, MOST_ROW_BYTES) / size, 1, MOST_SIDE);
 }
 
 /* The lanes of the lower or the upper halves of two vectors, in turn. */
@@ -57,7 +57,7 @@ void pt_transpose_square(pt_translator *t, const pt_transposition *transposition
     pt_leave(t);
     pt_leave(t);
   }
-  if (b->machine->target.vector_bytes <= WORD_BYTES)
+  if (b->machine->target.vector_bytes <= PT_WORD_BYTES)
     b->machine->target.codegen->transpose_bytes(b, rows);
   else
     transpose_vectors(b, rows, side);

@@ -1,5 +1,6 @@
 #include "codegen/update.h"
 
+#include "codegen/lanes.h"
 #include "codegen/translator.h"
 #include "graph/linear.h"
 #include "graph/segments.h"
@@ -26,7 +27,7 @@ static int copied_lanes(const pt_builder *b, const pt_node *node, int axis) {
   int64_t bytes = pt_max64(b->machine->target.vector_bytes, PT_ALIGNMENT);
   int64_t lanes =
       pt_gcd64(update->domain.dims[axis], pt_max64(bytes / pt_type_bytes(load->type), 1));
-  return lanes < 4 ? 1 : (int)lanes;
+  return lanes < PT_FEWEST_LANES ? 1 : (int)lanes;
 }
 
 static void emit_store(pt_translator *t, const pt_tensor *output, pt_index target, pt_expr *value) {

@@ -102,8 +102,8 @@ pt_reduced_angle pt_reduce_angle(pt_expr *x) {
   pt_expr *exponent =
       pt_sub(pt_integer(x->graph, format.bits, 3 - format.width), pt_cast(format.bits, zeros));
   pt_expr *rest = pt_mul(pt_cast(x->type, radians), pt_power_of_two(x->type, exponent));
-  return (pt_reduced_angle){pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, eighths, 1), 1),
-                            pt_select(pt_with(PT_OP_EQ, past, 0), rest, pt_neg(rest))};
+  return (pt_reduced_angle){.quarter = pt_with(PT_OP_SHR, pt_with(PT_OP_ADD, eighths, 1), 1),
+                            .rest = pt_select(pt_with(PT_OP_EQ, past, 0), rest, pt_neg(rest))};
 }
 
 /* Of two numbers with 30 bits behind the point. */

@@ -12,7 +12,10 @@ typedef struct {
   int terms, pieces;
 } polynomial;
 
-#define ROWS(table) ((polynomial){(const double *)(table), PT_COUNT((table)[0]), PT_COUNT(table)})
+#define ROWS(table)                                                                                \
+  ((polynomial){.coefficients = (const double *)(table),                                           \
+                .terms = PT_COUNT((table)[0]),                                                     \
+                .pieces = PT_COUNT(table)})
 #define POLYNOMIAL(name, x) ((x)->type == PT_F64 ? ROWS(name##_f64) : ROWS(name##_f32))
 
 /* Piece i applies where from[i - 1] holds and no later condition does. Choosing coefficients is
@@ -58,8 +61,9 @@ static binary_exponential exponential_of(pt_expr *x, pt_expr *tail) {
   double rounder = by_type(x, 0x1.8p23, 0x1.8p52);
   pt_expr *shifted = plus(times(x, M_LOG2E), rounder), *k = plus(shifted, -rounder);
   pt_expr *r = pt_sub(pt_sub(x, times_log2_high(k)), pt_sub(times_log2_low(k), tail));
-  return (binary_exponential){pt_sub(pt_float_bits(shifted), pt_float_bits(pt_like(x, rounder))),
-                              pt_add(r, pt_mul(pt_mul(r, r), horner(POLYNOMIAL(exp, x), r, NULL)))};
+  return (binary_exponential){
+      .exponent = pt_sub(pt_float_bits(shifted), pt_float_bits(pt_like(x, rounder))),
+      .fraction = pt_add(r, pt_mul(pt_mul(r, r), horner(POLYNOMIAL(exp, x), r, NULL)))};
 }
 
 static pt_expr *exp_of_sum(pt_expr *x, pt_expr *tail) {
@@ -112,8 +116,9 @@ static binary_exponential logarithm_parts(pt_expr *x) {
   pt_expr *high = pt_cast(format.bits, pt_lt(root, parts.significand));
   pt_expr *field =
       pt_with(PT_OP_SHL, pt_sub(pt_like(high, format.bias - 1), high), format.fraction);
-  return (binary_exponential){pt_cast(x->type, pt_cast(PT_I32, pt_add(parts.exponent, high))),
-                              plus(pt_bitcast(x->type, pt_add(parts.significand, field)), -1)};
+  return (binary_exponential){
+      .exponent = pt_cast(x->type, pt_cast(PT_I32, pt_add(parts.exponent, high))),
+      .fraction = plus(pt_bitcast(x->type, pt_add(parts.significand, field)), -1)};
 }
 
 /* log(x) + tail, by log(1 + f) = 2 atanh(f / (2 + f)). */
@@ -139,18 +144,21 @@ typedef struct {
   pt_expr *high, *low;
 } double_word;
 
-static double_word single_word(pt_expr *x) { return (double_word){x, pt_like(x, -0.0)}; }
+static double_word single_word(pt_expr *x) {
+  return (double_word){.high = x, .low = pt_like(x, -0.0)};
+}
 
 /* For a `large` that is 0 or no smaller than `small`. */
 static double_word long_sum(pt_expr *large, double_word small) {
   pt_expr *sum = pt_add(large, small.high);
-  return (double_word){sum, pt_add(pt_sub(small.high, pt_sub(sum, large)), small.low)};
+  return (double_word){.high = sum,
+                       .low = pt_add(pt_sub(small.high, pt_sub(sum, large)), small.low)};
 }
 
 static double_word halves(pt_expr *x) {
   int64_t mask = -(INT64_C(1) << (pt_format_of(x->type).fraction / 2 + 1));
   pt_expr *high = pt_bitcast(x->type, pt_with(PT_OP_AND, pt_float_bits(x), mask));
-  return (double_word){high, pt_sub(x, high)};
+  return (double_word){.high = high, .low = pt_sub(x, high)};
 }
 
 static double_word long_product(double_word a, double_word b) {
@@ -158,8 +166,9 @@ static double_word long_product(double_word a, double_word b) {
   pt_expr *product = pt_mul(a.high, b.high), *error = pt_sub(pt_mul(x.high, y.high), product);
   error = pt_add(pt_add(error, pt_mul(x.high, y.low)), pt_mul(x.low, y.high));
   error = pt_add(pt_add(error, pt_mul(x.low, y.low)), pt_mul(a.low, b.high));
-  return (double_word){product,
-                       pt_is_number(b.low, 0) ? error : pt_add(error, pt_mul(a.high, b.low))};
+  return (double_word){.high = product,
+                       .low =
+                           pt_is_number(b.low, 0) ? error : pt_add(error, pt_mul(a.high, b.low))};
 }
 
 static double_word long_log(pt_expr *x) {
@@ -172,7 +181,8 @@ static double_word long_log(pt_expr *x) {
   double_word z = long_product(s, s);
   pt_expr *higher = pt_mul(z.high, horner(POLYNOMIAL(log, x), z.high, NULL));
   pt_expr *thirds_error = pt_like(x, by_type(x, -0x1p-24 / 3, 0x1p-53 / 3));
-  double_word series = long_sum(pt_like(x, 2.0 / 3), (double_word){higher, thirds_error});
+  double_word series =
+      long_sum(pt_like(x, 2.0 / 3), (double_word){.high = higher, .low = thirds_error});
   double_word total = long_sum(times_log2_high(parts.exponent),
                                long_product(s, long_sum(two, long_product(z, series))));
   return long_sum(total.high, single_word(pt_add(total.low, times_log2_low(parts.exponent))));
@@ -261,10 +271,11 @@ static pt_expr *expand_erf(pt_expr *x) {
 
 pt_tensor *pt_erf_table(pt_graph *graph) {
   enum { PIECES = PT_COUNT(erf_quarters), TERMS = PT_COUNT(erf_quarters[0]) };
-  float *by_term = PT_NEW_ARRAY(graph->ctx, float, TERMS *PIECES);
-  for (int i = 0; i < TERMS * PIECES; i++)
+  enum { COUNT = TERMS * PIECES };
+  float *by_term = PT_NEW_ARRAY(graph->ctx, float, COUNT);
+  for (int i = 0; i < COUNT; i++)
     by_term[i] = erf_quarters[i % PIECES][i / PIECES];
-  return pt_constant(graph, PT_F32, PT_SHAPE(TERMS * PIECES), by_term);
+  return pt_constant(graph, PT_F32, PT_SHAPE(COUNT), by_term);
 }
 
 pt_expr *pt_erf_by_table(pt_expr *x, pt_tensor *table) {

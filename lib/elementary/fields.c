@@ -50,14 +50,15 @@ pt_expr *pt_scale_float(pt_expr *x, pt_expr *exponent) {
 pt_float_parts pt_stored_parts(pt_expr *magnitude, pt_float_format format) {
   pt_expr *field = pt_with(PT_OP_MAX, pt_with(PT_OP_SHR, magnitude, format.fraction), 1);
   pt_expr *excess = pt_with(PT_OP_SHL, pt_with(PT_OP_SUB, field, 1), format.fraction);
-  return (pt_float_parts){pt_sub(magnitude, excess), pt_with(PT_OP_SUB, field, format.bias)};
+  return (pt_float_parts){.significand = pt_sub(magnitude, excess),
+                          .exponent = pt_with(PT_OP_SUB, field, format.bias)};
 }
 
 pt_float_parts pt_normalized_parts(pt_float_parts parts, int fraction) {
   int spare = pt_type_bits(parts.significand->type) - 1 - fraction;
   pt_expr *shift = pt_with(PT_OP_SUB, pt_unary(PT_OP_CLZ, parts.significand), spare);
-  return (pt_float_parts){pt_binary(PT_OP_SHL, parts.significand, shift),
-                          pt_sub(parts.exponent, shift)};
+  return (pt_float_parts){.significand = pt_binary(PT_OP_SHL, parts.significand, shift),
+                          .exponent = pt_sub(parts.exponent, shift)};
 }
 
 pt_float_parts pt_split_float(pt_expr *x) {

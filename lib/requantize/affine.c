@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { PRODUCT_SHIFT = 31, MAX_LINE_SHIFT = 56, MAX_VALUE_BITS = 16 };
+enum { MAX_LINE_SHIFT = 56, MAX_VALUE_BITS = 16 };
 
 /* clamp((sum * multiplier + offset) >> shift, low, high) */
 typedef struct {
@@ -113,8 +113,7 @@ static int64_t centring_room(const pt_scaling *scaling) {
 }
 
 /* Of (sum + bias) * multiplier + offset, with `dropped` bits shifted out before the offset is
- * added.
- */
+ * added. */
 static bool has_room(const pt_expr *sum, const pt_scaling *scaling, int64_t bias,
                      int64_t multiplier, int dropped, int64_t offset, int64_t shift) {
   if (sum->first + bias < -PT_MAX_BIASED_SUM || sum->last + bias > PT_MAX_BIASED_SUM)
@@ -133,17 +132,17 @@ static bool is_sloping(const clamped_line *line, const pt_expr *sum, const pt_sc
  * channels share that and the offset. */
 static bool fit_as_written(clamped_line line, const pt_expr *sum, const pt_scaling *scaling,
                            pt_terms *terms) {
-  int64_t shift = line.shift - PRODUCT_SHIFT, product = line.offset;
+  int64_t shift = line.shift - PT_PRODUCT_SHIFT, product = line.offset;
   if (shift < 1 || shift > PT_MAX_SCALING_SHIFT || llabs(line.multiplier) > INT32_MAX ||
       llabs(line.zero) > UINT16_MAX || !is_sloping(&line, sum, scaling))
     return false;
   int64_t offset = (2 * line.zero + 1) * (INT64_C(1) << (shift - 1));
-  if (!add_product(&product, -offset, INT64_C(1) << PRODUCT_SHIFT) || product == INT64_MIN ||
+  if (!add_product(&product, -offset, INT64_C(1) << PT_PRODUCT_SHIFT) || product == INT64_MIN ||
       product % line.multiplier != 0)
     return false;
   int64_t bias = product / line.multiplier;
   if (llabs(bias) > PT_MAX_BIASED_SUM ||
-      !has_room(sum, scaling, bias, line.multiplier, PRODUCT_SHIFT, offset, shift))
+      !has_room(sum, scaling, bias, line.multiplier, PT_PRODUCT_SHIFT, offset, shift))
     return false;
   *terms = (pt_terms){.at = {[PT_TERM_BIAS] = (int32_t)bias,
                              [PT_TERM_MULTIPLIER] = (int32_t)line.multiplier,
@@ -168,11 +167,11 @@ static bool fit(clamped_line line, const pt_expr *sum, const pt_scaling *scaling
   if (line.multiplier % 2 == 0 || line.multiplier < -INT32_MAX || line.multiplier > INT32_MAX)
     return false;
   int up = (int)pt_min64(__builtin_clz((unsigned)llabs(line.multiplier)) - 1,
-                         PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - line.shift);
-  int64_t shift = line.shift + up - PRODUCT_SHIFT;
-  if (up < 0 || up >= PRODUCT_SHIFT || shift < 0)
+                         PT_PRODUCT_SHIFT + PT_MAX_SCALING_SHIFT - line.shift);
+  int64_t shift = line.shift + up - PT_PRODUCT_SHIFT;
+  if (up < 0 || up >= PT_PRODUCT_SHIFT || shift < 0)
     return false;
-  int dropped = PRODUCT_SHIFT - up;
+  int dropped = PT_PRODUCT_SHIFT - up;
   int64_t bias = pt_wrap(dropped, true, (uint64_t)line.offset * inverse((uint64_t)line.multiplier));
   int64_t offset = line.offset;
   if (!add_product(&offset, -bias, line.multiplier))

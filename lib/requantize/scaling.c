@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PRODUCT_SHIFT = 31 };
+enum { MULTIPLIER_MARGIN = 256 /* by which a line fitted anew for a lower shift may be steeper */ };
 enum { BIAS_TRIALS = 1 << 18 /* for one channel; chosen by trial */ };
 
 typedef struct {
@@ -25,8 +25,8 @@ typedef struct {
 
 static int64_t product_of(const trial_terms *trial, int64_t sum) {
   int64_t biased = sum + trial->bias;
-  int64_t rounding = trial->scaling->rounds ? INT64_C(1) << (PRODUCT_SHIFT - 1) : 0;
-  int64_t product = (biased * trial->multiplier + rounding) >> PRODUCT_SHIFT;
+  int64_t rounding = trial->scaling->rounds ? INT64_C(1) << (PT_PRODUCT_SHIFT - 1) : 0;
+  int64_t product = (biased * trial->multiplier + rounding) >> PT_PRODUCT_SHIFT;
   return trial->scaling->is_split && biased < 0 ? product - 1 : product;
 }
 
@@ -73,7 +73,7 @@ static bool fit_hint(const pt_scaling *scaling, const pt_steps *steps, rule_hint
   int guess = 0;
   if (span > 0)
     guess = (int)lround(log2((double)span * (double)trial.multiplier / (steps->count - 1))) -
-            PRODUCT_SHIFT;
+            PT_PRODUCT_SHIFT;
   /* A few steps tell too little of the slope, so then every greater shift is tried too. */
   enum { FEW_STEPS = 8 };
   int64_t last_shift =
@@ -96,11 +96,11 @@ static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms 
   int shift = PT_MAX_LINE_SHIFT;
   if (!pt_fit_line(steps, shift, false, &line))
     return false;
-  while (llabs(line.multiplier) >> (PT_MAX_LINE_SHIFT - shift) > INT32_MAX - 256)
+  while (llabs(line.multiplier) >> (PT_MAX_LINE_SHIFT - shift) > INT32_MAX - MULTIPLIER_MARGIN)
     shift--;
-  if (shift < PRODUCT_SHIFT || !pt_fit_line(steps, shift, false, &line))
+  if (shift < PT_PRODUCT_SHIFT || !pt_fit_line(steps, shift, false, &line))
     return false;
-  int64_t unit = INT64_C(1) << PRODUCT_SHIFT;
+  int64_t unit = INT64_C(1) << PT_PRODUCT_SHIFT;
   int64_t start = scaling->is_split ? line.origin - steps->first : 0;
   for (int64_t move = start; move < start + BIAS_TRIALS; move++) {
     int64_t wanted = line.offset - move * line.multiplier - (scaling->rounds ? unit / 2 : 0);
@@ -110,8 +110,9 @@ static bool fit_line(const pt_scaling *scaling, const pt_steps *steps, pt_terms 
     trial_terms trial = {.scaling = scaling,
                          .bias = move - line.origin,
                          .multiplier = line.multiplier,
-                         .offset = offset + steps->level * (INT64_C(1) << (shift - PRODUCT_SHIFT)),
-                         .shift = shift - PRODUCT_SHIFT};
+                         .offset =
+                             offset + steps->level * (INT64_C(1) << (shift - PT_PRODUCT_SHIFT)),
+                         .shift = shift - PT_PRODUCT_SHIFT};
     return accept(&trial, steps, terms);
   }
   return false;
@@ -142,7 +143,8 @@ static rule_hint *find_hints(pt_expr *part, int64_t count, int64_t large_sum) {
     int varying = reads_sum(e->operands[0]) ? 0 : 1;
     pt_scalar *biases = pt_channel_values(e->operands[varying], &large_sum, count);
     pt_scalar *multipliers = pt_channel_values(e->operands[1 - varying], NULL, count);
-    for (int64_t c = 0; c < count; c++)
+    /* A product inside a reduction may vary with its counter, and then gives no hint. */
+    for (int64_t c = 0; c < count && biases && multipliers; c++)
       if (biases[c].i == (int32_t)biases[c].i)
         hints[c] = (rule_hint){.bias = biases[c].i - large_sum, .multiplier = multipliers[c].i};
     pt_free(ctx, biases);

@@ -12,7 +12,7 @@
 #include "requantize/requantize.h"
 
 enum { PT_TERM_BIAS, PT_TERM_MULTIPLIER, PT_TERM_OFFSET, PT_TERM_SHIFT, PT_TERM_COUNT };
-enum { PT_MAX_SCALING_SHIFT = 22, PT_MAX_BIASED_SUM = (1 << 30) - 1 };
+enum { PT_PRODUCT_SHIFT = 31, PT_MAX_SCALING_SHIFT = 22, PT_MAX_BIASED_SUM = (1 << 30) - 1 };
 
 typedef struct {
   int32_t at[PT_TERM_COUNT];

@@ -239,6 +239,11 @@ static trend trend_of(const analyzed_part *p) {
   return between_ends(p);
 }
 
+static void set_variable(pt_prover *prover, int slot, int64_t low, int64_t high) {
+  prover->variables[slot][0] = low;
+  prover->variables[slot][1] = high;
+}
+
 static void analyze_parts(pt_prover *prover, const analyzed_part *end, uint32_t changed);
 
 static void analyze_reduction(pt_prover *prover, analyzed_part *p) {
@@ -250,7 +255,7 @@ static void analyze_reduction(pt_prover *prover, analyzed_part *p) {
       op != PT_OP_MUL && !pt_type_is_float(p->e->type) && (op != PT_OP_ADD || pt_never_wraps(p->e));
   p->trend = exact ? FLAT : UNKNOWN;
   for (int64_t k = counter->first; k <= counter->last; k++) {
-    prover->variables[counter->slot][0] = prover->variables[counter->slot][1] = k;
+    set_variable(prover, counter->slot, k, k);
     analyze_parts(prover, p, UINT32_C(1) << counter->slot);
     p->trend = together(p->trend, body->trend);
     for (int end = 0; end < 2; end++)
@@ -277,8 +282,7 @@ static void analyze_parts(pt_prover *prover, const analyzed_part *end, uint32_t 
 }
 
 static void analyze(pt_prover *prover, const analyzed_part *last, int64_t low, int64_t high) {
-  prover->variables[PT_SLOT_SUM][0] = low;
-  prover->variables[PT_SLOT_SUM][1] = high;
+  set_variable(prover, PT_SLOT_SUM, low, high);
   analyze_parts(prover, last + 1, UINT32_C(1) << PT_SLOT_SUM);
 }
 
@@ -308,8 +312,10 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
   const analyzed_part *root = &prover->parts[prover->count - 1];
   analyze(prover, root, low, high);
   if (root->trend != UNKNOWN) {
-    if (low == steps->first)
-      steps->level = prover->last_value = root->ends[0].i;
+    if (low == steps->first) {
+      steps->level = root->ends[0].i;
+      prover->last_value = steps->level;
+    }
     trend joint = integer_movement(prover->last_value, integer(root, 0));
     prover->trend = together(together(prover->trend, joint), root->trend);
     prover->last_value = root->ends[1].i;
@@ -324,8 +330,8 @@ static bool prove_piece(pt_prover *prover, pt_steps *steps, int64_t low, int64_t
 }
 
 bool pt_prove_monotone(pt_prover *prover, int64_t channel, pt_steps *steps) {
-  prover->variables[PT_SLOT_CHANNEL][0] = prover->variables[PT_SLOT_CHANNEL][1] = channel;
-  prover->variables[PT_SLOT_SUM][0] = prover->variables[PT_SLOT_SUM][1] = steps->first;
+  set_variable(prover, PT_SLOT_CHANNEL, channel, channel);
+  set_variable(prover, PT_SLOT_SUM, steps->first, steps->first);
   analyze_parts(prover, prover->parts + prover->count, 0);
   prover->cuts = 0;
   prover->trend = FLAT;

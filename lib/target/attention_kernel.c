@@ -2,6 +2,7 @@
 
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
+#include "target/cost.h"
 
 /* Each strip packs the keys and values anew, so longer ones are faster. These limits on their
  * scratch were chosen by trial. */
@@ -15,7 +16,8 @@ enum {
   TILE_ROWS = 8, /* for each core, with both buffers counted */
   AMPLE_ROWS = 64,
 };
-enum { KERNEL_CYCLES = 100, STRIP_CYCLES = 60 /* for each stage */ }; /* rough counts */
+/* Rough counts. */
+enum { KERNEL_CYCLES = 100, STRIP_CYCLES = 60 /* for each stage */ };
 
 static int64_t least_common_multiple(int64_t a, int64_t b) { return a / pt_gcd64(a, b) * b; }
 
@@ -137,6 +139,18 @@ static void note_reads(const pt_attention *attention, pt_attention_strips *strip
   }
 }
 
+/* The first of these earlier parts that is still in use, and has some of the part's bytes. */
+static const pt_scratch_part *find_obstacle(const pt_scratch_part *part,
+                                            pt_scratch_part *const *earlier, int count) {
+  for (int i = 0; i < count; i++) {
+    const pt_scratch_part *other = earlier[i];
+    if (other->last >= part->first && other->offset + other->bytes > part->offset &&
+        part->offset + part->bytes > other->offset)
+      return other;
+  }
+  return NULL;
+}
+
 /* Each part in turn takes the lowest gap among those that are in use with it. Returns their end. */
 static int64_t place_parts(pt_scratch_part *const *parts, int count) {
   int64_t end = 0;
@@ -144,14 +158,9 @@ static int64_t place_parts(pt_scratch_part *const *parts, int count) {
     pt_scratch_part *part = parts[i];
     part->bytes = pt_round_up64(part->bytes, PT_ALIGNMENT);
     part->offset = 0;
-    for (int k = 0; k < i; k++) {
-      const pt_scratch_part *other = parts[k];
-      if (other->last < part->first || other->offset + other->bytes <= part->offset ||
-          part->offset + part->bytes <= other->offset)
-        continue;
-      part->offset = other->offset + other->bytes;
-      k = -1;
-    }
+    for (const pt_scratch_part *obstacle = find_obstacle(part, parts, i); obstacle;
+         obstacle = find_obstacle(part, parts, i))
+      part->offset = obstacle->offset + obstacle->bytes;
     end = pt_max64(end, part->offset + part->bytes);
   }
   return end;
@@ -236,7 +245,7 @@ static int64_t attention_cycles(const pt_kernel *kernel, const pt_machine *machi
   int64_t longest = rows_of(kernel->node, strips, strips->strip_blocks), whole = rows / longest;
   double cycles =
       (double)whole * strip_cycles(kernel, longest) + strip_cycles(kernel, rows % longest);
-  return (int64_t)fmin(KERNEL_CYCLES + cycles * fmax((double)share / (double)head_blocks, 1), 1e15);
+  return pt_whole_cycles(KERNEL_CYCLES + cycles * fmax((double)share / (double)head_blocks, 1));
 }
 
 static pt_operand *operand_of(pt_kernel *kernel, pt_tensor *tensor) {

@@ -5,6 +5,7 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Rough figures for a small in-order core, the same for every target. They are not measured. */
@@ -14,7 +15,6 @@ enum {
   DIVISION_CYCLES = 12,
   LOAD_CYCLES = 2,
   OPERATIONS_FOR_64_BITS = 3,
-  LOOP_CYCLES = 3,
   LANE_CYCLES = 2,    /* to move one lane out of a vector and back */
   STRIDED_CYCLES = 4, /* the same, with an address of its own */
   FEWEST_BYTES = 8,   /* in a vector of them */
@@ -26,6 +26,8 @@ enum {
   RUNS_FOR_A_CYCLE = 8, /* of a body, to repay its code */
 };
 #define VECTOR_SHARE 0.75 /* vectors are used where they take less than this of the scalar time */
+
+int64_t pt_whole_cycles(double cycles) { return (int64_t)fmin(cycles, 1e15); }
 
 static bool is_soft_float(const pt_target *target, pt_type type) {
   return pt_type_is_float(type) && !(type == PT_F64 ? target->has_f64 : target->has_f32);
@@ -93,7 +95,7 @@ static double lane_move_cycles(const pt_expr *e, int slot) {
 /* Cycles for `lanes` elements. A part without a vector form is done lane by lane, with moves. */
 static double cycles_for(const pt_target *target, pt_expr_list parts, int slot, int lanes) {
   pt_loop_trips loops = pt_loop_trips_of(parts);
-  double total = LOOP_CYCLES;
+  double total = PT_LOOP_CYCLES;
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
     double cycles = operation_cycles(target, e);
@@ -102,7 +104,7 @@ static double cycles_for(const pt_target *target, pt_expr_list parts, int slot, 
     else if (lanes > 1 && cycles > 0 && e->variables >> slot & 1 &&
              !has_vector_form(target, e, slot))
       cycles = (cycles + lane_move_cycles(e, slot)) * lanes;
-    total += (cycles + (pt_is_reduction(e) ? LOOP_CYCLES : 0)) * pt_repetitions(&loops, e);
+    total += (cycles + (pt_is_reduction(e) ? PT_LOOP_CYCLES : 0)) * pt_repetitions(&loops, e);
   }
   return total;
 }

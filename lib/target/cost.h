@@ -4,7 +4,12 @@
 
 #include "target/target.h"
 
-/* Cycles for one element, without vectors. */
+enum { PT_LOOP_CYCLES = 3 /* to count and branch, in each trip */ };
+
+/* An estimate as an integer. The cap is far above what any layer is allowed to take. */
+int64_t pt_whole_cycles(double cycles);
+
+/* Cycles for one element, without vectors. One trip of the loop is among them. */
 double pt_rule_cycles(const pt_target *target, pt_expr *rule);
 
 /* How many neighbours along the variable in `slot` are best computed at once; 1 for no vectors. */

@@ -8,6 +8,7 @@
 #include "support/file.h"
 #include "target/attention_kernel.h"
 #include "target/cost.h"
+#include "target/packed_lanes.h"
 #include "target/unroll.h"
 
 #include <math.h>
@@ -28,8 +29,7 @@ static int64_t generic_cycles(const pt_kernel *kernel, const pt_machine *machine
   }
   int inner = pt_innermost_axis(shape);
   double rows = inner < 0 ? 1 : elements / (double)extents[inner];
-  return CALL_CYCLES +
-         (int64_t)fmin(share * (elements * *element_cycles + rows * ROW_CYCLES), 1e15);
+  return CALL_CYCLES + pt_whole_cycles(share * (elements * *element_cycles + rows * ROW_CYCLES));
 }
 
 static void add_loaded_operands(pt_kernel *kernel, pt_expr *rule) {
@@ -109,7 +109,7 @@ pt_kernel *pt_generic_kernel(const pt_machine *machine, const pt_node *node) {
 static int64_t in_place_cycles(const pt_kernel *kernel, const pt_machine *machine,
                                const int64_t *extents) {
   (void)extents;
-  return CALL_CYCLES + (int64_t)fmin(update_steps_cycles(kernel->node, machine), 1e15);
+  return CALL_CYCLES + pt_whole_cycles(update_steps_cycles(kernel->node, machine));
 }
 
 pt_kernel *pt_update_in_place_kernel(const pt_machine *machine, const pt_node *node) {

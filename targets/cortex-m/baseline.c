@@ -1,7 +1,6 @@
 /* Armv6-M: eight handy registers, and no long multiplication. */
 #include "cortex-m/kernels.h"
 
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/matmul/blocks.h"
 #include "cortex-m/baseline_products.h"
@@ -20,30 +19,26 @@ static LLVMValueRef multiply_add(pt_builder *b, LLVMValueRef x, LLVMValueRef y,
 }
 
 /* The upper word of the doubled sum's product, from four products of halves. */
-static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
-                          const LLVMValueRef *terms) {
-  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
-  LLVMValueRef x = LLVMBuildAdd(b->ir, biased, biased, ""), y = terms[PT_TERM_MULTIPLIER];
+static LLVMValueRef fraction_product(pt_builder *b, LLVMValueRef sum, LLVMValueRef y, bool rounds) {
+  LLVMValueRef x = LLVMBuildAdd(b->ir, sum, sum, "");
   LLVMValueRef lowest = LLVMBuildMul(b->ir, lower_half(b, x), lower_half(b, y), "");
   LLVMValueRef first = multiply_add(b, upper_half(b, x), lower_half(b, y),
                                     LLVMBuildLShr(b->ir, lowest, pt_i32(b, 16), ""));
   LLVMValueRef second = multiply_add(b, lower_half(b, x), upper_half(b, y), lower_half(b, first));
   LLVMValueRef carry = upper_half(b, second);
-  if (scaling->rounds)
+  if (rounds)
     carry = LLVMBuildAShr(b->ir,
                           pt_build_affine(b, LLVMBuildAShr(b->ir, second, pt_i32(b, 15), ""), 1, 1),
                           pt_i32(b, 1), "");
-  LLVMValueRef value = multiply_add(b, upper_half(b, x), upper_half(b, y),
-                                    LLVMBuildAdd(b->ir, upper_half(b, first), carry, ""));
-  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
-  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
+  return multiply_add(b, upper_half(b, x), upper_half(b, y),
+                      LLVMBuildAdd(b->ir, upper_half(b, first), carry, ""));
 }
 
 /* Blocks that fit the registers. No search over other sizes is on record. */
 static const pt_block_traits traits = {
     .integers = {.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2, .constraint = "r"},
     .floats = {.lanes = 1, .pixels = 1, .vectors = 2, .depthwise_pixels = 1},
-    .scale = scale,
+    .fraction_product = fraction_product,
     .scale_cycles = 30,
 };
 

@@ -18,7 +18,7 @@
 #include "cortex-m/word_products.h"
 #include "support/arithmetic.h"
 
-enum { WORD_BYTES = 4, MOST_WIDTH = 32, FEWEST_OUTPUTS = 9 };
+enum { MOST_WIDTH = 32, FEWEST_OUTPUTS = 9 };
 /* At most so many multiplications are straight code; a 5x5 filter's then fit the M4's cache. */
 enum { UNROLLED_PRODUCTS = 90 };
 enum { TILE_BYTES = 896, STRIDED_TILE_BYTES = 1152 };
@@ -37,7 +37,7 @@ static void pack(const pt_depthwise_layer *layer, int64_t first, int count, uint
     uint8_t *record = panel + c * format->record_bytes;
     for (int64_t row = 0; row < format->height; row++)
       for (int64_t pair = 0; pair < format->pairs; pair++) {
-        uint8_t *cell = record + row * format->row_bytes + pair / 2 * WORD_BYTES + pair % 2;
+        uint8_t *cell = record + row * format->row_bytes + pair / 2 * PT_WORD_BYTES + pair % 2;
         int64_t tap = pair * format->stride;
         for (int half = 0; half < 2 && tap + half < format->width; half++)
           cell[2 * half] = (uint8_t)pt_filter_weight(&layer->filters, first + c,
@@ -61,7 +61,7 @@ static void list_row(const pt_depthwise_call *call, int64_t row, pt_word_product
         continue;
       int64_t pair = pt_clamp64(tap / format->stride, 0, format->pairs - 1);
       pt_word_product next = {.input_offset = input + column / 2 * PT_PAIR_BYTES,
-                              .weights_offset = row * format->row_bytes + pair / 2 * WORD_BYTES,
+                              .weights_offset = row * format->row_bytes + pair / 2 * PT_WORD_BYTES,
                               .pair = (int)(pair % 2),
                               .halves = PT_BOTH_HALVES,
                               .sum = pixel};
@@ -90,7 +90,7 @@ static void emit(const pt_depthwise_call *call) {
                               .terms_offset = format->terms_offset,
                               .lines = format->lines,
                               .line_bytes = format->row_bytes,
-                              .register_bytes = WORD_BYTES,
+                              .register_bytes = PT_WORD_BYTES,
                               .row_bytes = pt_paired_row_bytes(call->layer),
                               .pixel_bytes = PT_PAIR_BYTES / 2,
                               .walks_down = true,
@@ -143,7 +143,7 @@ static paired_format describe(const pt_machine *machine, const pt_filters *filte
   bool unrolls = format.height * row_products(&format, pixels) <= UNROLLED_PRODUCTS &&
                  conv->dilation[0] == 1 && machine->optimization != PT_OPTIMIZE_SIZE;
   format.lines = unrolls ? 1 : format.height;
-  format.row_bytes = pt_ceil_div64(format.pairs, 2) * WORD_BYTES;
+  format.row_bytes = pt_ceil_div64(format.pairs, 2) * PT_WORD_BYTES;
   format.terms_offset = format.height * format.row_bytes;
   format.record_bytes = format.terms_offset + pt_epilogue_bytes(format.epilogue, 1);
   return format;
@@ -151,7 +151,7 @@ static paired_format describe(const pt_machine *machine, const pt_filters *filte
 
 static int64_t row_cycles(const paired_format *format, int pixels) {
   int64_t words = pt_ceil_div64((pixels - 1) * format->stride + format->width, 2);
-  int64_t loads = words + format->row_bytes / WORD_BYTES;
+  int64_t loads = words + format->row_bytes / PT_WORD_BYTES;
   int64_t runs = pt_ceil_div64(words + format->pairs, PT_WORD_OPERANDS);
   return loads + runs + format->pairs + row_products(format, pixels) +
          (format->lines > 1 ? LINE_CYCLES : 0);

@@ -6,7 +6,7 @@
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 
-enum { QUAD = 4, WORD_BYTES = 4, HELD_WORDS = 6 };
+enum { QUAD = 4, HELD_WORDS = 6 };
 
 /* Pixels `first` to `first + count`: the loads in one run, and then the rest. */
 static void copy_pixels(pt_builder *b, const pt_halfword_copy *copy, LLVMValueRef source,
@@ -14,7 +14,7 @@ static void copy_pixels(pt_builder *b, const pt_halfword_copy *copy, LLVMValueRe
   int words = pt_type_bytes(copy->element);
   LLVMValueRef loaded[HELD_WORDS];
   for (int i = 0; i < count * words; i++) {
-    int64_t offset = (first + i / words) * copy->pixel_bytes + i % words * WORD_BYTES;
+    int64_t offset = (first + i / words) * copy->pixel_bytes + i % words * PT_WORD_BYTES;
     loaded[i] = pt_build_load(b, b->i32, pt_build_past(b, source, offset), copy->alignment);
   }
   pt_gather_words(b, loaded, count * words);
@@ -25,7 +25,8 @@ static void copy_pixels(pt_builder *b, const pt_halfword_copy *copy, LLVMValueRe
       if (copy->flips_sign)
         pair = LLVMBuildXor(b->ir, pair, pt_i32(b, 0x80008000), "");
       int place = copy->reverses ? copy->pixels - 1 - first - i : first + i;
-      pt_store_word(b, pair, pt_build_past(b, target, WORD_BYTES * (half * copy->pixels + place)));
+      pt_store_word(b, pair,
+                    pt_build_past(b, target, PT_WORD_BYTES * (half * copy->pixels + place)));
     }
 }
 
@@ -51,7 +52,7 @@ static int64_t choose_unroll(const pt_machine *machine, const pt_halfword_copy *
 void pt_copy_halfwords(const pt_conv_call *call, const pt_halfword_copy *copy) {
   pt_builder *b = call->frame->b;
   int64_t source_bytes = QUAD * pt_type_bytes(copy->element);
-  int64_t target_bytes = 2 * WORD_BYTES * copy->pixels, unroll = choose_unroll(b->machine, copy);
+  int64_t target_bytes = 2 * PT_WORD_BYTES * copy->pixels, unroll = choose_unroll(b->machine, copy);
   pt_local targets = pt_local_create(b, call->scratch);
   pt_loop run = pt_loop_begin(b, "widen_run", pt_i32(b, 0), pt_i32(b, call->layer->runs), 1);
   pt_local sources = pt_local_create(b, pt_build_step(b, call->input, run.index, call->run_bytes));

@@ -17,6 +17,7 @@
 #include "codegen/kernels/blocks/steps.h"
 #include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 enum {

@@ -13,7 +13,7 @@
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 
-enum { PIXELS = 4, DEPTH = 2, WORD_BYTES = 4 };
+enum { PIXELS = 4, DEPTH = 2 };
 enum { MOST_STEPS = 8 /* whose words a load's offset reaches */ };
 enum { PIXEL_CYCLES = 5, WEIGHT_CYCLES = 7, PREPARE_CYCLES = 11 };
 enum { WEIGHTS = 0, INPUT = 1, WEIGHT_PAIR = 2, PRODUCT = 3, FIRST_SUM = 4, EXCESS = 12 };
@@ -34,21 +34,21 @@ static LLVMValueRef load_signed(pt_builder *b, const pt_inner_product *product,
 /* Into [run][step][pixel]. One pixel at a time leaves LLVM registers enough. */
 static void prepare(const pt_conv_call *call, const pt_inner_product *product) {
   pt_builder *b = call->frame->b;
-  int64_t steps = call->layer->run_length / DEPTH, step_bytes = WORD_BYTES * call->pixels;
+  int64_t steps = call->layer->run_length / DEPTH, step_bytes = PT_WORD_BYTES * call->pixels;
   int64_t unroll = b->machine->optimization == PT_OPTIMIZE_SIZE ? 1 : pt_gcd64(steps, MOST_STEPS);
   pt_loop pixel = pt_loop_begin(b, "pair_pixel", pt_i32(b, 0), pt_i32(b, call->pixels), 1);
   pt_loop run = pt_loop_begin(b, "pair_run", pt_i32(b, 0), pt_i32(b, call->layer->runs), 1);
   pt_loop step = pt_loop_begin(b, "pair", pt_i32(b, 0), pt_i32(b, steps), unroll);
   LLVMValueRef input = pt_build_step(b, call->input, pixel.index, call->pixel_bytes);
   input = pt_build_step(b, pt_build_step(b, input, run.index, call->run_bytes), step.index, DEPTH);
-  LLVMValueRef target = pt_build_step(b, call->scratch, pixel.index, WORD_BYTES);
+  LLVMValueRef target = pt_build_step(b, call->scratch, pixel.index, PT_WORD_BYTES);
   target = pt_build_step(b, target, run.index, steps * step_bytes);
   target = pt_build_step(b, target, step.index, step_bytes);
   for (int64_t i = 0; i < unroll; i++) {
     LLVMValueRef first = load_signed(b, product, pt_build_past(b, input, DEPTH * i));
     LLVMValueRef second = load_signed(b, product, pt_build_past(b, input, DEPTH * i + 1));
     pt_build_store(b, pt_build_add(b, first, pt_build_affine(b, second, 1 << 16, 0)),
-                   pt_build_past(b, target, i * step_bytes), WORD_BYTES);
+                   pt_build_past(b, target, i * step_bytes), PT_WORD_BYTES);
   }
   pt_loop_end(b, &step);
   pt_loop_end(b, &run);
@@ -82,14 +82,14 @@ static void multiply(pt_reduction_state *state, int steps) {
   for (int step = 0; step < steps; step++) {
     load_weight_pair(&code, step);
     for (int pixel = 0; pixel < state->pixels; pixel++) {
-      load(&code, "ldr", PRODUCT, INPUT, WORD_BYTES * (step * state->pixels + pixel));
+      load(&code, "ldr", PRODUCT, INPUT, PT_WORD_BYTES * (step * state->pixels + pixel));
       PT_THUMB(&code, "muls", PT_R(PRODUCT), PT_R(WEIGHT_PAIR), PT_R(PRODUCT));
       pt_thumb_immediate(&code, "asrs", PT_R(PRODUCT), PT_R(PRODUCT), NULL, 16);
       PT_THUMB(&code, "adcs", PT_R(FIRST_SUM + pixel), PT_R(PRODUCT));
     }
   }
   pt_thumb_constant(&code, "adds", PT_R(WEIGHTS), DEPTH * steps);
-  pt_thumb_constant(&code, "adds", PT_R(INPUT), WORD_BYTES * steps * state->pixels);
+  pt_thumb_constant(&code, "adds", PT_R(INPUT), PT_WORD_BYTES * steps * state->pixels);
   pt_thumb_finish(&code);
 }
 
@@ -108,7 +108,7 @@ pt_inner_product pt_paired_product(const pt_machine *machine, const pt_filters *
                             .unroll = machine->optimization == PT_OPTIMIZE_SIZE ? 4 : MOST_STEPS,
                             .step_cycles = WEIGHT_CYCLES + PIXELS * PIXEL_CYCLES,
                             .prepare = prepare,
-                            .prepared_bytes = PIXELS * WORD_BYTES,
+                            .prepared_bytes = PIXELS * PT_WORD_BYTES,
                             .prepare_cycles = PREPARE_CYCLES,
                             .multiply = multiply};
 }

@@ -10,7 +10,7 @@
 #include "cortex-m/thumb.h"
 #include "support/arithmetic.h"
 
-enum { WORD_BYTES = 4, HELD_PAIRS = 3, STRAIGHT_PAIRS = 8 };
+enum { HELD_PAIRS = 3, STRAIGHT_PAIRS = 8 };
 enum { TILE_CYCLES = 30, ROW_CYCLES = 7, PAIR_CYCLES = 13 };
 
 int64_t pt_paired_row_bytes(const pt_depthwise_layer *layer) {
@@ -51,7 +51,7 @@ static LLVMValueRef padding(const tile_staging *s, int bits) {
 
 static void store_padding(const tile_staging *s, LLVMValueRef target) {
   for (int c = 0; c < PT_PAIRED_CHANNELS; c++)
-    pt_store_word(s->b, padding(s, 16), pt_build_past(s->b, target, c * WORD_BYTES));
+    pt_store_word(s->b, padding(s, 16), pt_build_past(s->b, target, c * PT_WORD_BYTES));
 }
 
 static void store_pair(const tile_staging *s, LLVMValueRef *pixels, LLVMValueRef target) {
@@ -64,7 +64,7 @@ static void store_pair(const tile_staging *s, LLVMValueRef *pixels, LLVMValueRef
                            pt_thumb_on_words(b, "pkhtb\t$0, $2, $1, asr #16", "=r,r,r", pixels, 2)};
   for (int c = 0; c < PT_PAIRED_CHANNELS; c++)
     pt_store_word(b, pt_widen_pair(b, s->copy->element, halves[c / 2], c % 2),
-                  pt_build_past(b, target, c * WORD_BYTES));
+                  pt_build_past(b, target, c * PT_WORD_BYTES));
 }
 
 /* Pairs `first` to `end` of a row, in straight code. */

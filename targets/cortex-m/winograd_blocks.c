@@ -3,7 +3,7 @@
 #include "cortex-m/smlad.h"
 #include "cortex-m/thumb.h"
 
-enum { WEIGHTS = 0, INPUT = 1, WORD_BYTES = 4 };
+enum { WEIGHTS = 0, INPUT = 1 };
 
 /* With the DSP extension: four tiles by two channels, or three where r9 is reserved. Both operands
  * are halfwords already. Single loads in a row take a cycle each, and the first one more. */
@@ -25,11 +25,12 @@ static void load_word(pt_thumb *code, int target, int base, int64_t offset) {
 static void multiply_pair(pt_thumb *code, const pt_reduction_state *state, int pair) {
   for (int channel = 0; channel < SMLAD_CHANNELS; channel++)
     load_word(code, FIRST_WEIGHTS + channel, WEIGHTS,
-              WORD_BYTES * (pair * SMLAD_CHANNELS + channel));
+              PT_WORD_BYTES * (pair * SMLAD_CHANNELS + channel));
   for (int first = 0; first < state->pixels; first += 2) {
     int count = state->pixels - first > 1 ? 2 : 1;
     for (int i = 0; i < count; i++)
-      load_word(code, FIRST_PAIR + i, INPUT, (first + i) * state->pixel_bytes + WORD_BYTES * pair);
+      load_word(code, FIRST_PAIR + i, INPUT,
+                (first + i) * state->pixel_bytes + PT_WORD_BYTES * pair);
     for (int i = 0; i < count * SMLAD_CHANNELS; i++) {
       int sum = first * SMLAD_CHANNELS + i;
       pt_thumb_register x = PT_R(FIRST_PAIR + i / SMLAD_CHANNELS);
@@ -52,7 +53,7 @@ static void multiply_by_smlad(pt_reduction_state *state, int steps) {
   for (int pair = 0; pair < pairs; pair++)
     multiply_pair(&code, state, pair);
   pt_thumb_immediate(&code, "add", PT_R(WEIGHTS), PT_R(WEIGHTS), NULL,
-                     WORD_BYTES * pairs * SMLAD_CHANNELS);
+                     PT_WORD_BYTES * pairs * SMLAD_CHANNELS);
   pt_thumb_finish(&code);
 }
 

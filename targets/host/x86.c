@@ -2,7 +2,6 @@
  * without VNNI, but it saturates. */
 #include "host/x86.h"
 
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/lanes.h"
 #include "target/processor.h"
 
@@ -44,11 +43,12 @@ static LLVMValueRef widen_alternate(pt_builder *b, LLVMValueRef vector, int firs
 }
 
 /* PMULDQ multiplies every other lane, so two of them make the high words with few shuffles. */
-static LLVMValueRef high_products(pt_builder *b, LLVMValueRef x, LLVMValueRef y, bool rounds) {
+static LLVMValueRef fraction_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y, bool rounds) {
+  LLVMValueRef doubled = LLVMBuildAdd(b->ir, x, x, "");
   LLVMValueRef words[2];
   for (int first = 0; first < 2; first++) {
     LLVMValueRef products =
-        LLVMBuildMul(b->ir, widen_alternate(b, x, first), widen_alternate(b, y, first), "");
+        LLVMBuildMul(b->ir, widen_alternate(b, doubled, first), widen_alternate(b, y, first), "");
     products =
         LLVMBuildAdd(b->ir, products, pt_build_like(products, rounds ? INT64_C(1) << 31 : 0), "");
     words[first] = LLVMBuildBitCast(b->ir, products, LLVMTypeOf(x), "");
@@ -58,15 +58,6 @@ static LLVMValueRef high_products(pt_builder *b, LLVMValueRef x, LLVMValueRef y,
   for (int lane = 0; lane < lanes; lane++)
     chosen[lane] = lane % 2 ? lanes + lane : lane + 1;
   return pt_build_shuffle(b, words[0], words[1], chosen, lanes);
-}
-
-static LLVMValueRef scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
-                          const LLVMValueRef *terms) {
-  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
-  LLVMValueRef value = high_products(b, LLVMBuildAdd(b->ir, biased, biased, ""),
-                                     terms[PT_TERM_MULTIPLIER], scaling->rounds);
-  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
-  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
 }
 
 pt_block_traits pt_x86_traits(const pt_target *target, int most_lanes) {
@@ -83,7 +74,7 @@ pt_block_traits pt_x86_traits(const pt_target *target, int most_lanes) {
       .integers = block, .floats = block, .dot_is_unsigned = true, .halfword_dot = halfword_dot};
   traits.integers.constraint = has_avx512 ? "v" : "x";
   if (block.lanes >= 8) {
-    traits.scale = scale;
+    traits.fraction_product = fraction_product;
     traits.scale_cycles = 8;
     traits.dot = has_avx512 || pt_has_feature(features, "avxvnni") ? byte_dot : NULL;
   }

@@ -3,7 +3,7 @@
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/matmul/blocks.h"
 #include "codegen/kernels/skeleton.h"
-#include "rv32-vector/finish.h"
+#include "rv32-vector/intrinsics.h"
 #include "rv32-vector/product.h"
 #include "support/arithmetic.h"
 
@@ -27,7 +27,7 @@ static const pt_block_traits *traits_of(const pt_machine *machine, const pt_node
   pt_block_traits traits = {.integers = block,
                             .floats = machine->target.has_vector_f32 ? block : scalar_traits.floats,
                             .fuses = machine->target.has_f32,
-                            .scale = pt_rvv_scale,
+                            .fraction_product = pt_rvv_fraction_product,
                             .scale_cycles = 8};
   return pt_copy(node->output->graph->ctx, &traits, sizeof traits);
 }

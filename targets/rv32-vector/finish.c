@@ -3,6 +3,7 @@
 #include "codegen/kernels/blocks/arithmetic.h"
 #include "codegen/kernels/finish.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "rv32-vector/intrinsics.h"
 #include "target/cost.h"
 
@@ -166,13 +167,4 @@ void pt_rvv_finish_outputs(pt_rvv_outputs *outputs) {
     else
       pt_store_rule(outputs->frame, epilogue->rule, value, lanes, position, output);
   }
-}
-
-LLVMValueRef pt_rvv_scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
-                          const LLVMValueRef *terms) {
-  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
-  LLVMValueRef value =
-      pt_rvv_fraction_product(b, biased, terms[PT_TERM_MULTIPLIER], scaling->rounds);
-  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
-  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
 }

@@ -31,8 +31,4 @@ typedef struct {
 
 void pt_rvv_finish_outputs(pt_rvv_outputs *outputs);
 
-/* The traits' `scale`, for blocks that LLVM arranges. */
-LLVMValueRef pt_rvv_scale(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
-                          const LLVMValueRef *terms);
-
 #endif

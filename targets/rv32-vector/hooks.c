@@ -1,7 +1,7 @@
 /* What the generic loops and the entry points do in their own way with RISC-V's vectors. */
 #include "rv32-vector/kernels.h"
 
-#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/lanes.h"
 #include "codegen/long_sums.h"
 #include "graph/match.h"
 #include "rv32-vector/intrinsics.h"

@@ -2,9 +2,8 @@
  * each stretch of products whose sum fits a word is added to their two words. */
 #include "rv32-vector/product.h"
 
-#include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "rv32-vector/intrinsics.h"
 
 enum { SAFE_PRODUCTS = 256 /* of 16 by 8 bits */ };

@@ -18,8 +18,7 @@ enum { MAX_TILE_SIDE = 128 /* bounds the search for a tile */ };
 
 int64_t pt_input_span(const pt_node *node, int axis, int64_t outputs) {
   const pt_conv *conv = &node->conv;
-  return (outputs - 1) * conv->stride[axis] +
-         (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis] + 1;
+  return (outputs - 1) * conv->stride[axis] + pt_filter_reach(conv, axis) + 1;
 }
 
 int64_t pt_staged_channels(const pt_depthwise_layer *layer) {
@@ -57,7 +56,8 @@ static int64_t set_tile(pt_depthwise_walk *walk, int64_t rows, int64_t columns) 
   layer->input_rows = pt_input_span(layer->filters.node, 0, rows);
   layer->input_columns = pt_input_span(layer->filters.node, 1, columns);
   walk->sums_offset = pt_round_up64(staged_bytes(layer), PT_ALIGNMENT);
-  return walk->sums_offset + (block->stores_sums ? rows * columns * block->channels * 4 : 0);
+  return walk->sums_offset +
+         (block->stores_sums ? rows * columns * block->channels * PT_WORD_BYTES : 0);
 }
 
 static int64_t cycles_with(const pt_depthwise_walk *walk, const int64_t *extents,

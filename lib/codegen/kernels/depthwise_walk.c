@@ -43,9 +43,9 @@ static void multiply_then_finish(const pt_depthwise_walk *walk, const pt_depthwi
   pt_builder *b = frame->b;
   pt_depthwise_call bare = *call;
   bare.output = pt_build_past(b, frame->scratch, walk->sums_offset);
-  bare.output_pixel_bytes = call->channels * 4;
+  bare.output_pixel_bytes = call->channels * PT_WORD_BYTES;
   bare.output_row_bytes = walk->layer.columns * bare.output_pixel_bytes;
-  bare.output_alignment = 4;
+  bare.output_alignment = PT_ALIGNMENT;
   emit_columns(walk, &bare, columns);
 
   LLVMValueRef count =

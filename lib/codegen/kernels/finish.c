@@ -1,14 +1,15 @@
 #include "codegen/kernels/finish.h"
 
 #include "codegen/expression.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
+#include "codegen/lanes.h"
+#include "requantize/requantize.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
 static pt_point point_of_sums(LLVMValueRef sums, int lanes, const LLVMValueRef *position) {
-  pt_point point = {.lanes = lanes, .lane_slot = 3};
+  pt_point point = {.lanes = lanes, .lane_slot = PT_SLOT_CHANNEL};
   for (int axis = 0; axis < 4; axis++)
     point.variables[axis] = position[axis];
   point.variables[PT_SLOT_SUM] = sums;
@@ -50,10 +51,10 @@ static void store_whole_bytes(const pt_frame *frame, pt_expr *rule, LLVMValueRef
 
 /* The sums, too, have to fit a vector. */
 static int rule_lanes(const pt_machine *machine, const pt_node *node, pt_expr *rule) {
-  int lanes = node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, rule, 3);
+  int lanes = node->output->shape.dims[3] == 1 ? 1 : pt_rule_lanes(machine, rule, PT_SLOT_CHANNEL);
   if (lanes == 1 || node->conv.sum->type == PT_I64)
     return 1;
-  return (int)pt_min64(pt_min64(lanes, machine->target.vector_bytes / 4),
+  return (int)pt_min64(pt_min64(lanes, machine->target.vector_bytes / PT_WORD_BYTES),
                        node->output->shape.dims[3]);
 }
 
@@ -78,7 +79,7 @@ static void finish_vectors(stored_sums *s, int lanes) {
   pt_type type = node->conv.sum->type;
   LLVMValueRef sum =
       pt_build_load(b, pt_llvm_type(b, type, lanes),
-                    pt_build_step(b, s->sums, channel.index, pt_type_bytes(type)), 4);
+                    pt_build_step(b, s->sums, channel.index, pt_type_bytes(type)), PT_ALIGNMENT);
   s->starts_byte &= node->output->packed_bits && lanes * node->output->packed_bits % 8 == 0;
   if (s->starts_byte)
     store_whole_bytes(s->frame, s->rule, sum, lanes, at);

@@ -1,12 +1,11 @@
 #include "codegen/kernels/pool.h"
 
 #include "codegen/expression.h"
+#include "codegen/kernels/indexing.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
-
-#include <math.h>
 
 enum { MAX_REGISTERS = 4, MAX_COUNTERS = 4, UNROLLED_TERMS = 9 /* a 3x3 window */ };
 
@@ -103,16 +102,13 @@ static void emit_term(pool_emitter *e) {
   const pool_layer *pool = e->pool;
   pt_branch branch = pt_if(b, pool->condition ? pt_emit_rule(e->frame, pool->condition, &e->point)
                                               : LLVMConstAllOnes(b->i1));
-  LLVMValueRef index[PT_MAX_RANK];
-  for (int dim = 0; dim < pool->load->operand_count; dim++)
-    index[dim] = pt_emit_rule(e->frame, pool->load->operands[dim], &e->point);
-  LLVMValueRef address = pt_buffer_address(b, pt_frame_buffer(e->frame, pool->load->tensor), index);
+  LLVMValueRef address = pt_load_address(e->frame, pool->load, e->point);
   for (int r = 0; r < pool->registers; r++) {
     LLVMValueRef state[PT_POOL_STATES];
     for (int i = 0; i < PT_POOL_STATES; i++)
       state[i] = pt_local_get(b, e->states[r][i]);
     pool->unit->add(b, pool->op, pool->load->type == PT_I8, state,
-                    pt_build_offset(b, address, pt_i32(b, r * PT_POOL_LANES)));
+                    pt_build_past(b, address, r * PT_POOL_LANES));
     for (int i = 0; i < PT_POOL_STATES; i++)
       pt_local_set(b, e->states[r][i], state[i]);
   }
@@ -187,7 +183,7 @@ static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
   double outputs = 1;
   for (int axis = 0; axis <= pool->axis; axis++)
     outputs *= (double)extents[axis];
-  return KERNEL_CYCLES + (int64_t)fmin(outputs * pool->output_cycles, 1e15);
+  return KERNEL_CYCLES + pt_whole_cycles(outputs * pool->output_cycles);
 }
 
 pt_kernel *pt_pool_kernel(const pt_machine *machine, const pt_node *node,

@@ -5,7 +5,7 @@
 #include "support/arithmetic.h"
 #include "support/file.h"
 
-static int64_t reach(const pt_conv *conv, int axis) {
+int64_t pt_filter_reach(const pt_conv *conv, int axis) {
   return (conv->weights->shape.dims[axis + 1] - 1) * conv->dilation[axis];
 }
 
@@ -15,7 +15,8 @@ int64_t pt_padding_before(const pt_node *node, int axis) {
 
 int64_t pt_padding_after(const pt_node *node, int axis) {
   const pt_conv *conv = &node->conv;
-  int64_t last = (node->output->shape.dims[axis + 1] - 1) * conv->stride[axis] + reach(conv, axis);
+  int64_t last =
+      (node->output->shape.dims[axis + 1] - 1) * conv->stride[axis] + pt_filter_reach(conv, axis);
   return pt_max64(last - conv->pad[axis] + 1 - node->input->shape.dims[axis + 1], 0);
 }
 
@@ -34,7 +35,7 @@ pt_kernel *pt_unpacked_kernel(const pt_node *node, int64_t panels, int64_t panel
                                          .divisor = 1,
                                          .scale = conv->stride[axis],
                                          .low = -conv->pad[axis],
-                                         .high = reach(conv, axis) - conv->pad[axis]};
+                                         .high = pt_filter_reach(conv, axis) - conv->pad[axis]};
   PT_PUSH(graph->ctx, kernel->operands, input);
 
   pt_shape shape = PT_SHAPE(panels, panel_bytes);

@@ -41,6 +41,9 @@ pt_kernel *pt_faster_kernel(const pt_machine *machine, pt_kernel *first, pt_kern
 int64_t pt_padding_before(const pt_node *node, int axis);
 int64_t pt_padding_after(const pt_node *node, int axis);
 
+/* How far a filter's last tap lies from its first, in the input's rows or columns. */
+int64_t pt_filter_reach(const pt_conv *conv, int axis);
+
 /* The least multiple of `channels` that fills whole bytes of the output. */
 int64_t pt_whole_byte_channels(const pt_node *node, int64_t channels);
 

@@ -96,12 +96,7 @@ static LLVMValueRef kernel_function(pt_emitter *e, const pt_layer *layer) {
     layouts[i] = operand_layout(layer, i);
   for (int axis = 0; axis < PT_MAX_RANK; axis++)
     layout.extents[axis] = layer->tile[axis];
-  LLVMBasicBlockRef caller = LLVMGetInsertBlock(e->b->ir);
-  e->b->ctx->origin = layer->kernel->node->origin;
-  LLVMValueRef function = pt_emit_kernel(e->b, layer->kernel, &layout);
-  e->b->ctx->origin = (pt_origin){0};
-  LLVMPositionBuilderAtEnd(e->b->ir, caller);
-  return function;
+  return pt_emit_kernel(e->b, layer->kernel, &layout);
 }
 
 void pt_emit_compute(pt_emitter *e, const pt_walk *walk, LLVMValueRef tile) {

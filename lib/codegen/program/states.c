@@ -47,13 +47,13 @@ pt_branch pt_if_ring_slides(pt_emitter *e, const pt_storage *ring) {
 
 static void emit_rewind(pt_emitter *e, const pt_storage *ring) {
   pt_builder *b = e->b;
-  int64_t word_bytes = sizeof(uint32_t);
+
   int64_t kept_bytes = pt_tensor_bytes(ring->tensor) - ring->advance_bytes;
   pt_branch is_due = pt_if_ring_slides(e, ring);
   pt_walker_call(e, "rewind_ring",
                  PT_VALUES(e->team, pt_emit_storage(e, ring),
-                           pt_i32(b, ring->period * ring->advance_bytes / word_bytes),
-                           pt_i32(b, pt_ceil_div64(kept_bytes, word_bytes)),
+                           pt_i32(b, ring->period * ring->advance_bytes / PT_WORD_BYTES),
+                           pt_i32(b, pt_ceil_div64(kept_bytes, PT_WORD_BYTES)),
                            pt_i32(b, b->machine->cores)));
   pt_end_if(b, &is_due);
 }

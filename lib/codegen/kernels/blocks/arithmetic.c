@@ -1,6 +1,5 @@
 #include "codegen/kernels/blocks/arithmetic.h"
 
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/lanes.h"
 
 #include <string.h>
@@ -75,22 +74,6 @@ LLVMValueRef pt_build_total(pt_builder *b, LLVMValueRef value) {
   return b->machine->target.vector_register_bits > 0
              ? pt_build_reduction(b, "fadd", value)
              : float_total(b, value, 0, pt_lane_count(value));
-}
-
-LLVMValueRef pt_build_lanes(pt_builder *b, LLVMValueRef value, int count) {
-  int lanes = pt_lane_count(value);
-  if (lanes == count)
-    return value;
-  if (lanes == 1)
-    return LLVMBuildInsertElement(b->ir,
-                                  LLVMConstNull(LLVMVectorType(LLVMTypeOf(value), (unsigned)count)),
-                                  value, pt_i32(b, 0), "");
-  if (count == 1)
-    return LLVMBuildExtractElement(b->ir, value, pt_i32(b, 0), "");
-  int chosen[PT_MAX_LANES];
-  for (int lane = 0; lane < count; lane++)
-    chosen[lane] = lane < lanes ? lane : lanes;
-  return pt_build_shuffle(b, value, LLVMConstNull(LLVMTypeOf(value)), chosen, count);
 }
 
 LLVMValueRef pt_build_pin(pt_builder *b, LLVMValueRef value, const char *constraint) {

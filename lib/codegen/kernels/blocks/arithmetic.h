@@ -27,9 +27,6 @@ LLVMValueRef pt_build_multiply_add(pt_builder *b, const pt_block_traits *traits,
 /* The sum of a vector's lanes; a scalar as it is. */
 LLVMValueRef pt_build_total(pt_builder *b, LLVMValueRef value);
 
-/* The first `count` lanes, with zeros for those that it lacks. A scalar counts as one lane. */
-LLVMValueRef pt_build_lanes(pt_builder *b, LLVMValueRef value, int count);
-
 /* The value, which is complete before any later load. Does nothing without a constraint. */
 LLVMValueRef pt_build_pin(pt_builder *b, LLVMValueRef value, const char *constraint);
 

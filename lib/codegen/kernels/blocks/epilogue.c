@@ -1,6 +1,5 @@
 #include "codegen/kernels/blocks/epilogue.h"
 
-#include "codegen/kernels/blocks/arithmetic.h"
 #include "codegen/kernels/finish.h"
 #include "codegen/lanes.h"
 #include "graph/traverse.h"
@@ -10,7 +9,7 @@
 
 #include <math.h>
 
-enum { PORTABLE_SCALE_CYCLES = 12 /* about the instructions of scale_portably */ };
+enum { PORTABLE_SCALE_CYCLES = 12 /* about the instructions of a scaling without hooks */ };
 
 static void add_input_offset(pt_epilogue *epilogue, const pt_filters *filters, int64_t offset) {
   int64_t size = pt_filter_size(filters);
@@ -111,8 +110,9 @@ int64_t pt_epilogue_cycles(const pt_epilogue *epilogue, const pt_machine *machin
   if (lanes > 1 && epilogue->rule->depth > 2 &&
       pt_rule_lanes(machine, epilogue->rule, PT_SLOT_CHANNEL) == 1)
     cycles *= lanes;
+  int scale_cycles = epilogue->traits->scale_cycles;
   if (epilogue->scaling)
-    cycles += epilogue->traits->scale ? epilogue->traits->scale_cycles : PORTABLE_SCALE_CYCLES;
+    cycles += scale_cycles ? scale_cycles : PORTABLE_SCALE_CYCLES;
   return cycles;
 }
 
@@ -140,16 +140,6 @@ pt_finisher pt_finisher_load(const pt_frame *frame, const pt_epilogue *epilogue,
   return finisher;
 }
 
-LLVMValueRef pt_build_like(LLVMValueRef model, int64_t value) {
-  LLVMTypeRef type = LLVMTypeOf(model);
-  if (LLVMGetTypeKind(type) != LLVMVectorTypeKind)
-    return LLVMConstInt(type, (uint64_t)value, true);
-  LLVMValueRef lanes[PT_MAX_LANES];
-  for (unsigned lane = 0; lane < LLVMGetVectorSize(type); lane++)
-    lanes[lane] = LLVMConstInt(LLVMGetElementType(type), (uint64_t)value, true);
-  return LLVMConstVector(lanes, LLVMGetVectorSize(type));
-}
-
 LLVMValueRef pt_build_scaled_clamp(pt_builder *b, const pt_scaling *scaling, LLVMValueRef value) {
   return pt_build_min(b, pt_build_max(b, value, pt_build_like(value, scaling->low)),
                       pt_build_like(value, scaling->high));
@@ -163,31 +153,32 @@ LLVMValueRef pt_build_split(pt_builder *b, const pt_scaling *scaling, LLVMValueR
                       "");
 }
 
-/* With the sum doubled, the result is the upper word of the product. */
-static LLVMValueRef scale_portably(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
-                                   const LLVMValueRef *terms, int lanes) {
-  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
-  LLVMValueRef doubled = LLVMBuildAdd(b->ir, biased, biased, "");
-  LLVMTypeRef wide = pt_llvm_type(b, PT_I64, lanes);
-  LLVMValueRef product =
-      LLVMBuildMul(b->ir, LLVMBuildSExt(b->ir, doubled, wide, ""),
-                   LLVMBuildSExt(b->ir, terms[PT_TERM_MULTIPLIER], wide, ""), "");
-  LLVMValueRef value = LLVMBuildTrunc(
-      b->ir, LLVMBuildLShr(b->ir, product, pt_build_like(product, 32), ""), LLVMTypeOf(sums), "");
-  if (scaling->rounds) {
-    LLVMValueRef lower = LLVMBuildMul(b->ir, doubled, terms[PT_TERM_MULTIPLIER], "");
-    value =
-        LLVMBuildAdd(b->ir, value, LLVMBuildLShr(b->ir, lower, pt_build_like(lower, 31), ""), "");
-  }
-  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
-  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
+/* With x doubled, it is the upper word of the product. */
+static LLVMValueRef portable_fraction_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y,
+                                              bool rounds) {
+  LLVMValueRef doubled = LLVMBuildAdd(b->ir, x, x, "");
+  LLVMTypeRef wide = pt_llvm_type(b, PT_I64, pt_lane_count(x));
+  LLVMValueRef product = LLVMBuildMul(b->ir, LLVMBuildSExt(b->ir, doubled, wide, ""),
+                                      LLVMBuildSExt(b->ir, y, wide, ""), "");
+  LLVMValueRef upper = LLVMBuildTrunc(
+      b->ir, LLVMBuildLShr(b->ir, product, pt_build_like(product, 32), ""), LLVMTypeOf(x), "");
+  if (!rounds)
+    return upper;
+  LLVMValueRef lower = LLVMBuildMul(b->ir, doubled, y, "");
+  return LLVMBuildAdd(b->ir, upper, LLVMBuildLShr(b->ir, lower, pt_build_like(lower, 31), ""), "");
 }
 
 LLVMValueRef pt_build_scaling(pt_builder *b, const pt_block_traits *traits,
                               const pt_scaling *scaling, LLVMValueRef sums,
-                              const LLVMValueRef *terms, int lanes) {
-  return traits->scale ? traits->scale(b, scaling, sums, terms)
-                       : scale_portably(b, scaling, sums, terms, lanes);
+                              const LLVMValueRef *terms) {
+  if (traits->scale)
+    return traits->scale(b, scaling, sums, terms);
+  pt_fraction_product *multiply =
+      traits->fraction_product ? traits->fraction_product : portable_fraction_product;
+  LLVMValueRef biased = LLVMBuildAdd(b->ir, sums, terms[PT_TERM_BIAS], "");
+  LLVMValueRef value = multiply(b, biased, terms[PT_TERM_MULTIPLIER], scaling->rounds);
+  value = LLVMBuildAdd(b->ir, value, pt_build_split(b, scaling, terms[PT_TERM_OFFSET], biased), "");
+  return pt_build_scaled_clamp(b, scaling, LLVMBuildAShr(b->ir, value, terms[PT_TERM_SHIFT], ""));
 }
 
 void pt_finish(const pt_finisher *finisher, LLVMValueRef sums, const LLVMValueRef *position,
@@ -195,8 +186,7 @@ void pt_finish(const pt_finisher *finisher, LLVMValueRef sums, const LLVMValueRe
   pt_builder *b = finisher->frame->b;
   const pt_epilogue *epilogue = finisher->epilogue;
   if (epilogue->scaling)
-    sums = pt_build_scaling(b, epilogue->traits, epilogue->scaling, sums, finisher->terms,
-                            finisher->lanes);
+    sums = pt_build_scaling(b, epilogue->traits, epilogue->scaling, sums, finisher->terms);
   else if (!LLVMIsNull(finisher->terms[PT_TERM_BIAS]))
     sums = LLVMBuildAdd(b->ir, sums, finisher->terms[PT_TERM_BIAS], "");
   sums = pt_build_lanes(b, sums, finisher->count);

@@ -45,18 +45,15 @@ pt_finisher pt_finisher_load(const pt_frame *frame, const pt_epilogue *epilogue,
 void pt_finish(const pt_finisher *finisher, LLVMValueRef sums, const LLVMValueRef *position,
                LLVMValueRef output);
 
-/* The scaling's value for bare sums, by the target's own `scale` if it has one. */
+/* The scaling's value for bare sums, by the target's own steps where it has any. */
 LLVMValueRef pt_build_scaling(pt_builder *b, const pt_block_traits *traits,
                               const pt_scaling *scaling, LLVMValueRef sums,
-                              const LLVMValueRef *terms, int lanes);
+                              const LLVMValueRef *terms);
 
 /* The last steps of a scaling, for a target's own `scale`. */
 LLVMValueRef pt_build_scaled_clamp(pt_builder *b, const pt_scaling *scaling, LLVMValueRef value);
 /* `offset`, lowered where the scaling is split and `biased` is negative. */
 LLVMValueRef pt_build_split(pt_builder *b, const pt_scaling *scaling, LLVMValueRef offset,
                             LLVMValueRef biased);
-
-/* A whole number of the scalar or vector type of `model`. */
-LLVMValueRef pt_build_like(LLVMValueRef model, int64_t value);
 
 #endif

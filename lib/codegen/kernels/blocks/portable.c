@@ -2,7 +2,8 @@
 #include "codegen/kernels/blocks/portable.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 enum { BYTE_DOT_DEPTH = 4, HALFWORD_DOT_DEPTH = 2 };
@@ -15,12 +16,15 @@ enum {
   EMULATED_FLOAT_FACTOR = 50, /* how many times longer a step takes without an FPU */
 };
 
+/* For sums that the traits' own registers cannot hold. */
+static const pt_register_block scalar_block = {
+    .lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
+
 pt_register_block pt_register_block_of(const pt_block_traits *traits, const pt_node *node) {
   pt_type type = node->conv.sum->type;
-  pt_register_block block = type == PT_F32 ? traits->floats : traits->integers;
   if (type == PT_I64)
-    block = (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
-  return block;
+    return scalar_block;
+  return type == PT_F32 ? traits->floats : traits->integers;
 }
 
 /* Pixel `pixel`'s elements for one field, the same in every lane. */
@@ -28,8 +32,7 @@ static LLVMValueRef load_input(const pt_reduction_state *s, int pixel, int64_t i
   pt_builder *b = s->b;
   const pt_inner_product *product = s->product;
   int size = pt_type_bytes(product->element), lanes = product->lanes;
-  LLVMValueRef address =
-      pt_build_offset(b, s->input, pt_i32(b, pixel * s->pixel_bytes + index * size));
+  LLVMValueRef address = pt_build_past(b, s->input, pixel * s->pixel_bytes + index * size);
   if (product->depth == 1) {
     LLVMValueRef x = pt_build_load(b, pt_llvm_type(b, product->element, 1), address, size);
     return pt_splat(b, pt_build_widen(b, x, product->element, product->sum_type, 1), lanes);
@@ -44,7 +47,7 @@ static LLVMValueRef load_weights(const pt_reduction_state *s, int vector, int fi
   const pt_inner_product *product = s->product;
   pt_type type = pt_weight_cell_type(product->bits);
   int cells = product->lanes * product->depth, size = pt_type_bytes(type);
-  LLVMValueRef address = pt_build_offset(b, s->weights, pt_i32(b, vector * cells * size));
+  LLVMValueRef address = pt_build_past(b, s->weights, vector * cells * size);
   LLVMValueRef weights = pt_build_load(b, pt_llvm_type(b, type, cells), address, size);
   pt_type factor = product->depth == 1 ? product->sum_type : product->element;
   return pt_build_weight(b, weights, product->bits, field, factor, cells);
@@ -77,12 +80,11 @@ static void multiply_field(pt_reduction_state *s, int field, int64_t index) {
 static void multiply(pt_reduction_state *s, int steps) {
   const pt_inner_product *product = s->product;
   int length = pt_product_step(product);
-  int64_t bytes =
-      product->channels * product->depth * pt_type_bytes(pt_weight_cell_type(product->bits));
+  int64_t bytes = pt_product_step_bytes(product);
   for (int step = 0; step < steps; step++) {
     for (int field = 0; field < length / product->depth; field++)
       multiply_field(s, field, step * length + field * product->depth);
-    s->weights = pt_build_offset(s->b, s->weights, pt_i32(s->b, bytes));
+    s->weights = pt_build_past(s->b, s->weights, bytes);
   }
 }
 
@@ -110,8 +112,7 @@ static const pt_block_traits *with_float_unit(const pt_block_traits *traits,
     return traits;
   pt_block_traits *scalar = pt_copy(node->output->graph->ctx, traits, sizeof *traits);
   scalar->fuses &= target->has_f32;
-  scalar->floats =
-      (pt_register_block){.lanes = 1, .pixels = 2, .vectors = 2, .depthwise_pixels = 2};
+  scalar->floats = scalar_block;
   return scalar;
 }
 

@@ -2,6 +2,7 @@
 #include "codegen/kernels/blocks/products.h"
 
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 enum { SAFE_PRODUCTS = 256 /* of 16 by 8 bits, whose sum fits an i32 */ };
@@ -16,8 +17,7 @@ typedef struct {
 
 static void move_input(product_loops *loops, int64_t bytes) {
   pt_builder *b = loops->state.b;
-  pt_local_set(b, loops->input,
-               pt_build_offset(b, pt_local_get(b, loops->input), pt_i32(b, bytes)));
+  pt_local_set(b, loops->input, pt_build_past(b, pt_local_get(b, loops->input), bytes));
 }
 
 static void emit_stretch(product_loops *loops, int64_t steps) {
@@ -91,10 +91,9 @@ static void emit_uncounted_loop(product_loops *loops, int64_t steps, int64_t unr
   LLVMValueRef end = loops->state.input_end;
   if (!end)
     end = pt_build_past(b, pt_local_get(b, pointer), steps * pt_product_step_bytes(product));
-  LLVMBasicBlockRef round = pt_label_create(b);
-  pt_label_place(b, round);
+  LLVMBasicBlockRef round = pt_repeat_begin(b);
   emit_stretch(loops, unroll);
-  pt_jump_unless(b, LLVMBuildICmp(b->ir, LLVMIntEQ, pt_local_get(b, pointer), end, ""), round);
+  pt_repeat_until(b, round, pointer, end);
 }
 
 static void emit_run(product_loops *loops, int64_t steps, int64_t most) {
@@ -197,9 +196,5 @@ LLVMValueRef pt_sums_of_channels(const pt_reduction_state *state, int pixel, int
   const LLVMValueRef *sums = &state->sums[(pixel * product->channels + first) / product->sum_lanes];
   if (product->sum_lanes == product->lanes)
     return sums[0];
-  LLVMValueRef vector =
-      LLVMGetPoison(LLVMVectorType(LLVMTypeOf(sums[0]), (unsigned)product->lanes));
-  for (int lane = 0; lane < product->lanes; lane++)
-    vector = LLVMBuildInsertElement(state->b->ir, vector, sums[lane], pt_i32(state->b, lane), "");
-  return vector;
+  return pt_build_vector(state->b, sums, product->lanes);
 }

@@ -156,9 +156,8 @@ static void finish_panel(const pt_conv_call *call, const pt_reduction_state *s,
       LLVMValueRef position[] = {call->position[0], call->position[1],
                                  pt_build_affine(b, call->position[2], 1, pixel),
                                  pt_build_affine(b, channel, 1, first)};
-      pt_finish(
-          &finisher, pt_sums_of_channels(s, pixel, first), position,
-          pt_build_offset(b, output, pt_i32(b, pixel * call->output_pixel_bytes + first * size)));
+      pt_finish(&finisher, pt_sums_of_channels(s, pixel, first), position,
+                pt_build_past(b, output, pixel * call->output_pixel_bytes + first * size));
     }
   }
 }
@@ -194,15 +193,14 @@ static void emit_uncounted_panels(const pt_conv_call *call) {
   LLVMValueRef end = pt_build_step(b, call->output, call->panels, output_bytes);
   pt_local weights = pt_local_create(b, call->panel_data);
   pt_local outputs = pt_local_create(b, call->output), channel = pt_local_create(b, pt_i32(b, 0));
-  LLVMBasicBlockRef panel = pt_label_create(b);
-  pt_label_place(b, panel);
+  LLVMBasicBlockRef panel = pt_repeat_begin(b);
   pt_reduction_state state = multiply_panel(call, pt_local_get(b, weights));
   LLVMValueRef output = pt_build_pin(b, pt_local_get(b, outputs), "r");
   finish_panel(call, &state, pt_local_get(b, channel), output);
   pt_local_set(b, weights, next_panel(call, &state));
   pt_local_set(b, channel, pt_build_affine(b, pt_local_get(b, channel), 1, channels));
   pt_local_set(b, outputs, pt_build_past(b, output, output_bytes));
-  pt_jump_unless(b, LLVMBuildICmp(b->ir, LLVMIntEQ, pt_local_get(b, outputs), end, ""), panel);
+  pt_repeat_until(b, panel, outputs, end);
 }
 
 static void emit(const pt_conv_call *call) {

@@ -1,6 +1,7 @@
 #include "codegen/kernels/blocks/saturating.h"
 
 #include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/lanes.h"
 
 /* The largest value of the signed byte or halfword that saturates. */
 static int64_t limit_of(const pt_scaling *scaling) {

@@ -12,6 +12,7 @@
 #include "codegen/kernels/blocks/steps.h"
 #include "codegen/kernels/indexing.h"
 
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 enum {
@@ -71,9 +72,8 @@ typedef struct {
 static LLVMValueRef load_widened(const slider *s, pt_type type, LLVMValueRef base, int64_t offset) {
   pt_builder *b = s->b;
   int lanes = s->format->registers.lanes;
-  LLVMValueRef value =
-      pt_build_load(b, pt_llvm_type(b, type, lanes), pt_build_offset(b, base, pt_i32(b, offset)),
-                    pt_type_bytes(type));
+  LLVMValueRef value = pt_build_load(b, pt_llvm_type(b, type, lanes),
+                                     pt_build_past(b, base, offset), pt_type_bytes(type));
   return pt_build_widen(b, value, type, s->conv->sum->type, lanes);
 }
 

@@ -26,16 +26,21 @@ typedef struct {
 typedef LLVMValueRef pt_lane_dot(pt_builder *b, LLVMValueRef sums, LLVMValueRef weights,
                                  LLVMValueRef x);
 
+/* (x * y + rounding) >> 31 of each lane, as in requantize/scaling.h. x is within +-2^30. */
+typedef LLVMValueRef pt_fraction_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y,
+                                         bool rounds);
+
 typedef struct {
   pt_register_block integers, floats;
   bool fuses; /* a float multiplication with its addition, in one instruction */
 
-  /* Optional. The value of a pt_scaling for the bare sums, given the terms as `encode` left them.
-   */
+  /* Optional. The multiplication of a pt_scaling. */
+  pt_fraction_product *fraction_product;
+  /* Or else its whole value for the bare sums, given the terms as `encode` left them. */
   LLVMValueRef (*scale)(pt_builder *b, const pt_scaling *scaling, LLVMValueRef sums,
                         const LLVMValueRef *terms);
   void (*encode)(const pt_scaling *scaling, pt_terms *terms);
-  int scale_cycles; /* for one register of sums */
+  int scale_cycles; /* with either of the two, for one register of sums */
   /* Optional. Keeps the loads of a register's terms together. */
   void (*gather_terms)(pt_builder *b, LLVMValueRef *terms, int count);
 

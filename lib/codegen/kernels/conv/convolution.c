@@ -40,10 +40,6 @@ pt_scalar pt_conv_weight(const pt_conv_layer *layer, int64_t filter, int64_t run
   return index < length ? pt_filter_weight(filters, filter, run * length + index) : (pt_scalar){0};
 }
 
-static bool reads_padding(const pt_node *node, int axis) {
-  return pt_padding_before(node, axis) > 0 || pt_padding_after(node, axis) > 0;
-}
-
 static bool reads_in_place(const pt_conv_layer *layer) {
   const pt_tensor *input = layer->filters.node->input;
   return !input->packed_bits && pt_type_bytes(input->type) == pt_type_bytes(layer->block.element);
@@ -59,8 +55,7 @@ static bool suits(const pt_conv_layer *layer) {
     return false;
   switch (layer->feed) {
   case PT_FEED_DIRECT:
-    return is_pointwise && is_aligned && reads_in_place(layer) && !reads_padding(node, 0) &&
-           !reads_padding(node, 1);
+    return is_pointwise && is_aligned && reads_in_place(layer) && !pt_conv_has_padding(node);
   case PT_FEED_WINDOW:
     return !is_pointwise && is_aligned && (filters->width == 1 || node->conv.dilation[1] == 1);
   case PT_FEED_POINTERS:

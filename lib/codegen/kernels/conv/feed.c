@@ -66,7 +66,7 @@ static void multiply_then_finish(const pt_conv_walker *w, const pt_conv_call *ca
   bare.panel_data = pt_build_step(b, w->panel_data, panel.index, w->layer->needs.panel_bytes);
   bare.output = pt_build_past(b, w->frame->scratch, w->walk->sums_offset);
   bare.output_pixel_bytes = most * channels * pt_type_bytes(w->node->conv.sum->type);
-  bare.output_alignment = 4;
+  bare.output_alignment = PT_ALIGNMENT;
   w->layer->block.emit(&bare);
   LLVMValueRef first = pt_build_affine(b, panel.index, channels, 0);
   finish_pixels(w, call, bare.output, bare.output_pixel_bytes, first,

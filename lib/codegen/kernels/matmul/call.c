@@ -24,14 +24,6 @@ pt_matmul_call pt_matmul_panel(const pt_matmul_call *call, LLVMValueRef index) {
   return one;
 }
 
-LLVMValueRef pt_load_address(const pt_frame *frame, const pt_expr *load, pt_point point) {
-  point.lanes = 1;
-  LLVMValueRef index[PT_MAX_RANK];
-  for (int dim = 0; dim < load->operand_count; dim++)
-    index[dim] = pt_emit_rule(frame, load->operands[dim], &point);
-  return pt_buffer_address(frame->b, pt_frame_buffer(frame, load->tensor), index);
-}
-
 LLVMValueRef pt_factor_address(const pt_matmul_call *call, const pt_expr *load) {
   pt_point point = call->point;
   point.variables[PT_SLOT_DEPTH] = pt_i32(call->frame->b, 0);

@@ -1,8 +1,8 @@
 #include "codegen/kernels/matmul/blocks.h"
 
-#include "codegen/kernels/blocks/arithmetic.h"
 #include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/blocks/portable.h"
+#include "codegen/lanes.h"
 
 pt_matmul_finisher pt_matmul_finisher_of(const pt_matmul_layer *layer,
                                          const pt_block_traits *traits) {
@@ -30,7 +30,7 @@ void pt_finish_matmul(const pt_matmul_call *call, const pt_matmul_finisher *fini
     sums = pt_build_lanes(b, sums, finisher->lanes);
     for (int term = 0; term < PT_TERM_COUNT; term++)
       terms[term] = pt_build_like(sums, finisher->terms.at[term]);
-    sums = pt_build_scaling(b, finisher->traits, finisher->scaling, sums, terms, finisher->lanes);
+    sums = pt_build_scaling(b, finisher->traits, finisher->scaling, sums, terms);
   }
   pt_store_matmul_sums(call, finisher->rule, point, pt_build_lanes(b, sums, count), count);
 }

@@ -8,9 +8,9 @@
 #include "codegen/kernels/matmul/blocks.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "codegen/memory.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
@@ -182,11 +182,10 @@ static LLVMValueRef sums_from(const row_multiplier *m, int first, int count) {
   pt_builder *b = m->call->frame->b;
   if (m->detail->column_lanes > 1 || count == 1)
     return pt_local_get(b, m->sums[first / m->detail->column_lanes]);
-  LLVMValueRef sums = LLVMGetPoison(LLVMVectorType(m->sums[first].type, (unsigned)count));
+  LLVMValueRef sums[MOST_REGISTERS];
   for (int i = 0; i < count; i++)
-    sums =
-        LLVMBuildInsertElement(b->ir, sums, pt_local_get(b, m->sums[first + i]), pt_i32(b, i), "");
-  return sums;
+    sums[i] = pt_local_get(b, m->sums[first + i]);
+  return pt_build_vector(b, sums, count);
 }
 
 static void finish_panel(const row_multiplier *m, LLVMValueRef row_term) {
@@ -294,7 +293,7 @@ static void choose_form(pt_matmul_block *block, in_place_block *detail, const pt
 static void estimate(pt_matmul_block *block, const in_place_block *detail) {
   const pt_matmul_layer *layer = block->layer;
   int registers = block->columns / detail->column_lanes;
-  double each = pt_rule_cycles(&layer->machine->target, block->right.value) - 3;
+  double each = pt_rule_cycles(&layer->machine->target, block->right.value) - PT_LOOP_CYCLES;
   if (detail->dot)
     each += detail->dot->cycles - 2 + (block->left.zero && !detail->dot->widen ? 1 : 0) +
             (detail->transposes ? TRANSPOSE_CYCLES : 0);

@@ -73,7 +73,7 @@ static int64_t kernel_cycles(const pt_kernel *kernel, const pt_machine *machine,
                              const int64_t *extents) {
   (void)machine;
   const pt_matmul_walk *walk = kernel->detail;
-  return (int64_t)fmin(cycles_with(walk, extents, pt_chunk_panels(walk, extents)), 1e15);
+  return pt_whole_cycles(cycles_with(walk, extents, pt_chunk_panels(walk, extents)));
 }
 
 static bool lies_in_rows(const pt_matmul_block *block) {

@@ -69,8 +69,6 @@ pt_point pt_matmul_point(const pt_matmul_call *call, LLVMValueRef row, LLVMValue
 /* The call for one of its panels. */
 pt_matmul_call pt_matmul_panel(const pt_matmul_call *call, LLVMValueRef index);
 
-/* Of the element that the load reads in the point's first lane. */
-LLVMValueRef pt_load_address(const pt_frame *frame, const pt_expr *load, pt_point point);
 /* Of the first element that a factor's load reads for the call, in a product of one run. */
 LLVMValueRef pt_factor_address(const pt_matmul_call *call, const pt_expr *load);
 

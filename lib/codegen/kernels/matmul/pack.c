@@ -1,8 +1,8 @@
 #include "codegen/kernels/matmul/pack.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "codegen/memory.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
@@ -98,7 +98,7 @@ static packing_order order_of(const pt_matmul_block *block, const pt_panel_layou
 double pt_pack_cycles(const pt_matmul_block *block, const pt_panel_layout *layout) {
   const pt_matmul_layer *layer = block->layer;
   packing_order order = order_of(block, layout);
-  double each = pt_rule_cycles(&layer->machine->target, block->right.value) - 3;
+  double each = pt_rule_cycles(&layer->machine->target, block->right.value) - PT_LOOP_CYCLES;
   if (order != BY_ELEMENTS)
     each /= order == ALONG_DEPTH ? block->step : 4;
   return PANEL_CYCLES +
@@ -197,7 +197,8 @@ static void pack_run(panel_packer *p, LLVMValueRef steps) {
   LLVMValueRef all = pt_end_of_terms(p->call->frame, block->layer->product.depth);
   pt_branch goes_on = pt_if(b, pt_build_less(b, terms, all));
   LLVMValueRef last = pt_build_past(b, steps, whole * bytes);
-  pt_build_store(b, LLVMConstNull(pt_llvm_type(b, PT_I32, (int)bytes / 4)), last, PT_ALIGNMENT);
+  pt_build_store(b, LLVMConstNull(pt_llvm_type(b, PT_I32, (int)bytes / PT_WORD_BYTES)), last,
+                 PT_ALIGNMENT);
   pack_step(p, last, pt_i32(b, whole * block->step), rest);
   pt_end_if(b, &goes_on);
 }
@@ -233,7 +234,7 @@ void pt_pack_panel(const pt_matmul_call *call, const pt_panel_layout *layout) {
                     .size = pt_type_bytes(block->right.value->type),
                     .lanes = 1,
                     .point = call->point};
-  int words = b->machine->target.vector_bytes / 4;
+  int words = b->machine->target.vector_bytes / PT_WORD_BYTES;
   bool is_one_vector = b->machine->target.vector_register_bits > 0 && call->columns <= words;
   if (p.order == ALONG_COLUMNS)
     p.lanes = is_one_vector ? call->columns : (int)pt_gcd64(call->columns, words);

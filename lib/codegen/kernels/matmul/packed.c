@@ -6,6 +6,8 @@
 #include "codegen/kernels/indexing.h"
 #include "support/arithmetic.h"
 
+#include <string.h>
+
 enum { PANEL_CYCLES = 10, ROW_TERM_CYCLES = 12, LEAST_TERM_STEP = 8 /* all chosen by trial */ };
 
 typedef struct {
@@ -165,8 +167,9 @@ static pt_inner_product inner_product(const pt_matmul_layer *layer, const pt_mat
   if (unit->dot && !unit->dot->takes_bytes && layer->product.sum->type == PT_I64 &&
       filters->input_type == PT_I16 && filters->bits == 16)
     return long_product(layer->machine, unit->dot);
-  return (unit->inner_product ? unit->inner_product : pt_portable_product)(layer->machine, filters,
-                                                                           unit->traits);
+  if (unit->inner_product)
+    return unit->inner_product(layer->machine, filters, unit->traits);
+  return pt_portable_product(layer->machine, filters, unit->traits);
 }
 
 static void estimate(pt_matmul_block *block, const packed_block *detail) {
@@ -193,21 +196,21 @@ pt_kernel *pt_packed_matmul(const pt_matmul_layer *layer, const pt_matmul_unit *
   int rows = (int)pt_min64(product->pixels, layer->rows);
   product->prepared_bytes = product->prepared_bytes * rows / product->pixels;
   product->pixels = rows;
-  pt_matmul_block block = {.name =
-                               pt_format(ctx, "matmul%s %dx%d", product->name + sizeof "conv" - 1,
-                                         product->pixels, product->channels),
-                           .layer = layer,
-                           .rows = product->pixels,
-                           .columns = product->channels,
-                           .step = product->depth,
-                           .term_step = (int)pt_max64(product->depth, LEAST_TERM_STEP),
-                           .left = left,
-                           .right = right,
-                           .left_alignment = product->input_alignment,
-                           .pack = pack,
-                           .prepare = prepare,
-                           .emit = emit,
-                           .detail = detail};
+  const char *variant = product->name + strlen("conv"); /* " dot" of "conv dot" */
+  pt_matmul_block block = {
+      .name = pt_format(ctx, "matmul%s %dx%d", variant, product->pixels, product->channels),
+      .layer = layer,
+      .rows = product->pixels,
+      .columns = product->channels,
+      .step = product->depth,
+      .term_step = (int)pt_max64(product->depth, LEAST_TERM_STEP),
+      .left = left,
+      .right = right,
+      .left_alignment = product->input_alignment,
+      .pack = pack,
+      .prepare = prepare,
+      .emit = emit,
+      .detail = detail};
   detail->layout = pt_panel_layout_of(&block, product->input_offset);
   detail->layout.gather = unit->gather;
   for (int i = 0; product->cell && i < block.columns * block.step; i++)

@@ -2,15 +2,14 @@
 #include "codegen/kernels/matmul/walk.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "codegen/memory.h"
 #include "support/arithmetic.h"
 
 enum { STAGED_TOGETHER = 4 /* scalars or words, in one round of the loop */ };
-enum { LEAST_LANES = 4 /* of a vector that is worth using */ };
 
-static int fewer_lanes(int lanes) { return lanes > LEAST_LANES ? lanes / 2 : 1; }
+static int fewer_lanes(int lanes) { return lanes > PT_FEWEST_LANES ? lanes / 2 : 1; }
 
 static LLVMValueRef row_term(const pt_matmul_call *call, LLVMValueRef row) {
   pt_builder *b = call->frame->b;
@@ -25,7 +24,7 @@ static LLVMValueRef row_term(const pt_matmul_call *call, LLVMValueRef row) {
   int lanes = block->layer->has_vectors ? b->machine->target.vector_bytes / size : 1;
   /* Where registers form groups, the sums would need a larger one than the elements. */
   if (lanes > 1 && b->machine->target.vector_register_bits > 0)
-    lanes = b->machine->target.vector_bytes / 4;
+    lanes = b->machine->target.vector_bytes / PT_WORD_BYTES;
   if (call->frame->terms)
     lanes = (int)pt_gcd64(lanes, call->frame->term_step);
   for (int64_t done = 0; done < product->depth; lanes = fewer_lanes(lanes)) {

@@ -1,9 +1,9 @@
 #include "codegen/kernels/stage/row.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
 #include "codegen/kernels/skeleton.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 /* Moves in one stretch of straight code. Both numbers were chosen by trial. */
@@ -20,7 +20,7 @@ static int widest_move(const pt_target *target, int alignment) {
     return target->vector_bytes;
   if (!target->allows_unaligned)
     return alignment;
-  return target->vector_bytes >= PT_STAGE_SLACK ? PT_STAGE_SLACK : 4;
+  return target->vector_bytes >= PT_STAGE_SLACK ? PT_STAGE_SLACK : PT_WORD_BYTES;
 }
 
 static LLVMTypeRef move_type(pt_builder *b, int bytes) {
@@ -67,11 +67,11 @@ static void move(const pt_stager *s, LLVMValueRef source, LLVMValueRef target, i
 static int move_size(const pt_target *target, int64_t rest, int unit, bool may_overrun) {
   if (target->vector_register_bits > 0)
     return (int)pt_min64(rest, unit);
-  int next_smaller = unit > 4 ? 4 : 2;
+  int next_smaller = unit > PT_WORD_BYTES ? PT_WORD_BYTES : 2;
   if (rest >= unit || (may_overrun && rest > next_smaller))
     return unit;
-  if (rest >= 4)
-    return 4;
+  if (rest >= PT_WORD_BYTES)
+    return PT_WORD_BYTES;
   return rest >= 2 ? 2 : 1;
 }
 
@@ -192,7 +192,7 @@ static void copy_elements(const pt_stager *s, LLVMValueRef source, LLVMValueRef 
   /* A round of the loop takes eight elements, or a byte, a word or a vector of packed ones. */
   int group = 8, source_bytes = group * pt_type_bytes(s->node->input->type);
   if (bits) {
-    source_bytes = by_words ? 4 : 1;
+    source_bytes = by_words ? PT_WORD_BYTES : 1;
     if (unpacks_vectors(b->machine, s->node))
       source_bytes = b->machine->target.vector_bytes / s->element_bytes * bits / 8;
     group = 8 * source_bytes / bits;
@@ -227,16 +227,18 @@ static void copy_odd_run(const pt_stager *s, LLVMValueRef source, LLVMValueRef t
   pt_builder *b = s->b;
   const pt_codegen_hooks *hooks = b->machine->target.codegen;
   pt_stager odd = *s;
-  odd.source_alignment = odd.target_alignment = 1;
-  LLVMValueRef last = pt_build_affine(b, bytes, 1, -4);
+  odd.source_alignment = 1;
+  odd.target_alignment = 1;
+  LLVMValueRef last = pt_build_affine(b, bytes, 1, -PT_WORD_BYTES);
   pt_branch is_short = pt_if(b, pt_build_less(b, last, pt_i32(b, 0)));
   copy_units(&odd, source, target, bytes, 1);
   pt_else(b, &is_short);
   if (hooks && hooks->copy_words)
-    hooks->copy_words(b, target, source, pt_build_quotient(b, bytes, 4), 1, 4);
+    hooks->copy_words(b, target, source, pt_build_quotient(b, bytes, PT_WORD_BYTES), 1,
+                      PT_WORD_BYTES);
   else
-    copy_units(&odd, source, target, last, 4);
-  move(&odd, pt_build_offset(b, source, last), pt_build_offset(b, target, last), 0, 4);
+    copy_units(&odd, source, target, last, PT_WORD_BYTES);
+  move(&odd, pt_build_offset(b, source, last), pt_build_offset(b, target, last), 0, PT_WORD_BYTES);
   pt_end_if(b, &is_short);
 }
 
@@ -246,10 +248,11 @@ static bool copy_by_hook(const pt_stager *s, LLVMValueRef source, LLVMValueRef t
   pt_builder *b = s->b;
   const pt_codegen_hooks *hooks = b->machine->target.codegen;
   int64_t bytes = s->copy->channels * s->element_bytes;
-  if (!hooks || !hooks->copy_words || s->converts || bytes % 4 != 0 || !(is_dense || bytes == 4))
+  if (!hooks || !hooks->copy_words || s->converts || bytes % PT_WORD_BYTES != 0 ||
+      !(is_dense || bytes == PT_WORD_BYTES))
     return false;
   pt_branch any = pt_if(b, pt_build_less(b, pt_i32(b, 0), count));
-  hooks->copy_words(b, target, source, count, bytes / 4, s->source_pixel_bytes);
+  hooks->copy_words(b, target, source, count, bytes / PT_WORD_BYTES, s->source_pixel_bytes);
   pt_end_if(b, &any);
   return true;
 }
@@ -263,10 +266,11 @@ void pt_stage_pixels(const pt_stager *s, LLVMValueRef source, LLVMValueRef targe
   int64_t bits = input->packed_bits ? input->packed_bits : 8 * pt_type_bytes(input->type);
   bool is_dense = s->source_pixel_bytes * 8 == copy->channels * bits &&
                   copy->pixel_bytes == copy->channels * s->element_bytes;
-  const pt_target *machine = &b->machine->target;
-  bool has_loop = machine->codegen && machine->codegen->copy_words;
+  const pt_codegen_hooks *hooks = b->machine->target.codegen;
+  bool has_loop = hooks && hooks->copy_words;
   bool is_odd =
-      machine->allows_unaligned && (has_loop ? copy->pixel_bytes % 4 != 0 : copy->pixel_bytes < 4);
+      b->machine->target.allows_unaligned &&
+      (has_loop ? copy->pixel_bytes % PT_WORD_BYTES != 0 : copy->pixel_bytes < PT_WORD_BYTES);
   if (known >= 0 && is_dense) {
     pt_stager run = *s;
     run.target_alignment = (int)pt_gcd64(copy->alignment, copy->row_bytes);

@@ -4,8 +4,6 @@
 #include "codegen/kernels/skeleton.h"
 #include "support/arithmetic.h"
 
-enum { WORD_BYTES = 4 };
-
 static void copy_inside(const pt_stager *s, LLVMValueRef source) {
   pt_builder *b = s->b;
   const pt_window_copy *copy = s->copy;
@@ -29,7 +27,7 @@ pt_window_part pt_clip_window(const pt_frame *frame, const pt_window_copy *copy,
   LLVMValueRef count = axis == 0 ? copy->rows : copy->columns;
   int64_t before = pt_padding_before(node, axis), after = pt_padding_after(node, axis);
   /* Only padding beyond the filter's reach can hold a whole window. */
-  int64_t reach = (node->conv.weights->shape.dims[axis + 1] - 1) * node->conv.dilation[axis];
+  int64_t reach = pt_filter_reach(&node->conv, axis);
   pt_window_part part = {.first = zero, .end = count};
   if (before > 0) {
     LLVMValueRef distance = pt_build_max(b, zero, pt_build_sub(b, zero, start));
@@ -51,7 +49,7 @@ static bool has_rows_of_one_word(const pt_stager *s) {
   const pt_window_copy *copy = s->copy;
   return s->b->machine->target.allows_unaligned && !s->converts && s->element_bytes == 1 &&
          s->source_pixel_bytes == copy->pixel_bytes && copy->channels == copy->pixel_bytes &&
-         copy->row_bytes > 2 && copy->row_bytes <= WORD_BYTES;
+         copy->row_bytes > 2 && copy->row_bytes <= PT_WORD_BYTES;
 }
 
 /* Each row is loaded from its first pixel in the input on, shifted into place and masked. */
@@ -61,7 +59,7 @@ static void copy_words_at_border(const pt_frame *frame, const pt_stager *s, LLVM
   pt_window_part columns = pt_clip_window(frame, copy, 1);
   LLVMValueRef count = pt_build_sub(b, columns.end, columns.first);
   LLVMValueRef shift = pt_build_affine(b, columns.first, 8 * copy->pixel_bytes, 0);
-  LLVMValueRef unused_bits = pt_build_affine(b, count, -8 * copy->pixel_bytes, 8 * WORD_BYTES);
+  LLVMValueRef unused_bits = pt_build_affine(b, count, -8 * copy->pixel_bytes, 8 * PT_WORD_BYTES);
   LLVMValueRef mask = LLVMBuildShl(
       b->ir, LLVMBuildLShr(b->ir, LLVMConstAllOnes(b->i32), unused_bits, ""), shift, "");
   LLVMValueRef padding =
@@ -206,9 +204,6 @@ void pt_stage_pointers(const pt_frame *frame, const pt_window_copy *copy, LLVMVa
 void pt_stage_padding(const pt_frame *frame, LLVMValueRef target, pt_type element, int64_t count) {
   pt_stager s =
       pt_stager_of(frame, &(pt_window_copy){.element = element, .alignment = PT_ALIGNMENT});
-  for (int axis = 0; axis < 2; axis++)
-    if (pt_padding_before(s.node, axis) > 0 || pt_padding_after(s.node, axis) > 0) {
-      pt_stage_fill(&s, target, count * s.element_bytes, false);
-      return;
-    }
+  if (pt_conv_has_padding(s.node))
+    pt_stage_fill(&s, target, count * s.element_bytes, false);
 }

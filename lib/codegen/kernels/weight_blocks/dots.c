@@ -3,13 +3,13 @@
 #include "codegen/kernels/weight_blocks/product.h"
 
 #include "codegen/kernels/blocks/arithmetic.h"
-#include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 
 #include <string.h>
 
-enum { NIBBLE = 4, WORD_BYTES = 4 };
+enum { NIBBLE = 4 };
 
 typedef struct {
   const pt_frame *frame;
@@ -19,7 +19,7 @@ typedef struct {
   pt_local sums[PT_MOST_DOT_ROWS][PT_MOST_DOT_COLUMNS];
   const pt_buffer *input_buffer, *weight_buffer;
   /* The step at hand: where it reads, and the inputs that it has loaded, for each of its bytes. */
-  LLVMValueRef input, weights, inputs[PT_MOST_DOT_ROWS][2][WORD_BYTES];
+  LLVMValueRef input, weights, inputs[PT_MOST_DOT_ROWS][2][PT_WORD_BYTES];
 } dot_builder;
 
 static int halves_of(const pt_block_layer *layer) { return layer->product.half ? 2 : 1; }
@@ -104,7 +104,7 @@ static void step_by_unit(dot_builder *d, int column) {
   for (int row = 0; row < d->rows; row++) {
     LLVMValueRef x[2] = {0};
     for (int half = 0; half < halves_of(d->layer); half++)
-      x[half] = LLVMBuildBitCast(b->ir, load_input(d, row, half, 0, WORD_BYTES), b->i32, "");
+      x[half] = LLVMBuildBitCast(b->ir, load_input(d, row, half, 0, PT_WORD_BYTES), b->i32, "");
     LLVMValueRef sum = pt_local_get(b, d->sums[row][column]);
     sum = d->layer->unit->add_products(b, sum, word, x[0], x[1]);
     pt_local_set(b, d->sums[row][column], pt_build_pin(b, sum, d->layer->constraint));
@@ -118,38 +118,36 @@ static void step_by_scalars(dot_builder *d) {
   LLVMValueRef words[PT_MOST_DOT_COLUMNS];
   for (int column = 0; column < d->columns; column++)
     words[column] = load_weights(d, column, b->i32);
-  for (int field = 0; field < WORD_BYTES * halves; field++)
+  for (int field = 0; field < PT_WORD_BYTES * halves; field++)
     for (int column = 0; column < d->columns; column++)
       accumulate(d, column, field_of(b, words[column], field * bits, bits), field % halves,
                  field / halves, 1);
 }
 
-static LLVMValueRef first_address(const dot_builder *d, const pt_buffer *buffer,
-                                  const pt_expr *load, LLVMValueRef byte) {
+static LLVMValueRef first_address(const dot_builder *d, const pt_expr *load, LLVMValueRef byte) {
   const pt_block_product *product = &d->layer->product;
   pt_point point = d->corner;
   point.variables[product->byte->slot] = byte;
   if (product->half)
     point.variables[product->half->slot] = pt_i32(d->frame->b, 0);
-  LLVMValueRef index[PT_MAX_RANK] = {0};
-  for (int dim = 0; dim < load->operand_count; dim++)
-    index[dim] = pt_emit_rule(d->frame, load->operands[dim], &point);
-  return pt_buffer_address(d->frame->b, buffer, index);
+  return pt_load_address(d->frame, load, point);
 }
 
 static void multiply_round(dot_builder *d, LLVMValueRef first_byte) {
   pt_builder *b = d->frame->b;
   const pt_block_layer *layer = d->layer;
-  d->input = first_address(d, d->input_buffer, layer->product.input, first_byte);
-  d->weights = first_address(d, d->weight_buffer, layer->product.weight, first_byte);
+  d->input = first_address(d, layer->product.input, first_byte);
+  d->weights = first_address(d, layer->product.weight, first_byte);
   for (int step = 0; step < layer->unroll; step++) {
     memset((void *)d->inputs, 0, sizeof d->inputs);
     if (layer->method == PT_DOT_BY_SCALARS)
       step_by_scalars(d);
-    for (int column = 0; column < d->columns && layer->method == PT_DOT_BY_VECTORS; column++)
-      step_by_vectors(d, column);
-    for (int column = 0; column < d->columns && layer->method == PT_DOT_BY_UNIT; column++)
-      step_by_unit(d, column);
+    else if (layer->method == PT_DOT_BY_VECTORS)
+      for (int column = 0; column < d->columns; column++)
+        step_by_vectors(d, column);
+    else
+      for (int column = 0; column < d->columns; column++)
+        step_by_unit(d, column);
     d->input = pt_build_past(b, d->input,
                              (int64_t)layer->step * pt_type_bytes(layer->product.input->type));
     d->weights = pt_build_past(b, d->weights, layer->step);

@@ -1,12 +1,12 @@
 #include "codegen/kernels/weight_blocks/product.h"
 
-#include "codegen/kernels/blocks/epilogue.h"
+#include "codegen/lanes.h"
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
 /* Chosen by trial on Cortex-M, and not measured further. */
 enum { TILE_COLUMNS = 4, UNROLLED_STEPS = 4, KERNEL_CYCLES = 60 };
-enum { WORD_BYTES = 4, VECTOR_SHIFT = 4, MOST_VECTOR_BYTES = 16 };
+enum { VECTOR_SHIFT = 4, MOST_VECTOR_BYTES = 16 };
 
 /* How far the dot products come out shifted left. */
 static int dot_shift(const pt_block_layer *layer) {
@@ -15,15 +15,6 @@ static int dot_shift(const pt_block_layer *layer) {
   if (layer->method == PT_DOT_BY_UNIT)
     return layer->unit->nibble_shift;
   return layer->method == PT_DOT_BY_VECTORS ? VECTOR_SHIFT : 0;
-}
-
-static LLVMValueRef vector_of(pt_builder *b, const LLVMValueRef *scalars, int count) {
-  if (count == 1)
-    return scalars[0];
-  LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(scalars[0]), (unsigned)count));
-  for (int i = 0; i < count; i++)
-    vector = LLVMBuildInsertElement(b->ir, vector, scalars[i], pt_i32(b, i), "");
-  return vector;
 }
 
 static pt_point point_in_tile(pt_builder *b, pt_point corner, int row, int column, int lanes) {
@@ -37,7 +28,7 @@ static pt_point point_in_tile(pt_builder *b, pt_point corner, int row, int colum
 static LLVMValueRef term_of(const pt_frame *frame, pt_point point, const LLVMValueRef *dots) {
   pt_builder *b = frame->b;
   const pt_block_layer *layer = frame->kernel->detail;
-  LLVMValueRef dot = vector_of(b, dots, point.lanes);
+  LLVMValueRef dot = pt_build_vector(b, dots, point.lanes);
   if (dot_shift(layer))
     dot = LLVMBuildAShr(b->ir, dot, pt_build_like(dot, dot_shift(layer)), "");
   point.variables[PT_SLOT_SUM] = dot;
@@ -122,8 +113,7 @@ static int64_t cycles(const pt_kernel *kernel, const pt_machine *machine, const 
   int64_t tiles = pt_ceil_div64(pt_ceil_div64(extents[1], layer->columns), machine->cores);
   double blocks = (double)(tiles * layer->columns) * (double)extents[0] * (double)weights.dims[1];
   double macs = (double)(weights.dims[2] * (layer->product.half ? 2 : 1));
-  return KERNEL_CYCLES +
-         (int64_t)fmin(blocks * (macs * layer->mac_cycles + layer->term_cycles), 1e15);
+  return KERNEL_CYCLES + pt_whole_cycles(blocks * (macs * layer->mac_cycles + layer->term_cycles));
 }
 
 static bool holds_shifted_dots(const pt_block_layer *layer) {
@@ -148,7 +138,7 @@ static void choose_method(pt_block_layer *layer, const pt_target *target, int fl
     layer->constraint = layer->traits->floats.constraint;
   else if (product->dot_type == PT_I32 && layer->traits->integers.lanes == 1)
     layer->constraint = layer->traits->integers.constraint;
-  layer->step = layer->method == PT_DOT_BY_VECTORS ? (int)pt_gcd64(lanes, bytes) : WORD_BYTES;
+  layer->step = layer->method == PT_DOT_BY_VECTORS ? (int)pt_gcd64(lanes, bytes) : PT_WORD_BYTES;
 }
 
 /* Rows share the work of widening a weight, which is most of the work for floats. */
@@ -181,7 +171,7 @@ pt_kernel *pt_weight_blocks_kernel(const pt_machine *machine, const pt_node *nod
   pt_context *ctx = node->output->graph->ctx;
   pt_block_layer layer = {.traits = traits, .unit = unit, .lanes = 1};
   if (!pt_match_block_product(node, &layer.product) ||
-      pt_trips(layer.product.byte) % WORD_BYTES != 0)
+      pt_trips(layer.product.byte) % PT_WORD_BYTES != 0)
     return NULL;
   if (machine->target.has_vector_f32 && !node->rule_keeps_subnormals)
     layer.lanes = traits->floats.lanes;

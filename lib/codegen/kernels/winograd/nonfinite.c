@@ -4,6 +4,7 @@
 
 #include "codegen/kernels/blocks/arithmetic.h"
 #include "codegen/kernels/indexing.h"
+#include "codegen/lanes.h"
 
 enum { OUTPUTS = PT_TILE_SIDE * PT_TILE_SIDE, TAPS = 3, EXPONENT_BITS = 0x7F800000 };
 

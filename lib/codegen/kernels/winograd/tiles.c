@@ -114,7 +114,10 @@ static void transform_window(const tile_walker *w, LLVMValueRef source, int half
                              LLVMValueRef target) {
   static const struct {
     int loaded_row, first_stored, last_stored;
-  } order[] = {{1, 1, 0}, {2, 1, 2}, {0, 0, 0}, {3, 3, 3}};
+  } order[] = {{.loaded_row = 1, .first_stored = 1, .last_stored = 0},
+               {.loaded_row = 2, .first_stored = 1, .last_stored = 2},
+               {.loaded_row = 0, .first_stored = 0, .last_stored = 0},
+               {.loaded_row = 3, .first_stored = 3, .last_stored = 3}};
   pt_builder *b = w->b;
   LLVMValueRef columns[PT_WINDOW_SIDE][PT_WINDOW_SIDE] = {0};
   for (int i = 0; i < PT_COUNT(order); i++) {
@@ -192,18 +195,6 @@ static void advance(pt_builder *b, pt_local pointer, int64_t bytes) {
   pt_local_set(b, pointer, opaque(b, pt_build_past(b, pt_local_get(b, pointer), bytes)));
 }
 
-/* A loop without a counter: it runs at least once, and until a pointer has reached its end. */
-static LLVMBasicBlockRef begin_repeat(pt_builder *b) {
-  LLVMBasicBlockRef start = pt_label_create(b);
-  pt_label_place(b, start);
-  return start;
-}
-
-static void repeat_until(pt_builder *b, LLVMBasicBlockRef start, pt_local pointer,
-                         LLVMValueRef end) {
-  pt_jump_unless(b, LLVMBuildICmp(b->ir, LLVMIntEQ, pt_local_get(b, pointer), end, ""), start);
-}
-
 /* A reduction, and where it lives while it crosses loops. */
 typedef struct {
   pt_reduction_state state;
@@ -245,9 +236,9 @@ static void multiply_position(const tile_walker *w, panel_loops *loops) {
   /* Clearing the sums saves a copy of the stretch. */
   for (int i = 0; i < loops->state.sum_count; i++)
     pt_local_set(b, loops->sums[i], LLVMConstNull(loops->sums[i].type));
-  LLVMBasicBlockRef stretch = begin_repeat(b);
+  LLVMBasicBlockRef stretch = pt_repeat_begin(b);
   multiply_stretch(w, loops, length, stride);
-  repeat_until(b, stretch, loops->input, end);
+  pt_repeat_until(b, stretch, loops->input, end);
   if (layer->elements % length != 0)
     multiply_stretch(w, loops, layer->elements % length, bytes - whole * stride);
   else
@@ -280,7 +271,7 @@ static void multiply_panel(const tile_walker *w, LLVMValueRef panel) {
   pt_local stored = pt_local_create(b, scratch_at(w, layer->sums_offset));
   LLVMValueRef end = opaque(b, scratch_at(w, layer->sums_offset + sums_bytes(product)));
 
-  LLVMBasicBlockRef position = begin_repeat(b);
+  LLVMBasicBlockRef position = pt_repeat_begin(b);
   multiply_position(w, &loops);
   for (int i = 0; i < loops.state.sum_count; i++) {
     int64_t slot = i % vectors * product->pixels + i / vectors;
@@ -289,7 +280,7 @@ static void multiply_panel(const tile_walker *w, LLVMValueRef panel) {
                    PT_ALIGNMENT);
   }
   advance(b, stored, sums_bytes(product) / PT_POSITIONS);
-  repeat_until(b, position, stored, end);
+  pt_repeat_until(b, position, stored, end);
 }
 
 /* Both rows of A, applied to four values. */
@@ -364,7 +355,7 @@ static void finish_panel(const tile_walker *w, LLVMValueRef panel, LLVMValueRef 
   pt_local next_sums = pt_local_create(b, stored);
   pt_local place = pt_local_create(b, scratch_at(w, layer->places_offset));
   LLVMValueRef end = pt_build_step(b, pt_local_get(b, place), tiles, PT_TILE_PLACE_BYTES);
-  LLVMBasicBlockRef tile = begin_repeat(b);
+  LLVMBasicBlockRef tile = pt_repeat_begin(b);
   LLVMValueRef sums[PT_TILE_SIDE * PT_TILE_SIDE];
   transform_sums(w, pt_local_get(b, next_sums), sums);
   advance(b, next_sums, sums_bytes(product));
@@ -377,7 +368,7 @@ static void finish_panel(const tile_walker *w, LLVMValueRef panel, LLVMValueRef 
   store_tile(w, &finisher, sums, position,
              pt_build_step(b, output, channel, pt_type_bytes(layer->filters.node->output->type)));
   advance(b, place, PT_TILE_PLACE_BYTES);
-  repeat_until(b, tile, place, end);
+  pt_repeat_until(b, tile, place, end);
   pt_loop_end(b, &column);
 }
 

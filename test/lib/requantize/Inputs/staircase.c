@@ -1,6 +1,7 @@
 /* Staircases and their lines against the interpreter, at every reachable sum. */
 #include "requantize/staircase.h"
 #include "interpret/interpret.h"
+#include "requantize/scaling.h"
 #include "support/arithmetic.h"
 
 enum { CHANNELS = 4, SHIFT = 36 };
@@ -45,6 +46,15 @@ static pt_expr *wrapping(pt_expr *sum) {
   return byte(pt_with(PT_OP_SHR, pt_with(PT_OP_MUL, sum, 300007), 22));
 }
 
+/* Its wide product is by a counter, and so has no one multiplier. */
+static pt_expr *counted(pt_expr *sum) {
+  pt_expr *counter = pt_counter(sum->graph, 0, 2);
+  pt_expr *factor = pt_affine(pt_cast(PT_I64, counter), 1 << 29, 1 << 29);
+  pt_expr *product = pt_mul(pt_cast(PT_I64, sum), factor);
+  pt_expr *passes = pt_lt(pt_like(product, 0x1p36), product);
+  return byte(pt_reduce(PT_OP_REDUCE_SUM, counter, pt_cast(PT_I32, passes)));
+}
+
 static int64_t on_line(const pt_line *line, const pt_steps *steps, int64_t sum) {
   int64_t offset = sum < steps->pivot ? line->lower_offset : line->offset + line->slack;
   int64_t value = steps->level + (((sum - line->origin) * line->multiplier + offset) >> SHIFT);
@@ -82,7 +92,8 @@ static void try_all(void *ctx) {
                {"in floats", in_floats},
                {"then folded", then_folded},
                {"folded", folded},
-               {"wrapping", wrapping}};
+               {"wrapping", wrapping},
+               {"counted", counted}};
   pt_graph *graph = pt_graph_create(ctx, "test");
   pt_conv conv = {.weights = pt_constant(graph, PT_I8, PT_SHAPE(CHANNELS, 1, 1, 2), weights),
                   .stride = {1, 1},
@@ -101,6 +112,8 @@ static void try_all(void *ctx) {
                                             : "a part, ");
     if (staircase)
       compare(staircase);
+    if (rules[i].rule == counted)
+      puts(pt_scaling_of(node) ? "a scaling" : "no scaling");
   }
 }
 

@@ -4,6 +4,7 @@
 #include "codegen/kernels/blocks/epilogue.h"
 #include "codegen/kernels/blocks/portable.h"
 #include "codegen/kernels/matmul/blocks.h"
+#include "codegen/kernels/skeleton.h"
 #include "cortex-m/dsp_depthwise.h"
 #include "cortex-m/float_vector.h"
 #include "cortex-m/smlad.h"
@@ -58,9 +59,7 @@ static pt_kernel *convolution(const pt_machine *machine, const pt_filters *filte
   pt_kernel *sliding = pt_product_kernel(machine, filters, &traits, &product);
   if (machine->least_ram && sliding->scratch_bytes > plain->scratch_bytes)
     return plain;
-  const int64_t *dims = filters->node->output->shape.dims;
-  return sliding->cycles(sliding, machine, dims) < plain->cycles(plain, machine, dims) ? sliding
-                                                                                       : plain;
+  return pt_faster_kernel(machine, plain, sliding);
 }
 
 pt_kernel *pt_dsp_kernel(const pt_machine *machine, const pt_node *node) {

@@ -76,18 +76,17 @@ static bool is_source(const word_loop *w, const pt_expr *e) {
   return true;
 }
 
-/* False if there are more than the registers hold. */
+/* False if there are none, or more than the registers hold. */
 static bool find_sources(word_loop *w) {
   pt_expr_list parts = pt_expr_parts(w->loop->rule);
-  int count = 0;
   for (int i = 0; i < parts.count; i++)
     if (is_source(w, parts.items[i])) {
-      if (count < MOST_SOURCES)
-        w->sources[w->source_count++] = source_of(w, parts, parts.items[i]);
-      count++;
+      if (w->source_count < MOST_SOURCES)
+        w->sources[w->source_count] = source_of(w, parts, parts.items[i]);
+      w->source_count++;
     }
   pt_free(w->t->b->ctx, parts.items);
-  return count > 0 && count <= MOST_SOURCES;
+  return w->source_count > 0 && w->source_count <= MOST_SOURCES;
 }
 
 static void enter_element(const word_loop *w, pt_scope *scope, LLVMValueRef first, int element,

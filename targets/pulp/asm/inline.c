@@ -1,5 +1,6 @@
 /* A finished block as LLVM's inline assembly. Nothing in it is compressed, so that the length of a
- * hardware loop is known here. */
+ * hardware loop is known here. Branches go to labels, since the assembler makes two instructions of
+ * one that reaches beyond 4 KiB. No hardware loop is long enough to hold such a branch. */
 #include "pulp/asm/schedule.h"
 
 #include <string.h>
@@ -47,22 +48,31 @@ static const char *line_of(const pt_asm *a, int index, int spill_word) {
     int begin = index - 1;
     while (a->code.items[begin].op != PT_LOOP || pt_matching_end(a, begin) != index)
       begin--;
-    return pt_format(a->ctx, "bnez %s, .-%d", names[1], 4 * words_between(a, begin, index));
+    return pt_format(a->ctx, "bnez %s, %db", names[1], begin);
   }
-  int end = pt_matching_end(a, index), words = words_between(a, index + 1, end);
+  int end = pt_matching_end(a, index);
   if (in->op == PT_IF_NONZERO)
-    return pt_format(a->ctx, "beqz %s, .+%d", names[1], 4 * (words + 1));
+    return pt_format(a->ctx, "beqz %s, %df", names[1], end);
   return pt_format(a->ctx, ".insn i 0x7b, 4, x%d, %s, %d # lp.setup", a->code.items[end].immediate,
-                   names[1], 2 * words);
+                   names[1], 2 * words_between(a, index + 1, end));
 }
 
+/* A branch's target is labelled with its index. LLVM takes every line for an instruction, so a
+ * label shares that of the next. */
 static asm_text code_of(const pt_asm *a, int spill_word) {
   asm_text code = {0};
-  append(a->ctx, &code, ".p2align 2\n.option push\n.option norvc", '\n');
-  for (int i = 0; i < a->code.count; i++)
-    if (takes_space(a, i))
-      append(a->ctx, &code, line_of(a, i, spill_word), '\n');
-  append(a->ctx, &code, ".option pop", '\n');
+  char separator = '\n';
+  append(a->ctx, &code, ".p2align 2\n.option push\n.option norvc", separator);
+  for (int i = 0; i < a->code.count; i++) {
+    if (takes_space(a, i)) {
+      append(a->ctx, &code, line_of(a, i, spill_word), separator);
+      separator = '\n';
+    } else if (a->code.items[i].op != PT_END_LOOP) {
+      append(a->ctx, &code, pt_format(a->ctx, "%d:", i), separator);
+      separator = ' ';
+    }
+  }
+  append(a->ctx, &code, ".option pop", separator);
   return code;
 }
 

@@ -127,10 +127,10 @@ static pt_lanes write_extreme(pt_rule_writer *w, pt_expr *e) {
   return value;
 }
 
-/* A mask of the low bits needs no register. */
+/* A mask of some of a word's low bits needs no register. */
 static pt_lanes write_mask(pt_rule_writer *w, pt_expr *x, pt_expr *mask) {
   int64_t bits = is_constant(mask) ? mask->constant.i : 0;
-  if (bits <= 0 || (bits & (bits + 1)) != 0)
+  if (bits <= 0 || bits > INT32_MAX || (bits & (bits + 1)) != 0)
     return binary(w, PT_AND, x, mask);
   return then(w, pt_write_value(w, x), PT_EXTRACT_BITS, PT_BIT_FIELD(0, __builtin_ctzll(bits + 1)));
 }

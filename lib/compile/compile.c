@@ -131,9 +131,14 @@ pt_graph *pt_compile_graph(pt_compilation *c) {
   return graph;
 }
 
+static bool may_need_lean_kernels(const pt_machine *machine) {
+  return machine->target.choose_lean_kernel && pt_has_memory_budget(machine);
+}
+
 pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options options) {
   pt_compile_graph(c);
-  if (c->machine->spends_flash)
+  /* Only a plan tells which kernels these have. */
+  if (c->machine->spends_flash || may_need_lean_kernels(c->machine))
     options.upgrades = pt_compile_plan(c)->options.upgrades;
   pt_compilation *variant = pt_copy(c->ctx, c, sizeof *c);
   variant->options.plan = options;
@@ -226,7 +231,8 @@ static bool grow_stacks(pt_compilation *c) {
   return true;
 }
 
-static void plan_with_stacks(pt_compilation *c) {
+static void plan_with_stacks(void *compilation) {
+  pt_compilation *c = compilation;
   pt_plan_options options = c->options.plan;
   options.spares_drivers = c->options.budgets.l2 == PT_DEFAULT_BUDGET;
   do {
@@ -234,6 +240,25 @@ static void plan_with_stacks(pt_compilation *c) {
     c->plan = pt_plan_graph(c->graph, c->machine, options, build_object, c);
     c->machine = c->plan->machine;
   } while (grow_stacks(c));
+}
+
+/* With the target's usual kernels, or else with its lean ones, whose refusal is then the one told.
+ */
+static void plan_with_fitting_kernels(pt_compilation *c) {
+  if (may_need_lean_kernels(c->machine)) {
+    pt_compilation *trial = pt_copy(c->ctx, c, sizeof *c);
+    pt_held_attempt usual = pt_attempt_quietly(c->ctx, plan_with_stacks, trial);
+    if (usual.succeeded) {
+      pt_accept_attempt(usual);
+      *c = *trial;
+      return;
+    }
+    pt_machine *lean = pt_copy(c->ctx, c->machine, sizeof *lean);
+    lean->target.choose_kernel = lean->target.choose_lean_kernel;
+    lean->target.choose_lean_kernel = NULL;
+    c->machine = lean;
+  }
+  plan_with_stacks(c);
 }
 
 pt_plan *pt_compile_plan(pt_compilation *c) {
@@ -244,7 +269,7 @@ pt_plan *pt_compile_plan(pt_compilation *c) {
   if (!c->is_variant && (given->spends_flash || given->budgets.flash))
     pt_plan_with_upgrades(c);
   else
-    plan_with_stacks(c);
+    plan_with_fitting_kernels(c);
   if (c->machine->target.worker_stack_bytes != given->target.worker_stack_bytes && !c->is_variant)
     pt_note(c->ctx, "this model needs larger stacks than most: %d bytes for core 0, %d for others",
             c->machine->target.main_stack_bytes, c->machine->target.worker_stack_bytes);

@@ -1,6 +1,7 @@
 /* The steps from a model file to an object: import, passes, plan, code. Each runs those before it
  * that have not run yet. The plan is made again if its object turns out to need larger stacks, or
- * the drivers of external memory, since both take from its budgets. */
+ * the drivers of external memory, since both take from its budgets. Where no plan fits, the
+ * target's lean kernels are tried, if it has any. */
 #ifndef PT_COMPILE_COMPILE_H
 #define PT_COMPILE_COMPILE_H
 

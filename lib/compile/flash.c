@@ -82,13 +82,12 @@ static trial_plan plan_with(const pt_compilation *c, const pt_map *upgrades) {
 
 /* More scratch may cost more than a kernel saves: in thinner strips, or in smaller tiles. */
 static bool suits_ram(const pt_compilation *c, trial_plan trial, trial_plan usual) {
-  const pt_budgets *budgets = &c->machine->budgets;
   if (!trial.attempt.succeeded)
     return false;
   const pt_plan *upgraded = trial.compilation->plan, *plain = usual.compilation->plan;
   if (c->machine->least_ram && upgraded->arena_bytes > plain->arena_bytes)
     return false;
-  bool is_bounded = budgets->ram || budgets->l1 || budgets->l2 || c->machine->least_ram;
+  bool is_bounded = pt_has_memory_budget(c->machine) || c->machine->least_ram;
   return !is_bounded || upgraded->estimated_cycles < plain->estimated_cycles;
 }
 

@@ -66,6 +66,19 @@ static int64_t choose_budget(pt_context *ctx, const pt_target *target, const cha
   return asked == PT_DEFAULT_BUDGET ? usual : asked;
 }
 
+bool pt_has_memory_budget(const pt_machine *machine) {
+  return machine->budgets.l1 || machine->budgets.l2 || machine->budgets.ram;
+}
+
+static const pt_instruction_set *instruction_set_of(pt_context *ctx, pt_target_list targets,
+                                                    const pt_target *target) {
+  for (const pt_instruction_set *const *set = targets.instruction_sets; *set; set++)
+    if (pt_starts_with(target->processor.triple, (*set)->architecture))
+      return *set;
+  pt_fail(ctx, "no instruction set describes %s; `pantile targets` lists other targets",
+          target->processor.triple);
+}
+
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options) {
   check_triple(ctx, &options->processor);
   const pt_target *target = choose_target(ctx, targets, options);
@@ -90,17 +103,11 @@ pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_
       .blocking_dma = options->blocking_dma,
   };
   machine->target.position_independent |= options->linkage.position_independent;
-  const pt_instruction_set *const *set = targets.instruction_sets;
-  while (*set && !pt_starts_with(target->processor.triple, (*set)->architecture))
-    set++;
-  if (!*set)
-    pt_fail(ctx, "no instruction set describes %s; `pantile targets` lists other targets",
-            target->processor.triple);
-  machine->target.instruction_set = *set;
-  /* Whether a model fits a budget must not depend on the command that asks. */
-  const pt_budgets *budgets = &machine->budgets;
+  machine->target.instruction_set = instruction_set_of(ctx, targets, target);
   pt_processor_flags flags = options->processor;
-  flags.runs_here &= !(budgets->l1 || budgets->l2 || budgets->ram || budgets->flash);
-  (*set)->apply(ctx, &flags, &machine->target);
+  /* Whether a model fits a budget must not depend on the command that asks. */
+  if (pt_has_memory_budget(machine) || machine->budgets.flash)
+    flags.runs_here = false;
+  machine->target.instruction_set->apply(ctx, &flags, &machine->target);
   return machine;
 }

@@ -40,4 +40,7 @@ extern const pt_flag_table pt_option_flags[PT_OPTION_TABLES];
 /* The target that the options name, with their budgets. Fails on one that it cannot meet. */
 pt_machine *pt_choose_machine(pt_context *ctx, pt_target_list targets, const pt_options *options);
 
+/* Whether any of --l1, --l2 and --ram bounds a plan, if only by the target's default. */
+bool pt_has_memory_budget(const pt_machine *machine);
+
 #endif

@@ -65,6 +65,8 @@ typedef struct pt_target {
 
   /* A tuned kernel for the node, or NULL for the generic loops. */
   pt_kernel *(*choose_kernel)(const pt_machine *machine, const pt_node *node);
+  /* Takes its place in a model that does not fit its budgets otherwise. May be NULL. */
+  pt_kernel *(*choose_lean_kernel)(const pt_machine *machine, const pt_node *node);
   /* Appends other candidates for the node; see candidates.h. May be NULL. */
   void (*offer_kernels)(const pt_machine *machine, const pt_node *node, pt_kernel_list *others);
   const struct pt_instruction_set *instruction_set; /* set in a machine's copy */

@@ -7,6 +7,8 @@
 #include "target/board.h"
 #include "target/processor.h"
 
+enum { NARROW_LANES = 8, WIDE_LANES = 16 }; /* of AVX2 and of AVX-512 */
+
 static const pt_board board = {
     .name = "host",
     .is_native = true,
@@ -24,28 +26,31 @@ static pt_block_traits *traits_of(const pt_machine *machine, const pt_node *node
   return pt_copy(node->output->graph->ctx, &traits, sizeof traits);
 }
 
-/* Widened pixels and wide panels take more scratch and L1 than a microcontroller's budget has. */
-static pt_block_traits *lean_traits_of(const pt_machine *machine, const pt_node *node) {
-  pt_block_traits *traits = traits_of(machine, node, 8);
-  traits->halfword_dot = NULL;
-  traits->integers.pixels = 4;
-  return traits;
+static pt_block_traits *widest_traits_of(const pt_machine *machine, const pt_node *node,
+                                         int64_t channels) {
+  return traits_of(machine, node, channels > NARROW_LANES ? WIDE_LANES : NARROW_LANES);
 }
 
+/* Without widened pixels and wide panels, which take much scratch and L1. */
+static pt_kernel *choose_lean_kernel(const pt_machine *machine, const pt_node *node) {
+  enum { LEAN_PIXELS = 4 };
+  pt_block_traits *traits = traits_of(machine, node, NARROW_LANES);
+  traits->halfword_dot = NULL;
+  pt_filters filters;
+  if (!pt_filters_of(node, &filters))
+    return pt_choose_matmul(machine, node,
+                            &(pt_matmul_unit){.traits = traits, .prefers_bytes = traits->dot});
+  traits->integers.pixels = LEAN_PIXELS;
+  return pt_portable_kernel(machine, &filters, traits);
+}
+
+/* A product of two tensors reads its left factor where it lies, so it has only the lean kernel. */
 static pt_kernel *choose_kernel(const pt_machine *machine, const pt_node *node) {
   pt_filters filters;
-  if (pt_filters_of(node, &filters)) {
-    const pt_budgets *budgets = &machine->budgets;
-    if (machine->least_ram || budgets->l1 || budgets->l2 || budgets->ram)
-      return pt_portable_kernel(machine, &filters, lean_traits_of(machine, node));
-    int64_t channels = filters.is_depthwise ? filters.count : pt_group_filters(&filters);
-    return pt_portable_kernel(machine, &filters, traits_of(machine, node, channels > 8 ? 16 : 8));
-  }
-  pt_block_traits *traits = traits_of(machine, node, 8);
-  /* A product reads its left factor where it lies, so bytes cannot be widened ahead. */
-  traits->halfword_dot = NULL;
-  return pt_choose_matmul(machine, node,
-                          &(pt_matmul_unit){.traits = traits, .prefers_bytes = traits->dot});
+  if (machine->least_ram || !pt_filters_of(node, &filters))
+    return choose_lean_kernel(machine, node);
+  int64_t channels = filters.is_depthwise ? filters.count : pt_group_filters(&filters);
+  return pt_portable_kernel(machine, &filters, widest_traits_of(machine, node, channels));
 }
 
 static void offer_kernels(const pt_machine *machine, const pt_node *node, pt_kernel_list *others) {
@@ -55,7 +60,7 @@ static void offer_kernels(const pt_machine *machine, const pt_node *node, pt_ker
    * 49 pixels took twice the time, 256 about the same, and 625 three quarters. */
   enum { LEAST_PIXELS_FOR_WIDE_VECTORS = 512 };
   const int64_t *dims = node->output->shape.dims;
-  const pt_block_traits *traits = traits_of(machine, node, dims[3] > 8 ? 16 : 8);
+  const pt_block_traits *traits = widest_traits_of(machine, node, dims[3]);
   if (traits->floats.lanes <= 4 || dims[1] * dims[2] >= LEAST_PIXELS_FOR_WIDE_VECTORS)
     pt_offer_portable_winograd(machine, node, traits, others);
 }
@@ -81,6 +86,7 @@ const pt_target pt_target_host = {
     .allows_unaligned = true,
     .position_independent = true,
     .choose_kernel = choose_kernel,
+    .choose_lean_kernel = choose_lean_kernel,
     .offer_kernels = offer_kernels,
     .board = &board,
 };

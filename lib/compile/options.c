@@ -85,10 +85,15 @@ static void add_dim(const pt_argument *argument) {
   PT_PUSH(argument->ctx, ((pt_import_options *)argument->field)->dims, binding);
 }
 
-static void add_outputs(const pt_argument *argument) {
+static pt_text_list names_in(const pt_argument *argument) {
   pt_text_list names = {0};
   pt_add_names(&(pt_argument){
       .ctx = argument->ctx, .flag = argument->flag, .text = argument->text, .field = &names});
+  return names;
+}
+
+static void add_outputs(const pt_argument *argument) {
+  pt_text_list names = names_in(argument);
   if (names.count == 0)
     pt_reject(argument, "names of tensors, with commas between");
   for (int i = 0; i < names.count; i++)
@@ -163,9 +168,7 @@ static void add_layout(const pt_argument *argument) {
 }
 
 static void add_printed_passes(const pt_argument *argument) {
-  pt_text_list names = {0};
-  pt_add_names(&(pt_argument){
-      .ctx = argument->ctx, .flag = argument->flag, .text = argument->text, .field = &names});
+  pt_text_list names = names_in(argument);
   bool are_known = names.count > 0;
   for (int i = 0; i < names.count; i++) {
     uint32_t named = pt_passes_named(names.items[i]);

@@ -40,7 +40,7 @@ void pt_channel_write(const void *data, uint32_t bytes) {
 }
 
 void pt_channel_record(pt_record_kind kind, uint32_t which, const void *data, uint32_t bytes) {
-  pt_record record = {kind, which, bytes};
+  pt_record record = {.kind = kind, .which = which, .bytes = bytes};
   pt_channel_write(&record, sizeof record);
   pt_channel_write(data, bytes);
 }

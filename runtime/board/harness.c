@@ -36,7 +36,8 @@ static const pantile_buffer *create_buffers(const pantile_tensor *const *tensors
                                             pt_region_kind kind) {
   pantile_buffer *buffers = pt_region_create(PT_REGION_HARNESS, count * sizeof *buffers);
   for (uint32_t i = 0; buffers && i < count; i++) {
-    buffers[i] = (pantile_buffer){pt_region_create(kind, tensors[i]->bytes), tensors[i]->bytes, 0};
+    buffers[i] = (pantile_buffer){.base = pt_region_create(kind, tensors[i]->bytes),
+                                  .bytes = tensors[i]->bytes};
     if (!buffers[i].base)
       return NULL;
   }

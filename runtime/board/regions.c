@@ -48,7 +48,7 @@ void *pt_region_create(pt_region_kind kind, uint32_t bytes) {
   region *r = take(PT_REGION_HARNESS, aligned(sizeof *r));
   if (!r)
     return NULL;
-  *r = (region){regions, kind, NULL, bytes, GUARD_BYTES};
+  *r = (region){.next = regions, .kind = kind, .bytes = bytes, .guard_bytes = GUARD_BYTES};
   uint8_t *start = kind == PT_REGION_L1 && pt_board_l1().bytes > 0
                        ? take_l1(r)
                        : take(kind, aligned(bytes) + 2 * GUARD_BYTES);
@@ -61,7 +61,8 @@ void *pt_region_create(pt_region_kind kind, uint32_t bytes) {
   return r->base;
 }
 
-/* In every other run each word is a NaN, which even a product with zero does not hide. */
+/* The noise is that of a linear congruential generator. In every other run each word is a NaN,
+ * which even a product with zero does not hide. */
 static void soil(const region *r, uint32_t run) {
   uint32_t noise = run, not_a_number = run % 2 ? 0 : 0x7F800001;
   uint32_t *words = (uint32_t *)r->base;

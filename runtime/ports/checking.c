@@ -11,7 +11,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-enum { POISON = 0xD7, MAX_CORES = 64, STACK_BYTES = 1 << 20 };
+enum { POISON = 0xD7, MAX_CORES = 64, BATCH_NUMBERS = 16, STACK_BYTES = 1 << 20 };
 
 typedef struct copy {
   struct copy *next;
@@ -77,7 +77,8 @@ static void deliver(copy **pending) {
 uint32_t pantile_port_batch_open(void *port) {
   (void)port;
   require(open_batch == 0, "a batch is opened while another is open");
-  return open_batch = batches_opened++ % 16 + 1;
+  open_batch = batches_opened++ % BATCH_NUMBERS + 1;
+  return open_batch;
 }
 
 static void require_open(uint32_t batch) {
@@ -88,14 +89,24 @@ void pantile_port_copy_in(void *port, uint32_t batch, void *l1, const void *l2, 
                           uint32_t rows, uint32_t l2_stride) {
   (void)port;
   require_open(batch);
-  start_copy(&l1_copies, (copy){NULL, l1, l2, row_bytes, l2_stride, row_bytes, rows});
+  start_copy(&l1_copies, (copy){.to = l1,
+                                .from = l2,
+                                .to_stride = row_bytes,
+                                .from_stride = l2_stride,
+                                .row_bytes = row_bytes,
+                                .rows = rows});
 }
 
 void pantile_port_copy_out(void *port, uint32_t batch, const void *l1, void *l2, uint32_t row_bytes,
                            uint32_t rows, uint32_t l2_stride) {
   (void)port;
   require_open(batch);
-  start_copy(&l1_copies, (copy){NULL, l2, l1, l2_stride, row_bytes, row_bytes, rows});
+  start_copy(&l1_copies, (copy){.to = l2,
+                                .from = l1,
+                                .to_stride = l2_stride,
+                                .from_stride = row_bytes,
+                                .row_bytes = row_bytes,
+                                .rows = rows});
 }
 
 void pantile_port_batch_wait(void *port, uint32_t batch) {
@@ -108,15 +119,23 @@ void pantile_port_batch_wait(void *port, uint32_t batch) {
 void pantile_port_external_read(void *port, uint32_t memory, void *l2, uintptr_t address,
                                 uint32_t row_bytes, uint32_t rows, uint32_t stride) {
   (void)port, (void)memory;
-  start_copy(&external_copies,
-             (copy){NULL, l2, (const uint8_t *)address, row_bytes, stride, row_bytes, rows});
+  start_copy(&external_copies, (copy){.to = l2,
+                                      .from = (const uint8_t *)address,
+                                      .to_stride = row_bytes,
+                                      .from_stride = stride,
+                                      .row_bytes = row_bytes,
+                                      .rows = rows});
 }
 
 void pantile_port_external_write(void *port, const void *l2, uintptr_t address, uint32_t row_bytes,
                                  uint32_t rows, uint32_t stride) {
   (void)port;
-  start_copy(&external_copies,
-             (copy){NULL, (uint8_t *)address, l2, stride, row_bytes, row_bytes, rows});
+  start_copy(&external_copies, (copy){.to = (uint8_t *)address,
+                                      .from = l2,
+                                      .to_stride = stride,
+                                      .from_stride = row_bytes,
+                                      .row_bytes = row_bytes,
+                                      .rows = rows});
 }
 
 void pantile_port_external_wait(void *port) {
@@ -141,7 +160,10 @@ void pantile_port_fork(void *port, uint32_t cores, void (*work)(void *argument, 
   require(team.cores == 0 && cores != 0 && cores <= MAX_CORES, "a fork is nested or too wide");
   char *stacks = malloc((size_t)cores * STACK_BYTES);
   require(stacks != NULL, "out of memory");
-  team.work = work, team.argument = argument, team.cores = cores, team.finished = 0;
+  team.work = work;
+  team.argument = argument;
+  team.cores = cores;
+  team.finished = 0;
   for (uint32_t core = 0; core < cores; core++) {
     ucontext_t *context = &team.contexts[core];
     getcontext(context);

@@ -92,7 +92,9 @@ static void copy(port_state *state, pi_cl_dma_dir_e direction, uint32_t l1, uint
       pi_cl_dma_cmd_2d(l2, l1, row_bytes * piece, l2_stride, row_bytes, direction,
                        next_command(state));
       pantile_port_batch_wait(state, 0);
-      rows -= piece, l1 += row_bytes * piece, l2 += l2_stride * piece;
+      rows -= piece;
+      l1 += row_bytes * piece;
+      l2 += l2_stride * piece;
     }
     pi_cl_dma_cmd_2d(l2, l1, row_bytes * rows, l2_stride, row_bytes, direction,
                      next_command(state));

@@ -91,7 +91,10 @@ static void multiply(pt_reduction_state *state, int steps) {
     arguments[given] = *values[i];
     parameters[given++] = results[i];
   }
-  (lanes > 1 ? write_vectors : write_scalars)(state, steps, text->file, constraints->file);
+  if (lanes > 1)
+    write_vectors(state, steps, text->file, constraints->file);
+  else
+    write_scalars(state, steps, text->file, constraints->file);
   fputs("~{memory}", constraints->file);
 
   LLVMTypeRef type = LLVMFunctionType(

@@ -11,6 +11,7 @@
 #include "codegen/kernels/matmul/blocks.h"
 #include "codegen/kernels/pool.h"
 #include "codegen/kernels/winograd/winograd.h"
+#include "codegen/lanes.h"
 #include "cortex-m/float_vector.h"
 #include "cortex-m/helium_depthwise.h"
 #include "cortex-m/thumb.h"
@@ -231,7 +232,7 @@ static pt_inner_product inner_product(const pt_machine *machine, const pt_filter
 static LLVMValueRef add_products(pt_builder *b, LLVMValueRef sum, LLVMValueRef left,
                                  pt_type left_type, LLVMValueRef right) {
   LLVMValueRef x = pt_build_widen(b, left, left_type, LLVMTypeOf(sum) == b->i64 ? PT_I64 : PT_I32,
-                                  (int)LLVMGetVectorSize(LLVMTypeOf(left)));
+                                  pt_lane_count(left));
   LLVMValueRef products =
       LLVMBuildMul(b->ir, x, LLVMBuildSExt(b->ir, right, LLVMTypeOf(x), ""), "");
   return LLVMBuildAdd(b->ir, sum, pt_build_total(b, products), "");

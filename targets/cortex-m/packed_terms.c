@@ -1,6 +1,7 @@
 /* Sums, sums of products and maxima along a row of bytes or halfwords, a register at a time. */
 #include "cortex-m/kernels.h"
 
+#include "codegen/lanes.h"
 #include "cortex-m/thumb.h"
 
 enum { ONE_IN_EACH_HALF = 0x00010001 };
@@ -26,7 +27,7 @@ static LLVMValueRef halves_of(pt_builder *b, LLVMValueRef vector, bool is_signed
   if (!vector)
     return pt_i32(b, ONE_IN_EACH_HALF);
   LLVMValueRef word = LLVMBuildBitCast(b->ir, vector, b->i32, "");
-  if (LLVMGetVectorSize(LLVMTypeOf(vector)) == 2)
+  if (pt_lane_count(vector) == 2)
     return word;
   const char *text =
       pt_format(b->ctx, "%cxtb16\t$0, $1%s", is_signed ? 's' : 'u', odd ? ", ror #8" : "");
@@ -35,7 +36,7 @@ static LLVMValueRef halves_of(pt_builder *b, LLVMValueRef vector, bool is_signed
 
 LLVMValueRef pt_dsp_add_terms(pt_builder *b, LLVMValueRef sum, LLVMValueRef x, LLVMValueRef y,
                               bool is_signed) {
-  for (int odd = 0; odd < (int)LLVMGetVectorSize(LLVMTypeOf(x)) / 2; odd++) {
+  for (int odd = 0; odd < pt_lane_count(x) / 2; odd++) {
     LLVMValueRef first = halves_of(b, x, is_signed, odd);
     LLVMValueRef arguments[] = {first, x == y ? first : halves_of(b, y, is_signed, odd), sum};
     sum = pt_build_intrinsic(b, LLVMTypeOf(sum) == b->i64 ? "llvm.arm.smlald" : "llvm.arm.smlad",

@@ -35,7 +35,7 @@ static const char *own_level(pt_context *ctx) {
 static void add_own_dot_products(pt_context *ctx, pt_target *target) {
   static const char *const names[] = {"avxvnni", "avx512vnni", "avx512bw", "avx512dq", "avx512vl"};
   const char *features = own_features(ctx);
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+  for (int i = 0; i < PT_COUNT(names); i++)
     if (pt_has_feature(features, names[i]))
       pt_add_features(ctx, target, pt_format(ctx, ",+%s", names[i]));
 }

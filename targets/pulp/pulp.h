@@ -1,6 +1,6 @@
 /* What the targets with a cluster of XpulpV2 cores share: a description, and the kernels of conv/,
- * depthwise/, dense/ and loops/. Those end in requantize/, and write their code with asm/.
- * docs/internals/pulp.md tells how they work. */
+ * depthwise/, dense/, matmul/, loops/ and floats/. Those of integers end in requantize/, and write
+ * their code with asm/. docs/internals/pulp.md tells how they work. */
 #ifndef PT_TARGETS_PULP_PULP_H
 #define PT_TARGETS_PULP_PULP_H
 

@@ -119,8 +119,7 @@ void pt_rvv_set_elements(pt_rvv_code *code, int bits) {
 }
 
 void pt_rvv_set_rounding(pt_rvv_code *code, bool to_nearest) {
-  enum { NEAREST_UP = 0, DOWN = 2 };
-  pt_rvv_line(code, "csrwi vxrm, %d", to_nearest ? NEAREST_UP : DOWN);
+  pt_rvv_line(code, "csrwi vxrm, %d", to_nearest ? PT_RVV_ROUND_NEAREST_UP : PT_RVV_ROUND_DOWN);
 }
 
 void pt_rvv_load(pt_rvv_code *code, int to, int through, int pointer, pt_type type, pt_type as) {

@@ -15,6 +15,8 @@ enum {
   PT_RVV_MOST_OFFSET = 2047, /* of a scalar load, or an ADDI */
 };
 
+enum { PT_RVV_ROUND_NEAREST_UP = 0, PT_RVV_ROUND_DOWN = 2 }; /* the modes of vxrm */
+
 /* The vectors of one stretch of code. */
 typedef struct {
   int lanes;    /* that it computes */

@@ -72,7 +72,10 @@ static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *
   uint8_t *step = panel;
   for (int64_t run = 0; run < layer->runs; run++)
     for (int64_t index = 0; index < layer->run_length; index += layer->block.run_step) {
-      (format->block.pairs ? pack_pairs : pack_step)(layer, first, count, run, index, step);
+      if (format->block.pairs)
+        pack_pairs(layer, first, count, run, index, step);
+      else
+        pack_step(layer, first, count, run, index, step);
       step += step_bytes(&format->block);
     }
   pt_epilogue_pack(format->epilogue, first, count, layer->block.channels,
@@ -171,8 +174,8 @@ static pt_rvv_block block_of(const pt_machine *machine, const pt_filters *filter
                              int pixels, int vectors) {
   int bits = pt_product_bits(filters, 1);
   /* A pair whose upper weight is -128 has nothing to borrow. */
-  bool may_pair =
-      filters->input_type != PT_F32 && bits == 8 && filters->node->conv.weights->range.low > -128;
+  bool may_pair = filters->input_type != PT_F32 && bits == 8 &&
+                  filters->node->conv.weights->range.low > INT8_MIN;
   return (pt_rvv_block){.shape = pt_rvv_shape_of(&machine->target, lanes),
                         .pixels = pixels,
                         .vectors = vectors,

@@ -1,46 +1,45 @@
 #include "rv32-vector/intrinsics.h"
 
+#include "codegen/lanes.h"
 #include "rv32-vector/assembly.h"
 
 #include <llvm/Config/llvm-config.h>
 
 enum { MOST_LANES = 256 };
 
-static unsigned lanes_of(LLVMValueRef vector) { return LLVMGetVectorSize(LLVMTypeOf(vector)); }
-
 /* The first lanes; those that the vector lacks hold anything. */
-static LLVMValueRef resize(pt_builder *b, LLVMValueRef vector, unsigned lanes) {
-  if (lanes == lanes_of(vector))
+static LLVMValueRef resize(pt_builder *b, LLVMValueRef vector, int lanes) {
+  if (lanes == pt_lane_count(vector))
     return vector;
   assert(lanes <= MOST_LANES);
   LLVMValueRef chosen[MOST_LANES];
-  for (unsigned lane = 0; lane < lanes; lane++)
-    chosen[lane] = lane < lanes_of(vector) ? pt_i32(b, lane) : LLVMGetPoison(b->i32);
+  for (int lane = 0; lane < lanes; lane++)
+    chosen[lane] = lane < pt_lane_count(vector) ? pt_i32(b, lane) : LLVMGetPoison(b->i32);
   return LLVMBuildShuffleVector(b->ir, vector, LLVMGetPoison(LLVMTypeOf(vector)),
-                                LLVMConstVector(chosen, lanes), "");
+                                LLVMConstVector(chosen, (unsigned)lanes), "");
 }
 
-static unsigned capacity_of(unsigned lanes) {
-  unsigned capacity = 1;
+static int capacity_of(int lanes) {
+  int capacity = 1;
   while (capacity < lanes)
     capacity *= 2;
   return capacity;
 }
 
 static LLVMValueRef to_registers(pt_builder *b, LLVMValueRef vector) {
-  return pt_rvv_to_registers(b, resize(b, vector, capacity_of(lanes_of(vector))));
+  return pt_rvv_to_registers(b, resize(b, vector, capacity_of(pt_lane_count(vector))));
 }
 
-static LLVMValueRef from_registers(pt_builder *b, LLVMValueRef registers, unsigned lanes) {
+static LLVMValueRef from_registers(pt_builder *b, LLVMValueRef registers, int lanes) {
   LLVMTypeRef element = LLVMGetElementType(LLVMTypeOf(registers));
-  LLVMTypeRef fixed = LLVMVectorType(element, capacity_of(lanes));
+  LLVMTypeRef fixed = LLVMVectorType(element, (unsigned)capacity_of(lanes));
   return resize(b, pt_rvv_from_registers(b, registers, fixed), lanes);
 }
 
 /* A constant that is the same in every lane takes no vector register. */
 static LLVMValueRef second_operand(pt_builder *b, LLVMValueRef vector) {
   LLVMValueRef first = LLVMIsConstant(vector) ? LLVMGetAggregateElement(vector, 0) : NULL;
-  if (first && pt_splat(b, first, (int)lanes_of(vector)) == vector)
+  if (first && pt_splat(b, first, pt_lane_count(vector)) == vector)
     return first;
   return to_registers(b, vector);
 }
@@ -49,18 +48,18 @@ static LLVMValueRef second_operand(pt_builder *b, LLVMValueRef vector) {
 static LLVMValueRef binary(pt_builder *b, const char *name, LLVMValueRef x, LLVMValueRef y,
                            LLVMValueRef rounding) {
   LLVMValueRef first = to_registers(b, x), second = second_operand(b, y);
-  LLVMValueRef length = pt_i32(b, lanes_of(x));
+  LLVMValueRef length = pt_i32(b, pt_lane_count(x));
   LLVMTypeRef types[] = {LLVMTypeOf(first), LLVMTypeOf(second), b->i32};
   LLVMValueRef arguments[] = {LLVMGetPoison(types[0]), first, second, rounding ? rounding : length,
                               length};
   LLVMValueRef result =
       pt_build_intrinsic(b, name, types, PT_COUNT(types), arguments, rounding ? 5 : 4);
-  return from_registers(b, result, lanes_of(x));
+  return from_registers(b, result, pt_lane_count(x));
 }
 
 LLVMValueRef pt_rvv_fraction_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y, bool rounds) {
-  enum { NEAREST_UP = 0, DOWN = 2 };
-  return binary(b, "llvm.riscv.vsmul", x, y, pt_i32(b, rounds ? NEAREST_UP : DOWN));
+  return binary(b, "llvm.riscv.vsmul", x, y,
+                pt_i32(b, rounds ? PT_RVV_ROUND_NEAREST_UP : PT_RVV_ROUND_DOWN));
 }
 
 LLVMValueRef pt_rvv_high_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y) {
@@ -70,18 +69,19 @@ LLVMValueRef pt_rvv_high_product(pt_builder *b, LLVMValueRef x, LLVMValueRef y) 
 LLVMValueRef pt_rvv_nearest_words(pt_builder *b, LLVMValueRef reals, bool is_signed) {
   enum { AS_THE_FPU_ROUNDS = 7 };
   LLVMValueRef registers = to_registers(b, reals);
-  LLVMTypeRef types[] = {LLVMScalableVectorType(b->i32, lanes_of(registers)), LLVMTypeOf(registers),
-                         b->i32};
+  LLVMTypeRef types[] = {LLVMScalableVectorType(b->i32, LLVMGetVectorSize(LLVMTypeOf(registers))),
+                         LLVMTypeOf(registers), b->i32};
   LLVMValueRef arguments[] = {LLVMGetPoison(types[0]), registers, pt_i32(b, AS_THE_FPU_ROUNDS),
-                              pt_i32(b, lanes_of(reals))};
+                              pt_i32(b, pt_lane_count(reals))};
   const char *name = is_signed ? "llvm.riscv.vfcvt.x.f.v" : "llvm.riscv.vfcvt.xu.f.v";
   LLVMValueRef words =
       pt_build_intrinsic(b, name, types, PT_COUNT(types), arguments, PT_COUNT(arguments));
-  return from_registers(b, words, lanes_of(reals));
+  return from_registers(b, words, pt_lane_count(reals));
 }
 
-static LLVMTypeRef integers(pt_builder *b, int bytes, unsigned lanes) {
-  return LLVMVectorType(LLVMIntTypeInContext(b->llvm, 8 * (unsigned)bytes), capacity_of(lanes));
+static LLVMTypeRef integers(pt_builder *b, int bytes, int lanes) {
+  return LLVMVectorType(LLVMIntTypeInContext(b->llvm, 8 * (unsigned)bytes),
+                        (unsigned)capacity_of(lanes));
 }
 
 /* The second of the types is the pointer's, which LLVM names only from version 21 on. */
@@ -96,7 +96,7 @@ static LLVMValueRef build_access(pt_builder *b, const char *name, LLVMTypeRef *t
 LLVMValueRef pt_rvv_load_apart(pt_builder *b, pt_elements_apart apart) {
   if (apart.element_bytes > 4)
     return NULL;
-  unsigned lanes = (unsigned)apart.lanes;
+  int lanes = apart.lanes;
   LLVMTypeRef types[] = {pt_rvv_register_type(b, integers(b, apart.element_bytes, lanes)), b->ptr,
                          b->i32};
   LLVMValueRef arguments[] = {LLVMGetPoison(types[0]), apart.address, pt_i32(b, apart.step_bytes),
@@ -117,16 +117,17 @@ bool pt_rvv_store_apart(pt_builder *b, pt_elements_apart apart, LLVMValueRef val
 /* Offsets count bytes and have no sign. They are as wide as four registers allow. */
 LLVMValueRef pt_rvv_look_up(pt_builder *b, const pt_tensor *tensor, LLVMValueRef table,
                             LLVMValueRef indices) {
-  unsigned lanes = lanes_of(indices);
+  int lanes = pt_lane_count(indices);
   int bytes = pt_type_bytes(tensor->type), offset_bytes = 4;
-  while (offset_bytes * (int)lanes > b->machine->target.vector_bytes)
+  while (offset_bytes * lanes > b->machine->target.vector_bytes)
     offset_bytes /= 2;
   if (bytes > 4 || pt_tensor_channels(tensor) * bytes > INT64_C(1) << 8 * offset_bytes)
     return NULL;
   LLVMTypeRef offset_type = LLVMIntTypeInContext(b->llvm, 8 * (unsigned)offset_bytes);
   LLVMValueRef offsets = LLVMBuildMul(
-      b->ir, LLVMBuildTruncOrBitCast(b->ir, indices, LLVMVectorType(offset_type, lanes), ""),
-      pt_splat(b, LLVMConstInt(offset_type, (uint64_t)bytes, false), (int)lanes), "");
+      b->ir,
+      LLVMBuildTruncOrBitCast(b->ir, indices, LLVMVectorType(offset_type, (unsigned)lanes), ""),
+      pt_splat(b, LLVMConstInt(offset_type, (uint64_t)bytes, false), lanes), "");
   offsets = to_registers(b, offsets);
   LLVMTypeRef types[] = {pt_rvv_register_type(b, integers(b, bytes, lanes)), b->ptr,
                          LLVMTypeOf(offsets), b->i32};

@@ -34,9 +34,10 @@ static arithmetic decode_word(uint32_t word) {
   } else if (opcode == OPERATION && kind == SHIFTS_AND_ADDS) {
     a.op = ADD;
     a.first_shift = function / 2;
+  } else if (opcode == OPERATION && function == 0 && kind == MULTIPLIES) {
+    a.op = MULTIPLY;
   } else if (opcode == OPERATION && function == 0) {
     a.op = kind == ALTERNATE ? SUBTRACT : ADD;
-    a.op = kind == MULTIPLIES ? MULTIPLY : a.op;
   }
   return a;
 }
@@ -61,8 +62,10 @@ static arithmetic decode_compressed(uint32_t half) {
     a.op = other ? ADD : OTHER;
     return a;
   default:
-    among_eight.op = (half & 0xFC63) == C_SUB ? SUBTRACT : OTHER;
-    among_eight.op = (half & 0xFC63) == C_MUL ? MULTIPLY : among_eight.op;
+    if ((half & 0xFC63) == C_SUB)
+      among_eight.op = SUBTRACT;
+    else if ((half & 0xFC63) == C_MUL)
+      among_eight.op = MULTIPLY;
     return among_eight;
   }
 }

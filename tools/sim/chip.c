@@ -4,9 +4,11 @@
 #include <string.h>
 
 static pt_sim_memory create_memory(uint32_t base, uint32_t size_bytes) {
-  return (pt_sim_memory){base, size_bytes,
-                         memset(pt_sim_allocate(size_bytes, 1), UNWRITTEN_BYTE, size_bytes),
-                         pt_sim_allocate(size_bytes, 1)};
+  return (pt_sim_memory){.base = base,
+                         .size_bytes = size_bytes,
+                         .bytes =
+                             memset(pt_sim_allocate(size_bytes, 1), UNWRITTEN_BYTE, size_bytes),
+                         .marks = pt_sim_allocate(size_bytes, 1)};
 }
 
 pt_sim_chip *pt_sim_create(const pt_sim_options *options) {

@@ -109,6 +109,11 @@ static void write_mask(pt_sim_soc *soc, unsigned first_event, uint32_t masked) {
   soc->enabled_events |= (uint64_t)~masked << first_event;
 }
 
+/* A process has only eight bits of status, and a failure must not become 0 in them. */
+static int process_status(uint32_t status) {
+  return status != 0 && (uint8_t)status == 0 ? 1 : (uint8_t)status;
+}
+
 static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t address,
                            uint32_t value) {
   if (address - CHARACTER_OUTPUT < CHARACTER_OUTPUT_BYTES) {
@@ -125,8 +130,7 @@ static bool write_register(pt_sim_chip *chip, const pt_sim_core *core, uint32_t 
   } else if (address == HIGH_EVENT_MASK || address == LOW_EVENT_MASK) {
     write_mask(&chip->soc, address == HIGH_EVENT_MASK ? 32 : 0, value);
   } else if (address == EXIT_STATUS && value >> 31) {
-    /* A process has only eight bits of status. */
-    pt_sim_exit(chip, (uint8_t)value ? (uint8_t)value : value << 1 != 0);
+    pt_sim_exit(chip, process_status(bits(value, 0, 31)));
   } else {
     return false;
   }

@@ -43,6 +43,10 @@ pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value) {
   return reg;
 }
 
+pt_reg pt_asm_shared_bytes(pt_asm *a, int64_t value) {
+  return pt_asm_shared_constant(a, pt_in_each_byte(value));
+}
+
 void pt_asm_share_from_here(pt_asm *a) {
   a->shared_at = a->code.count;
   a->shared.count = 0;

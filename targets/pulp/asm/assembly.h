@@ -44,6 +44,8 @@ pt_reg pt_asm_register(pt_asm *a);
 /* Made here, in a register of its own; or made once, ahead of all loops, and never changed. */
 pt_reg pt_asm_constant(pt_asm *a, int64_t value);
 pt_reg pt_asm_shared_constant(pt_asm *a, int64_t value);
+/* A shared constant with the value's low byte in each of its four. */
+pt_reg pt_asm_shared_bytes(pt_asm *a, int64_t value);
 /* From now on shared constants are made here, which spares their registers until then. */
 void pt_asm_share_from_here(pt_asm *a);
 

@@ -106,6 +106,9 @@ typedef struct {
 } pt_instruction;
 
 static inline bool pt_is_structure(const pt_instruction *in) { return in->op >= PT_LOOP; }
+static inline uint32_t pt_in_each_byte(int64_t value) {
+  return (uint8_t)value * UINT32_C(0x01010101);
+}
 static inline bool pt_fits_immediate(int64_t value) { return value >= -2048 && value < 2048; }
 
 bool pt_reads_rd(const pt_instruction *in);

@@ -375,14 +375,13 @@ static pt_requantizer with_single_clamp(const conv_writer *w) {
 }
 
 static pt_reg finish_clamp(conv_writer *w, const pt_requantizer *single, pt_reg word) {
-  enum { EACH_BYTE = 0x01010101 };
   const pt_requantizer *whole = w->format->requantizer;
   if (whole->low != single->low)
     word = pt_asm_op(&w->a, single->low < 0 ? PT_V_MAX : PT_V_MAXU, word,
-                     pt_asm_shared_constant(&w->a, (uint8_t)whole->low * (int64_t)EACH_BYTE));
+                     pt_asm_shared_bytes(&w->a, whole->low));
   if (whole->high != single->high)
     word = pt_asm_op(&w->a, single->low < 0 ? PT_V_MIN : PT_V_MINU, word,
-                     pt_asm_shared_constant(&w->a, (uint8_t)whole->high * (int64_t)EACH_BYTE));
+                     pt_asm_shared_bytes(&w->a, whole->high));
   return word;
 }
 
@@ -511,13 +510,12 @@ static void sum_round(conv_writer *w) {
 }
 
 static void sum_run(conv_writer *w) {
-  enum { ONES = 0x01010101 };
   const pt_filters *filters = &w->call->layer->filters;
   int64_t length = pt_filter_size(filters) / w->call->layer->runs;
-  w->ones = pt_asm_shared_constant(&w->a, ONES);
+  w->ones = pt_asm_shared_bytes(&w->a, 1);
   repeat_round(w, sum_round, length / WORD);
   if (length % WORD != 0) {
-    w->ones = pt_asm_shared_constant(&w->a, ONES >> 8 * (WORD - length % WORD));
+    w->ones = pt_asm_shared_constant(&w->a, pt_in_each_byte(1) >> 8 * (WORD - length % WORD));
     sum_round(w);
   }
 }

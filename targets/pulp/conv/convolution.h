@@ -66,7 +66,7 @@ typedef struct {
 /* The words of a run as the block reads it, and how many runs there are. */
 int64_t pt_block_steps(const pt_conv_layer *layer);
 int64_t pt_block_runs(const pt_conv_layer *layer);
-int pt_block_constant_words(const pt_conv_format *f);
+int pt_block_constant_words(const pt_conv_format *format);
 
 /* The taps of a filter's row that a round slides over, or 1; and which of them a step takes. */
 enum { PT_MOST_SLIDING_TAPS = 5 };

@@ -2,7 +2,7 @@
 
 #include "pulp/depthwise/taps.h"
 
-enum { WORD = 4, BYTE_BITS = 8, EACH_BYTE = 0x01010101 };
+enum { WORD = 4, BYTE_BITS = 8 };
 
 typedef struct {
   pt_asm a;
@@ -31,7 +31,7 @@ static bool adds_bias_in_spare_lanes(const band_writer *w) {
 }
 
 static uint32_t padding_word(const band_writer *w) {
-  uint32_t word = (uint8_t)w->format->filters.node->conv.pad_value * (uint32_t)EACH_BYTE;
+  uint32_t word = pt_in_each_byte(w->format->filters.node->conv.pad_value);
   if (w->format->stride == 1 && adds_bias_in_spare_lanes(w))
     word = word >> BYTE_BITS | (uint32_t)PT_SPARE_LANE_VALUE << (WORD - 1) * BYTE_BITS;
   return word;
@@ -185,7 +185,7 @@ static void fill_spare_lanes(band_writer *w) {
   if (!adds_bias_in_spare_lanes(w))
     return;
   if (w->format->stride == 2) {
-    w->with_spare_lanes = pt_asm_constant(&w->a, PT_SPARE_LANE_VALUE * EACH_BYTE);
+    w->with_spare_lanes = pt_asm_constant(&w->a, pt_in_each_byte(PT_SPARE_LANE_VALUE));
     return;
   }
   pt_reg word = pt_asm_constant(&w->a, padding_word(w));

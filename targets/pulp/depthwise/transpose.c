@@ -17,12 +17,12 @@ typedef struct {
   int64_t row_bytes, pixel_bytes; /* of the source */
 } passage;
 
-static int lanes_of(const pt_depthwise_layer *layer) {
+static int elements_in_word(const pt_depthwise_layer *layer) {
   return WORD / pt_type_bytes(layer->block.element);
 }
 
 int64_t pt_plane_row_bytes(const pt_depthwise_layer *layer) {
-  return pt_round_up64(layer->input_columns, lanes_of(layer)) * WORD;
+  return pt_round_up64(layer->input_columns, elements_in_word(layer)) * WORD;
 }
 
 int64_t pt_planes_bytes(const pt_depthwise_layer *layer) {
@@ -38,7 +38,7 @@ int64_t pt_planes_cycles(const pt_depthwise_layer *layer, int64_t rows, int64_t 
   /* A square of bytes takes 18 instructions; one of half words takes 6, and a stall. The other two
    * were chosen by trial. */
   enum { TILE_CYCLES = 110, COLUMN_CYCLES = 8, BYTES_CYCLES = 18, HALVES_CYCLES = 7 };
-  int lanes = lanes_of(layer);
+  int lanes = elements_in_word(layer);
   int64_t cycles = TILE_CYCLES + pt_ceil_div64(columns, lanes) *
                                      (pt_min64(rows, COLUMN_CYCLES) +
                                       rows * (lanes == WORD ? BYTES_CYCLES : HALVES_CYCLES));
@@ -140,7 +140,7 @@ static void move_border_square(const passage *p, LLVMValueRef square, LLVMValueR
 
 static int64_t padding_word(const passage *p, pt_type type) {
   int64_t value = p->layer->filters.node->conv.pad_value;
-  return (int32_t)(pt_type_bytes(type) == 1 ? (uint8_t)value * 0x01010101U
+  return (int32_t)(pt_type_bytes(type) == 1 ? pt_in_each_byte(value)
                                             : (uint16_t)value * 0x00010001U);
 }
 
@@ -218,7 +218,7 @@ void pt_stage_planes(const pt_frame *frame, const pt_depthwise_layer *layer,
                      const pt_window_copy *copy) {
   passage in_place = {.b = frame->b,
                       .layer = layer,
-                      .lanes = lanes_of(layer),
+                      .lanes = elements_in_word(layer),
                       .type = layer->block.element,
                       .source = copy->target,
                       .target = copy->target,

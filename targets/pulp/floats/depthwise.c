@@ -37,11 +37,12 @@ static void slide(pt_float_loop *loop, const pt_depthwise_call *call, int64_t fi
   for (int64_t column = 0; column <= last; column++)
     for (int64_t tap = first; tap < end; tap++) {
       int64_t start = column - tap * conv->dilation[1], pixel = start / conv->stride[1];
-      if (start >= 0 && start % conv->stride[1] == 0 && pixel < call->pixels)
-        PT_PUSH(call->frame->b->ctx, loop->products,
-                (pt_float_product){.sum = (int)pixel,
-                                   .factors = {{INPUT, column * call->tile_pixel_bytes},
-                                               {WEIGHTS, tap * FLOAT_BYTES}}});
+      if (start < 0 || start % conv->stride[1] != 0 || pixel >= call->pixels)
+        continue;
+      pt_float_place input = {.stream = INPUT, .offset = column * call->tile_pixel_bytes};
+      pt_float_place weight = {.stream = WEIGHTS, .offset = tap * FLOAT_BYTES};
+      PT_PUSH(call->frame->b->ctx, loop->products,
+              (pt_float_product){.sum = (int)pixel, .factors = {input, weight}});
     }
 }
 
@@ -49,8 +50,10 @@ static void multiply(const pt_depthwise_call *call, LLVMValueRef input, LLVMValu
                      LLVMValueRef *sums) {
   const pt_filters *filters = &call->layer->filters;
   pt_float_loop loop = {
-      .streams = {[WEIGHTS] = {weights, filters->width * FLOAT_BYTES},
-                  [INPUT] = {input, filters->node->conv.dilation[0] * call->tile_row_bytes}},
+      .streams = {[WEIGHTS] = {.start = weights, .round_bytes = filters->width * FLOAT_BYTES},
+                  [INPUT] = {.start = input,
+                             .round_bytes =
+                                 filters->node->conv.dilation[0] * call->tile_row_bytes}},
       .rounds = filters->height};
   for (int64_t tap = 0; tap < filters->width; tap += HELD_TAPS)
     slide(&loop, call, tap, pt_min64(tap + HELD_TAPS, filters->width));

@@ -31,24 +31,26 @@ static void multiply(pt_reduction_state *s, int steps) {
   enum { WEIGHTS, INPUT };
   int channels = s->product->channels, together = steps_in_round(steps, s->sum_count);
   int64_t size = sizeof(float);
-  pt_float_loop loop = {.streams = {[WEIGHTS] = {s->weights, together * size * channels},
-                                    [INPUT] = {s->input, together * size}},
-                        .rounds = steps / together};
+  pt_float_loop loop = {
+      .streams = {[WEIGHTS] = {.start = s->weights, .round_bytes = together * size * channels},
+                  [INPUT] = {.start = s->input, .round_bytes = together * size}},
+      .rounds = steps / together};
   for (int pixel = 0; s->has_pointers && pixel < s->pixels; pixel++) {
     LLVMValueRef entry = pt_build_past(s->b, s->input, pixel * s->pixel_bytes);
     loop.streams[INPUT + pixel] =
-        (pt_float_stream){pt_build_load(s->b, s->b->ptr, entry, PT_ALIGNMENT), together * size};
+        (pt_float_stream){.start = pt_build_load(s->b, s->b->ptr, entry, PT_ALIGNMENT),
+                          .round_bytes = together * size};
   }
   for (int step = 0; step < together; step++)
     for (int pixel = 0; pixel < s->pixels; pixel++) {
-      pt_float_place input = {INPUT, pixel * s->pixel_bytes + step * size};
+      pt_float_place input = {.stream = INPUT, .offset = pixel * s->pixel_bytes + step * size};
       if (s->has_pointers)
-        input = (pt_float_place){INPUT + pixel, step * size};
-      for (int channel = 0; channel < channels; channel++)
-        PT_PUSH(
-            s->b->ctx, loop.products,
-            (pt_float_product){.sum = pixel * channels + channel,
-                               .factors = {input, {WEIGHTS, (step * channels + channel) * size}}});
+        input = (pt_float_place){.stream = INPUT + pixel, .offset = step * size};
+      for (int channel = 0; channel < channels; channel++) {
+        pt_float_place weight = {.stream = WEIGHTS, .offset = (step * channels + channel) * size};
+        PT_PUSH(s->b->ctx, loop.products,
+                (pt_float_product){.sum = pixel * channels + channel, .factors = {input, weight}});
+      }
     }
   pt_emit_float_loop(s->b, &loop, s->sums, s->sum_count);
   s->weights = pt_build_past(s->b, s->weights, steps * size * channels);

@@ -7,7 +7,7 @@
 #include "graph/traverse.h"
 #include "support/arithmetic.h"
 
-enum { TERMS = 4, EVERY_BYTE = 0x01010101, LEAST_BYTES = -0x7F7F7F80 /* 0x80808080 */ };
+enum { TERMS = 4 };
 enum { UNROLLED_ROUNDS = 3 /* the side of a 3x3 pool */, SHORTEST_PACKED_ROW = 12 };
 
 /* A byte that is loaded, plus a constant; or, without a cursor, just the constant. */
@@ -105,7 +105,7 @@ static void write_dots(const reduction_writer *r) {
     is_signed[i] = pt_type_is_signed(cursor->load->type);
     for (int64_t left = r->factors[1 - i].addend, piece; left != 0; left -= piece) {
       piece = pt_max64(left, INT8_MIN);
-      pt_reg each = pt_asm_shared_constant(&r->w->a, (piece & 255) * EVERY_BYTE);
+      pt_reg each = pt_asm_shared_bytes(&r->w->a, piece);
       add_dots(r, words[i], is_signed[i], pt_all_lanes(each), piece < 0);
     }
     if (i == 1)
@@ -120,7 +120,7 @@ static void write_maxima(const reduction_writer *r) {
   pt_reg limit = 0;
   for (int i = 0; i < r->w->lanes; i++) {
     if (r->mask && (i == 0 || masks.lanes[i] != masks.lanes[0]))
-      limit = pt_asm_op(a, PT_SUB, pt_asm_shared_constant(a, LEAST_BYTES), masks.lanes[i]);
+      limit = pt_asm_op(a, PT_SUB, pt_asm_shared_bytes(a, INT8_MIN), masks.lanes[i]);
     pt_reg word = r->mask ? pt_asm_op(a, PT_V_MIN, words.lanes[i], limit) : words.lanes[i];
     pt_asm_into(a, r->result.lanes[i], PT_V_MAX, r->result.lanes[i], word);
   }
@@ -229,7 +229,7 @@ static void write_row_maximum(reduction_writer r, int64_t rounds) {
   pt_asm *a = &r.w->a;
   pt_lanes result = r.result;
   for (int i = 0; i < r.w->lanes; i++)
-    r.result.lanes[i] = pt_asm_copy(a, 0, pt_asm_shared_constant(a, LEAST_BYTES));
+    r.result.lanes[i] = pt_asm_copy(a, 0, pt_asm_shared_bytes(a, INT8_MIN));
   write_loop(&r, rounds, TERMS);
   for (int i = 0; i < r.w->lanes; i++) {
     pt_reg word = r.result.lanes[i];
@@ -302,8 +302,7 @@ pt_lanes pt_write_reduction(pt_rule_writer *w, pt_expr *e) {
     start = (int64_t)(e->op == PT_OP_REDUCE_MIN ? e->range.high : e->range.low);
   pt_lanes result;
   for (int i = 0; i < w->lanes; i++)
-    result.lanes[i] =
-        pt_asm_constant(&w->a, w->packed == PT_I32 ? start : (start & 255) * EVERY_BYTE);
+    result.lanes[i] = pt_asm_constant(&w->a, w->packed == PT_I32 ? start : pt_in_each_byte(start));
   reduce_into(w, e, result);
   return result;
 }

@@ -13,13 +13,11 @@ static int count_users(const pt_rule_writer *w, const pt_expr *e) {
 }
 
 static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
-  enum { EVERY_BYTE = 0x01010101 };
   bool spreads = w->packed != PT_I32 && e->type != PT_BOOL;
   if (is_constant(e) && w->saves_registers && count_users(w, e) <= 1)
     return pt_asm_constant(&w->a, e->constant.i);
   if (is_constant(e))
-    return pt_asm_shared_constant(&w->a,
-                                  spreads ? (e->constant.i & 255) * EVERY_BYTE : e->constant.i);
+    return pt_asm_shared_constant(&w->a, spreads ? pt_in_each_byte(e->constant.i) : e->constant.i);
   if (!w->t)
     return pt_asm_argument_of(&w->a, NULL);
   pt_builder *b = w->t->b;
@@ -27,7 +25,7 @@ static pt_reg invariant(pt_rule_writer *w, pt_expr *e) {
       LLVMBuildIntCast2(b->ir, pt_translate(w->t, e), b->i32, pt_type_is_signed(e->type), "");
   if (spreads)
     value = LLVMBuildMul(b->ir, LLVMBuildAnd(b->ir, value, pt_i32(b, 255), ""),
-                         pt_i32(b, EVERY_BYTE), "");
+                         pt_i32(b, pt_in_each_byte(1)), "");
   return pt_asm_argument_of(&w->a, value);
 }
 

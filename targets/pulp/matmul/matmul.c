@@ -48,7 +48,7 @@ static void store_constants(const pt_matmul_call *call) {
   int32_t words[PT_MAX_REQUANTIZER_WORDS + 1];
   int count = pt_requantizer_words(requantizer, 0, detail->format.at_top, words);
   if (detail->format.at_top)
-    words[count++] = (int32_t)(pt_top_base(requantizer, 0) * UINT32_C(0x01010101));
+    words[count++] = (int32_t)pt_in_each_byte(pt_top_base(requantizer, 0));
   int64_t offset = pt_packed_panel_bytes(call->block, &detail->layout);
   for (int i = 0; i < count; i++)
     pt_build_store(b, pt_i32(b, words[i]),

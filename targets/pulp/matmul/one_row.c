@@ -7,11 +7,12 @@
 #include "pulp/matmul/matmul.h"
 
 #include "codegen/kernels/indexing.h"
+#include "codegen/kernels/skeleton.h"
 #include "codegen/memory.h"
 #include "pulp/requantize/requantizer.h"
 #include "target/cost.h"
 
-enum { WORD = 4, HELD_WORDS = 16, EACH_BYTE = 0x01010101 };
+enum { WORD = 4, HELD_WORDS = 16 };
 enum { FINISHED_COLUMNS = 16 /* that the row in registers meets before a rule finishes them */ };
 enum { CALL_CYCLES = 15 /* round the block; a rough count */ };
 
@@ -46,13 +47,10 @@ typedef struct {
   pt_channel_registers constants;
 } row_writer;
 
-static pt_reg in_each_byte(pt_asm *a, int64_t value) {
-  return pt_asm_shared_constant(a, (uint8_t)value * (int64_t)EACH_BYTE);
-}
-
 static pt_reg next_word(pt_asm *a, const word_factor *factor, pt_reg pointer, int64_t step) {
   pt_reg word = pt_asm_load_next(a, PT_LW, pointer, step);
-  return factor->flips ? pt_asm_into(a, word, PT_XOR, word, in_each_byte(a, INT8_MIN)) : word;
+  return factor->flips ? pt_asm_into(a, word, PT_XOR, word, pt_asm_shared_bytes(a, INT8_MIN))
+                       : word;
 }
 
 /* The row's zero point is taken off by a second dot product. */
@@ -60,12 +58,12 @@ static pt_reg add_products(row_writer *w, pt_reg sum, pt_reg left, pt_reg right)
   const word_factor *factor = &w->detail->left;
   sum = pt_asm_dot(&w->a, sum, factor->type, left, right);
   if (factor->zero)
-    pt_asm_dot(&w->a, sum, PT_I8, in_each_byte(&w->a, -factor->zero), right);
+    pt_asm_dot(&w->a, sum, PT_I8, pt_asm_shared_bytes(&w->a, -factor->zero), right);
   return sum;
 }
 
 static pt_reg add_row_sum(row_writer *w, pt_reg sum, pt_reg left) {
-  return pt_asm_dot(&w->a, sum, w->detail->left.type, left, in_each_byte(&w->a, 1));
+  return pt_asm_dot(&w->a, sum, w->detail->left.type, left, pt_asm_shared_bytes(&w->a, 1));
 }
 
 static void add_row_term(row_writer *w, pt_reg term, pt_reg row_sum) {
@@ -189,7 +187,7 @@ static void emit(const pt_matmul_call *call) {
   pt_builder *b = call->frame->b;
   const one_row *detail = call->block->detail;
   if (detail->requantizer) {
-    const pt_buffer *output = &call->frame->operands[0];
+    const pt_buffer *output = &call->frame->operands[PT_OPERAND_OUTPUT];
     multiply(call, pt_buffer_address(b, output, call->point.variables),
              output->layout.strides[call->block->layer->product.column_axis]);
     return;

@@ -6,7 +6,7 @@
 #include "graph/match.h"
 #include "pulp/asm/assembly.h"
 
-enum { WORD = 4, ONES = 0x01010101 };
+enum { WORD = 4 };
 enum { PANEL_CYCLES = 50, STEP_CYCLES = 13, TRANSPOSE_CYCLES = 10 }; /* rough counts */
 
 typedef struct {
@@ -58,8 +58,7 @@ static void pack_step(panel_writer *w, int elements) {
                    ? pt_asm_load_next(a, PT_LW, w->source, goes_back ? WORD - i * apart : apart)
                    : pt_asm_copy(a, 0, 0);
     if (i < loads && w->shift)
-      words[i] = pt_asm_op(a, PT_V_ADD, words[i],
-                           pt_asm_shared_constant(a, (uint8_t)w->shift * (int64_t)ONES));
+      words[i] = pt_asm_op(a, PT_V_ADD, words[i], pt_asm_shared_bytes(a, w->shift));
     if (i < loads && !w->transposes && elements < WORD)
       words[i] = pt_asm_with(a, PT_EXTRACT_BITS, words[i], PT_BIT_FIELD(0, 8 * elements));
   }
@@ -68,7 +67,7 @@ static void pack_step(panel_writer *w, int elements) {
   for (int c = 0; c < WORD; c++) {
     pt_asm_store_next(a, PT_SW, words[c], w->target, WORD);
     if (w->has_sums)
-      pt_asm_dot(a, w->sums[c], PT_I8, words[c], pt_asm_shared_constant(a, ONES));
+      pt_asm_dot(a, w->sums[c], PT_I8, words[c], pt_asm_shared_bytes(a, 1));
   }
 }
 

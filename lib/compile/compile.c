@@ -137,7 +137,7 @@ static bool may_need_lean_kernels(const pt_machine *machine) {
 
 pt_compilation *pt_compilation_variant(pt_compilation *c, pt_plan_options options) {
   pt_compile_graph(c);
-  /* Only a plan tells which kernels these have. */
+  /* In these cases only the plan says which kernels the model has. */
   if (c->machine->spends_flash || may_need_lean_kernels(c->machine))
     options.upgrades = pt_compile_plan(c)->options.upgrades;
   pt_compilation *variant = pt_copy(c->ctx, c, sizeof *c);
@@ -242,8 +242,7 @@ static void plan_with_stacks(void *compilation) {
   } while (grow_stacks(c));
 }
 
-/* With the target's usual kernels, or else with its lean ones, whose refusal is then the one told.
- */
+/* With the target's usual kernels, or else its lean ones. Only the last refusal is reported. */
 static void plan_with_fitting_kernels(pt_compilation *c) {
   if (may_need_lean_kernels(c->machine)) {
     pt_compilation *trial = pt_copy(c->ctx, c, sizeof *c);

@@ -1,5 +1,6 @@
 #include "workbench/print/quantization.h"
 
+#include "passes/interface/interface.h"
 #include "workbench/print/summary.h"
 #include "workbench/print/text.h"
 
@@ -11,7 +12,10 @@ enum { LISTED_LAYERS = 10, LISTED_PARTS = 8, BLAMED_LAYERS = 3, BLAMED_MARGIN_DB
 #define LOST_DB 10.0
 #define DOUBTFUL_DB 20.0
 
-static const char *const method_names[] = {"best", "minmax", "percentile", "mse"};
+static const char *const method_names[] = {[PT_RANGES_BEST] = "best",
+                                           [PT_RANGES_MINMAX] = "minmax",
+                                           [PT_RANGES_PERCENTILE] = "percentile",
+                                           [PT_RANGES_MSE] = "mse"};
 
 static void add_decibels(pt_table *table, double decibels) {
   PT_CELL(table, isinf(decibels) ? "-" : "%.1f", decibels);
@@ -88,7 +92,7 @@ static const char *remedy_for(pt_workbench *w, const pt_layer_loss *loss, bool b
   if (by_weights && loss->weights_bits == 4)
     return w->settings.quantize.flash_bytes >= 0 ? "allow more --flash" : "leave it out of --int4";
   const char *flag = by_weights || loss->output_bits > 8 ? "--float" : "--int16";
-  return pt_format(w->ctx, "try %s '%s'", flag, loss->origin.name);
+  return pt_format(w->ctx, "try %s %s", flag, pt_shell_word(w->ctx, loss->origin.name));
 }
 
 static void suggest_flags(pt_workbench *w, pt_layer_loss_list losses) {

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define LOG_FILE "log.txt"
-enum { LOG_LINES = 8, CANNOT_EXECUTE = 127 };
+enum { LOG_LINES = 8, CANNOT_EXECUTE = 127, CHECK_MILLISECONDS = 100 };
 
 const char *pt_find_program(pt_workbench *w, const char *program, const char *package) {
   const char *search_path = getenv("PATH");
@@ -33,7 +33,16 @@ const char *pt_find_program(pt_workbench *w, const char *program, const char *pa
                "cannot find the program '%s'; it comes with the package %s", program, package);
 }
 
+/* A process is passed by value, and a list that grows would free the items of its other copies. */
+static void own_arguments(pt_context *ctx, pt_process *process) {
+  pt_text_list shared = process->arguments;
+  process->arguments = (pt_text_list){0};
+  for (int i = 0; i < shared.count; i++)
+    PT_PUSH(ctx, process->arguments, shared.items[i]);
+}
+
 void pt_add_arguments(pt_context *ctx, pt_process *process, const char *const *arguments) {
+  own_arguments(ctx, process);
   for (; arguments && *arguments; arguments++)
     PT_PUSH(ctx, process->arguments, *arguments);
 }
@@ -47,7 +56,7 @@ static _Noreturn void become(const pt_process *process) {
   sigaddset(&held, SIGXFSZ);
   setpgid(0, 0);
   pt_end_with_parent();
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  setrlimit(RLIMIT_CORE, &(struct rlimit){.rlim_cur = 0, .rlim_max = 0});
   sigprocmask(SIG_SETMASK, &held, NULL);
   if (process->variable)
     putenv(process->variable);
@@ -86,7 +95,6 @@ void pt_restart_timeout(pt_child *child) {
 }
 
 bool pt_await_pipe(const pt_child *child, int descriptor, short events) {
-  enum { CHECK_MILLISECONDS = 100 };
   struct pollfd wanted = {.fd = descriptor, .events = events};
   while (!is_overdue(child)) {
     if (poll(&wanted, 1, CHECK_MILLISECONDS) > 0)
@@ -100,13 +108,14 @@ bool pt_await_pipe(const pt_child *child, int descriptor, short events) {
 }
 
 static child_ending await(const pt_child *child) {
+  const struct timespec pause = {.tv_nsec = CHECK_MILLISECONDS * 1000000L};
   sigset_t signals = pt_held_signals();
   for (;;) {
     if (has_ended(child))
       return ENDED;
     if (is_overdue(child))
       return TIMED_OUT;
-    int received = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = 100000000});
+    int received = sigtimedwait(&signals, NULL, &pause);
     if (received > 0 && received != SIGCHLD) {
       raise(received); /* to take effect after the cleaning up */
       return INTERRUPTED;
@@ -134,6 +143,7 @@ static bool show_log(pt_context *ctx, const char *folder) {
 }
 
 pt_child pt_start_process(pt_workbench *w, pt_process process) {
+  own_arguments(w->ctx, &process);
   PT_PUSH(w->ctx, process.arguments, NULL);
   pt_child child = {.process = process, .id = fork()};
   if (child.id < 0)

@@ -41,7 +41,7 @@ void pt_restart_timeout(pt_child *child);
 /* Waits for poll's `events`. False if the child ends first, its time is up, or a signal comes. */
 bool pt_await_pipe(const pt_child *child, int descriptor, short events);
 
-/* The list ends with NULL, or is NULL. */
+/* The list ends with NULL, or is NULL. Copies of the process keep the arguments that they have. */
 void pt_add_arguments(pt_context *ctx, pt_process *process, const char *const *arguments);
 #define PT_ADD_ARGUMENTS(ctx, process, ...)                                                        \
   pt_add_arguments(ctx, process, (const char *const[]){__VA_ARGS__, NULL})

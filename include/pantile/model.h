@@ -16,9 +16,7 @@ typedef int32_t pantile_status;
 #define PANTILE_ERROR_MISALIGNED 3 /* a region does not start at a multiple of the alignment */
 #define PANTILE_ERROR_IMAGE 4      /* this build's weights cannot be read from external flash */
 #define PANTILE_ERROR_POSITION 5   /* the run was to write outside a cache; no output is valid */
-#define PANTILE_ERROR_PROCESSOR                                                                    \
-  6 /* its vector registers have a length that the model cannot use                                \
-     */
+#define PANTILE_ERROR_PROCESSOR 6  /* the model cannot use vector registers of this length */
 
 /* NAME_self_test gives the number of the first layer that differs, or one of these. */
 #define PANTILE_SELF_TEST_PASSED (-1)

@@ -36,7 +36,7 @@ static const char *map_descriptor(pt_context *ctx, int descriptor, int protectio
     return strerror(errno);
   if (!S_ISREG(status.st_mode))
     return S_ISDIR(status.st_mode) ? strerror(EISDIR) : "Not a regular file";
-  *bytes = (pt_bytes){(const uint8_t *)"", (size_t)status.st_size};
+  *bytes = (pt_bytes){.data = (const uint8_t *)"", .size = (size_t)status.st_size};
   if (bytes->size == 0)
     return NULL;
   int sharing = protection & PROT_WRITE ? MAP_SHARED : MAP_PRIVATE;

@@ -11,7 +11,7 @@ typedef struct {
 /* It must not allocate from the context: the message may be that memory has run out. */
 static void hold(void *stream, pt_severity severity, const char *file, const char *message) {
   FILE *out = ((pt_stream *)stream)->file;
-  fwrite(&(heading){severity, file}, sizeof(heading), 1, out);
+  fwrite(&(heading){.severity = severity, .file = file}, sizeof(heading), 1, out);
   fwrite(message, strlen(message) + 1, 1, out);
 }
 

@@ -44,12 +44,12 @@ void pt_descriptor_path(int descriptor, char path[PT_DESCRIPTOR_PATH_BYTES]) {
   snprintf(path, PT_DESCRIPTOR_PATH_BYTES, "/proc/self/fd/%d", descriptor);
 }
 
-/* glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
 int pt_screen_columns(int descriptor) {
   struct winsize size;
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
+/* glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
 void pt_drop_pages(const void *mapping, size_t size_bytes) {
   madvise((void *)mapping, size_bytes, MADV_DONTNEED);
 }

@@ -21,5 +21,5 @@ pt_stream *pt_stream_create(pt_context *ctx) {
 pt_bytes pt_stream_bytes(pt_stream *stream) {
   if (fflush(stream->file) != 0 || ferror(stream->file))
     pt_fail(stream->ctx, "out of memory");
-  return (pt_bytes){(const uint8_t *)stream->data, stream->size};
+  return (pt_bytes){.data = (const uint8_t *)stream->data, .size = stream->size};
 }

@@ -1,5 +1,5 @@
 # The build step of pantile_add_model: compiles a model with the flags of its application.
-#   cmake -DSETTINGS=STEM -P compile_model.cmake
+#   cmake -DSETTINGS=STEM '-DLANGUAGES=C;CXX' -P compile_model.cmake
 # STEM-C.cmake and STEM-CXX.cmake hold the command and each language's flags.
 cmake_policy(VERSION 3.20)
 

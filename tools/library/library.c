@@ -89,7 +89,7 @@ static pt_options parse_options(pt_context *ctx, const char *const *words) {
   options.passes.print = print_as_note;
   pt_flag_group groups[PT_OPTION_TABLES];
   for (int i = 0; i < PT_OPTION_TABLES; i++)
-    groups[i] = (pt_flag_group){&pt_option_flags[i], &options};
+    groups[i] = (pt_flag_group){.table = &pt_option_flags[i], .settings = &options};
   if (copies.count == 0)
     return options;
   pt_text_list rest = pt_parse_arguments(ctx, groups, PT_COUNT(groups), copies.items, copies.count);
@@ -136,7 +136,7 @@ pantile_compilation *pantile_compile_file(const char *path, const char *const *o
 pantile_compilation *pantile_compile_memory(const void *model, size_t model_bytes,
                                             const char *const *options,
                                             pantile_diagnostic_handler *handler, void *user) {
-  pt_bytes bytes = model ? (pt_bytes){model, model_bytes} : (pt_bytes){(const uint8_t *)"", 0};
+  pt_bytes bytes = {.data = model ? model : "", .size = model ? model_bytes : 0};
   return start((library_call){.bytes = bytes, .options = options}, handler, user);
 }
 

@@ -122,7 +122,7 @@ static bool compile_model(const pt_request *request) {
     pt_free_words(words);
     return false;
   }
-  listener l = {request, false};
+  listener l = {.request = request};
   pantile_compilation *compilation =
       pantile_compile_file(find_model(request, beside), (const char **)words, on_diagnostic, &l);
   if (compilation)

@@ -8,6 +8,15 @@
 #include <string.h>
 
 enum { MAX_WORDS = 256, MESSAGE_BYTES = 8192 };
+/* Of either marker in <pantile/plugin.h>. */
+enum {
+  FILE_ARGUMENT,
+  LINE_ARGUMENT,
+  NAME_ARGUMENT,
+  SUBJECT_ARGUMENT,
+  LAST_ARGUMENT,
+  ARGUMENT_COUNT
+};
 
 /* A string literal's text; "" for anything else. */
 static const char *text_of(LLVMValueRef argument) {
@@ -27,18 +36,19 @@ bool pt_next_request(LLVMModuleRef module, const char *marker, pt_request *reque
   LLVMValueRef callee = LLVMGetNamedFunction(module, marker), call = NULL;
   /* Uses are listed from the latest back. */
   for (LLVMUseRef use = callee ? LLVMGetFirstUse(callee) : NULL; use; use = LLVMGetNextUse(use))
-    if (LLVMIsACallInst(LLVMGetUser(use)) && LLVMGetNumArgOperands(LLVMGetUser(use)) == 5)
+    if (LLVMIsACallInst(LLVMGetUser(use)) &&
+        LLVMGetNumArgOperands(LLVMGetUser(use)) == ARGUMENT_COUNT)
       call = LLVMGetUser(use);
   if (!call)
     return false;
   *request = (pt_request){.module = module,
                           .function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)),
-                          .file = text_of(LLVMGetOperand(call, 0)),
-                          .line = (unsigned)number_of(LLVMGetOperand(call, 1)),
-                          .name = text_of(LLVMGetOperand(call, 2)),
-                          .subject = text_of(LLVMGetOperand(call, 3)),
-                          .options = text_of(LLVMGetOperand(call, 4)),
-                          .size_bytes = number_of(LLVMGetOperand(call, 4))};
+                          .file = text_of(LLVMGetOperand(call, FILE_ARGUMENT)),
+                          .line = (unsigned)number_of(LLVMGetOperand(call, LINE_ARGUMENT)),
+                          .name = text_of(LLVMGetOperand(call, NAME_ARGUMENT)),
+                          .subject = text_of(LLVMGetOperand(call, SUBJECT_ARGUMENT)),
+                          .options = text_of(LLVMGetOperand(call, LAST_ARGUMENT)),
+                          .size_bytes = number_of(LLVMGetOperand(call, LAST_ARGUMENT))};
   return true;
 }
 

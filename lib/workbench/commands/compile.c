@@ -1,4 +1,3 @@
-#include "support/os.h"
 #include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/terminals.h"
@@ -15,9 +14,7 @@
 static bool is_text(pt_emit emit) { return emit != PT_EMIT_OBJECT && emit != PT_EMIT_BITCODE; }
 
 static const char *with_extension(pt_context *ctx, const char *path, const char *extension) {
-  const char *dot = strrchr(pt_base_name(path), '.');
-  return pt_format(ctx, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
-                   extension);
+  return pt_format(ctx, "%s%s", pt_without_extension(ctx, path), extension);
 }
 
 /* NULL for standard output. */

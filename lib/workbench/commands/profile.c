@@ -88,8 +88,9 @@ static void add_figures(pt_table *table, profile_figures figures, int64_t run_ti
 
 static void print_profile(const pt_compilation *c, pt_layer_rows rows, const pt_run *run,
                           int64_t run_time) {
-  static const char *const headings[] = {"ns|share|MAC/ns", "instr.|share|MAC/in.",
-                                         "cycles|share|MAC/cy."};
+  static const char *const headings[] = {[PT_COUNTS_NANOSECONDS] = "ns|share|MAC/ns",
+                                         [PT_COUNTS_INSTRUCTIONS] = "instr.|share|MAC/in.",
+                                         [PT_COUNTS_CYCLES] = "cycles|share|MAC/cy."};
   pt_context *ctx = c->ctx;
   pt_table table = pt_table_create(
       ctx, "rllLLrrrRRRr",

@@ -5,28 +5,14 @@
 
 enum { PRINTED_VALUES = 12, JSON_VALUES = 4096 };
 
-static bool is_greater(pt_array array, int64_t index, int64_t other) {
-  if (pt_type_is_float(array.type))
-    return pt_array_number(array, index) > pt_array_number(array, other);
-  return pt_scalar_integer(array.type, pt_array_element(array, index)) >
-         pt_scalar_integer(array.type, pt_array_element(array, other));
-}
-
-static int64_t largest_at(pt_array array) {
-  int64_t best = 0;
-  for (int64_t i = 1, count = pt_shape_count(array.shape); i < count; i++)
-    if (is_greater(array, i, best))
-      best = i;
-  return best;
-}
-
 static void print_output(pt_context *ctx, pt_array output, const char *layout) {
   int64_t count = pt_shape_count(output.shape);
   printf("%s: %s", pt_printable(ctx, output.name), pt_signature(ctx, output.type, output.shape));
   if (layout)
     printf(", %s", layout);
   if (count > 1)
-    printf(", largest at %s", pt_position_text(ctx, output.shape, largest_at(output)));
+    printf(", largest at %s",
+           pt_position_text(ctx, output.shape, pt_largest_of(output, 0, count, 1)));
   printf("\n ");
   for (int64_t i = 0; i < count && i < PRINTED_VALUES; i++)
     printf(" %s", pt_scalar_text(ctx, output.type, pt_array_element(output, i), 6));

@@ -72,13 +72,6 @@ static void send_message(pt_context *ctx, const cJSON *object, pt_array_list arr
   fflush(stdout);
 }
 
-static void delete_json(void *object) { cJSON_Delete(object); }
-
-static cJSON *owned(pt_context *ctx, cJSON *object) {
-  pt_defer(ctx, delete_json, object);
-  return object;
-}
-
 static const char *text_in(const cJSON *object, const char *key) {
   return cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
 }
@@ -88,7 +81,7 @@ static bool receive_request(session_exchange *x) {
   pt_bytes text = receive_part(ctx);
   if (!text.data)
     return false;
-  x->request = owned(ctx, cJSON_ParseWithLength((const char *)text.data, text.size));
+  x->request = pt_json_owned(ctx, cJSON_ParseWithLength((const char *)text.data, text.size));
   const cJSON *inputs = cJSON_GetObjectItem(x->request, "inputs");
   if (!cJSON_IsArray(inputs))
     pt_fail(ctx, "expected a request to be a JSON object with a list of \"inputs\"");
@@ -171,7 +164,7 @@ static void answer(void *argument) {
   x->compilation = *x->compiled;
   x->compilation.graph = pt_copy(&x->scratch, x->compiled->graph, sizeof(pt_graph));
   x->compilation.ctx = x->compilation.graph->ctx = &x->scratch;
-  x->reply = owned(&x->scratch, cJSON_CreateObject());
+  x->reply = pt_json_owned(&x->scratch, cJSON_CreateObject());
   pt_array_list outputs = {0};
   if (accept_request(x))
     outputs = run_request(x);

@@ -17,6 +17,27 @@ double pt_array_number(pt_array array, int64_t index) {
   return pt_scalar_number(array.type, pt_array_element(array, index));
 }
 
+bool pt_arrays_equal(pt_array a, pt_array b) {
+  return a.type == b.type && pt_shape_equal(a.shape, b.shape) &&
+         (pt_array_bytes(a) == 0 || memcmp(a.data, b.data, pt_array_bytes(a)) == 0);
+}
+
+/* As doubles, large integers that differ could seem equal. */
+static bool is_greater(pt_array array, int64_t index, int64_t other) {
+  pt_scalar a = pt_array_element(array, index), b = pt_array_element(array, other);
+  if (pt_type_is_float(array.type))
+    return a.f > b.f || (isnan(b.f) && !isnan(a.f));
+  return pt_scalar_integer(array.type, a) > pt_scalar_integer(array.type, b);
+}
+
+int64_t pt_largest_of(pt_array array, int64_t first, int64_t count, int64_t stride) {
+  int64_t best = 0;
+  for (int64_t i = 1; i < count; i++)
+    if (is_greater(array, first + i * stride, first + best * stride))
+      best = i;
+  return best;
+}
+
 const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index) {
   pt_shape position = shape;
   for (int axis = shape.rank - 1; axis >= 0; axis--) {
@@ -43,6 +64,13 @@ pt_shape pt_without_ones(pt_shape shape) {
   for (int axis = 0; axis < shape.rank; axis++)
     if (shape.dims[axis] != 1)
       rest.dims[rest.rank++] = shape.dims[axis];
+  return rest;
+}
+
+pt_shape pt_axes_from(pt_shape shape, int first) {
+  pt_shape rest = {0};
+  for (int axis = first; axis < shape.rank; axis++)
+    rest.dims[rest.rank++] = shape.dims[axis];
   return rest;
 }
 

@@ -8,11 +8,16 @@ size_t pt_array_bytes(pt_array array);
 pt_scalar pt_array_element(pt_array array, int64_t index);
 /* As the nearest double. */
 double pt_array_number(pt_array array, int64_t index);
+/* In type, shape and every bit. */
+bool pt_arrays_equal(pt_array a, pt_array b);
+/* Which of `count` elements, `stride` apart, is the first largest. A NaN is below any number. */
+int64_t pt_largest_of(pt_array array, int64_t first, int64_t count, int64_t stride);
 /* For messages: "[0,3,2]". */
 const char *pt_position_text(pt_context *ctx, pt_shape shape, int64_t index);
 /* Whether they differ only in leading dimensions of 1, such as a batch axis. */
 bool pt_shapes_agree(pt_shape a, pt_shape b);
 pt_shape pt_without_ones(pt_shape shape);
+pt_shape pt_axes_from(pt_shape shape, int first);
 
 pt_array pt_array_cast(pt_context *ctx, pt_array array, pt_type type);
 /* Axis i of the result is axis order[i] of the array. */

@@ -52,11 +52,6 @@ pt_path_list pt_numbered_files(pt_context *ctx, const char *folder, const char *
   return paths;
 }
 
-static bool are_equal(pt_array a, pt_array b) {
-  return a.type == b.type && pt_shape_equal(a.shape, b.shape) &&
-         (pt_array_bytes(a) == 0 || memcmp(a.data, b.data, pt_array_bytes(a)) == 0);
-}
-
 static pt_data_files read_tensors(pt_context *ctx, const char *folder, const char *kind) {
   pt_path_list paths = pt_numbered_files(ctx, folder, kind);
   pt_data_files files = {0};
@@ -64,7 +59,7 @@ static pt_data_files read_tensors(pt_context *ctx, const char *folder, const cha
     PT_PUSH(ctx, files, pt_read_data_file(ctx, paths.items[i]));
     const char *twin = numbered_file(ctx, folder, kind, i, "npy");
     if (twin && strcmp(twin, paths.items[i]) != 0 &&
-        !are_equal(files.items[i].array, pt_read_data_file(ctx, twin).array))
+        !pt_arrays_equal(files.items[i].array, pt_read_data_file(ctx, twin).array))
       pt_fail(ctx, "%s holds both %s and %s, and they differ; remove one", pt_base_name(folder),
               pt_base_name(paths.items[i]), pt_base_name(twin));
   }

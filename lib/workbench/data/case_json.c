@@ -4,6 +4,7 @@
 #include "support/arithmetic.h"
 #include "workbench/data/case.h"
 #include "workbench/files/files.h"
+#include "workbench/print/json.h"
 
 #include <ctype.h>
 #include <float.h>
@@ -16,12 +17,9 @@ static const struct {
                   {"atol", "a number that is not negative", DBL_MAX},
                   {"outliers", "a share from 0 to 1", 1}};
 
-static void delete_json(void *json) { cJSON_Delete(json); }
-
 static const cJSON *parse_object(pt_context *ctx, const char *text) {
   const char *end = text;
-  cJSON *object = cJSON_ParseWithOpts(text, &end, true);
-  pt_defer(ctx, delete_json, object);
+  const cJSON *object = pt_json_owned(ctx, cJSON_ParseWithOpts(text, &end, true));
   if (cJSON_IsObject(object))
     return object;
   int line = 1;

@@ -26,19 +26,6 @@ pt_answer_form pt_answer_form_of(const pt_terminal *output) {
                           .stride = strides[axis]};
 }
 
-int64_t pt_largest_of(pt_array array, int64_t first, int64_t count, int64_t stride) {
-  int64_t best = 0;
-  double largest = -INFINITY;
-  for (int64_t i = 0; i < count; i++) {
-    double value = pt_array_number(array, first + i * stride);
-    if (value > largest) {
-      largest = value;
-      best = i;
-    }
-  }
-  return best;
-}
-
 static double threshold_for(pt_array scores) {
   const double slack = 0.01; /* a quantized probability may lie a step outside */
   for (int64_t i = 0, count = pt_shape_count(scores.shape); i < count; i++)

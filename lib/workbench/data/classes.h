@@ -23,9 +23,6 @@ pt_answer_form pt_answer_form_of(const pt_terminal *output);
 /* The class of each answer in a stack of such outputs, as real numbers. */
 const int64_t *pt_pick_classes(pt_context *ctx, pt_array stack, pt_answer_form form);
 
-/* Which of `count` elements, `stride` apart, is the largest. A NaN never is. */
-int64_t pt_largest_of(pt_array array, int64_t first, int64_t count, int64_t stride);
-
 typedef struct {
   int64_t wanted, picked, count;
 } pt_confusion;

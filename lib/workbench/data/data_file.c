@@ -146,6 +146,11 @@ const char *pt_extension_of(const char *path) {
   return dot ? dot + 1 : "";
 }
 
+const char *pt_without_extension(pt_context *ctx, const char *path) {
+  const char *dot = strrchr(pt_base_name(path), '.');
+  return dot ? pt_format(ctx, "%.*s", (int)(dot - path), path) : path;
+}
+
 pt_media_format pt_media_format_of(pt_bytes bytes) {
   static const file_format signatures[] = {[PT_FORMAT_PNG] = FORMAT("PNG", 0, "\x89PNG"),
                                            [PT_FORMAT_JPEG] = FORMAT("JPEG", 0, "\xff\xd8\xff"),

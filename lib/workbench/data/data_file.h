@@ -48,6 +48,7 @@ pt_data_file pt_read_input_file(pt_context *ctx, const char *path);
 
 /* Without the dot; empty if there is none. */
 const char *pt_extension_of(const char *path);
+const char *pt_without_extension(pt_context *ctx, const char *path);
 /* By the content. */
 pt_media_format pt_media_format_of(pt_bytes bytes);
 /* For a file that is named like one of those formats, and is in none. */

@@ -1,6 +1,7 @@
 #include "workbench/data/fit.h"
 
 #include "passes/interface/edges.h"
+#include "support/held.h"
 #include "workbench/data/windows.h"
 #include "workbench/print/text.h"
 
@@ -146,13 +147,7 @@ static bool could_bind(const pt_compilation *c, int index, pt_shape shape) {
   shape_trial trial = {.twin = pt_compilation_create(ctx, c->machine, &options, c->file),
                        .index = index,
                        .shape = shape};
-  pt_context outer = *ctx;
-  ctx->handler = NULL;
-  pt_attempt(ctx, try_shape, &trial);
-  ctx->handler = outer.handler;
-  ctx->error_count = outer.error_count;
-  ctx->origin = outer.origin;
-  ctx->allowed_bytes = outer.allowed_bytes;
+  pt_attempt_quietly(ctx, try_shape, &trial);
   return trial.is_taken;
 }
 

@@ -99,12 +99,6 @@ static double known_label(const label_reader *reader, const char *text) {
   return label;
 }
 
-static char *without_extension(pt_context *ctx, const char *path) {
-  size_t length = strlen(path), extension_length = strlen(pt_extension_of(path));
-  return pt_format(ctx, "%.*s", (int)(extension_length ? length - extension_length - 1 : length),
-                   path);
-}
-
 /* "b/c" of "a/b/c", and NULL of "c". */
 static const char *without_first_folder(const char *path) {
   const char *slash = strchr(path, '/');
@@ -143,7 +137,7 @@ static void read_named_lines(label_reader *reader, pt_label_lines lines) {
     const char *path = reader->samples.items[i].source->data.path;
     const char *label = label_of_longest_ending(&labels, path);
     if (!label)
-      label = label_of_longest_ending(&labels, without_extension(ctx, path));
+      label = label_of_longest_ending(&labels, pt_without_extension(ctx, path));
     if (!label)
       pt_fail(ctx, "no line names '%s'; expected FILE,LABEL on each, or only a label", path);
     if (label == in_doubt)

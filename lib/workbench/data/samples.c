@@ -21,13 +21,6 @@ typedef struct {
   int64_t count, sequence_length;
 } file_division;
 
-static pt_shape axes_from(pt_shape shape, int first) {
-  pt_shape rest = {0};
-  for (int axis = first; axis < shape.rank; axis++)
-    rest.dims[rest.rank++] = shape.dims[axis];
-  return rest;
-}
-
 /* A stack has its samples along a new first axis, or along the input's own. Where `has_rows`, it
  * may have a row of them for each sequence. Any other array is left for its shape to be refused. */
 static file_division divide_array(pt_shape shape, pt_shape one, bool has_rows) {
@@ -36,7 +29,7 @@ static file_division divide_array(pt_shape shape, pt_shape one, bool has_rows) {
     return (file_division){.shape = shape, .count = 1, .sequence_length = 1};
   int64_t count = size > 0 && total % size == 0 ? total / size : shape.dims[0];
   file_division division = {
-      .shape = axes_from(shape, 1), .count = shape.dims[0], .sequence_length = shape.dims[0]};
+      .shape = pt_axes_from(shape, 1), .count = shape.dims[0], .sequence_length = shape.dims[0]};
   if (count == shape.dims[0] || count == 0)
     return division;
   if (shape.dims[0] % count == 0) {
@@ -45,7 +38,7 @@ static file_division divide_array(pt_shape shape, pt_shape one, bool has_rows) {
   }
   if (has_rows && shape.rank > 1 && shape.dims[0] * shape.dims[1] == count)
     return (file_division){
-        .shape = axes_from(shape, 2), .count = count, .sequence_length = shape.dims[1]};
+        .shape = pt_axes_from(shape, 2), .count = count, .sequence_length = shape.dims[1]};
   return division;
 }
 

@@ -15,21 +15,13 @@ pt_sample_sources pt_parse_sources(pt_context *ctx, pt_text_list arguments) {
   return sources;
 }
 
-static pt_array without_first_axis(pt_array stack) {
-  pt_array sample = stack;
-  sample.shape = (pt_shape){0};
-  for (int axis = 1; axis < stack.shape.rank; axis++)
-    sample.shape.dims[sample.shape.rank++] = stack.shape.dims[axis];
-  return sample;
-}
-
 pt_data_files pt_first_samples(pt_context *ctx, pt_sample_sources sources) {
   pt_data_files files = {0};
   for (int i = 0; i < sources.count; i++) {
     pt_data_file file = {.is_raw = true};
     if (!sources.items[i].is_folder)
       file = pt_read_input_file(ctx, sources.items[i].path);
-    file.array = without_first_axis(file.array);
+    file.array.shape = pt_axes_from(file.array.shape, 1);
     file.array.name = sources.items[i].name;
     PT_PUSH(ctx, files, file);
   }

@@ -171,6 +171,13 @@ pt_array_list pt_fit_files(const pt_workbench *w, const pt_compilation *c, pt_da
   return inputs;
 }
 
+/* In [0, 1): the top 24 bits of a linear congruential generator, with the constants of Knuth's
+ * MMIX. */
+static double next_uniform(uint64_t *state) {
+  *state = *state * 6364136223846793005U + 1442695040888963407U;
+  return ldexp((double)(*state >> 40), -24);
+}
+
 /* Floats lie in [-1, 1). Wide integers are usually indices, and stay small. */
 static pt_array random_input(pt_context *ctx, const pt_terminal *input, uint64_t *state) {
   enum { LARGEST_INDEX = 7 };
@@ -180,8 +187,7 @@ static pt_array random_input(pt_context *ctx, const pt_terminal *input, uint64_t
   pt_range range =
       pt_type_bits(array.type) <= 16 ? input->tensor->range : pt_whole_range(0, LARGEST_INDEX);
   for (int64_t i = 0, count = pt_shape_count(array.shape); i < count; i++) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    double uniform = ldexp((double)(*state >> 40), -24);
+    double uniform = next_uniform(state);
     pt_scalar value = {.f = pt_type_is_float(array.type)
                                 ? 2 * uniform - 1
                                 : floor(range.low + uniform * (range.high - range.low + 1))};

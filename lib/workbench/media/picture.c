@@ -31,9 +31,15 @@ static size_t pixel_count(pt_picture picture) {
 pt_picture pt_picture_upright(pt_context *ctx, pt_picture picture, int orientation) {
   static const struct {
     bool swaps_axes, flips_rows, flips_columns;
-  } turns[] = {[2] = {false, false, true}, [3] = {false, true, true}, [4] = {false, true, false},
-               [5] = {true, false, false}, [6] = {true, true, false}, [7] = {true, true, true},
-               [8] = {true, false, true}};
+  } turns[] = {
+      [2] = {.flips_columns = true},
+      [3] = {.flips_rows = true, .flips_columns = true},
+      [4] = {.flips_rows = true},
+      [5] = {.swaps_axes = true},
+      [6] = {.swaps_axes = true, .flips_rows = true},
+      [7] = {.swaps_axes = true, .flips_rows = true, .flips_columns = true},
+      [8] = {.swaps_axes = true, .flips_columns = true},
+  };
   if (orientation == 1)
     return picture;
   bool swaps_axes = turns[orientation].swaps_axes;

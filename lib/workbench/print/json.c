@@ -5,6 +5,13 @@
 
 #include <math.h>
 
+static void delete_json(void *json) { cJSON_Delete(json); }
+
+cJSON *pt_json_owned(pt_context *ctx, cJSON *json) {
+  pt_defer(ctx, delete_json, json);
+  return json;
+}
+
 static cJSON *add(cJSON *parent, const char *key, cJSON *value) {
   if (key)
     cJSON_AddItemToObject(parent, key, value);

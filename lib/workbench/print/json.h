@@ -6,6 +6,9 @@
 
 #include <cjson/cJSON.h>
 
+/* Has it deleted with the context. It may be NULL. */
+cJSON *pt_json_owned(pt_context *ctx, cJSON *json);
+
 /* A number that JSON cannot hold becomes null. */
 void pt_json_number(cJSON *parent, const char *key, double number);
 /* The same, with every digit of a 64-bit integer. */

@@ -45,7 +45,8 @@ static bool was_printed(pt_outcome *outcome, const char *line) {
 
 void pt_print_diagnostic(void *argument, pt_severity severity, const char *file,
                          const char *message) {
-  static const char *const labels[] = {"note", "warning", "error"};
+  static const char *const labels[] = {
+      [PT_NOTE] = "note", [PT_WARNING] = "warning", [PT_ERROR] = "error"};
   pt_outcome *outcome = argument;
   char line[8192];
   snprintf(line, sizeof line, "%s: %s: %s", file ? file : "pantile", labels[severity], message);

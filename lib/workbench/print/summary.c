@@ -72,7 +72,9 @@ void pt_print_sizes(const pt_compilation *c) {
   }
 }
 
-static const char *const layout_names[] = {"", "channels first", "channels last"};
+static const char *const layout_names[] = {[PT_LAYOUT_UNKNOWN] = "",
+                                           [PT_LAYOUT_CHANNELS_FIRST] = "channels first",
+                                           [PT_LAYOUT_CHANNELS_LAST] = "channels last"};
 
 static void json_terminal_list(pt_context *ctx, cJSON *array, pt_terminal_list terminals) {
   for (int i = 0; i < terminals.count; i++) {
@@ -116,7 +118,9 @@ void pt_print_terminals(const pt_graph *graph) {
 }
 
 const char *pt_time_unit(const pt_machine *machine) {
-  static const char *const names[] = {"nanoseconds", "instructions", "cycles"};
+  static const char *const names[] = {[PT_COUNTS_NANOSECONDS] = "nanoseconds",
+                                      [PT_COUNTS_INSTRUCTIONS] = "instructions",
+                                      [PT_COUNTS_CYCLES] = "cycles"};
   return names[machine->target.board->timer_unit];
 }
 

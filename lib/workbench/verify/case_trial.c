@@ -109,11 +109,6 @@ static void check_set(pt_case_trial *trial, pt_compilation *c, const pt_data_set
     trial->passed++;
 }
 
-static bool are_equal(pt_array a, pt_array b) {
-  return a.type == b.type && pt_shape_equal(a.shape, b.shape) &&
-         memcmp(a.data, b.data, pt_array_bytes(a)) == 0;
-}
-
 /* The pair whose input is this one of a data set's, or NULL. A set may leave all of those out. */
 static const pt_state_pair *state_among(const pt_graph *graph, pt_data_files inputs, int index) {
   if (inputs.count != graph->file_inputs.count)
@@ -137,8 +132,9 @@ static bool continues(const pt_case_trial *trial, const pt_graph *graph, int set
   for (int i = 0; i < inputs.count; i++) {
     const pt_state_pair *pair = state_among(graph, inputs, i);
     has_states |= pair != NULL;
-    if (pair && (pair->output_position >= before.count ||
-                 !are_equal(inputs.items[i].array, before.items[pair->output_position].array)))
+    if (pair &&
+        (pair->output_position >= before.count ||
+         !pt_arrays_equal(inputs.items[i].array, before.items[pair->output_position].array)))
       return false;
   }
   return has_states;
@@ -152,7 +148,8 @@ static bool can_follow(const pt_case_trial *trial, const pt_graph *graph, int fi
   if (trial->w.settings.keep_state || continues(trial, graph, set))
     return true;
   for (int i = 0; i < inputs.count; i++)
-    if (state_among(graph, inputs, i) && !are_equal(inputs.items[i].array, start.items[i].array))
+    if (state_among(graph, inputs, i) &&
+        !pt_arrays_equal(inputs.items[i].array, start.items[i].array))
       return false;
   return true;
 }

@@ -4,18 +4,15 @@
 #include "workbench/files/files.h"
 #include "workbench/verify/reference.h"
 
-#include <string.h>
-
 static void read_matching(pt_reference *reference, const char *folder, const char *pattern) {
   pt_context *ctx = reference->ctx;
   pt_path_list paths = pt_list_folder(ctx, folder, pattern);
   for (int i = 0; i < paths.count; i++) {
     pt_reference_tensor tensor = {.array = pt_read_data_file(ctx, paths.items[i]).array,
                                   .path = paths.items[i]};
-    const char *name = pt_base_name(tensor.path);
     if (tensor.array.name && *tensor.array.name)
       pt_reference_add(reference, tensor);
-    tensor.array.name = pt_format(ctx, "%.*s", (int)(strrchr(name, '.') - name), name);
+    tensor.array.name = pt_without_extension(ctx, pt_base_name(tensor.path));
     pt_reference_add(reference, tensor);
   }
 }

@@ -114,11 +114,11 @@ static void offer_commands(pt_context *ctx, const char *typed) {
 
 static void offer_flags(pt_workbench *w, const pt_command *command, const char *before,
                         const char *typed) {
-  pt_flag_group groups[PT_MAX_FLAG_GROUPS];
+  pt_flag_tables tables = pt_used_flags(w, command);
   pt_text_list names = {0};
-  for (int g = 0, count = pt_flag_groups(w, command, groups); g < count; g++) {
-    for (int i = 0; i < groups[g].table->count; i++) {
-      const pt_flag *flag = &groups[g].table->flags[i];
+  for (int t = 0; t < tables.count; t++) {
+    for (int i = 0; i < tables.items[t].count; i++) {
+      const pt_flag *flag = &tables.items[t].flags[i];
       const char *value = pt_value_for(flag->name, typed);
       if (flag->value && value)
         offer(values_of(w, flag), pt_format(w->ctx, "%s=", flag->name), value);

@@ -42,11 +42,11 @@ static const pt_command *find_command(pt_context *ctx, const char *name) {
 }
 
 static void print_help(pt_workbench *w, const pt_command *command) {
-  pt_flag_group groups[PT_MAX_FLAG_GROUPS];
   printf("usage: pantile %s [OPTIONS] %s\n  %s\n", command->name, command->operands,
          command->summary);
-  for (int i = 0, count = pt_flag_groups(w, command, groups); i < count; i++)
-    pt_print_flags(groups[i].table, stdout);
+  pt_flag_tables tables = pt_used_flags(w, command);
+  for (int i = 0; i < tables.count; i++)
+    pt_print_flags(&tables.items[i], stdout);
 }
 
 static void check_operands(pt_workbench *w, const pt_command *command) {

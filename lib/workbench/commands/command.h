@@ -11,6 +11,9 @@ typedef struct {
   const char *operands; /* "MODEL"; "CASE..." for one or more; "" for none */
   const char *summary;
   const pt_flag_table *flags[5]; /* of pt_settings; the rest NULL */
+  /* Accepted with a warning or refused with a reason, and so left out of the help. The list ends
+   * with NULL, or is NULL. */
+  const char *const *unused_flags;
   bool only_runs; /* what it compiles, so that code for the host may suit this machine alone */
   void (*run)(pt_workbench *w);
 } pt_command;
@@ -35,7 +38,8 @@ pt_settings pt_default_settings(void);
   {"--timeout", "SECONDS", pt_set_real, PT_SETTING(timeout_seconds),                               \
    "when to give up on a run; by default it grows with the model"}
 /* flags.c: those that several commands take. */
-extern const pt_flag_table pt_common_flags, pt_input_flags, pt_execution_flags, pt_tolerance_flags;
+extern const pt_flag_table pt_general_flags, pt_constant_flags, pt_input_flags, pt_execution_flags,
+    pt_tolerance_flags;
 /* media/flags.c */
 extern const pt_flag_table pt_media_flags;
 

@@ -240,11 +240,19 @@ static const pt_flag flags[] = {
      "write each output there, stacked, as output_K.npy"},
 };
 
+static const pt_flag sample_flags[] = {
+    {"--input", "[NAME=]PATH...", pt_add_text, PT_SETTING(inputs),
+     "a stacked .npy, a WAV file, or a folder of arrays, pictures or recordings"},
+    PT_DATA_LAYOUT_FLAG,
+    PT_FLOAT_DATA_FLAG,
+};
+
 const pt_command pt_eval_command = {
     .name = "eval",
     .operands = "MODEL",
     .summary = "run many samples, and measure accuracy or agreement with another model",
-    .flags = {&(const pt_flag_table){"Evaluating", flags, PT_COUNT(flags)}, &pt_input_flags,
+    .flags = {&(const pt_flag_table){"Evaluating", flags, PT_COUNT(flags)},
+              &(const pt_flag_table){"Samples", sample_flags, PT_COUNT(sample_flags)},
               &pt_media_flags, &pt_execution_flags},
     .only_runs = true,
     .run = evaluate,

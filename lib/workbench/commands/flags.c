@@ -8,10 +8,13 @@ pt_settings pt_default_settings(void) {
                        .media = {.sample_rate = 16000, .lead_samples = PT_UNSET}};
 }
 
-static const pt_flag common_flags[] = {
+static const pt_flag general_flags[] = {
+    {"--json", NULL, pt_set_true, PT_SETTING(json), "print one JSON object and nothing else"},
+};
+
+static const pt_flag constant_flags[] = {
     {"--const", "NAME=FILE", pt_add_text, PT_SETTING(constants),
      "bind an input to the tensor in a .npy or .pb file"},
-    {"--json", NULL, pt_set_true, PT_SETTING(json), "print one JSON object and nothing else"},
 };
 
 static const pt_flag input_flags[] = {
@@ -47,7 +50,8 @@ static const pt_flag tolerance_flags[] = {
      "the share of elements that may miss, 0 to 1"},
 };
 
-const pt_flag_table pt_common_flags = {"General", common_flags, PT_COUNT(common_flags)};
+const pt_flag_table pt_general_flags = {"General", general_flags, PT_COUNT(general_flags)};
+const pt_flag_table pt_constant_flags = {"Constants", constant_flags, PT_COUNT(constant_flags)};
 const pt_flag_table pt_input_flags = {"Inputs", input_flags, PT_COUNT(input_flags)};
 const pt_flag_table pt_execution_flags = {"Running", execution_flags, PT_COUNT(execution_flags)};
 const pt_flag_table pt_tolerance_flags = {"Comparing", tolerance_flags, PT_COUNT(tolerance_flags)};

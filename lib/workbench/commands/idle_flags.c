@@ -14,16 +14,22 @@ void pt_warn_of_idle_flag(const pt_workbench *w, const char *flag, const char *r
     pt_warning(w->ctx, "%s has no effect %s", flag, reason);
 }
 
-static bool is_listed(const char *const *names, const char *name) {
-  while (*names && strcmp(*names, name) != 0)
-    names++;
-  return *names != NULL;
+void pt_warn_of_idle_flags(const pt_workbench *w, const char *const *flags, const char *reason) {
+  for (; *flags; flags++)
+    pt_warn_of_idle_flag(w, *flags, reason);
+}
+
+bool pt_is_among_flags(const char *const *flags, const char *flag) {
+  for (; flags && *flags; flags++)
+    if (strcmp(*flags, flag) == 0)
+      return true;
+  return false;
 }
 
 void pt_warn_of_idle_options(const pt_workbench *w, const char *const *heeded, const char *reason) {
   for (const pt_flag_table *table = pt_option_flags; table < pt_option_flags + PT_OPTION_TABLES;
        table++)
     for (int i = 0; i < table->count; i++)
-      if (!is_listed(heeded, table->flags[i].name))
+      if (!pt_is_among_flags(heeded, table->flags[i].name))
         pt_warn_of_idle_flag(w, table->flags[i].name, reason);
 }

@@ -10,7 +10,13 @@ bool pt_has_flag(const pt_workbench *w, const char *flag);
 /* If it has: "FLAG has no effect REASON". */
 void pt_warn_of_idle_flag(const pt_workbench *w, const char *flag, const char *reason);
 
-/* The same for each of the compiler's own options but the `heeded` ones, which end with NULL. */
+/* Lists of flags end with NULL. */
+#define PT_FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* False for a list that is NULL. */
+bool pt_is_among_flags(const char *const *flags, const char *flag);
+void pt_warn_of_idle_flags(const pt_workbench *w, const char *const *flags, const char *reason);
+/* Of each of the compiler's own options but the `heeded` ones. */
 void pt_warn_of_idle_options(const pt_workbench *w, const char *const *heeded, const char *reason);
 
 #endif

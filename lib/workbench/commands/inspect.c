@@ -25,14 +25,6 @@ static void optimize(void *argument) {
   pt_workbench_optimize(subject->w, c);
 }
 
-/* Given a budget, success must not pass for a model that fits it. */
-static void warn_of_budgets(const pt_workbench *w) {
-  static const char *const budgets[] = {"--ram",    "--l1",       "--l2",
-                                        "--l3-ram", "--l3-flash", "--flash"};
-  for (int i = 0; i < PT_COUNT(budgets); i++)
-    pt_warn_of_idle_flag(w, budgets[i], "on `inspect`; `compile` tells whether the model fits");
-}
-
 static const char *pair_text(pt_context *ctx, pt_state_pair pair) {
   return pt_format(ctx, "%s=%s", pair.input, pair.output);
 }
@@ -66,8 +58,12 @@ static void print_states(pt_context *ctx, const inspection *subject) {
   }
 }
 
+static const char *const budgets[] = {"--ram",      "--l1",    "--l2", "--l3-ram",
+                                      "--l3-flash", "--flash", NULL};
+
 static void inspect(pt_workbench *w) {
-  warn_of_budgets(w);
+  /* Given a budget, success must not pass for a model that fits it. */
+  pt_warn_of_idle_flags(w, budgets, "on `inspect`; `compile` tells whether the model fits");
   w->options.budgets.flash = 0; /* which would be met before the passes */
   w->machine = pt_choose_machine(w->ctx, w->targets, &w->options);
   pt_context *ctx = w->ctx;
@@ -109,5 +105,6 @@ const pt_command pt_inspect_command = {
     .name = "inspect",
     .operands = "MODEL",
     .summary = "list inputs, outputs, layers, and everything unsupported",
+    .unused_flags = budgets,
     .run = inspect,
 };

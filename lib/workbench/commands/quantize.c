@@ -8,18 +8,17 @@
 #include "workbench/print/text.h"
 #include "workbench/run/sample_runner.h"
 
-#include <string.h>
-
 /* Samples that were made for such an interface would calibrate the model wrongly. */
+static const char *const interface_flags[] = {"--input-type", "--output-type", "--io-layout",
+                                              "--model-layout", NULL};
+
 static void refuse_other_interface(pt_workbench *w) {
-  static const char *const flags[] = {"--input-type", "--output-type", "--io-layout",
-                                      "--model-layout"};
-  for (int i = 0; i < PT_COUNT(flags); i++)
-    if (pt_has_flag(w, flags[i]))
+  for (const char *const *flag = interface_flags; *flag; flag++)
+    if (pt_has_flag(w, *flag))
       PT_FAIL_WITH(w, PT_EXIT_USAGE,
                    "the quantized file keeps the model's inputs and outputs; give %s when you "
                    "compile it, and calibrate with samples as the float model takes them",
-                   flags[i]);
+                   *flag);
 }
 
 /* The samples run on the default target, which is the fastest. Only --flash has a use for the
@@ -52,8 +51,7 @@ static pt_deployment keep_import_options(pt_workbench *w) {
 
 static bool are_equal(const pt_sample *a, const pt_sample *b) {
   for (int i = 0; i < a->inputs.count; i++)
-    if (memcmp(a->inputs.items[i].data, b->inputs.items[i].data,
-               pt_array_bytes(a->inputs.items[i])) != 0)
+    if (!pt_arrays_equal(a->inputs.items[i], b->inputs.items[i]))
       return false;
   return true;
 }
@@ -136,5 +134,6 @@ const pt_command pt_quantize_command = {
     .operands = "MODEL",
     .summary = "turn a float model into an int8 QDQ ONNX file",
     .flags = {&(const pt_flag_table){"Quantization", flags, PT_COUNT(flags)}, &pt_media_flags},
+    .unused_flags = interface_flags,
     .run = quantize,
 };

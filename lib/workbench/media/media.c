@@ -1,7 +1,6 @@
 #include "workbench/media/media.h"
 
 #include "support/arithmetic.h"
-#include "support/os.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/media/picture.h"
 #include "workbench/media/wav.h"
@@ -182,12 +181,6 @@ pt_data_file pt_decode_medium(const pt_workbench *w, const pt_compilation *c, in
   return d.file;
 }
 
-static void warn_of_idle(const pt_workbench *w, const char *flags, const char *reason) {
-  char *rest = pt_format(w->ctx, "%s", flags);
-  for (const char *flag; (flag = pt_take_field(&rest, " "));)
-    pt_warn_of_idle_flag(w, flag, reason);
-}
-
 void pt_warn_of_idle_media_flags(const pt_workbench *w, const pt_compilation *c,
                                  pt_data_files files) {
   bool has_pictures = false, has_recordings = false, normalizes = false;
@@ -197,13 +190,14 @@ void pt_warn_of_idle_media_flags(const pt_workbench *w, const pt_compilation *c,
     normalizes |= pt_is_normalized(w, c, &files.items[i]);
   }
   if (!has_pictures)
-    warn_of_idle(w, "--resize --crop --filter --background --channel-order",
-                 "without PNG or JPEG files");
+    pt_warn_of_idle_flags(
+        w, PT_FLAGS("--resize", "--crop", "--filter", "--background", "--channel-order"),
+        "without PNG or JPEG files");
   else if (w->settings.media.fit != PT_FIT_CROP)
-    warn_of_idle(w, "--crop", "beside another --resize");
+    pt_warn_of_idle_flag(w, "--crop", "beside another --resize");
   if (!has_recordings)
-    warn_of_idle(w, "--sample-rate --hop --lead", "without WAV files");
+    pt_warn_of_idle_flags(w, PT_FLAGS("--sample-rate", "--hop", "--lead"), "without WAV files");
   if (!normalizes)
-    warn_of_idle(w, "--mean --scale",
-                 "but on pictures, recordings, and arrays for a model's only input");
+    pt_warn_of_idle_flags(w, PT_FLAGS("--mean", "--scale"),
+                          "but on pictures, recordings, and arrays for a model's only input");
 }

@@ -28,8 +28,21 @@ def show(topic, words):
         print(f"{topic}: {line}")
 
 
+def listed_flags(text):
+    return dict(re.findall(r"^  (-\S+) ?(\S*)", text, re.M))
+
+
+def is_known(command, flag):
+    return "unknown option" not in pantile(command, flag, "--json")
+
+
 def flags_of(command):
-    for flag, value in re.findall(r"^  (-\S+) ?(\S*)", pantile(command, "--help"), re.M):
+    """Its help leaves out those of the compiler's options that it knows and has no use for."""
+    flags = listed_flags(pantile(command, "--help"))
+    if "--shape" in flags:
+        options = listed_flags(pantile("compile", "--help").partition("\nMachine:")[2])
+        flags |= {f: v for f, v in options.items() if f not in flags and is_known(command, f)}
+    for flag, value in flags.items():
         yield flag
         yield from (f"{flag}={word}" for word in value.split("|") if "|" in value)
 

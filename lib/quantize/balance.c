@@ -150,7 +150,8 @@ static bool find_gain_path(const pt_quantizer *q, pt_activation *activation, gai
            pt_is_float_constant(node->inputs.items[2]) &&
            pt_tensor_count(node->inputs.items[1]->imported) == pt_channel_count(activation);
   }
-  pt_weighted_layer *layer = path->layer = node ? layer_ending_at(q, node) : NULL;
+  pt_weighted_layer *layer = node ? layer_ending_at(q, node) : NULL;
+  path->layer = layer;
   if (layer && layer->node != node)
     PT_PUSH(q->ctx, path->tensors, pt_activation_of(q, layer->node->outputs.items[0]));
   return layer && owns_weights(layer) && layer->output_axis == activation->channel_axis &&

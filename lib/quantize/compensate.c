@@ -81,8 +81,11 @@ static void add_patches(pt_context *ctx, compensated_layer *l, const float *orig
     pt_read_patch(&l->layout, original, position, before);
     if (after != before)
       pt_read_patch(&l->layout, changed, position, after);
-    for (int64_t b = 0, at = 0; b < l->blocks.count; at += l->blocks.items[b++].columns)
+    int64_t at = 0;
+    for (int b = 0; b < l->blocks.count; b++) {
       pt_block_add_patch(&l->blocks.items[b], before + at, after + at);
+      at += l->blocks.items[b].columns;
+    }
   }
   pt_free(ctx, before);
 }
@@ -119,9 +122,7 @@ static void run_stage(compensation *c, void (*take)(void *, int, int, pt_array_l
   pt_file_tensors inputs = {0};
   for (int i = c->first; i < c->end; i++)
     PT_PUSH(q->ctx, inputs, c->layers.items[i].layer->input);
-  pt_bytes file = pt_write_model(q, PT_FILE_ROUNDED_WEIGHTS, inputs);
-  q->runner.load(q->runner.user, file, c->trials.subject);
-  pt_free(q->ctx, file.data);
+  pt_load_model(q, PT_FILE_ROUNDED_WEIGHTS, inputs, c->trials.subject);
   c->trials.take = take;
   c->trials.user = c;
   q->runner.run(q->runner.user, c->trials);
@@ -188,8 +189,7 @@ static void round_layer(pt_quantizer *q, compensated_layer *l) {
   pt_weighted_layer *layer = l->layer;
   pt_weights *weights = layer->weights;
   const float *smoothing = pt_smoothing_of(q, layer);
-  const pt_file_tensor *bias =
-      layer->corrected_bias ? pt_file_input(layer->bias_node, layer->bias_slot) : NULL;
+  const pt_file_tensor *bias = layer->corrected_bias ? pt_bias_of(layer) : NULL;
   for (int b = 0; b < l->blocks.count; b++)
     pt_block_fit(q->ctx, &l->blocks.items[b], bias);
   double *arrays = PT_NEW_ARRAY(q->ctx, double, 3 * weights->row_size);

@@ -56,12 +56,8 @@ static void find_alternatives(pt_quantizer *q, lowering_list candidates) {
 static void measure_candidates(pt_quantizer *q, lowering_list candidates) {
   const char *subject = "finding the layers that can do with 4 bits";
   find_alternatives(q, candidates);
-  pt_bytes file = pt_write_model(q, PT_FILE_SWITCHED_WEIGHTS, q->judged);
-  q->runner.load(q->runner.user, file, subject);
-  pt_free(q->ctx, file.data);
-  double work = 1;
-  for (int i = 0; i < q->model->nodes.count; i++)
-    work += (double)pt_file_node_macs(q->model->nodes.items[i]);
+  pt_load_model(q, PT_FILE_SWITCHED_WEIGHTS, q->judged, subject);
+  double work = 1 + pt_file_model_macs(q->model);
   pt_trials trials = pt_spread_trials(q, subject, TRIALS_WORK / work / (candidates.count + 1));
   for (int i = -1; i < candidates.count; i++) {
     float *switches = PT_NEW_ARRAY(q->ctx, float, candidates.count);
@@ -135,7 +131,8 @@ static int64_t find_saving(pt_quantizer *q, lowering_list candidates, int64_t wa
       enough = saved_bytes;
     else
       too_little = saved_bytes;
-    refinements += enough < INT64_MAX;
+    if (enough < INT64_MAX)
+      refinements++;
     wanted_bytes = pt_max64(saved_bytes + excess, too_little + 1);
   }
   return enough;
@@ -149,14 +146,15 @@ int64_t pt_fit_flash(pt_quantizer *q) {
     return flash_bytes;
   lowering_list candidates = rank_candidates(q);
   int64_t wanted_bytes = find_saving(q, candidates, flash_bytes - budget);
-  for (int64_t saved_bytes = 0; lower_to_save(candidates, wanted_bytes) > saved_bytes;) {
-    saved_bytes = lower_to_save(candidates, wanted_bytes);
+  int64_t saved_before = 0, saved_bytes = lower_to_save(candidates, wanted_bytes);
+  while (saved_bytes > saved_before) {
     pt_compensate_weights(q, PT_IN_STAGES);
     flash_bytes = measure_flash(q);
     if (flash_bytes <= budget)
       return flash_bytes;
     least_bytes = pt_min64(least_bytes, flash_bytes);
-    wanted_bytes = saved_bytes + flash_bytes - budget;
+    saved_before = saved_bytes;
+    saved_bytes = lower_to_save(candidates, saved_before + flash_bytes - budget);
   }
   pt_fail(q->ctx,
           "even with 4-bit weights it takes %" PRId64 " bytes of flash, and --flash is %" PRId64

@@ -76,7 +76,9 @@ static bool only_moves_within(const pt_quantizer *q, const pt_file_node *node,
 static bool is_silu(const pt_file_node *node, const pt_file_tensor *x) {
   if (!pt_is_operator(node, "Mul") || node->data.count != 2)
     return false;
-  const pt_file_node *gate = node->data.items[node->data.items[0] == x]->producer;
+  const pt_file_tensor *other =
+      node->data.items[0] == x ? node->data.items[1] : node->data.items[0];
+  const pt_file_node *gate = other->producer;
   return gate && pt_is_operator(gate, "Sigmoid") && gate->inputs.items[0] == x;
 }
 
@@ -166,8 +168,7 @@ static pt_range reach_of(const pt_quantizer *q, const pt_scale_group *group) {
   for (int i = 0; i < group->members.count; i++) {
     const pt_activation *member = group->members.items[i];
     const pt_file_tensor *tensor = member->tensor;
-    if (member->is_rounded &&
-        !(tensor->producer && pt_is_operator(tensor->producer, "HardSigmoid Sigmoid Softmax Tanh")))
+    if (member->is_rounded && !pt_is_within_one(tensor))
       most = INFINITY;
     matters |= tensor->is_output;
     for (int k = 0; k < tensor->readers.count; k++)

@@ -6,6 +6,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_stated_state(const pt_file_model *model, const pt_file_tensor *tensor) {
+  for (int i = 0; i < model->states.count; i++)
+    if (model->states.items[i].is_stated && model->states.items[i].output == tensor)
+      return true;
+  return false;
+}
+
+/* A decision either flips or does not, so it is judged by what goes into it. A mask would drown any
+ * error, so a masked tensor is judged before its mask. */
+void pt_choose_judged(pt_quantizer *q, const pt_tensor_traits *traits) {
+  bool *is_wanted = PT_NEW_ARRAY(q->ctx, bool, q->model->tensors.count);
+  for (int i = q->activations.count - 1; i >= 0; i--) {
+    const pt_file_tensor *tensor = q->activations.items[i]->tensor;
+    is_wanted[tensor->id] |= tensor->is_output && !is_stated_state(q->model, tensor);
+    for (int k = 0; k < tensor->readers.count; k++) {
+      const pt_file_tensor *result = pt_result_of(tensor->readers.items[k]);
+      is_wanted[tensor->id] |= result && traits[result->id].is_decided;
+    }
+    is_wanted[tensor->id] &= tensor->producer && !traits[tensor->id].is_decided;
+    if (!is_wanted[tensor->id] || !traits[tensor->id].is_masked)
+      continue;
+    is_wanted[tensor->id] = false;
+    for (int k = 0; k < tensor->producer->data.count; k++)
+      is_wanted[tensor->producer->data.items[k]->id] = true;
+  }
+  for (int i = 0; i < q->activations.count; i++)
+    if (is_wanted[q->activations.items[i]->tensor->id])
+      PT_PUSH(q->ctx, q->judged, q->activations.items[i]->tensor);
+  pt_free(q->ctx, is_wanted);
+}
+
 pt_judge_of_outputs *pt_judge_create(const pt_quantizer *q) {
   pt_judge_of_outputs *judge = PT_NEW(q->ctx, pt_judge_of_outputs);
   judge->q = q;

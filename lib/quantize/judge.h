@@ -8,6 +8,8 @@
 
 #include "quantize/quantizer.h"
 
+/* Sets q->judged. `traits` go by a tensor's id. */
+void pt_choose_judged(pt_quantizer *q, const pt_tensor_traits *traits);
 pt_judge_of_outputs *pt_judge_create(const pt_quantizer *q);
 /* The first of the outputs are the float model's values of q->judged. */
 void pt_keep_answers(pt_judge_of_outputs *judge, int sample, pt_array_list outputs);

@@ -81,7 +81,7 @@ static weights_use describe_use(const pt_file_node *node, int slot) {
       use.input_axis = use.output_axis = 1;
       use.groups = groups;
     }
-  } else if (pt_is_operator(node, "GRU LSTM RNN")) {
+  } else if (pt_is_recurrent(node)) {
     use.filter_axis = 1;
     use.channel_axis = 2;
     use.input_axis = use.input ? 2 : -1;
@@ -265,7 +265,7 @@ void pt_find_layers(pt_quantizer *q) {
     pt_file_node *node = q->model->nodes.items[i];
     if (node->kind != PT_KIND_WEIGHTED && node->kind != PT_KIND_LOOKUP && !embeds_positions(node))
       continue;
-    int first = pt_weights_slot(node), last = pt_is_operator(node, "GRU LSTM RNN") ? 2 : first;
+    int first = pt_weights_slot(node), last = pt_is_recurrent(node) ? 2 : first;
     for (int slot = first; slot <= last; slot++) {
       weights_use use = describe_use(node, slot);
       go_to_source(&use);
@@ -283,31 +283,7 @@ void pt_find_layers(pt_quantizer *q) {
       map_channels(q->ctx, layer, channel_axes.items[i]);
     if (layer->output_axis >= 0)
       find_bias(q, layer);
-    if (layer->bias_node && pt_file_input(layer->bias_node, layer->bias_slot))
+    if (pt_bias_of(layer))
       own_bias(q, layer);
   }
-}
-
-static int64_t elements_of(const pt_file_tensor *tensor) {
-  return tensor && tensor->imported ? pt_tensor_count(tensor->imported) : 0;
-}
-
-/* For an Einsum it is only a guess. */
-int64_t pt_file_node_macs(const pt_file_node *node) {
-  if (node->kind != PT_KIND_WEIGHTED && node->kind != PT_KIND_PRODUCT)
-    return 0;
-  const pt_file_tensor *first = node->inputs.items[0], *second = node->inputs.items[1];
-  pt_shape left = first->imported->shape, right = second->imported->shape;
-  int64_t results = elements_of(node->outputs.items[0]);
-  if (pt_is_operator(node, "GRU LSTM RNN"))
-    return left.dims[0] * left.dims[1] * (elements_of(second) + elements_of(node->inputs.items[2]));
-  if (pt_is_operator(node, "Conv"))
-    return results * (elements_of(second) / right.dims[0]);
-  if (pt_is_operator(node, "ConvTranspose"))
-    return elements_of(first) * (elements_of(second) / right.dims[0]);
-  if (pt_is_operator(node, "Attention"))
-    return 2 * results * right.dims[right.rank - 2];
-  if (left.rank == 0)
-    return results;
-  return results * left.dims[pt_integer_attribute(node, "transA", 0) ? 0 : left.rank - 1];
 }

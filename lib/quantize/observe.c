@@ -196,9 +196,7 @@ void pt_calibrate(pt_quantizer *q) {
   q->judge = pt_judge_create(q);
   if (outputs.count == 0)
     return;
-  pt_bytes file = pt_write_model(q, PT_FILE_FLOAT, outputs);
-  q->runner.load(q->runner.user, file, "calibrating");
-  pt_free(q->ctx, file.data);
+  pt_load_model(q, PT_FILE_FLOAT, outputs, "calibrating");
   run_samples(&c, (pt_trials){.take = take_statistics});
 
   pt_find_traits(q);

@@ -111,9 +111,7 @@ static double mean_power(const labelled_channel *channel) {
 /* A pressure of 1013 +- 2 says nothing by its 1013, which would hide the loss of all the rest. But
  * probabilities may well be alike in all samples, and so may anything if the samples are. */
 static double signal_of(labelled_channel all) {
-  const pt_file_node *producer = all.source->producer;
-  if (all.count < LEAST_VALUES ||
-      (producer && pt_is_operator(producer, "HardSigmoid Sigmoid Softmax Tanh")))
+  if (all.count < LEAST_VALUES || pt_is_within_one(all.source))
     return all.power;
   double offset = all.sum * all.sum / (double)all.count, varying = all.power - offset;
   bool is_offset = offset > OFFSET_RATIO * varying && varying > all.power * LEAST_VARIATION;

@@ -75,7 +75,7 @@ static void quantize_results(pt_quantizer *q, pt_file_node *node) {
     const pt_file_tensor *result = node->outputs.items[i];
     if (!pt_is_float_data(result) || (result->readers.count == 0 && !result->is_output))
       continue;
-    if (!pt_is_operator(node, "GRU LSTM RNN"))
+    if (!pt_is_recurrent(node))
       result = end_of_epilogue(q, result);
     pt_activation_of(q, result)->source = node;
     if (is_layer(node) || !is_a_term(node, result))
@@ -92,10 +92,17 @@ bool pt_multiplies(const pt_quantizer *q, const pt_file_node *node, const pt_fil
          (node->kind == PT_KIND_PRODUCT && pt_activation_of(q, tensor)->is_multiplied);
 }
 
+const pt_file_node *pt_behind_scales(const pt_quantizer *q, const pt_file_node *reader) {
+  while (q->scales_operand[reader->id])
+    reader = pt_sole_reader(pt_result_of(reader));
+  return reader;
+}
+
 static bool scales_by_one_number(const pt_file_node *node) {
   if (!node || node->kind != PT_KIND_AFFINE || !pt_is_operator(node, "Div Mul"))
     return false;
-  const pt_file_tensor *factor = node->inputs.items[node->inputs.items[0] == node->data.items[0]];
+  int factor_slot = node->inputs.items[0] == node->data.items[0] ? 1 : 0;
+  const pt_file_tensor *factor = node->inputs.items[factor_slot];
   return pt_tensor_count(factor->imported) == 1;
 }
 

@@ -70,10 +70,7 @@ static void widen_around(pt_quantizer *q, const bool *named, int bits) {
         (tensor->producer && named[tensor->producer->id]))
       widen(activation, bits);
     for (int k = 0; k < tensor->readers.count; k++) {
-      const pt_file_node *reader = tensor->readers.items[k];
-      if (q->scales_operand[reader->id])
-        reader = pt_sole_reader(reader->outputs.items[0]);
-      if (!named[reader->id])
+      if (!named[pt_behind_scales(q, tensor->readers.items[k])->id])
         continue;
       widen(activation, bits);
       if (bits == 16)

@@ -4,7 +4,6 @@
 #include "quantize/convert/convert.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void refuse_unsuited(const pt_graph *graph) {
@@ -118,72 +117,13 @@ pt_quantizer *pt_quantizer_create(pt_context *ctx, pt_model_file file,
   return q;
 }
 
-static int worst_first(const void *left, const void *right) {
-  const pt_layer_loss *a = left, *b = right;
-  double a_db = fmin(a->output_sqnr_db, a->weights_sqnr_db);
-  double b_db = fmin(b->output_sqnr_db, b->weights_sqnr_db);
-  if (a_db == b_db)
-    return a->position - b->position;
-  return a_db < b_db ? -1 : 1;
-}
-
-static void add_output_loss(const pt_quantizer *q, const pt_activation *activation,
-                            pt_layer_loss *loss) {
-  const pt_scale_group *group = activation->group;
-  double sqnr_db = INFINITY;
-  if (group->bits < PT_UNQUANTIZED_BITS) {
-    pt_histogram useful = {0};
-    pt_histogram_merge(q->ctx, &useful, pt_seen(q, activation), group->useful_low,
-                       group->useful_high);
-    sqnr_db = pt_encoding_sqnr(&useful, pt_encoding_with(group->encodings, group->bits));
-    pt_free(q->ctx, useful.bins.items);
-  }
-  if (loss->output && sqnr_db >= loss->output_sqnr_db)
-    return;
-  loss->output = activation->tensor->imported;
-  loss->output_bits = group->bits;
-  loss->output_sqnr_db = sqnr_db;
-}
-
-static pt_layer_loss_list find_losses(const pt_quantizer *q) {
-  pt_file_nodes nodes = q->model->nodes;
-  pt_layer_loss *by_node = PT_NEW_ARRAY(q->ctx, pt_layer_loss, nodes.count);
-  for (int i = 0; i < nodes.count; i++)
-    by_node[i] = (pt_layer_loss){.origin = nodes.items[i]->origin,
-                                 .macs = pt_file_node_macs(nodes.items[i]),
-                                 .position = i,
-                                 .weights_sqnr_db = INFINITY};
-  for (int i = 0; i < q->activations.count; i++) {
-    const pt_activation *activation = q->activations.items[i];
-    const pt_file_node *node =
-        activation->source ? activation->source : activation->tensor->producer;
-    if (node && activation->is_rounded)
-      add_output_loss(q, activation, &by_node[node->id]);
-  }
-  for (int i = 0; i < q->layers.count; i++) {
-    const pt_weighted_layer *layer = q->layers.items[i];
-    pt_layer_loss *loss = &by_node[layer->node->id];
-    loss->weights_bits = layer->weights->bits;
-    loss->weights_sqnr_db = fmin(loss->weights_sqnr_db, layer->weights->sqnr_db);
-  }
-  pt_layer_loss_list losses = {0};
-  for (int i = 0; i < nodes.count; i++)
-    if (by_node[i].output)
-      PT_PUSH(q->ctx, losses, by_node[i]);
-  if (losses.count > 0)
-    qsort(losses.items, (size_t)losses.count, sizeof *losses.items, worst_first);
-  return losses;
-}
-
 /* By the code that the compiler makes of the file, not by the probe. */
 static void score(pt_quantizer *q, pt_quantized_model *result) {
   const char *subject = "measuring the quantized model";
   result->sqnr_db = INFINITY;
   if (q->judged.count == 0)
     return;
-  pt_bytes file = pt_write_model(q, PT_FILE_QUANTIZED, q->judged);
-  q->runner.load(q->runner.user, file, subject);
-  pt_free(q->ctx, file.data);
+  pt_load_model(q, PT_FILE_QUANTIZED, q->judged, subject);
   const double *noise = pt_measure_noise(
       q->judge,
       (pt_trials){.subject = subject, .sample_count = q->runner.sample_count, .stride = 1}, false);
@@ -204,7 +144,7 @@ pt_quantized_model pt_quantize_model(pt_quantizer *q, pt_sample_runner runner) {
     pt_compensate_weights(q, PT_IN_STAGES);
   score(q, &result);
   result.file = pt_write_model(q, PT_FILE_QUANTIZED, q->model->outputs);
-  result.losses = find_losses(q);
+  result.losses = pt_find_losses(q);
   for (int i = 0; i < q->activations.count; i++) {
     const pt_activation *activation = q->activations.items[i];
     result.tensor_count += activation->is_rounded;

@@ -3,7 +3,7 @@
  *
  *   onnx/         reads the user's nodes and tensors; convert/ makes them of a TFLite model
  *   layers.c      finds the weights, and the layers that multiply by them
- *   traits.c      finds masks, norms, decisions and what else must not be rounded
+ *   traits.c      finds masks, decisions and what else must not be rounded; curves.c the norms
  *   placement.c   chooses the tensors that get a quantizer
  *   observe.c     gathers their statistics from the float model
  *   balance.c     evens out the channels that a layer reads
@@ -14,6 +14,7 @@
  *   flash.c       finds the weights that can do with 4 bits; compensate.c rounds those with care
  *   write/        writes the file
  *   judge.c       compares its outputs with the float model's, in the parts that parts.c finds
+ *   losses.c      tells which layers lose most
  *
  * Nothing here runs a model: the caller's pt_sample_runner does. */
 #ifndef PT_QUANTIZE_QUANTIZE_H

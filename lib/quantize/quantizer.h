@@ -129,6 +129,11 @@ static inline pt_activation *pt_activation_of(const pt_quantizer *q, const pt_fi
   return tensor ? pt_map_get(&q->activations_by_tensor, tensor) : NULL;
 }
 
+/* NULL if it has none yet. */
+static inline pt_file_tensor *pt_bias_of(const pt_weighted_layer *layer) {
+  return layer->bias_node ? pt_file_input(layer->bias_node, layer->bias_slot) : NULL;
+}
+
 /* Only if it has a `channel_axis`. */
 static inline int64_t pt_channel_count(const pt_activation *activation) {
   return activation->tensor->imported->shape.dims[activation->channel_axis];
@@ -154,14 +159,19 @@ int64_t pt_input_channel(const pt_weighted_layer *layer, int64_t row, int64_t co
 /* From the order of the matrix to that of the file. */
 void *pt_in_file_order(pt_context *ctx, const pt_weights *weights, const void *matrix,
                        size_t item_bytes);
-int64_t pt_file_node_macs(const pt_file_node *node);
 
 /* traits.c. This and the next run again on the statistics, which show more masks and ranges. */
 void pt_find_traits(pt_quantizer *q);
+/* curves.c, a step of that. It changes the kinds of nodes, and sets `starts_norm` in the traits,
+ * which go by a tensor's id. */
+void pt_find_curves(pt_file_model *model, pt_tensor_traits *traits);
 /* placement.c */
 void pt_place_quantizers(pt_quantizer *q);
 /* Whether the node takes the tensor as a factor of its sums. */
 bool pt_multiplies(const pt_quantizer *q, const pt_file_node *node, const pt_file_tensor *tensor);
+
+/* The product whose operand the reader only scales, or else the reader itself. */
+const pt_file_node *pt_behind_scales(const pt_quantizer *q, const pt_file_node *reader);
 
 /* observe.c */
 void pt_calibrate(pt_quantizer *q);
@@ -200,6 +210,9 @@ int64_t pt_fit_flash(pt_quantizer *q);
 /* widen.c. Sets the encodings and bits of all activations, and returns the method that it took. */
 pt_range_method pt_fit_activations(pt_quantizer *q);
 
+/* losses.c. The worst comes first. */
+pt_layer_loss_list pt_find_losses(const pt_quantizer *q);
+
 /* write/. The caller frees the file. */
 typedef enum {
   PT_FILE_FLOAT, /* the model as it was given; only before any weights are changed */
@@ -213,6 +226,9 @@ typedef enum {
 } pt_file_form;
 
 pt_bytes pt_write_model(const pt_quantizer *q, pt_file_form form, pt_file_tensors outputs);
+/* Writes it only for the runner to load. */
+void pt_load_model(const pt_quantizer *q, pt_file_form form, pt_file_tensors outputs,
+                   const char *subject);
 
 /* The quantizer of a group, or of an operand, or neither. */
 typedef struct {

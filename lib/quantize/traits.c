@@ -1,5 +1,5 @@
 /* What a tensor is for, as far as it decides whether to round it. */
-#include "quantize/quantizer.h"
+#include "quantize/judge.h"
 
 #include "interpret/interpret.h"
 
@@ -8,17 +8,14 @@
 /* Exporters mask with -inf, the least float, -1e9 or -1e4; Swin masks with -100. */
 #define MASK_BEFORE_SOFTMAX (-100.0)
 #define MASK_ELSEWHERE (-1e4)
+/* A tensor that was seen to go beyond this holds a mask, however it came by it. */
 #define UNBOUNDED 1e30
 
 /* What is known of a tensor only while its traits are found. */
 typedef struct {
-  /* The tensor of which it is a function, element by element or with statistics along some axes. */
-  const pt_file_tensor *root;
-  bool is_learned;     /* some layer or product comes before it */
-  bool feeds_layers;   /* one comes after it, in this run or the next */
-  bool feeds_softmax;  /* with nothing but sums, scales and moves between */
-  bool has_statistics; /* those of its root have gone into it */
-  bool rejoins;        /* it is a statistic, and only meets its root's elements again */
+  bool is_learned;    /* some layer or product comes before it */
+  bool feeds_layers;  /* one comes after it, in this run or the next */
+  bool feeds_softmax; /* with nothing but sums, scales and moves between */
 } tensor_flow;
 
 typedef struct {
@@ -26,8 +23,6 @@ typedef struct {
   tensor_flow *flows; /* by a tensor's id, as are the traits */
   pt_tensor_traits *traits;
 } trait_search;
-
-static pt_file_tensor *result_of(const pt_file_node *node) { return node->outputs.items[0]; }
 
 static bool has_layer(const pt_file_node *node) {
   return node->kind >= PT_KIND_WEIGHTED && node->kind <= PT_KIND_LOOKUP;
@@ -60,94 +55,6 @@ static void find_uses(trait_search *s) {
   }
 }
 
-static bool takes_statistics(const pt_file_node *node) {
-  return node->kind == PT_KIND_REDUCE ||
-         (node->kind == PT_KIND_EXTREME && pt_is_operator(node, "ReduceMax ReduceMin"));
-}
-
-static const pt_file_tensor *common_root(const trait_search *s, const pt_file_node *node) {
-  const pt_file_tensor *root = s->flows[node->data.items[0]->id].root;
-  for (int i = 1; i < node->data.count; i++)
-    if (s->flows[node->data.items[i]->id].root != root)
-      return NULL;
-  return root;
-}
-
-static void find_roots(trait_search *s, bool through_statistics) {
-  const pt_file_model *model = s->q->model;
-  for (int i = 0; i < model->tensors.count; i++)
-    s->flows[i].root = model->tensors.items[i];
-  for (int i = 0; i < model->nodes.count; i++) {
-    const pt_file_node *node = model->nodes.items[i];
-    bool keeps_root = pt_is_elementwise(node) || (through_statistics && takes_statistics(node));
-    if (keeps_root && common_root(s, node))
-      s->flows[result_of(node)->id].root = common_root(s, node);
-  }
-}
-
-static bool rejoins(const trait_search *s, const pt_file_tensor *statistic) {
-  for (int i = 0; i < statistic->readers.count; i++) {
-    const pt_file_node *reader = statistic->readers.items[i];
-    if (!pt_is_elementwise(reader) || !common_root(s, reader))
-      return false;
-    const pt_file_tensor *result = result_of(reader);
-    if (pt_tensor_count(result->imported) == pt_tensor_count(statistic->imported) &&
-        !s->flows[result->id].rejoins)
-      return false;
-  }
-  return !statistic->is_output;
-}
-
-static bool squares(const pt_file_node *node) {
-  const pt_file_tensor *second = pt_file_input(node, 1);
-  if (pt_is_operator(node, "Pow"))
-    return second && second->imported->is_constant && pt_tensor_count(second->imported) > 0 &&
-           pt_data_real(second->imported, 0) >= 2;
-  return pt_is_operator(node, "ReduceSumSquare") ||
-         (pt_is_operator(node, "Mul") && second == node->inputs.items[0]);
-}
-
-static void start_norm(trait_search *s, const pt_file_tensor *tensor) {
-  while (tensor->producer && tensor->producer->kind == PT_KIND_CURVE &&
-         (squares(tensor->producer) || pt_is_operator(tensor->producer, "Abs Exp")))
-    tensor = tensor->producer->data.items[0];
-  s->traits[tensor->id].starts_norm = true;
-}
-
-/* x * Sigmoid(x), and a layer norm or a softmax that is spelled in steps, are each one function of
- * one tensor. All their steps become curves, between which nothing is rounded. */
-static void find_curves(trait_search *s) {
-  const pt_file_model *model = s->q->model;
-  find_roots(s, true);
-  for (int i = model->nodes.count - 1; i >= 0; i--) {
-    const pt_file_node *node = model->nodes.items[i];
-    if (pt_is_elementwise(node) || takes_statistics(node))
-      s->flows[result_of(node)->id].rejoins = rejoins(s, result_of(node));
-  }
-  for (int i = 0; i < model->nodes.count; i++) {
-    pt_file_node *node = model->nodes.items[i];
-    if (takes_statistics(node) && s->flows[result_of(node)->id].rejoins)
-      node->kind = PT_KIND_CURVE;
-  }
-  find_roots(s, false);
-  for (int i = 0; i < model->nodes.count; i++) {
-    pt_file_node *node = model->nodes.items[i];
-    if (!pt_is_elementwise(node) || !common_root(s, node))
-      continue;
-    if (node->data.count > 1)
-      node->kind = PT_KIND_CURVE;
-    tensor_flow *flow = &s->flows[result_of(node)->id];
-    for (int k = 0; k < node->data.count; k++)
-      flow->has_statistics |= s->flows[node->data.items[k]->id].has_statistics;
-    const pt_file_tensor *first = node->data.items[0];
-    if (!flow->has_statistics &&
-        pt_tensor_count(result_of(node)->imported) < pt_tensor_count(first->imported)) {
-      start_norm(s, first);
-      flow->has_statistics = true;
-    }
-  }
-}
-
 static double least_constant(const pt_file_node *node) {
   double least = 0;
   for (int i = 0; i < node->inputs.count; i++) {
@@ -173,7 +80,7 @@ static void mark_mask(trait_search *s, const pt_file_tensor *mask) {
 /* What is added to a softmax's scores, and does not come from any layer, is a mask. */
 static void find_given_mask(trait_search *s, const pt_file_node *node) {
   if (node->kind != PT_KIND_SUM || node->data.count != 2 ||
-      !s->flows[result_of(node)->id].feeds_softmax)
+      !s->flows[pt_result_of(node)->id].feeds_softmax)
     return;
   for (int i = 0; i < 2; i++)
     if (!s->flows[node->data.items[i]->id].is_learned &&
@@ -182,9 +89,9 @@ static void find_given_mask(trait_search *s, const pt_file_node *node) {
 }
 
 static bool applies_mask(const trait_search *s, const pt_file_node *node) {
-  if (!pt_is_operator(node, "Add Mul Pad Sum Where") || !pt_is_float_data(result_of(node)))
+  if (!pt_is_operator(node, "Add Mul Pad Sum Where") || !pt_is_float_data(pt_result_of(node)))
     return false;
-  bool feeds_softmax = s->flows[result_of(node)->id].feeds_softmax;
+  bool feeds_softmax = s->flows[pt_result_of(node)->id].feeds_softmax;
   return least_constant(node) <= (feeds_softmax ? MASK_BEFORE_SOFTMAX : MASK_ELSEWHERE);
 }
 
@@ -222,7 +129,7 @@ static pt_tensor_traits traits_of_data(const trait_search *s, const pt_file_node
 /* As where positions become the angles of a rotary embedding, which no integer could follow. */
 static bool scales_positions(const pt_file_node *node, pt_tensor_traits data) {
   return node->kind == PT_KIND_WEIGHTED && data.is_whole && pt_is_operator(node, "Einsum MatMul") &&
-         pt_file_node_macs(node) == pt_tensor_count(result_of(node)->imported);
+         pt_file_node_macs(node) == pt_tensor_count(pt_result_of(node)->imported);
 }
 
 static void pass_traits_on(trait_search *s, pt_file_node *node) {
@@ -246,7 +153,7 @@ static void pass_traits_on(trait_search *s, pt_file_node *node) {
     traits->is_whole = data.is_whole && (is_linear || pt_is_operator(node, "Cast CastLike"));
     traits->is_masked |= is_mask || (data.is_masked && is_linear && node->kind != PT_KIND_EXTREME);
     traits->is_stretched =
-        squares(node) || pt_is_operator(node, "Exp") ||
+        pt_squares(node) || pt_is_operator(node, "Exp") ||
         (data.is_stretched && node->data.count > 0 && (is_linear || node->kind == PT_KIND_REDUCE));
     traits->is_from_float = node->kind <= PT_KIND_CHOOSE || (is_light && data.is_from_float);
   }
@@ -296,38 +203,6 @@ static void find_float_ends(trait_search *s) {
   }
 }
 
-static bool is_stated_state(const pt_file_model *model, const pt_file_tensor *tensor) {
-  for (int i = 0; i < model->states.count; i++)
-    if (model->states.items[i].is_stated && model->states.items[i].output == tensor)
-      return true;
-  return false;
-}
-
-/* A decision either flips or does not, so it is judged by what goes into it. A mask would drown any
- * error, so a masked tensor is judged before its mask. */
-static void find_judged(trait_search *s) {
-  pt_quantizer *q = s->q;
-  bool *is_wanted = PT_NEW_ARRAY(q->ctx, bool, q->model->tensors.count);
-  for (int i = q->activations.count - 1; i >= 0; i--) {
-    const pt_file_tensor *tensor = q->activations.items[i]->tensor;
-    is_wanted[tensor->id] |= tensor->is_output && !is_stated_state(q->model, tensor);
-    for (int k = 0; k < tensor->readers.count; k++) {
-      const pt_file_tensor *result = result_of(tensor->readers.items[k]);
-      is_wanted[tensor->id] |= result && s->traits[result->id].is_decided;
-    }
-    is_wanted[tensor->id] &= tensor->producer && !s->traits[tensor->id].is_decided;
-    if (!is_wanted[tensor->id] || !s->traits[tensor->id].is_masked)
-      continue;
-    is_wanted[tensor->id] = false;
-    for (int k = 0; k < tensor->producer->data.count; k++)
-      is_wanted[tensor->producer->data.items[k]->id] = true;
-  }
-  for (int i = 0; i < q->activations.count; i++)
-    if (is_wanted[q->activations.items[i]->tensor->id])
-      PT_PUSH(q->ctx, q->judged, q->activations.items[i]->tensor);
-  pt_free(q->ctx, is_wanted);
-}
-
 void pt_find_traits(pt_quantizer *q) {
   trait_search s = {.q = q,
                     .flows = PT_NEW_ARRAY(q->ctx, tensor_flow, q->model->tensors.count),
@@ -338,12 +213,12 @@ void pt_find_traits(pt_quantizer *q) {
         seen && fmax(-seen->low, seen->high) > UNBOUNDED;
   }
   find_uses(&s);
-  find_curves(&s);
+  pt_find_curves(q->model, s.traits);
   for (int i = 0; i < q->model->nodes.count; i++)
     pass_traits_on(&s, q->model->nodes.items[i]);
   find_float_ends(&s);
   if (!q->judge)
-    find_judged(&s);
+    pt_choose_judged(q, s.traits);
   for (int i = 0; i < q->activations.count; i++)
     q->activations.items[i]->traits = s.traits[q->activations.items[i]->tensor->id];
   pt_free(q->ctx, s.flows);

@@ -64,8 +64,7 @@ double pt_least_weight_scale(const pt_quantizer *q, const pt_weights *weights, i
   double least = LEAST_SCALE;
   for (int i = 0; i < weights->layers.count; i++) {
     const pt_weighted_layer *layer = weights->layers.items[i];
-    const pt_file_tensor *bias =
-        layer->bias_node ? pt_file_input(layer->bias_node, layer->bias_slot) : NULL;
+    const pt_file_tensor *bias = pt_bias_of(layer);
     pt_encoding input = pt_operand_encoding(pt_activation_of(q, layer->input));
     if (bias && input.bits == 8)
       least = fmax(least, fabsf(pt_constant_element(bias, row)) / input.scale / 0x1p29);

@@ -75,9 +75,7 @@ static double rounded_elements(const pt_quantizer *q, const pt_activation *activ
 }
 
 static double model_work(const pt_quantizer *q, bool with_moves) {
-  double work = 1;
-  for (int i = 0; i < q->model->nodes.count; i++)
-    work += (double)pt_file_node_macs(q->model->nodes.items[i]);
+  double work = 1 + pt_file_model_macs(q->model);
   for (int i = 0; i < q->activations.count; i++) {
     const pt_activation *activation = q->activations.items[i];
     work += ELEMENT_WORK * (with_moves ? elements_of(activation) : rounded_elements(q, activation));
@@ -130,12 +128,8 @@ static double group_cost(const widening *w, const pt_scale_group *group) {
 
 static double operand_cost(const widening *w, const pt_activation *operand) {
   double work = 0;
-  for (int i = 0; i < operand->tensor->readers.count; i++) {
-    const pt_file_node *reader = operand->tensor->readers.items[i];
-    while (w->q->scales_operand[reader->id])
-      reader = pt_sole_reader(reader->outputs.items[0]);
-    work += (double)pt_file_node_macs(reader);
-  }
+  for (int i = 0; i < operand->tensor->readers.count; i++)
+    work += (double)pt_file_node_macs(pt_behind_scales(w->q, operand->tensor->readers.items[i]));
   return STEP_PERCENT + 100 * work * (w->bits > 8 ? FLOAT_MAC_WORK : 1) / w->work;
 }
 
@@ -377,14 +371,13 @@ pt_range_method pt_fit_activations(pt_quantizer *q) {
                 .probe_work = model_work(q, true)};
   if (!q->options.no_widening)
     widen_faint_inputs(q);
-  pt_range_method method = q->options.ranges ? q->options.ranges : PT_RANGES_MINMAX;
+  bool is_given = q->options.ranges != PT_RANGES_BEST;
+  pt_range_method method = is_given ? q->options.ranges : PT_RANGES_MINMAX;
   pt_choose_all_encodings(q, method);
-  if (w.part_count == 0 || q->groups.count == 0 || (q->options.ranges && q->options.no_widening))
+  if (w.part_count == 0 || q->groups.count == 0 || (is_given && q->options.no_widening))
     return method;
   pt_round_weights(q);
-  pt_bytes probe = pt_write_model(q, PT_FILE_PROBE, q->judged);
-  q->runner.load(q->runner.user, probe, "choosing ranges");
-  pt_free(q->ctx, probe.data);
+  pt_load_model(q, PT_FILE_PROBE, q->judged, "choosing ranges");
   double sqnr_db;
   method = choose_method(&w, &sqnr_db);
   if (q->options.no_widening || worth_of(sqnr_db) == 0)

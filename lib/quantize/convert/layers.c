@@ -25,7 +25,8 @@ static const char *write_once(pt_exporter *exporter, pt_shape shape, float *valu
     }
   }
   const char *name = pt_write_constant(&exporter->writer, PT_F32, shape, values);
-  PT_PUSH(ctx, exporter->filters, (pt_written_filters){name, shape, values});
+  PT_PUSH(ctx, exporter->filters,
+          (pt_written_filters){.name = name, .shape = shape, .values = values});
   return name;
 }
 

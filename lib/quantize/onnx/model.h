@@ -115,6 +115,18 @@ void pt_respell_nodes(pt_file_model *model);
 void pt_classify_node(pt_context *ctx, pt_file_node *node);
 /* The first of a weighted layer's or a look-up's inputs that holds weights. */
 int pt_weights_slot(const pt_file_node *node);
+bool pt_is_recurrent(const pt_file_node *node);
+/* Whether its operator keeps it between -1 and 1. */
+bool pt_is_within_one(const pt_file_tensor *tensor);
+/* Whether the node raises its data to the second power, or a higher one. */
+bool pt_squares(const pt_file_node *node);
+/* For an Einsum it is only a guess. */
+int64_t pt_file_node_macs(const pt_file_node *node);
+double pt_file_model_macs(const pt_file_model *model);
+
+static inline pt_file_tensor *pt_result_of(const pt_file_node *node) {
+  return node->outputs.items[0];
+}
 
 static inline bool pt_is_elementwise(const pt_file_node *node) {
   return node->kind >= PT_KIND_AFFINE && node->kind <= PT_KIND_COMBINE;

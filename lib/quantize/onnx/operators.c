@@ -1,6 +1,8 @@
 /* What each operator does to its data. One that is not listed stays in float. */
 #include "quantize/onnx/model.h"
 
+#include "interpret/interpret.h"
+
 #include <string.h>
 
 /* Each is the kind with one run-time operand; classify_by_operands has the exceptions. */
@@ -35,6 +37,21 @@ int pt_weights_slot(const pt_file_node *node) {
   return pt_is_float_constant(node->inputs.items[0]) ? 0 : 1;
 }
 
+bool pt_is_recurrent(const pt_file_node *node) { return pt_is_operator(node, "GRU LSTM RNN"); }
+
+bool pt_is_within_one(const pt_file_tensor *tensor) {
+  return tensor->producer && pt_is_operator(tensor->producer, "HardSigmoid Sigmoid Softmax Tanh");
+}
+
+bool pt_squares(const pt_file_node *node) {
+  const pt_file_tensor *second = pt_file_input(node, 1);
+  if (pt_is_operator(node, "Pow"))
+    return second && second->imported->is_constant && pt_tensor_count(second->imported) > 0 &&
+           pt_data_real(second->imported, 0) >= 2;
+  return pt_is_operator(node, "ReduceSumSquare") ||
+         (pt_is_operator(node, "Mul") && second == node->inputs.items[0]);
+}
+
 static bool has_text(const pt_file_node *node, const char *name, const char *text) {
   const Onnx__Attribute *attribute = pt_file_attribute(node, name);
   return !attribute || !attribute->text || strcmp(attribute->text, text) == 0;
@@ -43,7 +60,7 @@ static bool has_text(const pt_file_node *node, const char *name, const char *tex
 static pt_operator_kind classify_product(const pt_file_node *node) {
   const pt_file_tensor *first = pt_file_input(node, 0), *second = pt_file_input(node, 1);
   bool has_weights = pt_is_float_data(first) && pt_is_float_constant(second);
-  if (pt_is_operator(node, "GRU LSTM RNN"))
+  if (pt_is_recurrent(node))
     return has_weights && pt_is_float_constant(pt_file_input(node, 2)) ? PT_KIND_WEIGHTED
                                                                        : PT_KIND_OTHER;
   if (pt_is_operator(node, "Einsum") && node->inputs.count != 2)
@@ -106,4 +123,34 @@ void pt_classify_node(pt_context *ctx, pt_file_node *node) {
   }
   if (kind == PT_KIND_CHOOSE || gives_float_data(node))
     node->kind = kind == PT_KIND_CHOOSE ? kind : classify_by_operands(node, kind);
+}
+
+static int64_t elements_of(const pt_file_tensor *tensor) {
+  return tensor && tensor->imported ? pt_tensor_count(tensor->imported) : 0;
+}
+
+int64_t pt_file_node_macs(const pt_file_node *node) {
+  if (node->kind != PT_KIND_WEIGHTED && node->kind != PT_KIND_PRODUCT)
+    return 0;
+  const pt_file_tensor *first = node->inputs.items[0], *second = node->inputs.items[1];
+  pt_shape left = first->imported->shape, right = second->imported->shape;
+  int64_t results = elements_of(node->outputs.items[0]);
+  if (pt_is_recurrent(node))
+    return left.dims[0] * left.dims[1] * (elements_of(second) + elements_of(node->inputs.items[2]));
+  if (pt_is_operator(node, "Conv"))
+    return results * (elements_of(second) / right.dims[0]);
+  if (pt_is_operator(node, "ConvTranspose"))
+    return elements_of(first) * (elements_of(second) / right.dims[0]);
+  if (pt_is_operator(node, "Attention"))
+    return 2 * results * right.dims[right.rank - 2];
+  if (left.rank == 0)
+    return results;
+  return results * left.dims[pt_integer_attribute(node, "transA", 0) ? 0 : left.rank - 1];
+}
+
+double pt_file_model_macs(const pt_file_model *model) {
+  double macs = 0;
+  for (int i = 0; i < model->nodes.count; i++)
+    macs += (double)pt_file_node_macs(model->nodes.items[i]);
+  return macs;
 }

@@ -243,5 +243,5 @@ pt_bytes pt_writer_finish(pt_writer *writer, const char *graph_name) {
   size_t size_bytes = onnx__model__pack(&model, file);
   for (int i = 0; i < writer->initializers.count; i++)
     pt_free(writer->ctx, writer->initializers.items[i]->raw_data.data);
-  return (pt_bytes){file, size_bytes};
+  return (pt_bytes){.data = file, .size = size_bytes};
 }

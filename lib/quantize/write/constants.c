@@ -108,8 +108,7 @@ void pt_find_stored_constants(pt_model_writer *w) {
     w->weights[q->weights.items[i]->tensor->id] = q->weights.items[i];
   for (int i = 0; i < q->layers.count; i++) {
     const pt_weighted_layer *layer = q->layers.items[i];
-    const pt_file_tensor *bias =
-        layer->bias_node ? pt_file_input(layer->bias_node, layer->bias_slot) : NULL;
+    const pt_file_tensor *bias = pt_bias_of(layer);
     if (bias)
       w->biased[bias->id] = layer;
   }

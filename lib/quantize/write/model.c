@@ -174,3 +174,10 @@ pt_bytes pt_write_model(const pt_quantizer *q, pt_file_form form, pt_file_tensor
   write_outputs(&w, outputs);
   return pt_writer_finish(&w.writer, model->name);
 }
+
+void pt_load_model(const pt_quantizer *q, pt_file_form form, pt_file_tensors outputs,
+                   const char *subject) {
+  pt_bytes file = pt_write_model(q, form, outputs);
+  q->runner.load(q->runner.user, file, subject);
+  pt_free(q->ctx, file.data);
+}

@@ -28,8 +28,7 @@ static int bit_length(pt_int128 value) {
   return value == 0 ? 0 : 64 - __builtin_clzll((uint64_t)value);
 }
 
-/* A product of two u64 would overflow. All that matters of one so large is that no type holds it.
- */
+/* A product of two u64 would overflow. All that matters of it is that no type holds it. */
 static pt_int128 capped_product(pt_int128 a, pt_int128 b) {
   if (a == (int64_t)a && b == (int64_t)b)
     return a * b;
@@ -229,7 +228,7 @@ static pt_range reduction_range(const pt_expr *e) {
     return sum;
   /* The sum is compensated, so it is a few roundings off; this leaves room for 256 in f32. */
   double rounding = largest * 0x1p-16;
-  if (!(largest < 1e38))
+  if (!(largest < 1e38)) /* near the largest f32, the sum may overflow */
     return unbounded;
   return (pt_range){
       .low = sum.low - rounding, .high = sum.high + rounding, .integral = body.integral};

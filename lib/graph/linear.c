@@ -23,7 +23,7 @@ static bool add_term(pt_linear *form, pt_expr *atom, int64_t scale) {
     for (int i = form->count; i > at; i--)
       form->terms[i] = form->terms[i - 1];
     form->count++;
-    form->terms[at] = (pt_term){atom, 0};
+    form->terms[at] = (pt_term){.atom = atom, .scale = 0};
   }
   form->terms[at].scale += scale;
   int64_t total = form->terms[at].scale;
@@ -53,7 +53,9 @@ static bool add_scaled(pt_linear *form, pt_expr *e, int64_t scale) {
 pt_linear pt_linear_form(pt_expr *index) {
   assert(index->type == PT_INDEX);
   pt_linear form = {0};
-  return add_scaled(&form, index, 1) ? form : (pt_linear){.count = 1, .terms = {{index, 1}}};
+  if (add_scaled(&form, index, 1))
+    return form;
+  return (pt_linear){.count = 1, .terms = {{.atom = index, .scale = 1}}};
 }
 
 bool pt_linear_step(pt_expr *index, int slot, int64_t *step) {
@@ -141,7 +143,7 @@ static bool split(const pt_linear *form, int64_t unit, pt_linear *quotient, pt_l
   for (int i = 0; i < form->count; i++) {
     pt_term term = form->terms[i];
     if (term.scale % unit == 0)
-      quotient->terms[quotient->count++] = (pt_term){term.atom, term.scale / unit};
+      quotient->terms[quotient->count++] = (pt_term){.atom = term.atom, .scale = term.scale / unit};
     else
       rest->terms[rest->count++] = term;
   }

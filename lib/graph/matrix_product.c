@@ -29,7 +29,8 @@ static pt_expr *term_of(pt_matrix_product *product) {
   int count = 0;
   double runs = 1;
   for (; term->op == PT_OP_REDUCE_SUM && count < PT_SLOT_COUNT; term = term->operands[1]) {
-    runs *= count > 0 ? (double)pt_trips(counters[count - 1]) : 1;
+    if (count > 0)
+      runs *= (double)pt_trips(counters[count - 1]);
     counters[count++] = term->operands[0];
   }
   if (count == 0 || term->reduces || runs * (double)pt_trips(counters[count - 1]) > INT32_MAX / 8)

@@ -1,10 +1,8 @@
-/* Making nodes, and the range of a convolution's sum. */
+/* Making nodes, and keeping up what follows from their fields. */
 #include "graph/attention.h"
 #include "graph/loop.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
-
-#include <math.h>
 
 static void add_read(pt_node *node, pt_map *seen, pt_tensor *tensor) {
   if (!tensor || tensor == node->output || pt_map_get(seen, tensor))
@@ -145,81 +143,13 @@ pt_tensor *pt_conv_with_epilogue(const pt_node *model, pt_type type, pt_expr *va
                                   .value = pt_cast(output->type, value)});
 }
 
-/* The values of a sum of whole products: exact for each filter where the weights are at hand. */
-static pt_range sum_range(const pt_tensor *input, const pt_conv *conv) {
-  const pt_tensor *weights = conv->weights;
-  if (!pt_range_is_finite(input->range) || !pt_range_is_finite(weights->range))
-    return pt_whole_range(-INFINITY, INFINITY);
-  pt_range samples =
-      pt_range_hull(input->range, pt_integer_range(conv->pad_value, conv->pad_value));
-  int64_t filters = weights->shape.dims[0];
-  int64_t depth = filters ? pt_tensor_count(weights) / filters : 0;
-  const pt_range zero = pt_whole_range(0, 0);
-  /* Never a single value, which for a float variable would mean that nothing is known. */
-  pt_range range = pt_whole_range(0, 1);
-  double total =
-      pt_range_add_scaled(zero, (double)depth, pt_whole_range(0, pt_magnitude(weights->range)))
-          .high;
-  bool totals_are_exact = total <= 0x1p53;
-  if (!weights->data || !totals_are_exact)
-    return pt_range_add_scaled(range, total,
-                               pt_whole_range(-pt_magnitude(samples), pt_magnitude(samples)));
-  bool is_float = pt_type_is_float(weights->type);
-  for (int64_t filter = 0; filter < filters; filter++) {
-    double positive = 0, negative = 0;
-    for (int64_t i = 0; i < depth; i++) {
-      pt_scalar stored = pt_scalar_read(weights->type, weights->data, filter * depth + i);
-      double weight = is_float ? stored.f : (double)stored.i;
-      positive += weight > 0 ? weight : 0;
-      negative += weight < 0 ? weight : 0;
-    }
-    pt_range sums = pt_range_add_scaled(zero, positive, samples);
-    range = pt_range_hull(range, pt_range_add_scaled(sums, negative, samples));
-  }
-  return range;
-}
-
-static pt_expr *sum_variable(const pt_tensor *input, const pt_conv *conv) {
-  bool is_float = pt_type_is_float(input->type);
-  /* Floats may meet constant integers, whose scale the epilogue has. */
-  if (is_float != pt_type_is_float(conv->weights->type) &&
-      !(is_float && conv->weights->is_constant))
-    pt_fail(input->graph->ctx, "the input is %s, but the weights are %s", pt_type_name(input->type),
-            pt_type_name(conv->weights->type));
-  bool whole = input->range.integral && conv->weights->range.integral;
-  pt_range range = whole ? sum_range(input, conv) : pt_type_range(input->type);
-  pt_type type = pt_range_fits(range, PT_I32) ? PT_I32 : PT_I64;
-  if (is_float)
-    type = input->type == PT_F64 ? PT_F64 : PT_F32;
-  /* Past its mantissa a float sum rounds at each term, and may leave the exact bounds. */
-  if (is_float && whole && pt_magnitude(range) > 0x1p24)
-    range = pt_type_range(type);
-  if (pt_range_fits(range, PT_I64))
-    return pt_variable(input->graph, PT_SLOT_SUM, type, (int64_t)pt_range_least(range),
-                       (int64_t)pt_range_most(range));
-  return pt_variable(input->graph, PT_SLOT_SUM, type, is_float ? 0 : INT64_MIN,
-                     is_float ? 0 : INT64_MAX);
-}
-
-pt_tensor *pt_conv_sum(pt_tensor *input, pt_conv conv, pt_shape shape) {
-  assert(input->shape.rank == 4 && conv.weights->shape.rank == 4 && shape.rank == 4);
-  conv.sum = sum_variable(input, &conv);
-  pt_node node = {.kind = PT_NODE_CONV,
-                  .output = pt_tensor_create(input->graph, conv.sum->type, shape),
-                  .input = input,
-                  .conv = conv,
-                  .value = conv.sum};
-  bool trivial = pt_tensor_count(node.output) == 0 || pt_tensor_count(input) == 0 ||
-                 pt_tensor_count(conv.weights) == 0;
-  return trivial ? pt_compute(conv.sum->type, shape, pt_node_rule(&node)) : pt_append_node(node);
-}
-
 int64_t pt_step_after_failure(const pt_update *update, int64_t step) {
   if (!update->ends_early)
     return step + 1;
-  const int64_t *steps = &update->domain.dims[update->domain.rank - 1];
-  int64_t ended = step % steps[0] == 0 ? steps[-1] * steps[0] : steps[0];
-  return (step / ended + 1) * ended;
+  int64_t rounds = update->domain.dims[update->domain.rank - 2];
+  int64_t round_steps = update->domain.dims[update->domain.rank - 1];
+  int64_t ended_steps = step % round_steps == 0 ? rounds * round_steps : round_steps;
+  return (step / ended_steps + 1) * ended_steps;
 }
 
 void pt_update_tensor(pt_tensor *output, pt_tensor *initial, pt_update update, pt_expr *value) {

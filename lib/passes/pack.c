@@ -19,7 +19,7 @@ static int bits_needed(const pt_tensor *tensor) {
   for (; bits < WHOLE_BYTE; bits *= 2) {
     int low = range.low < 0 ? -(1 << (bits - 1)) : 0;
     if (range.low >= low && range.high < low + (1 << bits) &&
-        tensor->shape.dims[tensor->shape.rank - 1] * bits % WHOLE_BYTE == 0)
+        pt_tensor_channels(tensor) * bits % WHOLE_BYTE == 0)
       break;
   }
   return bits;
@@ -35,8 +35,10 @@ static void pack_constants(pt_graph *graph) {
   bool *stays = PT_NEW_ARRAY(graph->ctx, bool, graph->tensor_count);
   for (int i = 0; i < graph->outputs.count; i++)
     stays[graph->outputs.items[i].tensor->id] = true;
-  for (int i = 0; i < graph->states.count; i++)
-    stays[graph->states.items[i].initial->id] = stays[graph->states.items[i].next->id] = true;
+  for (int i = 0; i < graph->states.count; i++) {
+    stays[graph->states.items[i].initial->id] = true;
+    stays[graph->states.items[i].next->id] = true;
+  }
   for (int i = 0; i < graph->nodes.count; i++)
     if (graph->nodes.items[i]->input)
       stays[graph->nodes.items[i]->input->id] = true;
@@ -69,7 +71,8 @@ void pt_pack_activations(pt_graph *graph) {
   }
   for (int i = 0; i < graph->nodes.count; i++) {
     pt_tensor *output = graph->nodes.items[i]->output;
-    output->packed_bits = bits[pt_behind_views(output)->id] % WHOLE_BYTE;
+    int needed = bits[pt_behind_views(output)->id];
+    output->packed_bits = needed == WHOLE_BYTE ? 0 : needed;
   }
   pt_free(graph->ctx, bits);
   pack_constants(graph);

@@ -19,7 +19,7 @@ typedef struct {
 } allocator;
 
 static bool coexist(const pt_storage *a, const pt_storage *b) {
-  return a->first <= b->last && b->first <= a->last;
+  return pt_is_live_during(a, b->first, b->last);
 }
 
 /* The offsets, both ends excluded, at which `storage` would harm `placed` or be harmed. */

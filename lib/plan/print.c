@@ -1,8 +1,12 @@
 /* --emit plan */
 #include "plan/storage.h"
 
-static const char *const space_names[] = {"arena",    "l1",    "state",  "external", "image",
-                                          "constant", "input", "output", "step"};
+static const char *const space_names[] = {
+    [PT_SPACE_ARENA] = "arena", [PT_SPACE_L1] = "l1",
+    [PT_SPACE_STATE] = "state", [PT_SPACE_EXTERNAL_RAM] = "external",
+    [PT_SPACE_IMAGE] = "image", [PT_SPACE_CONSTANT] = "constant",
+    [PT_SPACE_INPUT] = "input", [PT_SPACE_OUTPUT] = "output",
+    [PT_SPACE_STEP] = "step"};
 
 static const char *const effect_names[] = {
     [PT_EFFECT_IN] = "reads", [PT_EFFECT_OUT] = "writes", [PT_EFFECT_IN_OUT] = "changes"};

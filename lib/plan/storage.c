@@ -55,6 +55,13 @@ bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor) {
   return true;
 }
 
+bool pt_has_aligned_strides(const pt_place *place, int rank) {
+  for (int dim = 0; dim < rank - 1; dim++)
+    if (place->strides[dim] % PT_ALIGNMENT != 0)
+      return false;
+  return true;
+}
+
 pt_interval pt_place_bytes(const pt_place *place, const pt_tensor *tensor) {
   pt_interval bytes = {place->offset, place->offset + pt_unit_bytes(tensor)};
   for (int dim = 0; dim < tensor->shape.rank; dim++)

@@ -20,6 +20,11 @@ static inline int64_t pt_ring_spare_bytes(const pt_storage *storage) {
   return storage->advance_bytes * (storage->period - 1);
 }
 
+/* Whether it is in use at any time from layer `first` to layer `last`. */
+static inline bool pt_is_live_during(const pt_storage *storage, int first, int last) {
+  return storage->first <= last && first <= storage->last;
+}
+
 /* Whether nothing reads the storage once that layer has run. */
 static inline bool pt_dies_in(const pt_storage *storage, int layer) {
   return storage->last == layer && storage->kept_through < layer;
@@ -41,9 +46,10 @@ pt_place pt_dense_place(const pt_tensor *tensor, pt_storage *storage, int64_t of
 /* The same among the bytes of another tensor, from `offset` beyond its first. */
 pt_place pt_place_within(const pt_tensor *tensor, const pt_place *whole, int64_t offset);
 bool pt_place_is_dense(const pt_place *place, const pt_tensor *tensor);
+/* Whether all dimensions but the last step by whole words, as kernels need where there are gaps. */
+bool pt_has_aligned_strides(const pt_place *place, int rank);
 
-/* From the tensor's first byte in its storage to its last, in any step.
- * It must not be empty. */
+/* From the tensor's first byte in its storage to its last, in any step. It must not be empty. */
 pt_interval pt_place_bytes(const pt_place *place, const pt_tensor *tensor);
 /* All the bytes that some of a place's bytes are, as its shift takes its values. */
 pt_interval pt_in_any_step(const pt_place *place, pt_interval bytes);

@@ -60,9 +60,8 @@ static bool match_product(const pt_expr *e, matrix_product *p) {
 }
 
 static float weight_at(const matrix_product *p, int64_t row, int64_t k) {
-  return (float)pt_scalar_read(PT_F32, p->weights,
-                               p->offset + row * p->row_step + k * p->counter_step)
-      .f;
+  int64_t position = p->offset + row * p->row_step + k * p->counter_step;
+  return (float)pt_scalar_read(PT_F32, p->weights, position).f;
 }
 
 /* The depth if the row is all zeros. */

@@ -7,7 +7,7 @@
 
 #include <float.h>
 
-static const pt_flush_tolerance any_error = {INFINITY, INFINITY};
+static const pt_flush_tolerance any_error = {.strict = INFINITY, .lenient = INFINITY};
 
 double pt_largest_size(const pt_float_facts *f) { return pt_interval_sizes(f->bounds).high; }
 
@@ -129,10 +129,11 @@ static pt_float_facts facts_of(pt_flush_analysis *a, const pt_expr *e) {
   if (e->op == PT_OP_CAST || pt_is_reduction(e))
     return *y;
   /* A normalized value is at most the root of its row's length, however large the row's are. */
-  int64_t count = e->op != PT_OP_MUL ? 0
-                                     : normalized_count(e->operands[1], e->operands[0]) +
-                                           normalized_count(e->operands[0], e->operands[1]);
-  double most = 1.01 * sqrt((double)count);
+  int64_t count = 0;
+  if (e->op == PT_OP_MUL)
+    count = normalized_count(e->operands[1], e->operands[0]) +
+            normalized_count(e->operands[0], e->operands[1]);
+  double most = 1.01 * sqrt((double)count); /* with a margin for rounding */
   if (count > 0)
     return pt_facts_within((pt_real_interval){-most, most}, least_result(e, x, y));
   bool is_square = e->op == PT_OP_MUL && x == y;
@@ -230,11 +231,13 @@ pt_feedback_list pt_find_feedback(const pt_graph *graph) {
   pt_feedback_list found = {0};
   for (int i = 0; i < graph->states.count; i++)
     PT_PUSH(graph->ctx, found,
-            (pt_feedback){graph->states.items[i].current, graph->states.items[i].next});
+            (pt_feedback){.current = graph->states.items[i].current,
+                          .next = graph->states.items[i].next});
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_node *node = graph->nodes.items[i];
     if (node->kind == PT_NODE_CARRY_IN)
-      PT_PUSH(graph->ctx, found, (pt_feedback){node->output, node->partner->input});
+      PT_PUSH(graph->ctx, found,
+              (pt_feedback){.current = node->output, .next = node->partner->input});
   }
   return found;
 }

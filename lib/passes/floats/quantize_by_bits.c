@@ -4,20 +4,14 @@
  *
  * In simulated cycles an element on GAP8, an emulated division and rounding took 366, and this 40.
  * For a large tensor with no threshold below zero, such as an image, the leading bits pick a word
- * of a larger table instead, and adding that word carries just where the threshold is passed.
- *
- * A quantizer that finds its scale at run time first takes the least and the greatest float, which
- * their bits also tell. That serves Helium too, whose vectors would flush subnormal numbers.
- *
- * A sine that is only quantized, as a rotary embedding's is, needs no floats either.
- */
+ * of a larger table instead, and adding that word carries just where the threshold is passed. */
 #include "passes/passes.h"
 
-#include "elementary/elementary.h"
 #include "graph/match.h"
 #include "graph/rewrite.h"
 #include "graph/traverse.h"
 #include "interpret/interpret.h"
+#include "passes/floats/by_bits.h"
 #include "passes/floats/signed_half.h"
 #include "requantize/staircase.h"
 #include "support/arithmetic.h"
@@ -31,10 +25,9 @@ enum {
   ELEMENTS_THAT_REPAY_A_CARRY = 16, /* likewise, for each word of the larger table */
   MOST_CARRIES = 2560,              /* enough for 255 even steps */
   FEW_THRESHOLDS = 3,               /* those of two bits */
-  FRACTION_BITS = 23,
-  INFINITE_BITS = 0x7F800000,
-  ESTIMATE_BITS = 14,
-  SLOPE_SHIFT = 20,
+  FRACTION_BITS = 23,               /* of an f32 */
+  ESTIMATE_BITS = 14, /* of the float, in fixed point, from which the count is estimated */
+  SLOPE_SHIFT = 20,   /* bits behind the point of that estimate */
 };
 
 /* A key is the bits of a float's magnitude, with its sign. */
@@ -96,7 +89,7 @@ static void find_thresholds(pt_evaluator *function, int64_t lowest, thresholds *
   pt_int128 steps = (pt_int128)value_at(function, INFINITY) - lowest;
   t->count = steps > 0 && steps <= PT_MAX_STEPS ? (int)steps : 0;
   for (int i = 0; i < t->count; i++) {
-    int64_t below = -INFINITE_BITS, reached = INFINITE_BITS;
+    int64_t below = -PT_INFINITE_BITS, reached = PT_INFINITE_BITS;
     while (reached - below > 1) {
       int64_t middle = below + (reached - below) / 2;
       if (value_at(function, float_of(middle)) > lowest + i)
@@ -156,15 +149,14 @@ static pt_expr *count_passed(const thresholds *t, pt_expr *x, int64_t lowest, in
                                               : count_from_table(t, bits, magnitude);
   if (!count)
     return NULL;
-  return pt_select(pt_with(PT_OP_LE, magnitude, INFINITE_BITS), pt_with(PT_OP_ADD, count, lowest),
-                   pt_like(bits, (double)at_nan));
+  return pt_select(pt_with(PT_OP_LE, magnitude, PT_INFINITE_BITS),
+                   pt_with(PT_OP_ADD, count, lowest), pt_like(bits, (double)at_nan));
 }
 
 /* Moves the positive NaNs beyond the largest i32, and the negative ones to just above 0. */
-enum { NAN_WRAP = INT32_MAX - INFINITE_BITS };
+enum { NAN_WRAP = INT32_MAX - PT_INFINITE_BITS };
 
-/* The most low bits that can go from the moved keys, with each threshold still in its own bucket.
- */
+/* The most low bits that can go from the moved keys, with each threshold in its own bucket. */
 static int bucket_bits(const thresholds *t) {
   int bits = FRACTION_BITS - 1;
   for (int i = 1; i < t->count; i++)
@@ -234,39 +226,6 @@ static pt_expr *by_thresholds(pt_expr *e, pt_expr *load, int64_t elements) {
   return pt_cast(e->type, pt_replace(rule, x, load));
 }
 
-/* i32(round(sin(x) / step)), if the step is far above the error of a sine in fixed point. */
-static pt_expr *quantize_sine(pt_expr *e, void *user) {
-  (void)user;
-  if (e->op != PT_OP_CAST || e->type != PT_I32 || e->operands[0]->op != PT_OP_ROUND)
-    return e;
-  const pt_expr *quotient = e->operands[0]->operands[0];
-  if (quotient->type != PT_F32 ||
-      !(pt_has_constant(quotient, PT_OP_DIV) || pt_has_constant(quotient, PT_OP_MUL)))
-    return e;
-  const pt_expr *sine = quotient->operands[0];
-  double factor = quotient->operands[1]->constant.f;
-  double steps = quotient->op == PT_OP_DIV ? 1 / factor : factor;
-  if ((sine->op != PT_OP_SIN && sine->op != PT_OP_COS) || !(steps >= 1 && steps <= 0x1p17))
-    return e;
-  /* cos(0) is exact, so a tie there must fall as it does in floats. */
-  double peak = nearbyintf((float)steps), room = 0.5 - ldexp(steps, -24);
-  steps = fmin(fmax(steps, peak - room), peak + room);
-  int shift = 2 * PT_FIXED_SINE_BITS - 1 - ilogb(steps);
-  pt_expr *fixed = pt_cast(PT_I64, pt_fixed_sine(sine->operands[0], sine->op == PT_OP_COS));
-  fixed =
-      pt_affine(fixed, llrint(ldexp(steps, shift - PT_FIXED_SINE_BITS)), INT64_C(1) << (shift - 1));
-  fixed = pt_cast(PT_I32, pt_with(PT_OP_SHR, fixed, shift));
-  return pt_clamp(fixed, pt_like(e, -peak), pt_like(e, peak));
-}
-
-static pt_tensor *quantize_sines(pt_node *node, void *user) {
-  pt_tensor *output = node->output;
-  if (node->kind != PT_NODE_COMPUTE || output->is_constant)
-    return NULL;
-  pt_expr *rule = pt_transform(node->value, quantize_sine, user);
-  return rule == node->value ? NULL : pt_compute(output->type, output->shape, rule);
-}
-
 static pt_tensor *quantize_by_bits(pt_node *node, void *user) {
   (void)user;
   pt_tensor *output = node->output;
@@ -290,48 +249,11 @@ static pt_tensor *quantize_by_bits(pt_node *node, void *user) {
   return rule ? pt_compute(output->type, output->shape, rule) : NULL;
 }
 
-/* Between a float's bits and an i32 in the same order, either way. */
-static pt_expr *reorder(pt_expr *bits) {
-  return pt_binary(PT_OP_XOR, bits, pt_with(PT_OP_AND, pt_with(PT_OP_SHR, bits, 31), INT32_MAX));
-}
-
-/* The same reduction on reordered bits, or NULL. Both ends of an i32 stand for NaNs. */
-static pt_expr *extreme_of_bits(pt_opcode op, pt_expr *e) {
-  if (e->op == op) {
-    pt_expr *body = extreme_of_bits(op, e->operands[1]);
-    return body ? pt_reduce(op, e->operands[0], body) : NULL;
-  }
-  if (e->op != PT_OP_LOAD || pt_tensor_count(e->tensor) < ELEMENTS_THAT_REPAY_A_TABLE)
-    return NULL;
-  pt_expr *bits = pt_bitcast(PT_I32, e);
-  return pt_select(pt_with(PT_OP_LE, pt_with(PT_OP_AND, bits, INT32_MAX), INFINITE_BITS),
-                   reorder(bits), pt_like(bits, op == PT_OP_REDUCE_MIN ? INT32_MIN : INT32_MAX));
-}
-
-/* The reduction becomes a node of its own, since the floats around it may have to be scalar. */
-static pt_expr *find_extreme(pt_expr *e, void *user) {
-  (void)user;
-  if ((e->op != PT_OP_REDUCE_MIN && e->op != PT_OP_REDUCE_MAX) || e->type != PT_F32 || e->variables)
-    return e;
-  pt_expr *extreme = extreme_of_bits(e->op, e);
-  return extreme
-             ? pt_bitcast(PT_F32, reorder(pt_element(pt_compute(PT_I32, (pt_shape){0}, extreme))))
-             : e;
-}
-
-static pt_tensor *find_extremes(pt_node *node, void *user) {
-  pt_tensor *output = node->output;
-  if (node->kind != PT_NODE_COMPUTE || output->is_constant || output->shape.rank > 0)
-    return NULL;
-  pt_expr *rule = pt_transform(node->value, find_extreme, user);
-  return rule == node->value ? NULL : pt_compute(output->type, output->shape, rule);
-}
-
 void pt_quantize_by_bits(pt_graph *graph, const pt_machine *machine) {
-  pt_rewrite(graph, find_extremes, NULL);
+  pt_find_extremes_by_bits(graph);
   if (machine->target.has_f32 && !machine->target.shares_f32_divider)
     return;
   if (graph->has_quantizers)
-    pt_rewrite(graph, quantize_sines, NULL);
+    pt_quantize_sines(graph);
   pt_rewrite(graph, quantize_by_bits, NULL);
 }

@@ -78,15 +78,17 @@ static connection *connect(const pt_graph *graph) {
   for (int i = 0; i < graph->outputs.count; i++)
     links[graph->outputs.items[i].tensor->id].to_output = is_float(graph->outputs.items[i].tensor);
   for (int i = 0; i < graph->nodes.count; i++) {
-    const pt_node *early = graph->nodes.items[i],
-                  *late = graph->nodes.items[graph->nodes.count - 1 - i];
-    for (int k = 0; k < early->reads.count && is_float(early->output); k++)
-      links[early->output->id].from_input |= links[early->reads.items[k]->id].from_input;
-    for (int k = 0; k < late->reads.count && links[late->output->id].to_output; k++)
-      links[late->reads.items[k]->id].to_output |= is_float(late->reads.items[k]);
-    bool is_summed = late->kind == PT_NODE_CONV || links[late->output->id].to_convolution;
-    for (int k = 0; k < late->reads.count && is_summed; k++)
-      links[late->reads.items[k]->id].to_convolution |= is_float(late->reads.items[k]);
+    const pt_node *node = graph->nodes.items[i];
+    for (int k = 0; k < node->reads.count && is_float(node->output); k++)
+      links[node->output->id].from_input |= links[node->reads.items[k]->id].from_input;
+  }
+  for (int i = graph->nodes.count - 1; i >= 0; i--) {
+    const pt_node *node = graph->nodes.items[i];
+    for (int k = 0; k < node->reads.count && links[node->output->id].to_output; k++)
+      links[node->reads.items[k]->id].to_output |= is_float(node->reads.items[k]);
+    bool is_summed = node->kind == PT_NODE_CONV || links[node->output->id].to_convolution;
+    for (int k = 0; k < node->reads.count && is_summed; k++)
+      links[node->reads.items[k]->id].to_convolution |= is_float(node->reads.items[k]);
   }
   return links;
 }

@@ -23,18 +23,23 @@
 static const double output_tolerance = 0x1p-100; /* a promise of numerics.md, chosen by judgement */
 static const double largest_swish_factor = 104;  /* below -104, sigmoid(x) is zero in any f32 */
 
-static const pt_flush_tolerance no_error = {0, 0};
+static const pt_flush_tolerance no_error = {.strict = 0, .lenient = 0};
+
+static pt_flush_tolerance tolerance_of(double error) {
+  return (pt_flush_tolerance){.strict = error, .lenient = error};
+}
 
 static bool demand(pt_float_facts *f, pt_flush_tolerance t) {
   pt_flush_tolerance before = f->bears;
-  f->bears = (pt_flush_tolerance){fmin(before.strict, t.strict), fmin(before.lenient, t.lenient)};
+  f->bears = (pt_flush_tolerance){.strict = fmin(before.strict, t.strict),
+                                  .lenient = fmin(before.lenient, t.lenient)};
   return f->bears.strict < before.strict || f->bears.lenient < before.lenient;
 }
 
 /* An error below the rounding of a number of this size is always borne. */
 static pt_flush_tolerance beside(pt_flush_tolerance t, double size) {
-  return (pt_flush_tolerance){fmax(t.strict, size * PT_F32_ROUNDING),
-                              fmax(t.lenient, size * PT_F32_ROUNDING)};
+  return (pt_flush_tolerance){.strict = fmax(t.strict, size * PT_F32_ROUNDING),
+                              .lenient = fmax(t.lenient, size * PT_F32_ROUNDING)};
 }
 
 static pt_flush_tolerance under_factor(pt_flush_tolerance t, double factor, bool is_known) {
@@ -77,8 +82,8 @@ static pt_flush_tolerance operand_tolerance(const pt_flush_analysis *a, const pt
     return beside(t, other->least);
   case PT_OP_MUL:
     if (own == partner)
-      return (pt_flush_tolerance){sqrt(t.strict * PT_F32_ROUNDING) / 2,
-                                  sqrt(t.lenient * PT_F32_ROUNDING) / 2};
+      return (pt_flush_tolerance){.strict = sqrt(t.strict * PT_F32_ROUNDING) / 2,
+                                  .lenient = sqrt(t.lenient * PT_F32_ROUNDING) / 2};
     if (is_power_of(own, partner, 2) || is_power_of(partner, own, 2))
       return t;
     return under_factor(
@@ -101,7 +106,7 @@ static pt_flush_tolerance operand_tolerance(const pt_flush_analysis *a, const pt
   case PT_OP_ROUND:
     return beside(no_error, 0.5);
   case PT_OP_SQRT:
-    return (pt_flush_tolerance){t.strict * t.strict, t.lenient * t.lenient};
+    return (pt_flush_tolerance){.strict = t.strict * t.strict, .lenient = t.lenient * t.lenient};
   case PT_OP_POW:
     if (which == 1)
       return other->least > 0 ? beside(no_error, 0x1p-7) : no_error;
@@ -193,16 +198,16 @@ static bool pass_back(pt_flush_analysis *a, const pt_expr *e, bool is_summed) {
 static bool mark_sum(pt_flush_analysis *a, const pt_node *node, double borne) {
   pt_float_facts *input = pt_tensor_facts(a, node->input),
                  *weights = pt_tensor_facts(a, node->conv.weights);
-  double of_input = under_factor((pt_flush_tolerance){borne, borne}, pt_largest_size(weights),
-                                 node->conv.weights->is_constant)
-                        .lenient;
-  pt_flush_tolerance by_input = under_factor((pt_flush_tolerance){borne, borne},
-                                             pt_largest_size(input), node->input->is_constant);
+  pt_flush_tolerance by_weights =
+      under_factor(tolerance_of(borne), pt_largest_size(weights), node->conv.weights->is_constant);
+  double of_input = by_weights.lenient;
+  pt_flush_tolerance by_input =
+      under_factor(tolerance_of(borne), pt_largest_size(input), node->input->is_constant);
   /* Training leaves a few tiny weights. Where all are tiny, they are meant for a large input. */
   double of_weights =
       pt_largest_size(weights) < PT_TINY_WEIGHT ? by_input.strict : by_input.lenient;
-  demand(input, (pt_flush_tolerance){of_input, of_input});
-  demand(weights, (pt_flush_tolerance){of_weights, of_weights});
+  demand(input, tolerance_of(of_input));
+  demand(weights, tolerance_of(of_weights));
   pt_float_facts sums = pt_facts_within(PT_WHOLE_LINE, input->nonzero * weights->nonzero *
                                                            PT_F32_ROUNDING * PT_F32_ROUNDING);
   pt_type type = node->conv.sum->type;
@@ -244,9 +249,8 @@ static void mark_node(pt_flush_analysis *a, pt_node *node) {
 void pt_keep_subnormals(pt_graph *graph) {
   pt_feedback_list cycles = pt_find_feedback(graph);
   pt_flush_analysis a = pt_bound_floats(graph, cycles);
-  pt_flush_tolerance at_output = {output_tolerance, output_tolerance};
   for (int i = 0; i < graph->outputs.count; i++)
-    demand(pt_tensor_facts(&a, graph->outputs.items[i].tensor), at_output);
+    demand(pt_tensor_facts(&a, graph->outputs.items[i].tensor), tolerance_of(output_tolerance));
   /* A state is read by the next run, and may reach an output only by way of all the others. */
   bool again = true;
   for (int run = 0; again && run <= cycles.count; run++) {

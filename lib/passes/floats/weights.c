@@ -119,12 +119,16 @@ static pt_tensor *multiply_blocks(const pt_node *node, scaled_integer parts) {
   return pt_multiply_blocks(node->input, weights);
 }
 
+static pt_type weight_type(pt_range range) {
+  if (pt_range_fits(range, PT_I4))
+    return PT_I4;
+  return pt_range_fits(range, PT_I8) ? PT_I8 : PT_I16;
+}
+
 static pt_tensor *integers(pt_shape shape, pt_expr *rule) {
   pt_tensor *wide = pt_compute(pt_type_holding(rule->range), shape, rule);
   pt_data(wide);
-  pt_type type = pt_range_fits(wide->range, PT_I4)   ? PT_I4
-                 : pt_range_fits(wide->range, PT_I8) ? PT_I8
-                                                     : PT_I16;
+  pt_type type = weight_type(wide->range);
   pt_tensor *narrow = type == wide->type ? wide : pt_compute(type, shape, pt_element(wide));
   pt_data(narrow);
   return narrow;
@@ -183,8 +187,7 @@ static pt_expr *look_up_integers(pt_expr *e, void *unused) {
   const pt_node *dequantizer = find_dequantizer(&load);
   if (!dequantizer || pt_type_bytes(dequantizer->role.input->type) >= pt_type_bytes(e->type))
     return e;
-  /* In the products' layout, an embedding shares its bytes with the last layer that is tied to it.
-   */
+  /* In the products' layout, an embedding shares its bytes with a last layer that is tied to it. */
   scaled_integer parts;
   pt_block_weights weights;
   if (e->operand_count == 2 && take_apart(e->tensor, &parts) &&

@@ -46,12 +46,14 @@ static bool visit(attention_search *s, pt_tensor *tensor, int steps_back) {
   const pt_node *node = tensor->producer;
   bool is_rule = pt_can_take_apart(tensor, PT_NODE_COMPUTE) && !node->attention;
   if (!(is_rule || pt_can_take_apart(tensor, PT_NODE_VIEW)) || tensor->packed_bits ||
-      steps_back > MOST_STEPS_BACK || ++s->visits > MOST_VISITS)
+      steps_back > MOST_STEPS_BACK || s->visits == MOST_VISITS)
     return false;
+  s->visits++;
   bool is_made = false;
   if (is_rule && pt_is_matrix_product(node)) {
     is_made = !s->scores && has_axis_of(tensor, s->attention.keys);
-    s->scores = is_made ? tensor : s->scores;
+    if (is_made)
+      s->scores = tensor;
   } else {
     for (int i = 0; i < node->reads.count; i++)
       is_made |= visit(s, node->reads.items[i], steps_back + 1);
@@ -181,7 +183,8 @@ static void find_row_axis(pt_attention *attention, uint32_t axes) {
     bool suits = axes >> axis & 1 && (best < 0 || shape.dims[axis] >= shape.dims[best]);
     for (int i = 0; i < attention->count && suits; i++)
       suits = dim_along(&attention->stages[i].part, axis) >= 0;
-    best = suits ? axis : best;
+    if (suits)
+      best = axis;
   }
   attention->row_axis = best;
   for (int i = 0; i < attention->count && best >= 0; i++)

@@ -24,9 +24,9 @@ enum {
   MAX_PARTS = 160,      /* of a fused rule, so that compile time stays linear and loops small */
   MAX_READS = 12,       /* each may need a tile buffer */
   CHEAP_OPERATIONS = 3, /* as many as a dequantization has */
-  FEW_CHANNELS = 4,
-  SHORT_LOOP = 16,
-  FEW_ELEMENTS = 32,
+  FEW_CHANNELS = 4,     /* an image or a mask has fewer */
+  SHORT_LOOP = 16,      /* channels: a vector of bytes */
+  FEW_ELEMENTS = 32,    /* that each core may sum up for itself */
 };
 
 enum { CHANNEL_AXIS = 3 };
@@ -164,12 +164,6 @@ static pt_expr *skip_reindexing(pt_expr *e, void *user) {
   return e->op == PT_OP_LOAD ? pt_load_through(e, true) : e;
 }
 
-static void set_rule(pt_node *node, pt_expr *rule) {
-  node->value = rule;
-  node->role = (pt_role){0};
-  pt_node_refresh(node);
-}
-
 /* x * sigmoid(x) is a function of one element, though it reads two tensors. */
 static bool leaves_one_load(const pt_node *reader, pt_tensor *tensor) {
   if (tensor->use_count != 1 || reader->value->reduces || tensor->producer->value->reduces ||
@@ -188,7 +182,7 @@ static bool inline_one(pt_node *node) {
     node->origin = pt_main_origin(tensor->producer->origin, node->origin);
     node->output->graph->ctx->origin = node->origin;
     pt_expr *rule = pt_transform(node->value, inline_producer, tensor);
-    set_rule(node, pt_transform(rule, skip_reindexing, NULL));
+    pt_set_rule(node, pt_transform(rule, skip_reindexing, NULL));
     return true;
   }
   return false;
@@ -198,7 +192,8 @@ static bool inline_one(pt_node *node) {
  * fastest requantization, so it goes there only for as few channels as an image or a mask has.
  * With more, it cost a 3x3 layer 18% of its simulated cycles on GAP8. */
 static bool is_affordable_table(const pt_node *node, pt_expr *byte, const pt_node *producer) {
-  return producer->kind == PT_NODE_CONV && producer->output->shape.dims[3] < FEW_CHANNELS &&
+  return producer->kind == PT_NODE_CONV &&
+         producer->output->shape.dims[CHANNEL_AXIS] < FEW_CHANNELS &&
          !pt_replace(node->value, byte, pt_integer(byte->graph, byte->type, 0))->variables;
 }
 
@@ -212,8 +207,7 @@ static bool chooses_by_value(pt_expr *rule) {
 }
 
 /* A PRelu of a convolution's byte, which its kernel finishes in the registers that hold the byte. A
- * mere scale or bias for each channel is faster in its own loop, unless that is short of a vector.
- */
+ * mere scale or bias for each channel is faster in its own loop, unless it is short of a vector. */
 static bool is_channel_epilogue(const pt_machine *machine, const pt_node *node, pt_expr *byte,
                                 const pt_node *producer) {
   if (!machine || machine->target.finishes_in_memory || producer->kind != PT_NODE_CONV ||
@@ -254,16 +248,15 @@ static pt_tensor *append_to_producer(const pt_node *node, pt_tensor *input) {
   if (!rule)
     return NULL;
   rule = pt_transform(rule, skip_reindexing, NULL);
-  /* An epilogue has the sum of its own position, and of no other. */
-  if (input->producer->kind == PT_NODE_CONV &&
-      summarize(rule, input).only_load !=
-          pt_load_stored(input, pt_axes(input->graph, input->shape)))
-    return NULL;
   bool is_conv = input->producer->kind == PT_NODE_CONV;
+  /* An epilogue has the sum of its own position, and of no other. */
+  if (is_conv && summarize(rule, input).only_load !=
+                     pt_load_stored(input, pt_axes(input->graph, input->shape)))
+    return NULL;
   /* A cast to float would cost a convolution its fastest requantization. Like a dequantization, it
    * joins the next node instead, so that a transposition there reads bytes. */
   if (is_conv && holds_bytes(input) && pt_type_is_float(output->type) &&
-      input->shape.dims[3] >= FEW_CHANNELS)
+      input->shape.dims[CHANNEL_AXIS] >= FEW_CHANNELS)
     return NULL;
   rule = pt_transform(rule, inline_producer, input);
   output->graph->ctx->origin =
@@ -281,7 +274,7 @@ static pt_tensor *fuse(pt_node *node, void *machine) {
     pt_absorb_padding(node);
   if (node->kind != PT_NODE_COMPUTE)
     return NULL;
-  set_rule(node, pt_transform(node->value, skip_reindexing, NULL));
+  pt_set_rule(node, pt_transform(node->value, skip_reindexing, NULL));
   while (inline_one(node))
     ;
   if (pt_loads_in_order(node->value, node->output->shape))

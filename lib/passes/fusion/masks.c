@@ -22,6 +22,7 @@
 static const double lowest_score = -0x1p100;
 
 enum { KEY_SLOT = PT_SLOT_SUM - 1 };
+enum { ONE_IN_A_ROW = -1, NO_KEY_DIM = -2 };
 
 /* A key is masked where `holds` does. Then `part` has the value `becomes`. */
 typedef struct {
@@ -44,14 +45,14 @@ typedef struct {
   pt_expr *masked[PT_MOST_STAGES]; /* each stage's constant for a masked key, or NULL */
 } mask_search;
 
-/* The dimension of the keys: -1 for a stage with one value in each row, -2 for anything else. */
+/* The dimension of the keys; ONE_IN_A_ROW for a stage with one value in each row; or NO_KEY_DIM. */
 static int find_key_dim(const pt_attention *attention, const pt_attention_stage *stage) {
-  int found = -1;
+  int found = ONE_IN_A_ROW;
   for (int dim = 0; dim < stage->part.rank; dim++) {
     if (stage->part.at[dim])
       continue;
     if (found >= 0 || stage->node->output->shape.dims[dim] != attention->keys)
-      return -2;
+      return NO_KEY_DIM;
     found = dim;
   }
   return found;
@@ -95,7 +96,7 @@ static void add_term(mask_search *s, int index, pt_expr *rule, const pt_expr *re
 static bool add_terms(mask_search *s, int index) {
   pt_attention_stage *stage = &s->attention->stages[index];
   stage->key_dim = index + 1 < s->attention->count ? find_key_dim(s->attention, stage) : -1;
-  if (stage->key_dim < -1 || !find_key_counter(s->attention, stage))
+  if (stage->key_dim == NO_KEY_DIM || !find_key_counter(s->attention, stage))
     return false;
   pt_expr_list parts = pt_expr_parts(stage->node->value);
   bool is_plain = true;
@@ -139,8 +140,11 @@ static void add_mask(mask_search *s, key_mask mask) {
 static void add_masks_of(mask_search *s, const pt_expr *e) {
   if (e->op == PT_OP_SELECT && may_be_mask(s, e->operands[0])) {
     pt_expr *condition = e->operands[0];
-    add_mask(s, (key_mask){condition, condition, pt_like(condition, true)});
-    add_mask(s, (key_mask){pt_not(condition), condition, pt_like(condition, false)});
+    add_mask(
+        s, (key_mask){.holds = condition, .part = condition, .becomes = pt_like(condition, true)});
+    add_mask(s, (key_mask){.holds = pt_not(condition),
+                           .part = condition,
+                           .becomes = pt_like(condition, false)});
   }
   for (int i = 0; i < 2 && e->op == PT_OP_ADD && e->type == PT_F32; i++) {
     pt_expr *term = e->operands[i];
@@ -190,8 +194,7 @@ static bool hides_keys(mask_search *s, key_mask mask) {
   return true;
 }
 
-/* Right after hides_keys: the constants of that mask, if they alone keep a key out of the result.
- */
+/* Right after hides_keys: that mask's constants, if they alone keep a key out of the result. */
 static void note_idle_values(mask_search *s) {
   int last = s->attention->count - 1;
   const key_term *product = &s->terms.items[s->terms.count - 1];

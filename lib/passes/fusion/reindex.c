@@ -93,6 +93,12 @@ pt_expr *pt_rule_in_shape(pt_expr *rule, pt_shape shape, pt_shape other) {
   return index_divisions(moved) <= index_divisions(rule) ? moved : NULL;
 }
 
+void pt_set_rule(pt_node *node, pt_expr *rule) {
+  node->value = rule;
+  node->role = (pt_role){0};
+  pt_node_refresh(node);
+}
+
 void pt_share_source(pt_tensor *inner, const pt_tensor *named, const int *order) {
   if (inner->quantization.count == 0 && named->quantization.count == 1)
     inner->quantization = named->quantization;

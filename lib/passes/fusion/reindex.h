@@ -28,6 +28,9 @@ pt_tensor *pt_compute_or_view(pt_type type, pt_shape shape, pt_expr *rule);
  * that takes further divisions. */
 pt_expr *pt_rule_in_shape(pt_expr *rule, pt_shape shape, pt_shape other);
 
+/* Gives a node an equal rule, which may no longer load the input of its role: the role goes. */
+void pt_set_rule(pt_node *node, pt_expr *rule);
+
 /* Lets `inner`, which has the elements of `named` with their axes in `order` (NULL: as they are),
  * stand for the same tensor of the user's model. */
 void pt_share_source(pt_tensor *inner, const pt_tensor *named, const int *order);

@@ -31,9 +31,10 @@ static pt_expr *write_in_squares(pt_expr *e, void *user) {
   bool is_plain = pt_can_take_apart(e->tensor, PT_NODE_VIEW) ||
                   (pt_can_take_apart(e->tensor, PT_NODE_COMPUTE) && !node->value->reduces &&
                    !node->rule_keeps_subnormals);
-  maker->is_stored |= !is_plain || ++maker->nodes > MOST_NODES;
+  maker->is_stored |= !is_plain || maker->nodes == MOST_NODES;
   if (maker->is_stored)
     return e;
+  maker->nodes++;
   return pt_at(pt_transform(pt_node_rule(node), write_in_squares, maker), pt_load_index(e));
 }
 

@@ -295,12 +295,14 @@ static const pt_form *select_parts(pt_expr *condition, const pt_form *a, const p
   pt_form result = a->count > b->count ? *a : *b;
   merge_kinds(&result, a->count > b->count ? b : a);
   for (int i = 0; i < result.count; i++) {
-    pt_form_term nothing = {pt_like(result.terms[i].integer, 0), result.terms[i].scale};
+    pt_form_term nothing = {.integer = pt_like(result.terms[i].integer, 0),
+                            .scale = result.terms[i].scale};
     pt_form_term then = i < a->count ? a->terms[i] : nothing;
     pt_form_term otherwise = i < b->count ? b->terms[i] : nothing;
     give_one_type(&then.integer, &otherwise.integer);
-    result.terms[i] = (pt_form_term){pt_select(condition, then.integer, otherwise.integer),
-                                     pt_select(condition, then.scale, otherwise.scale)};
+    result.terms[i] =
+        (pt_form_term){.integer = pt_select(condition, then.integer, otherwise.integer),
+                       .scale = pt_select(condition, then.scale, otherwise.scale)};
   }
   result.offset = pt_select(condition, a->offset, b->offset);
   result.low = select_bound(condition, a->low, b->low, -INFINITY);
@@ -350,8 +352,8 @@ static bool absorb_scale(pt_form *form, pt_form_term *term) {
   if (!isfinite(unit) || (form->lossy && !form->quantized))
     return false;
   pt_expr *weight = pt_unary(PT_OP_ROUND, pt_div(term->scale, pt_like(term->scale, unit)));
-  *term =
-      (pt_form_term){pt_form_exact(pt_form_of(term->integer, weight, NULL)), pt_like(weight, unit)};
+  *term = (pt_form_term){.integer = pt_form_exact(pt_form_of(term->integer, weight, NULL)),
+                         .scale = pt_like(weight, unit)};
   return term->integer != NULL;
 }
 

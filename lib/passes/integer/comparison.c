@@ -14,8 +14,7 @@ static pt_expr *at_most(const pt_form *x, const pt_form *y) {
   return sign ? pt_cast(PT_BOOL, pt_with(PT_OP_ADD, sign, 1)) : NULL;
 }
 
-/* Whether a known number is too far from each value of a form for a float's rounding to cross it.
- */
+/* Whether a known number is too far from a form's values for a float's rounding to cross it. */
 static bool is_between_steps(const pt_form *known, const pt_form *form) {
   if (pt_is_number(known->offset, 0))
     return true;

@@ -102,7 +102,7 @@ static pt_real_interval slope_of(pt_opcode op, const enclosure *x, const enclosu
 }
 
 static enclosure with_jumps(pt_real_interval value) {
-  return (enclosure){value, is_point(value) ? pt_interval_at(0) : PT_WHOLE_LINE};
+  return (enclosure){.value = value, .slope = is_point(value) ? pt_interval_at(0) : PT_WHOLE_LINE};
 }
 
 static enclosure enclose_cast(pt_type type, const enclosure *x) {
@@ -131,7 +131,7 @@ static enclosure enclose_logic(pt_opcode op, pt_real_interval x, pt_real_interva
 static enclosure enclose_part(const enclosed_part *s, pt_real_interval argument) {
   const pt_expr *e = s->e;
   if (e->op == PT_OP_VARIABLE)
-    return (enclosure){argument, pt_interval_at(1)};
+    return (enclosure){.value = argument, .slope = pt_interval_at(1)};
   if (e->op == PT_OP_CONSTANT)
     return with_jumps(pt_interval_at(pt_scalar_number(e->type, e->constant)));
   if (e->op == PT_OP_LOAD || e->op == PT_OP_BITCAST ||
@@ -148,7 +148,9 @@ static enclosure enclose_part(const enclosed_part *s, pt_real_interval argument)
   pt_real_interval value = e->op == PT_OP_MUL && x == y
                                ? pt_interval_square(x->value)
                                : pt_interval_apply(e->op, x->value, y->value);
-  return is_point(value) ? with_jumps(value) : (enclosure){value, slope_of(e->op, x, y, value)};
+  if (is_point(value))
+    return with_jumps(value);
+  return (enclosure){.value = value, .slope = slope_of(e->op, x, y, value)};
 }
 
 static enclosure enclose(pt_deviation *d, pt_real_interval argument) {

@@ -1,7 +1,6 @@
 /* A proof of how far a function strays from a straight line. Samples would miss a sharp peak, so
- * the function and its slope are bounded over whole intervals, which are halved until that is
- * close.
- */
+ * the function and its slope are bounded over whole intervals, which are halved until that
+ * is close. */
 #ifndef PT_PASSES_INTEGER_DEVIATION_H
 #define PT_PASSES_INTEGER_DEVIATION_H
 

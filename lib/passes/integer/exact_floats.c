@@ -5,14 +5,10 @@
 
 #include "graph/match.h"
 #include "graph/traverse.h"
+#include "passes/interface/whole_inputs.h"
 
 /* How far along a layer of such a network a value has come. */
 typedef enum { BEFORE_SUM, SUMMED, ROUNDED, CLIPPED } layer_stage;
-
-static bool rounds(const pt_expr *e) {
-  return e->op == PT_OP_FLOOR || (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&
-                                  pt_type_is_float(e->operands[0]->type));
-}
 
 static layer_stage stage_after(const pt_node *node, const layer_stage *stages) {
   layer_stage reached = pt_node_macs(node) > 0 ? SUMMED : BEFORE_SUM;
@@ -24,7 +20,7 @@ static layer_stage stage_after(const pt_node *node, const layer_stage *stages) {
   pt_expr_list parts = pt_expr_parts(node->value);
   for (int i = 0; i < parts.count; i++) {
     const pt_expr *e = parts.items[i];
-    if (reached == SUMMED && rounds(e))
+    if (reached == SUMMED && pt_rounds_down(e))
       reached = ROUNDED;
     else if (reached == ROUNDED && e->type != PT_INDEX && pt_is_clamp(e))
       reached = CLIPPED;

@@ -37,16 +37,17 @@ const pt_form *pt_form_of(pt_expr *integer, pt_expr *scale, const pt_form *model
   pt_expr *zero = pt_real(integer->graph, PT_F64, 0);
   if (pt_type_bits(integer->type) < 8 || integer->type == PT_INDEX)
     integer = pt_cast(pt_type_holding(integer->range), integer);
-  return pt_form_copy((pt_form){.count = 1,
-                                .terms = {{integer, scale ? scale : pt_like(zero, 1)}},
-                                .offset = zero,
-                                .whole = !model || model->whole,
-                                .quantized = model && model->quantized,
-                                .lossy = model && model->lossy,
-                                .error = model ? model->error : 0,
-                                .relative_error = model ? model->relative_error : 0,
-                                .roundings = model ? model->roundings : 0,
-                                .has_signed_zero = model && model->has_signed_zero});
+  return pt_form_copy(
+      (pt_form){.count = 1,
+                .terms = {{.integer = integer, .scale = scale ? scale : pt_like(zero, 1)}},
+                .offset = zero,
+                .whole = !model || model->whole,
+                .quantized = model && model->quantized,
+                .lossy = model && model->lossy,
+                .error = model ? model->error : 0,
+                .relative_error = model ? model->relative_error : 0,
+                .roundings = model ? model->roundings : 0,
+                .has_signed_zero = model && model->has_signed_zero});
 }
 
 const pt_form *pt_form_at(const pt_form *form, pt_index index) {
@@ -54,8 +55,8 @@ const pt_form *pt_form_at(const pt_form *form, pt_index index) {
     return NULL;
   pt_form moved = *form;
   for (int i = 0; i < form->count; i++)
-    moved.terms[i] =
-        (pt_form_term){pt_at(form->terms[i].integer, index), pt_at(form->terms[i].scale, index)};
+    moved.terms[i] = (pt_form_term){.integer = pt_at(form->terms[i].integer, index),
+                                    .scale = pt_at(form->terms[i].scale, index)};
   moved.offset = pt_at(form->offset, index);
   moved.low = form->low ? pt_at(form->low, index) : NULL;
   moved.high = form->high ? pt_at(form->high, index) : NULL;

@@ -50,8 +50,10 @@ static pt_expr *store(stored_rules *s, pt_expr *integer) {
   const pt_node *node = s->node;
   pt_shape shape = node->output->shape;
   pt_expr *load = pt_map_get(&s->loads, integer);
-  if (load || (node->kind != PT_NODE_VIEW && is_broadcast(integer, shape)))
-    return load ? load : integer;
+  if (load)
+    return load;
+  if (node->kind != PT_NODE_VIEW && is_broadcast(integer, shape))
+    return integer;
   pt_tensor *tensor = node->kind == PT_NODE_VIEW
                           ? pt_view(pt_store_integers(integer, node->input->shape), shape)
                           : pt_store_integers(integer, shape);
@@ -262,12 +264,13 @@ static pt_tensor *make_node_integer(pt_node *node, void *user) {
     cheap = precise;
   bool has_stored = computes_since(output->graph, first_new_node);
   pt_tensor *real = cheap ? make_real(node, cheap->form) : NULL;
+  pt_tensor *standing = real ? real : output; /* what later nodes will read */
   if (cheap || precise)
-    keep_origin(pass, node, real ? real : output, has_stored);
+    keep_origin(pass, node, standing, has_stored);
   if (cheap)
-    pt_map_put(output->graph->ctx, &tensors[PT_CHEAP], real ? real : output, cheap);
+    pt_map_put(output->graph->ctx, &tensors[PT_CHEAP], standing, cheap);
   if (precise)
-    pt_map_put(output->graph->ctx, &tensors[PT_PRECISE], real ? real : output, precise);
+    pt_map_put(output->graph->ctx, &tensors[PT_PRECISE], standing, precise);
   return real;
 }
 

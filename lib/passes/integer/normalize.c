@@ -43,7 +43,7 @@ static wide_real inverse_root(pt_expr *x) {
     pt_expr *lack = pt_sub(pt_like(y, 1 << 25), high_word(high_word(leading, y), y));
     y = pt_add(y, high_word(y, pt_with(PT_OP_SHL, lack, 6)));
   }
-  return (wide_real){pt_clamp(y, pt_like(y, 0), pt_like(y, 1 << 30)), half};
+  return (wide_real){.mantissa = pt_clamp(y, pt_like(y, 0), pt_like(y, 1 << 30)), .exponent = half};
 }
 
 /* With n elements in a row, the result is (n * x - centre) / sqrt(spread). */
@@ -170,8 +170,8 @@ static wide_real row_epsilon(const pt_node *node, pt_expr *scale, double limit, 
     exponents[i] = fmax(logb(share) + 1, 0);
     mantissas[i] = floor(ldexp(share, 60 - (int)exponents[i]));
   }
-  wide_real epsilon = {pt_wide(pt_known_integers(domain, mantissas)),
-                       pt_wide(pt_known_integers(domain, exponents))};
+  wide_real epsilon = {.mantissa = pt_wide(pt_known_integers(domain, mantissas)),
+                       .exponent = pt_wide(pt_known_integers(domain, exponents))};
   pt_free(ctx, mantissas);
   pt_free(ctx, exponents);
   return epsilon;
@@ -208,7 +208,7 @@ static wide_real row_spread(const pt_node *node, pt_expr *x, pt_expr *sum, wide_
       pt_add(aligned(high, 60 + LOW_SQUARE_BITS, exponent), aligned(low, 60, exponent));
   total = pt_sub(total, aligned(excess, 60 - fraction, exponent));
   total = pt_add(total, aligned(epsilon.mantissa, 0, pt_sub(exponent, epsilon.exponent)));
-  return (wide_real){total, exponent};
+  return (wide_real){.mantissa = total, .exponent = exponent};
 }
 
 /* A scale that is the same all along a row drops out, as does such an offset with the mean. So the

@@ -8,7 +8,11 @@
 #include "passes/integer/known.h"
 #include "passes/integer/rows.h"
 
-enum { DEEPEST_LEVEL = 1 << 20, INFINITE_LEVEL = -2 * DEEPEST_LEVEL, MAX_DEPTH = 8 };
+enum {
+  DEEPEST_LEVEL = 1 << 20, /* integers are clamped to this, so that sums of them fit a word */
+  INFINITE_LEVEL = -2 * DEEPEST_LEVEL, /* of -inf */
+  MAX_DEPTH = 8,                       /* of the choices that are looked into */
+};
 
 static pt_expr *level_number(const pt_expr *like, int64_t level) {
   return pt_integer(like->graph, PT_I32, level);

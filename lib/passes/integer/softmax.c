@@ -1,8 +1,7 @@
 /* Softmax in integers. Each element's distance below its row's maximum gives an exponential in
  * fixed point: from a table for a byte, from two for a halfword, and else as a shift and an
- * interpolated fraction. One
- * division for each row gives the reciprocal of their sum, and one product for each element its
- * share. */
+ * interpolated fraction. One division for each row gives the reciprocal of their sum, and one
+ * product for each element its share. */
 #include "passes/integer/rows.h"
 
 #include "ops/integer.h"
@@ -10,8 +9,12 @@
 #include "passes/integer/known.h"
 #include "passes/tables/lookup.h"
 
-enum { TABLE_ENTRIES = 256, EXPONENT_FRACTION_BITS = 24 };
-enum { TWO_TABLE_STEPS = 1 << 17, TWO_TABLE_ROW_BITS = 9 };
+enum {
+  TABLE_ENTRIES = 256,         /* one table serves so many distances, */
+  TWO_TABLE_STEPS = 1 << 17,   /* and two serve so many, */
+  TWO_TABLE_ROW_BITS = 9,      /* in rows whose length has up to so many bits */
+  EXPONENT_FRACTION_BITS = 24, /* of the power of two that serves the rest */
+};
 
 /* 2^bits * exp(-scale * steps) */
 typedef struct {
@@ -87,8 +90,7 @@ static fixed_exponential exponential_of(const pt_node *node, pt_expr *distance, 
   return exponential_by_shift(steps, scale, bits, precision == PT_CHEAP ? 8 : 10);
 }
 
-/* Every class adds its rounding error to a sum that may be as small as 1, so more need more bits.
- */
+/* Each class adds its rounding error to a sum that may be as small as 1, so more need more bits. */
 static int exponential_bits(const pt_node *node, pt_precision precision) {
   int classes = pt_row_bits(node);
   if (precision == PT_CHEAP)

@@ -7,7 +7,7 @@
 #include "passes/integer/comparison.h"
 #include "passes/integer/known.h"
 
-enum { MAX_FUNCTION_DEPTH = 128 };
+enum { MAX_FUNCTION_DEPTH = 128 }; /* of a curve; it bounds the time to sample and to prove one */
 
 /* In steps of a quantizer. The other half is left for its multipliers, and for the rounding of the
  * reference's floats. */

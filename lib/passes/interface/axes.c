@@ -26,8 +26,9 @@ pt_axis_meaning pt_meaning_of(const pt_axis_meanings *m, const pt_tensor *tensor
 static void add_link(pt_axis_meanings *m, const pt_tensor *read, int read_axis,
                      const pt_tensor *written, int written_axis) {
   if (!read->is_constant && read->shape.dims[read_axis] > 1)
-    PT_PUSH(m->graph->ctx, m->links,
-            (axis_link){entry_of(read, read_axis), entry_of(written, written_axis)});
+    PT_PUSH(
+        m->graph->ctx, m->links,
+        (axis_link){.read = entry_of(read, read_axis), .written = entry_of(written, written_axis)});
 }
 
 static void link_view(pt_axis_meanings *m, const pt_tensor *input, const pt_tensor *output) {
@@ -99,6 +100,12 @@ static void mark_layout(pt_axis_meanings *m, const pt_tensor *tensor, pt_layout 
     mark_axis(m, tensor, axis, axis == channels ? PT_AXIS_CHANNELS : PT_AXIS_SPACE);
 }
 
+static pt_layout layout_by_format(const char *op, const char *of_onnx, const char *of_tflite) {
+  if (pt_is_among(op, of_onnx))
+    return PT_LAYOUT_CHANNELS_FIRST;
+  return pt_is_among(op, of_tflite) ? PT_LAYOUT_CHANNELS_LAST : PT_LAYOUT_UNKNOWN;
+}
+
 /* The layout in which an operator gives its result, where its nodes do not show it. */
 static pt_layout defined_layout(const char *op) {
   static const char *const of_onnx =
@@ -107,9 +114,7 @@ static pt_layout defined_layout(const char *op) {
   static const char *const of_tflite =
       "BATCH_TO_SPACE_ND DEPTH_TO_SPACE LOCAL_RESPONSE_NORMALIZATION RESIZE_BILINEAR "
       "RESIZE_NEAREST_NEIGHBOR SPACE_TO_BATCH_ND SPACE_TO_DEPTH TRANSPOSE_CONV";
-  if (pt_is_among(op, of_onnx))
-    return PT_LAYOUT_CHANNELS_FIRST;
-  return pt_is_among(op, of_tflite) ? PT_LAYOUT_CHANNELS_LAST : PT_LAYOUT_UNKNOWN;
+  return layout_by_format(op, of_onnx, of_tflite);
 }
 
 /* The layout in which an operator takes its only image, where its nodes may not show it: they
@@ -119,9 +124,7 @@ static pt_layout operand_layout(const char *op) {
       "AveragePool DepthToSpace GroupNormalization LpPool MaxPool SpaceToDepth";
   static const char *const of_tflite = "AVERAGE_POOL_2D BATCH_TO_SPACE_ND DEPTH_TO_SPACE "
                                        "MAX_POOL_2D SPACE_TO_BATCH_ND SPACE_TO_DEPTH";
-  if (pt_is_among(op, of_onnx))
-    return PT_LAYOUT_CHANNELS_FIRST;
-  return pt_is_among(op, of_tflite) ? PT_LAYOUT_CHANNELS_LAST : PT_LAYOUT_UNKNOWN;
+  return layout_by_format(op, of_onnx, of_tflite);
 }
 
 static bool is_same_operator(const pt_node *a, const pt_node *b) {

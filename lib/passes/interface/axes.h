@@ -2,8 +2,8 @@
  *
  * Some operators say so of their own tensors: convolutions, pools, normalizations, resizing. From
  * those, a meaning spreads forwards and backwards, from an axis of a node's output to the axis that
- * it indexes in a tensor that the node reads. An axis of extent 1 indexes nothing, and gets none.
- */
+ * it indexes in a tensor that the node reads. An axis of extent 1 indexes nothing, and gets
+ * none. */
 #ifndef PT_PASSES_INTERFACE_AXES_H
 #define PT_PASSES_INTERFACE_AXES_H
 

@@ -17,7 +17,7 @@ typedef enum {
   REQUANTIZED = REACHED | SUMMED | DIVIDED | ROUNDED | CLIPPED,
 } integer_step;
 
-static bool rounds_down(const pt_expr *e) {
+bool pt_rounds_down(const pt_expr *e) {
   return e->op == PT_OP_FLOOR || (e->op == PT_OP_CAST && !pt_type_is_float(e->type) &&
                                   pt_type_is_float(e->operands[0]->type));
 }
@@ -45,7 +45,7 @@ bool pt_rounds_whole_sums(const pt_graph *graph) {
       continue;
     pt_expr_list parts = pt_expr_parts(node->value);
     for (int k = 0; k < parts.count; k++)
-      rounds |= parts.items[k]->loads && rounds_down(parts.items[k]);
+      rounds |= parts.items[k]->loads && pt_rounds_down(parts.items[k]);
     pt_free(graph->ctx, parts.items);
   }
   return rounds;
@@ -71,7 +71,7 @@ static bool keeps_whole(const pt_expr *e) {
   case PT_OP_MUL:
     return !constant;
   case PT_OP_CAST:
-    return !rounds_down(e);
+    return !pt_rounds_down(e);
   default:
     return e->op == PT_OP_SELECT || e->op == PT_OP_NEG || pt_is_reduction(e);
   }
@@ -93,7 +93,7 @@ static unsigned steps_after_sum(const pt_expr *e, unsigned steps) {
     return steps | DIVIDED | ROUNDED;
   case PT_OP_FLOOR:
   case PT_OP_CAST:
-    return is_divided && rounds_down(e) ? steps | ROUNDED : steps;
+    return is_divided && pt_rounds_down(e) ? steps | ROUNDED : steps;
   case PT_OP_MIN:
     return is_divided && constant && constant->range.integral ? steps | CLIPPED : steps;
   case PT_OP_ADD:

@@ -4,6 +4,9 @@
 
 #include "graph/graph.h"
 
+/* Whether `e` is a floor, or a cast from a float to an integer. */
+bool pt_rounds_down(const pt_expr *e);
+
 /* Whether the model has only whole weights and no quantizer, and rounds down somewhere. */
 bool pt_rounds_whole_sums(const pt_graph *graph);
 

@@ -221,7 +221,8 @@ static void keep_channels(channel_analysis *a, pt_node_list nodes, bool fills_wo
       pt_family *family = channels_of(a, nodes.items[i]->output)->family;
       if (fills_words && !family->is_fixed)
         round_up(family);
-      changed |= pt_is_dense_conv(nodes.items[i]) && keep_inputs(a, nodes.items[i]);
+      if (pt_is_dense_conv(nodes.items[i]))
+        changed |= keep_inputs(a, nodes.items[i]);
     }
   }
 }

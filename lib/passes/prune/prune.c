@@ -25,7 +25,8 @@ static pt_tensor *kept_channels(const pruner *p, const pt_tensor *tensor) {
   if (!channels || channels->family->is_fixed)
     return NULL;
   const pt_family *family = channels->family;
-  int32_t *kept = PT_NEW_ARRAY(p->graph->ctx, int32_t, family->count), count = 0;
+  int32_t *kept = PT_NEW_ARRAY(p->graph->ctx, int32_t, family->count);
+  int32_t count = 0;
   for (int32_t channel = 0; channel < family->count; channel++)
     if (family->kept[channel])
       kept[count++] = channel;

@@ -60,8 +60,7 @@ static pt_tensor *drop_idle_taps(pt_node *node, void *user) {
       pt_replace(node->value, node->conv.sum, pt_cast(node->conv.sum->type, sum)));
 }
 
-/* Where a dilated filter has one position along an axis, its input is computed for the taps alone.
- */
+/* Where a dilated filter has one position along an axis, only its taps' input is computed. */
 static pt_tensor *drop_unread_rows(pt_node *node, void *user) {
   (void)user;
   pt_tensor *stored = node->kind == PT_NODE_CONV ? pt_behind_views(node->input) : NULL;

@@ -44,10 +44,7 @@ static const pt_node *common_quantizer(const pt_graph *graph, const pt_tensor *t
   bool is_common = true;
   for (int i = 0; i < graph->nodes.count && is_common; i++) {
     const pt_node *node = graph->nodes.items[i];
-    bool reads_held = false;
-    for (int k = 0; k < node->reads.count; k++)
-      reads_held |= is_held[node->reads.items[k]->id];
-    if (!reads_held)
+    if (!pt_reads_any(node, is_held))
       continue;
     if (node->role.kind == PT_ROLE_QUANTIZE && node->role.quantization.count == 1) {
       is_common = !quantizer || quantize_alike(quantizer, node);

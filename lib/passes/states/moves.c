@@ -51,6 +51,13 @@ pt_expr_list pt_loads_of(pt_expr *rule) {
   return parts;
 }
 
+bool pt_reads_any(const pt_node *node, const bool *is_marked) {
+  for (int k = 0; k < node->reads.count; k++)
+    if (is_marked[node->reads.items[k]->id])
+      return true;
+  return false;
+}
+
 void pt_define_state_tensor(pt_tensor *old, pt_expr *rule) {
   pt_node *node = pt_compute(old->type, old->shape, rule)->producer;
   node->output = old;

@@ -10,6 +10,7 @@
 #include "graph/traverse.h"
 #include "ops/movement.h"
 #include "ops/patch.h"
+#include "passes/fusion/reindex.h"
 #include "passes/states/states.h"
 
 /* These bound the time of the pass, and the code that resets the states. */
@@ -127,13 +128,6 @@ static bool respects_cuts(state_splitter *s, const pt_expr *load) {
   return respects;
 }
 
-static bool reads_any(const pt_node *node, const bool *is_marked) {
-  for (int k = 0; k < node->reads.count; k++)
-    if (is_marked[node->reads.items[k]->id])
-      return true;
-  return false;
-}
-
 /* By tensor, whether it may be a copy of some of the current value. Tracing a load back is slow,
  * and only loads of these can lead there. */
 static bool *find_copies(const state_splitter *s) {
@@ -141,7 +135,7 @@ static bool *find_copies(const state_splitter *s) {
   is_copy[s->state.current->id] = true;
   for (int i = 0; i < s->graph->nodes.count; i++) {
     const pt_node *node = s->graph->nodes.items[i];
-    if (reads_any(node, is_copy))
+    if (pt_reads_any(node, is_copy))
       is_copy[node->output->id] = node->kind == PT_NODE_VIEW || node->kind == PT_NODE_UPDATE ||
                                   (node->kind == PT_NODE_COMPUTE && pt_only_picks(node->value));
   }
@@ -180,7 +174,7 @@ static bool readers_respect_cuts(state_splitter *s) {
     const pt_node *node = graph->nodes.items[i];
     if (!is_needed[node->output->id] || node->output->is_constant)
       continue;
-    if (node->kind == PT_NODE_COMPUTE && reads_any(node, is_copy))
+    if (node->kind == PT_NODE_COMPUTE && pt_reads_any(node, is_copy))
       respects &= visit_rule(s, node->value, is_needed);
     else
       for (int k = 0; k < node->reads.count; k++)
@@ -228,15 +222,12 @@ static void read_pieces(state_splitter *s) {
   bool *is_copy = find_copies(s);
   for (int i = s->graph->nodes.count - 1; i >= 0; i--) {
     pt_node *node = s->graph->nodes.items[i];
-    if (node->kind != PT_NODE_COMPUTE || node->output->is_constant || !reads_any(node, is_copy))
+    if (node->kind != PT_NODE_COMPUTE || node->output->is_constant || !pt_reads_any(node, is_copy))
       continue;
     s->graph->ctx->origin = node->origin;
     pt_expr *rule = pt_transform(node->value, load_from_piece, s);
-    if (rule == node->value)
-      continue;
-    node->value = rule;
-    node->role = (pt_role){0};
-    pt_node_refresh(node);
+    if (rule != node->value)
+      pt_set_rule(node, rule);
   }
   pt_free(s->graph->ctx, is_copy);
 }

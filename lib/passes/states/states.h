@@ -37,6 +37,9 @@ bool pt_is_permutation(const pt_expr *load, pt_shape shape, pt_index *inverse);
 /* Whether a rule only picks elements by position, as a slice, a pad or a concat does. */
 bool pt_only_picks(const pt_expr *rule);
 
+/* `is_marked` is by the tensors' ids. */
+bool pt_reads_any(const pt_node *node, const bool *is_marked);
+
 /* `old`, a state so far, is now computed by a rule that loads only states. */
 void pt_define_state_tensor(pt_tensor *old, pt_expr *rule);
 

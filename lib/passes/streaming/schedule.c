@@ -158,7 +158,8 @@ static void start_at_inputs(scheduler *s) {
     int64_t frames = input->tensor->shape.dims[s->input_axes[i]];
     if (s->window_frames == 0)
       s->window_frames = frames;
-    pt_frame_rate rate = scaled(ctx, (pt_frame_rate){1, 1}, frames, s->window_frames);
+    pt_frame_rate rate =
+        scaled(ctx, (pt_frame_rate){.frames = 1, .input_frames = 1}, frames, s->window_frames);
     s->run_frames = frames_for_both(ctx, s->run_frames, rate.input_frames);
     if (s->run_frames == s->window_frames)
       pt_fail(ctx,

@@ -80,11 +80,8 @@ static pt_tensor *unflatten_node(pt_node *node, void *splitter) {
   if (node->kind != PT_NODE_COMPUTE && node->kind != PT_NODE_CONV)
     return NULL;
   pt_expr *rule = pt_transform(node->value, load_from_new_layer, s);
-  if (rule != node->value) {
-    node->value = rule;
-    node->role = (pt_role){0};
-    pt_node_refresh(node);
-  }
+  if (rule != node->value)
+    pt_set_rule(node, rule);
   return NULL;
 }
 

@@ -15,9 +15,13 @@
 
 /* In plain integer operations: rough guesses for a core with no FPU, not measured. */
 enum {
+  LOAD_WORK = 2,
+  LONG_FACTOR = 3, /* for an operation on 64 bits */
+  DIVISION_WORK = 4,
   LOOK_UP_WORK = 4,
   WEIGHTED_SUM_WORK = 8,
   FLOAT_WORK = 16,
+  ELEMENTARY_WORK = 4 * FLOAT_WORK,
   WORK_THAT_REPAYS_A_TABLE = 512,
 };
 
@@ -93,19 +97,24 @@ static pt_expr *as_function(pt_expr *e, const sources *from) {
   return pt_substitute(e, variables);
 }
 
+static int own_work(const pt_expr *e) {
+  if (e->op <= PT_OP_VARIABLE)
+    return 0;
+  if (e->op == PT_OP_LOAD)
+    return LOAD_WORK;
+  if (pt_type_is_float(e->type) || pt_type_is_float(e->operands[0]->type))
+    return e->op >= PT_OP_FLOOR ? ELEMENTARY_WORK : FLOAT_WORK;
+  if (e->op == PT_OP_CAST)
+    return 0;
+  int work = e->op == PT_OP_DIV || e->op == PT_OP_REM ? DIVISION_WORK : 1;
+  return pt_type_bits(e->type) > 32 ? LONG_FACTOR * work : work;
+}
+
 static int work_of(pt_expr *function) {
   pt_expr_list parts = pt_expr_parts(function);
   int work = 0;
-  for (int i = 0; i < parts.count; i++) {
-    const pt_expr *e = parts.items[i];
-    if (e->op <= PT_OP_VARIABLE || e->op == PT_OP_LOAD)
-      work += e->op == PT_OP_LOAD ? 2 : 0;
-    else if (pt_type_is_float(e->type) || pt_type_is_float(e->operands[0]->type))
-      work += e->op >= PT_OP_FLOOR ? 4 * FLOAT_WORK : FLOAT_WORK;
-    else if (e->op != PT_OP_CAST)
-      work +=
-          (e->op == PT_OP_DIV || e->op == PT_OP_REM ? 4 : 1) * (pt_type_bits(e->type) > 32 ? 3 : 1);
-  }
+  for (int i = 0; i < parts.count; i++)
+    work += own_work(parts.items[i]);
   pt_free(function->graph->ctx, parts.items);
   return work;
 }

@@ -137,9 +137,8 @@ static bool spill_one(path_finder *finder) {
   int64_t most_bytes = SMALLEST_SPILL_BYTES;
   for (int i = 0; i < draft->storages.count; i++) {
     const pt_storage *storage = draft->storages.items[i];
-    bool is_live = storage->first <= group->last && group->first <= storage->last;
-    if (!is_live || storage->is_terminal || storage->is_rewritten ||
-        pt_writes_line_buffer(group, storage->first))
+    if (!pt_is_live_during(storage, group->first, group->last) || storage->is_terminal ||
+        storage->is_rewritten || pt_writes_line_buffer(group, storage->first))
       continue;
     if (arena_bytes(finder, storage) > most_bytes) {
       largest = storage;

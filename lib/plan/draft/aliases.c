@@ -52,12 +52,11 @@ bool pt_alias_box(pt_drafter *d, const pt_node *node, pt_node_list later) {
   pt_index own = pt_axes(d->graph, output->shape);
   for (int dim = 0; dim < own.rank; dim++) {
     pt_expr *corner = pt_sub(load->operands[dim], own.at[dim]);
-    if (corner->op != PT_OP_CONSTANT ||
-        (dim < own.rank - 1 && place.strides[dim] % PT_ALIGNMENT != 0))
+    if (corner->op != PT_OP_CONSTANT)
       return false;
     place.offset += corner->constant.i * place.strides[dim];
   }
-  if (place.offset % PT_ALIGNMENT != 0)
+  if (place.offset % PT_ALIGNMENT != 0 || !pt_has_aligned_strides(&place, own.rank))
     return false;
   pt_drafter_set_place(d, output, place);
   return true;
@@ -83,10 +82,8 @@ static bool can_lie_at(pt_drafter *d, pt_tensor *part, const pt_place *place) {
     return false;
   if (pt_place_is_dense(place, part))
     return true;
-  for (int dim = 0; dim < part->shape.rank - 1; dim++)
-    if (place->strides[dim] % PT_ALIGNMENT != 0)
-      return false;
-  return root == part && part->use_count == 1 && part->producer->kind != PT_NODE_UPDATE;
+  return pt_has_aligned_strides(place, part->shape.rank) && root == part && part->use_count == 1 &&
+         part->producer->kind != PT_NODE_UPDATE;
 }
 
 /* In the same step of the same loop. */

@@ -40,7 +40,7 @@ void pt_add_copy_between(pt_drafter *d, pt_origin origin, const pt_tensor *tenso
   int64_t bytes = pt_tensor_bytes(tensor);
   if (bytes == 0)
     return;
-  pt_type unit = bytes % pt_type_bytes(PT_U32) == 0 ? PT_U32 : PT_U8;
+  pt_type unit = pt_copy_unit(bytes);
   const pt_node *node = copy_node(d, origin, to, from, unit, PT_SHAPE(bytes / pt_type_bytes(unit)));
   pt_drafter_add_layer(d, pt_preferred_kernel(d, node));
 }

@@ -66,6 +66,10 @@ void pt_add_gather_layer(pt_drafter *d, const pt_terminal *input, pt_place from,
 static inline pt_origin pt_copy_origin(const char *name) {
   return (pt_origin){.op = "Copy", .name = name};
 }
+/* The widest type in which so many bytes can be copied or cleared. */
+static inline pt_type pt_copy_unit(int64_t bytes) {
+  return bytes % pt_type_bytes(PT_U32) == 0 ? PT_U32 : PT_U8;
+}
 /* Between two dense places. */
 void pt_add_copy_between(pt_drafter *d, pt_origin origin, const pt_tensor *tensor, pt_place to,
                          pt_place from);

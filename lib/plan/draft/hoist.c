@@ -21,8 +21,10 @@ enum {
   L1_SHARE = 8,           /* or one part in this many of L1, */
   FEWEST_STEPS = 8,       /* unless that is less than this */
   DEEPEST_INPUT = 6,      /* nodes between the sequence and the layer */
-  SLOT_STEP = PT_SLOT_SUM - 1,
 };
+
+/* A variable that stands for the step, in a slot that no rule without a reduction uses. */
+enum { SLOT_STEP = PT_SLOT_SUM - 1 };
 
 typedef struct {
   pt_graph_loop *loop;
@@ -209,17 +211,18 @@ static bool hoist_from_loop(const pt_machine *machine, pt_node_list *ordered, in
 static void drop_unread(pt_node_list *ordered) {
   const pt_graph *graph = ordered->items[0]->output->graph;
   bool *is_read = PT_NEW_ARRAY(graph->ctx, bool, graph->tensor_count);
-  int kept = ordered->count;
+  int first_kept = ordered->count; /* they gather at the end of the list */
   for (int i = ordered->count - 1; i >= 0; i--) {
     pt_node *node = ordered->items[i];
     if (node->within && !node->loop && !is_read[node->output->id])
       continue;
     for (int k = 0; k < node->reads.count; k++)
       is_read[pt_behind_views(node->reads.items[k])->id] = true;
-    ordered->items[--kept] = node;
+    first_kept--;
+    ordered->items[first_kept] = node;
   }
-  ordered->count -= kept;
-  memmove(ordered->items, ordered->items + kept, sizeof(pt_node *) * ordered->count);
+  ordered->count -= first_kept;
+  memmove(ordered->items, ordered->items + first_kept, sizeof(pt_node *) * ordered->count);
   pt_free(graph->ctx, is_read);
 }
 

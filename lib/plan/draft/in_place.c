@@ -103,10 +103,7 @@ static bool find_patch_place(const pt_tensor *tensor, const pt_patch *patch, pt_
     *place = pt_place_within(tensor, place, 0);
     return true;
   }
-  for (int dim = 0; dim < box.shape.rank - 1; dim++)
-    if (place->strides[dim] % PT_ALIGNMENT != 0)
-      return false;
-  return pt_shape_equal(tensor->shape, box.shape);
+  return pt_has_aligned_strides(place, box.shape.rank) && pt_shape_equal(tensor->shape, box.shape);
 }
 
 static void mark_patching(pt_drafter *d, pt_tensor *input) {

@@ -22,7 +22,7 @@ static void add_rule_layer(pt_drafter *d, pt_tensor *tensor, pt_expr *rule) {
 }
 
 static void add_zeros_layer(pt_drafter *d, const pt_place *place, int64_t bytes) {
-  pt_type unit = bytes % pt_type_bytes(PT_U32) == 0 ? PT_U32 : PT_U8;
+  pt_type unit = pt_copy_unit(bytes);
   pt_tensor *zeros = pt_tensor_create(d->graph, unit, PT_SHAPE(bytes / pt_type_bytes(unit)));
   pt_drafter_set_place(d, zeros, pt_place_within(zeros, place, 0));
   add_rule_layer(d, zeros, pt_position(d->graph, 0));

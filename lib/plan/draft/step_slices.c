@@ -42,12 +42,8 @@ static pt_place place_of_box(const pt_tensor *whole, const pt_place *start, pt_e
 
 static bool has_aligned_rows(const pt_tensor *whole, pt_shape shape) {
   pt_place place = pt_dense_place(whole, NULL, 0);
-  if (pt_place_is_dense(&place, &(pt_tensor){.type = whole->type, .shape = shape}))
-    return true;
-  for (int dim = 0; dim < shape.rank - 1; dim++)
-    if (place.strides[dim] % PT_ALIGNMENT != 0)
-      return false;
-  return true;
+  pt_tensor box = {.type = whole->type, .shape = shape};
+  return pt_place_is_dense(&place, &box) || pt_has_aligned_strides(&place, shape.rank);
 }
 
 static bool find_box(const pt_expr *load, step_box *box) {

@@ -8,6 +8,7 @@
 #include "support/arithmetic.h"
 
 enum {
+  SPARE_SHARE = 8,  /* with one part in this many of the room for code unused, it plans again */
   MOST_BUILDS = 3,  /* of plans within the budgets, with ever more room for the code */
   LEAST_GAIN = 200, /* one part in this many of the time is worth one more build */
 };
@@ -100,7 +101,7 @@ static pt_plan *plan_beside_code(pt_search *search, code_meter *meter, int64_t c
     if (!plan)
       return NULL;
     if (fits_when_built(meter, plan)) {
-      bool has_room_to_spare = meter->code_bytes < code_room * 7 / 8;
+      bool has_room_to_spare = meter->code_bytes < code_room * (SPARE_SHARE - 1) / SPARE_SHARE;
       return has_room_to_spare ? reclaim_room(search, meter, preferred, plan) : plan;
     }
     code_room = with_margin(pt_max64(code_room, meter->code_bytes));

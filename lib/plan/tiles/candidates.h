@@ -31,6 +31,10 @@ typedef struct {
   bool starts_early;        /* its own constants can be fetched likewise */
 } pt_tiling_conditions;
 
+/* far_operands.c */
+/* Whether the machine has an L1, and a kernel would read the storage from outside it. */
+bool pt_is_outside_l1(const pt_plan *plan, const pt_storage *home);
+bool pt_is_too_small_to_copy(const pt_plan *plan, const pt_layer *layer, int operand);
 bool pt_passes_through_l1(const pt_plan *plan, const pt_layer *layer, const pt_tiling_list *tilings,
                           int operand, const pt_tiling_conditions *conditions);
 
@@ -49,8 +53,7 @@ int64_t pt_tiling_cycles(const pt_plan *plan, const pt_layer *layer, const pt_ti
 /* With less L1 than this, the kernel has no tile that fits. */
 int64_t pt_least_l1_bytes(const pt_plan *plan, const pt_kernel *kernel, bool may_run_far);
 
-/* The time of its best tiling, with all of L1 to itself and its operands outside; 0 if none fits.
- */
+/* The time of its best tiling, alone in L1 and with its operands outside; 0 if none fits. */
 int64_t pt_cycles_alone(const pt_plan *plan, const pt_kernel *kernel);
 
 #endif

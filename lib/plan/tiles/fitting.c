@@ -118,7 +118,7 @@ pt_gap_list pt_gaps_during(const pt_tiler *tiler, int first, int last) {
   PT_PUSH(tiler->ctx, gaps, (pt_interval){0, tiler->capacity});
   for (int i = 0; i < tiler->movable.count; i++) {
     const pt_storage *storage = tiler->movable.items[i];
-    if (storage->space == PT_SPACE_L1 && storage->first <= last && first <= storage->last)
+    if (storage->space == PT_SPACE_L1 && pt_is_live_during(storage, first, last))
       pt_remove_from_gaps(tiler->ctx, &gaps, storage->offset, storage->bytes);
   }
   return gaps;

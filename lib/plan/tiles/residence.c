@@ -1,7 +1,7 @@
 /* Which tensors stay in L1.
  *
- * 1. Every tensor that could does, and so does each constant for as long as a loop reads it. While
- * a layer has no tiling, evict the one most in its way.
+ * 1. Every tensor that could does, and so does each constant for as long as a loop reads it.
+ *    While a layer has no tiling, evict the one most in its way.
  * 2. Try each tensor in and out, and keep the change if the layers of its lifetime gain.
  * 3. Give the residents offsets. While that fails, or leaves gaps too scattered for some layer's
  *    buffers, evict another. */
@@ -46,7 +46,7 @@ static void evict_from(pt_tiler *tiler, int index) {
     int64_t weight = storage->bytes * (1 + pt_min64(lifetime, LONGEST_WEIGHED));
     if (storage->copy_of)
       weight = pt_ceil_div64(weight, LOOP_CONSTANT_WORTH);
-    if (storage->space == PT_SPACE_L1 && storage->first <= index && index <= storage->last &&
+    if (storage->space == PT_SPACE_L1 && pt_is_live_during(storage, index, index) &&
         weight > worst_weight) {
       worst = storage;
       worst_weight = weight;

@@ -13,11 +13,8 @@ pt_expr *pt_as_linear(pt_expr *rule, pt_shape shape) {
   pt_tensor *table = pt_compute(PT_I32, shape, rule);
   int64_t first = pt_data_integer(table, 0), strides[PT_MAX_RANK], steps[PT_MAX_RANK];
   pt_shape_strides(shape, strides);
-  pt_expr *sum = pt_position(rule->graph, first);
-  for (int axis = 0; axis < shape.rank; axis++) {
+  for (int axis = 0; axis < shape.rank; axis++)
     steps[axis] = shape.dims[axis] > 1 ? pt_data_integer(table, strides[axis]) - first : 0;
-    sum = pt_add(sum, pt_affine(pt_axis(rule->graph, axis, shape.dims[axis]), steps[axis], 0));
-  }
   for (int64_t i = 0; i < pt_shape_count(shape); i++) {
     int64_t expected = first;
     for (int axis = 0; axis < shape.rank; axis++)
@@ -25,6 +22,12 @@ pt_expr *pt_as_linear(pt_expr *rule, pt_shape shape) {
     if (pt_data_integer(table, i) != expected)
       return NULL;
   }
+  /* Each term is a difference of two entries, and must fit a position too. */
+  if (pt_magnitude(table->range) > INT32_MAX / 2)
+    return NULL;
+  pt_expr *sum = pt_position(rule->graph, first);
+  for (int axis = 0; axis < shape.rank; axis++)
+    sum = pt_add(sum, pt_affine(pt_axis(rule->graph, axis, shape.dims[axis]), steps[axis], 0));
   return sum;
 }
 

@@ -3,6 +3,7 @@
  *   onnx/, tflite/   an importer for each format; both build their nodes with lib/ops
  *   inputs.h         settles the inputs' shapes and binds constants, for both
  *   states.h         lists the inputs and outputs that are states, for both
+ *   loops.h          keeps the loops of a file as loops, for both
  *   names.h          names for operators that the file names badly
  *   foreign.h        says what a file is, if it is no model */
 #ifndef PT_IMPORT_IMPORT_H

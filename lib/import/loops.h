@@ -9,7 +9,8 @@
  *    The condition then tells how many steps there can be.
  * 3. Any step, for that many.
  *
- * What the first two have added to the graph is never used, and is swept away. */
+ * What the first two have added to the graph is never used, and is swept away. The code is in
+ * loops/. */
 #ifndef PT_IMPORT_LOOPS_H
 #define PT_IMPORT_LOOPS_H
 

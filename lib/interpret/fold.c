@@ -116,6 +116,12 @@ const void *pt_data(pt_tensor *constant) {
   return constant->data;
 }
 
+pt_tensor *pt_fold_if_constant(pt_tensor *tensor) {
+  if (tensor->is_constant)
+    pt_data(tensor);
+  return tensor;
+}
+
 int64_t pt_data_integer(pt_tensor *constant, int64_t index) {
   assert(index >= 0 && index < pt_tensor_count(constant));
   pt_scalar value = pt_scalar_read(constant->type, pt_data(constant), index);

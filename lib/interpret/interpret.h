@@ -14,6 +14,10 @@ const void *pt_data(pt_tensor *constant);
 int64_t pt_data_integer(pt_tensor *constant, int64_t index);
 double pt_data_real(pt_tensor *constant, int64_t index);
 
+/* Returns the tensor. If it is constant it is folded first, so that rules which load it see its
+ * values and their range. */
+pt_tensor *pt_fold_if_constant(pt_tensor *tensor);
+
 /* Folds several at once, so that too much work is refused before any of it is done. */
 void pt_fold(pt_graph *graph, pt_tensor *const *constants, int count);
 

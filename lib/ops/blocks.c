@@ -108,7 +108,8 @@ static pt_tensor *shared(pt_type type, pt_shape shape, pt_expr *rule) {
 /* [rows, blocks x block], filled up with zeros. */
 static pt_tensor *in_whole_blocks(pt_tensor *x, const stored_weights *weights) {
   pt_shape leading = x->shape;
-  int64_t depth = leading.dims[--leading.rank];
+  leading.rank--;
+  int64_t depth = pt_tensor_channels(x);
   pt_shape shape = PT_SHAPE(pt_shape_count(leading), weights->blocks * weights->block);
   pt_index at = pt_axes(x->graph, shape), from = pt_unflatten_index(leading, at.at[0]);
   from.at[from.rank++] = at.at[1];
@@ -133,9 +134,10 @@ static pt_expr *block_dot(pt_tensor *x, const stored_weights *weights, pt_expr *
   at.rank = weights->values->shape.rank;
   pt_expr *element = element_of_block(x, weights, block, pt_add(pt_affine(half, run, 0), k));
   pt_type type = PT_F32;
-  if (x->type != PT_F32)
-    type =
-        pt_magnitude(element->range) * 128 * (double)weights->block <= INT32_MAX ? PT_I32 : PT_I64;
+  if (x->type != PT_F32) {
+    double largest_sum = pt_magnitude(element->range) * -INT8_MIN * (double)weights->block;
+    type = largest_sum <= INT32_MAX ? PT_I32 : PT_I64;
+  }
   pt_expr *term = pt_mul(pt_cast(type, element), pt_cast(type, pt_load(weights->values, at)));
   return pt_reduce(PT_OP_REDUCE_SUM, half, pt_reduce(PT_OP_REDUCE_SUM, k, term));
 }

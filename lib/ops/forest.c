@@ -20,7 +20,7 @@ typedef struct {
 
 static forest_table table_of(pt_context *ctx, pt_type type, pt_shape shape) {
   int64_t bytes = pt_checked_mul(ctx, pt_shape_count(shape), pt_type_bytes(type));
-  return (forest_table){type, shape, PT_NEW_ARRAY(ctx, uint8_t, bytes)};
+  return (forest_table){.type = type, .shape = shape, .data = PT_NEW_ARRAY(ctx, uint8_t, bytes)};
 }
 
 static forest_table table_below(pt_context *ctx, int64_t count, pt_shape shape) {
@@ -228,7 +228,9 @@ static leaf_vote vote_of(const pt_forest *forest, pt_type type, pt_expr *leaf, p
     row = pt_add(pt_cast(PT_INDEX, look_up(begins, PT_AT(leaf))), which);
     exists = pt_lt(row, pt_cast(PT_INDEX, look_up(begins, PT_AT(pt_with(PT_OP_ADD, leaf, 1)))));
   }
-  return (leaf_vote){look_up(targets, PT_AT(row)), look_up(weights, PT_AT(row)), exists};
+  return (leaf_vote){.target = look_up(targets, PT_AT(row)),
+                     .weight = look_up(weights, PT_AT(row)),
+                     .exists = exists};
 }
 
 static pt_expr *count_vote(const pt_forest *forest, pt_expr *score, pt_expr *weight) {
@@ -280,7 +282,8 @@ static pt_tree_node place_node(division *d, pt_tree_node node) {
   node_place *place = &d->places[number_of(d->ctx, d->whole, node)];
   if (!place->is_placed) {
     int64_t index = node.is_leaf ? grove->leaf_count++ : grove->splits.count;
-    *place = (node_place){.is_placed = true, .grove = last, .node = {node.is_leaf, index}};
+    *place = (node_place){
+        .is_placed = true, .grove = last, .node = {.is_leaf = node.is_leaf, .index = index}};
     if (!node.is_leaf)
       PT_PUSH(d->ctx, grove->splits, d->whole->splits.items[node.index]);
   }
@@ -318,7 +321,8 @@ static grove_list divide_forest(pt_context *ctx, const pt_forest *forest) {
   }
   for (int i = 0; i < forest->votes.count; i++) {
     pt_vote vote = forest->votes.items[i];
-    node_place leaf = d.places[number_of(ctx, forest, (pt_tree_node){true, vote.leaf})];
+    node_place leaf =
+        d.places[number_of(ctx, forest, (pt_tree_node){.is_leaf = true, .index = vote.leaf})];
     vote.leaf = leaf.node.index;
     if (leaf.is_placed)
       PT_PUSH(ctx, d.groves.items[leaf.grove].votes, vote);

@@ -66,7 +66,9 @@ static pt_expr *turned(pt_tensor *x, pt_rotation rotation, pt_expr *pair, pt_exp
   pt_index at = pt_axes(x->graph, x->shape);
   pt_expr *kept = pt_mul(angle(rotation.cosines, rotation, at, pair), pt_load(x, at));
   pt_expr *crossed = pt_mul(angle(rotation.sines, rotation, at, pair), partner);
-  pt_expr *is_turned = pt_with(PT_OP_LT, at.at[3], rotation.width / (x->shape.rank - 3));
+  bool is_in_pairs = x->shape.rank == 5; /* axis 3 then counts pairs, not features */
+  pt_expr *is_turned =
+      pt_with(PT_OP_LT, at.at[3], is_in_pairs ? rotation.width / 2 : rotation.width);
   return pt_select(is_turned, pt_add(kept, pt_select(is_first, pt_neg(crossed), crossed)),
                    pt_load(x, at));
 }

@@ -126,17 +126,18 @@ typedef struct {
 
 static action before_step(pt_expr *step, int64_t border, action early, action late) {
   pt_expr *is_early = pt_with(PT_OP_LT, step, border);
-  return (action){pt_select(is_early, early.condition, late.condition),
-                  pt_select(is_early, early.slot, late.slot),
-                  pt_select(is_early, early.value, late.value)};
+  return (action){.condition = pt_select(is_early, early.condition, late.condition),
+                  .slot = pt_select(is_early, early.slot, late.slot),
+                  .value = pt_select(is_early, early.value, late.value)};
 }
 
 /* The candidate's neighbour takes its place, unless that has had its turn. */
 static action withdraw(const tournament *t, pt_expr *candidate, pt_expr *first_match) {
   pt_expr *neighbour = entrant(t->ranking, t->row, pt_with(PT_OP_XOR, candidate, 1));
   pt_expr *is_waiting = pt_eq(winner(t->ranking, t->row, candidate, neighbour), candidate);
-  return (action){pt_integer(candidate->graph, PT_BOOL, true), first_match,
-                  pt_select(is_waiting, neighbour, pt_like(neighbour, -1))};
+  return (action){.condition = pt_integer(candidate->graph, PT_BOOL, true),
+                  .slot = first_match,
+                  .value = pt_select(is_waiting, neighbour, pt_like(neighbour, -1))};
 }
 
 /* The candidate passes the choices one by one. It stops at one that overlaps it, or else takes the
@@ -145,7 +146,9 @@ static action pass_choice(const tournament *t, pt_expr *candidate, pt_expr *slot
   pt_expr *choice = entry(t, slot), *is_free = pt_with(PT_OP_LT, choice, 0);
   pt_expr *has_slot = pt_eq(entry(t, pt_with(PT_OP_SUB, slot, 1)), candidate);
   pt_expr *passes = pt_or(is_free, pt_not(overlaps(t->ranking, t->row, choice, candidate)));
-  return (action){pt_and(pt_not(has_slot), passes), slot, pt_select(is_free, candidate, choice)};
+  return (action){.condition = pt_and(pt_not(has_slot), passes),
+                  .slot = slot,
+                  .value = pt_select(is_free, candidate, choice)};
 }
 
 /* Each round takes the winner out of the tournament. Without boxes, every winner is a choice. */
@@ -171,13 +174,16 @@ static void take_winners(tournament *t) {
   pt_expr *match = pt_with(PT_OP_MAX, pt_binary(PT_OP_SHR, first_match, level), 1);
   pt_expr *has_room = pt_with(PT_OP_LT, entry_at(t, choices + ranking->count - 1), 0);
 
-  action all = {pt_integer(graph, PT_BOOL, true), match, play(t, match)};
+  action all = {
+      .condition = pt_integer(graph, PT_BOOL, true), .slot = match, .value = play(t, match)};
   if (ranking->boxes)
     all = before_step(step, match_steps, all,
                       pass_choice(t, candidate, pt_with(PT_OP_ADD, step, choices - match_steps)));
   all = before_step(step, 2, withdraw(t, candidate, first_match), all);
-  all = before_step(
-      step, 1, (action){pt_and(is_position(entry_at(t, 1)), has_room), slot, entry_at(t, 1)}, all);
+  action take_winner = {.condition = pt_and(is_position(entry_at(t, 1)), has_room),
+                        .slot = slot,
+                        .value = entry_at(t, 1)};
+  all = before_step(step, 1, take_winner, all);
   pt_update update = {.domain = domain,
                       .target = PT_AT(t->row, all.slot),
                       .condition = all.condition,

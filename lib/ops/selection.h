@@ -17,8 +17,8 @@ typedef struct {
    * coordinates. A box is passed over if, with an earlier choice, its intersection over their union
    * is above `max_overlap`. */
   pt_tensor *boxes;
-  pt_expr
-      *corners; /* over the axes of the boxes, if those hold their coordinates in another form */
+  /* Over the axes of the boxes, if those hold their coordinates in another form. */
+  pt_expr *corners;
   pt_expr *max_overlap;
 } pt_ranking;
 

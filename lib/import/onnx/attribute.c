@@ -34,6 +34,11 @@ bool pt_onnx_has(const pt_onnx_node *node, const char *name) {
   return pt_onnx_attribute(node, name) != NULL;
 }
 
+void pt_onnx_expect_attribute(const pt_onnx_node *node, const char *name) {
+  if (!pt_onnx_has(node, name))
+    pt_fail(node->ctx, "attribute '%s' is missing", name);
+}
+
 static bool holds_ints(const Onnx__Attribute *attribute) {
   return attribute->n_integers > 0 || attribute->kind == KIND_INTS;
 }
@@ -102,8 +107,7 @@ int64_t pt_onnx_int(const pt_onnx_node *node, const char *name, int64_t absent) 
 }
 
 int64_t pt_onnx_required_int(const pt_onnx_node *node, const char *name) {
-  if (!pt_onnx_has(node, name))
-    pt_fail(node->ctx, "attribute '%s' is missing", name);
+  pt_onnx_expect_attribute(node, name);
   return pt_onnx_int(node, name, 0);
 }
 

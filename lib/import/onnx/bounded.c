@@ -77,7 +77,7 @@ static void follow_rule(pt_onnx_model *model, const pt_node *node) {
         at->last + 1 != load->tensor->shape.dims[bound->axis] ||
         (result.count && (result.count != bound->count || result.axis != at->slot)))
       refuse(model->ctx);
-    result = (pt_onnx_bound){bound->count, at->slot};
+    result = (pt_onnx_bound){.count = bound->count, .axis = at->slot};
   }
   pt_free(model->ctx, parts.items);
   if (result.count)

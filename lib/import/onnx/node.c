@@ -55,9 +55,7 @@ pt_expr *pt_onnx_scalar(const pt_onnx_node *node, int index, pt_expr *absent) {
   if (absent && !pt_onnx_optional(node, index))
     return absent;
   pt_tensor *tensor = single(node, index, pt_onnx_input(node, index));
-  if (tensor->is_constant)
-    pt_data(tensor);
-  return pt_load_broadcast(tensor, (pt_index){0});
+  return pt_load_broadcast(pt_fold_if_constant(tensor), (pt_index){0});
 }
 
 int64_t pt_onnx_constant_int(const pt_onnx_node *node, int index) {

@@ -61,6 +61,7 @@ void pt_onnx_output(pt_onnx_node *node, int index, pt_tensor *tensor);
 
 /* Attributes. An int serves where a float is expected, and so does a tensor of one element. */
 bool pt_onnx_has(const pt_onnx_node *node, const char *name);
+void pt_onnx_expect_attribute(const pt_onnx_node *node, const char *name);
 int64_t pt_onnx_int(const pt_onnx_node *node, const char *name, int64_t absent);
 int64_t pt_onnx_required_int(const pt_onnx_node *node, const char *name);
 double pt_onnx_float(const pt_onnx_node *node, const char *name, double absent);

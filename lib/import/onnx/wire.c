@@ -75,7 +75,7 @@ void *pt_onnx_unpack(pt_context *ctx, const ProtobufCMessageDescriptor *descript
     return NULL;
   uint8_t *kept = pt_alloc(ctx, kept_bytes, 1);
   sift(ctx, bytes, number, spans, kept, &kept_bytes);
-  ProtobufCAllocator allocator = {allocate, release, ctx};
+  ProtobufCAllocator allocator = {.alloc = allocate, .free = release, .allocator_data = ctx};
   void *message = protobuf_c_message_unpack(descriptor, &allocator, kept_bytes, kept);
   pt_free(ctx, kept);
   return message;

@@ -10,9 +10,10 @@
 #include "ops/window/geometry.h"
 
 static bool has_zero(pt_offset_tensor x) {
-  if (x.zero && x.zero->is_constant)
-    pt_data(x.zero);
-  return x.zero && (x.zero->range.low != 0 || x.zero->range.high != 0);
+  if (!x.zero)
+    return false;
+  pt_range range = pt_fold_if_constant(x.zero)->range;
+  return range.low != 0 || range.high != 0;
 }
 
 /* The zero point at the given index of the first axis. */
@@ -59,10 +60,7 @@ pt_tensor *pt_sum_filters(pt_tensor *weights, const pt_window *transposed) {
   }
   for (int i = at.rank - 1; i > 0; i--)
     term = pt_reduce(PT_OP_REDUCE_SUM, at.at[i], term);
-  pt_tensor *sums = pt_compute(term->type, shape, term);
-  if (sums->is_constant)
-    pt_data(sums);
-  return sums;
+  return pt_fold_if_constant(pt_compute(term->type, shape, term));
 }
 
 /* Where the sums are chosen by phase, the bias is chosen in the same words, so that a pass can give
@@ -99,9 +97,7 @@ static pt_tensor *take_zero_from_sums(pt_tensor *sums, pt_offset_tensor x, pt_te
   pt_expr *product =
       pt_exact(PT_OP_MUL, pt_element(totals),
                pt_exact(PT_OP_SUB, pt_integer(graph, PT_I32, 0), load_zero(x, NULL)));
-  pt_tensor *bias = pt_compute(product->type, totals->shape, product);
-  if (bias->is_constant)
-    pt_data(bias);
+  pt_tensor *bias = pt_fold_if_constant(pt_compute(product->type, totals->shape, product));
 
   pt_index out = pt_axes(graph, sums->shape);
   pt_expr *value = pt_exact(PT_OP_ADD, pt_load(sums, out), load_bias(bias, out, transposed));

@@ -44,8 +44,7 @@ static void import_binary(pt_onnx_node *node) {
 }
 
 static void import_shift(pt_onnx_node *node) {
-  if (!pt_onnx_has(node, "direction"))
-    pt_fail(node->ctx, "attribute 'direction' is missing");
+  pt_onnx_expect_attribute(node, "direction");
   node->variant = pt_onnx_choice(node, "direction", "LEFT RIGHT") ? PT_OP_SHR : PT_OP_SHL;
   import_binary(node);
 }

@@ -3,6 +3,8 @@
 
 #include "ops/movement.h"
 
+enum { TO_ATTRIBUTE, LIKE_INPUT };
+
 static pt_type target_type(const pt_onnx_node *node) {
   pt_type type = pt_onnx_type(node, "to", PT_INDEX);
   if (type == PT_INDEX)
@@ -13,7 +15,7 @@ static pt_type target_type(const pt_onnx_node *node) {
 /* 'saturate' and 'round_mode' concern only the 8-bit floats. */
 static void import_cast(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  pt_type type = node->variant ? pt_onnx_input(node, 1)->type : target_type(node);
+  pt_type type = node->variant == LIKE_INPUT ? pt_onnx_input(node, 1)->type : target_type(node);
   /* ONNX leaves a float out of range undefined. In four bits its reference gives 0. */
   if (pt_type_is_float(x->type) && (type == PT_I4 || type == PT_U4)) {
     pt_expr *whole = pt_cast(PT_I32, pt_element(x));
@@ -35,8 +37,8 @@ static void import_bitcast(pt_onnx_node *node) {
 
 static const pt_onnx_operator operators[] = {
     {"BitCast", import_bitcast, 1, "to", 0},
-    {"Cast", import_cast, 1, "to saturate round_mode", false},
-    {"CastLike", import_cast, 2, "saturate round_mode", true},
+    {"Cast", import_cast, 1, "to saturate round_mode", TO_ATTRIBUTE},
+    {"CastLike", import_cast, 2, "saturate round_mode", LIKE_INPUT},
 };
 
 PT_ONNX_FAMILY(pt_onnx_casts, "Arithmetic, logic and casts", "ai.onnx", operators);

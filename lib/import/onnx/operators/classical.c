@@ -64,8 +64,7 @@ static void import_imputer(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   bool has_floats = pt_type_is_float(x->type);
   const char *name = has_floats ? "imputed_value_floats" : "imputed_value_int64s";
-  if (!pt_onnx_has(node, name))
-    pt_fail(node->ctx, "attribute '%s' is missing", name);
+  pt_onnx_expect_attribute(node, name);
   pt_expr *element = pt_element(x);
   pt_expr *missing =
       has_floats ? pt_like(element, pt_onnx_float(node, "replaced_value_float", 0))

@@ -12,9 +12,7 @@ static pt_expr *truth_of(const pt_onnx_node *node, const pt_onnx_value *value) {
   if (pt_tensor_count(tensor) != 1)
     pt_fail(node->ctx, "a condition must have one element, but has shape %s",
             pt_shape_text(node->ctx, tensor->shape));
-  if (tensor->is_constant)
-    pt_data(tensor);
-  return pt_cast(PT_BOOL, pt_load_broadcast(tensor, (pt_index){0}));
+  return pt_cast(PT_BOOL, pt_load_broadcast(pt_fold_if_constant(tensor), (pt_index){0}));
 }
 
 static pt_onnx_value *scalar(pt_type type, pt_expr *value) {

@@ -25,20 +25,28 @@ static void import_window(pt_onnx_node *node) {
                             pt_offset(value, pt_onnx_float(node, "alpha", usual[0]))));
 }
 
+enum { BAND_COUNT, DFT_LENGTH, SAMPLE_RATE, LOWEST_HERTZ, HIGHEST_HERTZ, MEL_INPUT_COUNT };
+
+/* Mels are in proportion to log(1 + hertz / knee). */
+static const double knee_hertz = 700;
+
 /* The spectrum's bin at one of the edges, which lie evenly on the mel scale. */
 static pt_expr *mel_edge(const pt_onnx_node *node, pt_expr *edge) {
-  double low = log1p(pt_onnx_constant_real(node, 3) / 700),
-         high = log1p(pt_onnx_constant_real(node, 4) / 700);
+  double low = log1p(pt_onnx_constant_real(node, LOWEST_HERTZ) / knee_hertz);
+  double high = log1p(pt_onnx_constant_real(node, HIGHEST_HERTZ) / knee_hertz);
   pt_expr *mel = pt_offset(
-      pt_scale(pt_cast(PT_F64, edge), (high - low) / (pt_onnx_constant_real(node, 0) + 2)), low);
-  double bins_per_hertz = (pt_onnx_constant_real(node, 1) + 1) / pt_onnx_constant_real(node, 2);
-  return pt_unary(PT_OP_FLOOR, pt_scale(pt_unary(PT_OP_EXPM1, mel), 700 * bins_per_hertz));
+      pt_scale(pt_cast(PT_F64, edge), (high - low) / (pt_onnx_constant_real(node, BAND_COUNT) + 2)),
+      low);
+  double bins_per_hertz =
+      (pt_onnx_constant_real(node, DFT_LENGTH) + 1) / pt_onnx_constant_real(node, SAMPLE_RATE);
+  return pt_unary(PT_OP_FLOOR, pt_scale(pt_unary(PT_OP_EXPM1, mel), knee_hertz * bins_per_hertz));
 }
 
 static void import_mel_weights(pt_onnx_node *node) {
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < MEL_INPUT_COUNT; i++)
     pt_onnx_constant(node, i);
-  pt_shape shape = PT_SHAPE(pt_onnx_constant_int(node, 1) / 2 + 1, pt_onnx_constant_int(node, 0));
+  pt_shape shape = PT_SHAPE(pt_onnx_constant_int(node, DFT_LENGTH) / 2 + 1,
+                            pt_onnx_constant_int(node, BAND_COUNT));
   pt_index at = pt_axes(node->graph, shape);
   pt_expr *bin = pt_cast(PT_F64, at.at[0]), *peak = mel_edge(node, pt_affine(at.at[1], 1, 1));
   pt_expr *foot = pt_select(pt_lt(bin, peak), mel_edge(node, at.at[1]),
@@ -54,7 +62,7 @@ static const pt_onnx_operator operators[] = {
     {"BlackmanWindow", import_window, 1, "output_datatype periodic", BLACKMAN},
     {"HammingWindow", import_window, 1, "alpha beta output_datatype periodic", HAMMING},
     {"HannWindow", import_window, 1, "output_datatype periodic", HANN},
-    {"MelWeightMatrix", import_mel_weights, 5, "output_datatype", 0},
+    {"MelWeightMatrix", import_mel_weights, MEL_INPUT_COUNT, "output_datatype", 0},
 };
 
 PT_ONNX_FAMILY(pt_onnx_filters, "Signals", "ai.onnx", operators);

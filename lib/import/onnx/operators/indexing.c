@@ -10,10 +10,7 @@ static int axis_of(const pt_onnx_node *node, const pt_tensor *x, int absent) {
 }
 
 static pt_tensor *indices_of(const pt_onnx_node *node) {
-  pt_tensor *indices = pt_onnx_input(node, 1);
-  if (indices->is_constant)
-    pt_data(indices);
-  return indices;
+  return pt_fold_if_constant(pt_onnx_input(node, 1));
 }
 
 static void import_gather(pt_onnx_node *node) {

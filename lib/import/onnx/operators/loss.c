@@ -4,13 +4,13 @@
 #include "ops/reduction.h"
 
 enum { MEAN, SUM, NONE };
+enum { OF_LOG_PROBABILITIES, OF_SCORES };
 
-/* The variant says whether the input is still to be made log-probabilities. */
 static void import_loss(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, PT_MAX_RANK), *labels = pt_onnx_input(node, 1);
   pt_shape shape = pt_squeezed_shape(x->shape, 1U << 1);
   pt_onnx_expect_shape(labels, shape, "the target");
-  if (node->variant) {
+  if (node->variant == OF_SCORES) {
     x = pt_log_softmax(x, 1);
     pt_onnx_output(node, 1, x);
   }
@@ -42,8 +42,8 @@ static void import_loss(pt_onnx_node *node) {
 }
 
 static const pt_onnx_operator operators[] = {
-    {"NegativeLogLikelihoodLoss", import_loss, 3, "ignore_index reduction", false},
-    {"SoftmaxCrossEntropyLoss", import_loss, 3, "ignore_index reduction", true},
+    {"NegativeLogLikelihoodLoss", import_loss, 3, "ignore_index reduction", OF_LOG_PROBABILITIES},
+    {"SoftmaxCrossEntropyLoss", import_loss, 3, "ignore_index reduction", OF_SCORES},
 };
 
 PT_ONNX_FAMILY(pt_onnx_losses, "Losses", "ai.onnx", operators);

@@ -16,6 +16,11 @@ static int listed_axis(const pt_onnx_node *node, pt_onnx_list axes, int i, int r
   return pt_resolve_axis(node->ctx, axes.items ? axes.items[i] : i, rank);
 }
 
+static void fill_with_ones(int64_t entries[PT_MAX_RANK]) {
+  for (int i = 0; i < PT_MAX_RANK; i++)
+    entries[i] = 1;
+}
+
 static void import_transpose(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_onnx_list listed = pt_onnx_ints(node, "perm");
@@ -84,8 +89,8 @@ static void output_slice(pt_onnx_node *node, pt_tensor *x, const int64_t *start,
     return;
   }
   pt_expr *count = pt_with(PT_OP_MIN, pt_onnx_extent(node, x, axis), shape.dims[axis]);
-  pt_onnx_output_bounded(node, 0, slice,
-                         (pt_onnx_bound){pt_compute(PT_I32, (pt_shape){0}, count), axis});
+  pt_onnx_bound shorter = {.count = pt_compute(PT_I32, (pt_shape){0}, count), .axis = axis};
+  pt_onnx_output_bounded(node, 0, slice, shorter);
 }
 
 /* As in x[t:t + 4], in a loop; exporters write one Slice for each axis. */
@@ -117,7 +122,8 @@ static void import_slice(pt_onnx_node *node) {
   expect_count(node, steps.items ? steps : starts, starts.count, "steps");
 
   pt_shape shape = x->shape;
-  int64_t start[PT_MAX_RANK] = {0}, step[PT_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  int64_t start[PT_MAX_RANK] = {0}, step[PT_MAX_RANK];
+  fill_with_ones(step);
   uint32_t ends_from_back = 0;
   for (int i = 0; i < starts.count; i++) {
     int axis = listed_axis(node, axes, i, shape.rank);
@@ -159,7 +165,7 @@ static void import_center_crop_pad(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_shape wanted = pt_onnx_shape(node, pt_onnx_constant_ints(node, 1));
   pt_onnx_list axes = pt_onnx_ints(node, "axes");
-  expect_count(node, (pt_onnx_list){wanted.rank, NULL}, axes.items ? axes.count : x->shape.rank,
+  expect_count(node, (pt_onnx_list){.count = wanted.rank}, axes.items ? axes.count : x->shape.rank,
                "shape");
   int64_t before[PT_MAX_RANK] = {0}, after[PT_MAX_RANK] = {0};
   for (int i = 0; i < wanted.rank; i++) {
@@ -180,8 +186,9 @@ static void import_expand(pt_onnx_node *node) {
 
 static void import_tile(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
-  int64_t repeats[PT_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
-  pt_onnx_list listed = {x->shape.rank, repeats};
+  int64_t repeats[PT_MAX_RANK];
+  fill_with_ones(repeats);
+  pt_onnx_list listed = {.count = x->shape.rank, .items = repeats};
   if (node->input_count == 3) /* opset 1: a count and an axis */
     repeats[pt_resolve_axis(node->ctx, pt_onnx_constant_int(node, 2), x->shape.rank)] =
         pt_onnx_constant_int(node, 1);

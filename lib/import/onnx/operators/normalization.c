@@ -148,7 +148,7 @@ static void output_rule(pt_onnx_node *node, pt_expr *value) {
 static void import_mean_variance(pt_onnx_node *node) {
   pt_tensor *x = widened_input(node, 0);
   pt_onnx_list axes = pt_onnx_ints(node, "axes");
-  pt_onnx_list usual = {3, (const int64_t[]){0, 2, 3}};
+  pt_onnx_list usual = {.count = 3, .items = (const int64_t[]){0, 2, 3}};
   uint32_t set = pt_onnx_axis_set(node, axes.items ? axes : usual, x->shape.rank);
   pt_moments moments = pt_moments_of(x, set ? set : ~0U);
   pt_expr *size = pt_offset(pt_unary(PT_OP_SQRT, spread(x, moments.variance)),

@@ -3,6 +3,8 @@
  * and totals, in the same order. */
 #include "import/onnx/operator.h"
 
+#include "ops/activation.h"
+
 enum { RATE, STEP_COUNT, FIRST_TENSOR };
 enum { ADAGRAD, ADAM, MOMENTUM };
 enum { MAX_TOTALS = 2 };
@@ -18,7 +20,6 @@ static pt_expr *setting(const descent *d, const char *name, float absent) {
   return pt_like(d->parameter, pt_onnx_float(d->node, name, absent));
 }
 
-static pt_expr *complement(pt_expr *x) { return pt_sub(pt_like(x, 1), x); }
 static pt_expr *is_later_step(const descent *d) { return pt_lt(pt_like(d->steps, 0), d->steps); }
 
 static pt_expr *root_of(const descent *d, pt_expr *squares) {
@@ -33,7 +34,7 @@ static void step_adagrad(descent *d) {
 }
 
 static pt_expr *moving_mean(pt_expr *mean, pt_expr *term, pt_expr *kept) {
-  return pt_add(pt_mul(kept, mean), pt_mul(complement(kept), term));
+  return pt_add(pt_mul(kept, mean), pt_mul(pt_one_minus(kept), term));
 }
 
 /* 1 - kept^steps. The power is close to 1 in the first steps, so it is not formed. */
@@ -50,12 +51,12 @@ static void step_adam(descent *d) {
   pt_expr *rate = pt_select(is_later_step(d), corrected, d->rate);
   pt_expr *change = pt_mul(rate, pt_div(d->totals[0], root_of(d, d->totals[1])));
   d->parameter =
-      pt_mul(complement(setting(d, "norm_coefficient_post", 0)), pt_sub(d->parameter, change));
+      pt_mul(pt_one_minus(setting(d, "norm_coefficient_post", 0)), pt_sub(d->parameter, change));
 }
 
 static void step_momentum(descent *d) {
-  if (!pt_onnx_has(d->node, "alpha") || !pt_onnx_has(d->node, "beta"))
-    pt_fail(d->node->ctx, "the attributes 'alpha' and 'beta' are required");
+  pt_onnx_expect_attribute(d->node, "alpha");
+  pt_onnx_expect_attribute(d->node, "beta");
   pt_expr *alpha = setting(d, "alpha", 0);
   pt_expr *beta = pt_select(is_later_step(d), setting(d, "beta", 0), pt_like(alpha, 1));
   d->totals[0] = pt_add(pt_mul(alpha, d->totals[0]), pt_mul(beta, d->gradient));

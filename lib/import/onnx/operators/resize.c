@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-enum { NEAREST, LINEAR, CUBIC };
+enum { RESIZE, UPSAMPLE };
+enum { NEAREST, LINEAR, CUBIC, BILINEAR };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, CROP };
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
 enum { MAX_TABLE_ENTRIES = 1 << 24 };
@@ -218,9 +219,11 @@ static void read_geometry(resize_geometry *resize, pt_shape shape) {
 
 static void import_resize(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0), *result = x;
-  resize_geometry resize = {.node = node, .is_legacy = node->variant || node->input_count == 2};
+  resize_geometry resize = {.node = node,
+                            .is_legacy = node->variant == UPSAMPLE || node->input_count == 2};
   resize.mode = pt_onnx_choice(node, "mode", "nearest linear cubic bilinear");
-  resize.mode = resize.mode > CUBIC ? LINEAR : resize.mode;
+  if (resize.mode == BILINEAR)
+    resize.mode = LINEAR;
   resize.transformation =
       resize.is_legacy && !pt_onnx_has(node, "coordinate_transformation_mode")
           ? ASYMMETRIC
@@ -250,8 +253,8 @@ static const pt_onnx_operator operators[] = {
     {"Resize", import_resize, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     false},
-    {"Upsample", import_resize, 2, "height_scale mode scales width_scale", true},
+     RESIZE},
+    {"Upsample", import_resize, 2, "height_scale mode scales width_scale", UPSAMPLE},
 };
 
 PT_ONNX_FAMILY(pt_onnx_resizing, "Resizing and sampling", "ai.onnx", operators);

@@ -46,7 +46,7 @@ static void import_nonzero(pt_onnx_node *node) {
   pt_index at = pt_axes(node->graph, shape);
   pt_index place = pt_unflatten_index(x->shape, pt_load(chosen.positions, PT_AT(at.at[1])));
   pt_onnx_output_bounded(node, 0, pt_compute(PT_I64, shape, pick(place, at.at[0])),
-                         (pt_onnx_bound){chosen.count, 1});
+                         (pt_onnx_bound){.count = chosen.count, .axis = 1});
 }
 
 /* Input 0 and its axis; without one, the elements in a row. */
@@ -65,7 +65,7 @@ static void import_compress(pt_onnx_node *node) {
   pt_tensor *x = along_axis(node, &axis), *condition = pt_onnx_input_of_rank(node, 1, 1, 1);
   pt_selection chosen = select_true(node, condition);
   pt_onnx_output_bounded(node, 0, pt_gather(x, chosen.positions, axis, 0),
-                         (pt_onnx_bound){chosen.count, axis});
+                         (pt_onnx_bound){.count = chosen.count, .axis = axis});
 }
 
 /* Compares two rows of a matrix, as words are: -1, 0 or 1, in the type of a position. */
@@ -113,10 +113,12 @@ static void import_unique(pt_onnx_node *node) {
       pt_reduce(PT_OP_REDUCE_MIN, other,
                 pt_select(is_member, other, pt_position(node->graph, line.dims[0] - 1))));
   pt_tensor *count = pt_convert(count_where((pt_shape){0}, other, other_leads), PT_I32);
-  pt_onnx_output_bounded(node, 0, pt_gather(x, leaders, axis, 0), (pt_onnx_bound){count, axis});
-  pt_onnx_output_bounded(node, 1, leaders, (pt_onnx_bound){count, 0});
+  pt_onnx_output_bounded(node, 0, pt_gather(x, leaders, axis, 0),
+                         (pt_onnx_bound){.count = count, .axis = axis});
+  pt_onnx_output_bounded(node, 1, leaders, (pt_onnx_bound){.count = count, .axis = 0});
   pt_onnx_output(node, 2, ranks);
-  pt_onnx_output_bounded(node, 3, count_where(line, other, is_member), (pt_onnx_bound){count, 0});
+  pt_onnx_output_bounded(node, 3, count_where(line, other, is_member),
+                         (pt_onnx_bound){.count = count, .axis = 0});
 }
 
 static pt_expr *ordered_corners(const pt_onnx_node *node, pt_tensor *boxes) {
@@ -176,7 +178,7 @@ static void import_suppression(pt_onnx_node *node) {
   slot = pt_unflatten_index(kept->shape, place);
   slot.at[2] = pt_cast(PT_INDEX, pt_with(PT_OP_MAX, pt_load(kept, slot), 0));
   pt_onnx_output_bounded(node, 0, pt_compute(PT_I64, shape, pick(slot, at.at[1])),
-                         (pt_onnx_bound){count, 0});
+                         (pt_onnx_bound){.count = count, .axis = 0});
 }
 
 static const pt_onnx_operator operators[] = {

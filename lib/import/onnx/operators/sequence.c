@@ -71,10 +71,12 @@ static void import_at(pt_onnx_node *node) {
     pt_onnx_output(node, 0, item_of(sequence, position_of(node, 1, length, length - 1)));
 }
 
-/* The variant says whether it inserts or erases. */
+enum { ERASE, INSERT };
+
 static void import_edit(pt_onnx_node *node) {
   const pt_onnx_value *given = pt_onnx_input_value(node, 0);
-  if (given->continues && given->items.count == 0 && node->variant && !pt_onnx_optional(node, 2)) {
+  bool inserts = node->variant == INSERT;
+  if (given->continues && given->items.count == 0 && inserts && !pt_onnx_optional(node, 2)) {
     pt_onnx_value *longer = pt_copy(node->ctx, given, sizeof *given);
     PT_PUSH(node->ctx, longer->items, pt_onnx_input(node, 1));
     longer->appended_to = given;
@@ -82,7 +84,6 @@ static void import_edit(pt_onnx_node *node) {
     return;
   }
   pt_tensor_list old = items_of(node), items = {0};
-  bool inserts = node->variant;
   int position = inserts ? position_of(node, 2, old.count, old.count)
                          : position_of(node, 1, old.count, old.count - 1);
   for (int i = 0; i <= old.count; i++) {
@@ -211,8 +212,8 @@ static const pt_onnx_operator operators[] = {
     {"SequenceAt", import_at, 2, "", 0},
     {"SequenceConstruct", import_construct, PT_ONNX_VARIADIC, "", 0},
     {"SequenceEmpty", import_construct, 0, "dtype", 0},
-    {"SequenceErase", import_edit, 2, "", false},
-    {"SequenceInsert", import_edit, 3, "", true},
+    {"SequenceErase", import_edit, 2, "", ERASE},
+    {"SequenceInsert", import_edit, 3, "", INSERT},
     {"SequenceLength", import_length, 1, "", 0},
     {"SequenceMap", import_map, PT_ONNX_VARIADIC, "body", 0},
     {"SplitToSequence", import_split, 2, "axis keepdims", 0},

@@ -68,7 +68,7 @@ static pt_window window_for(const pt_onnx_node *node, const pt_tensor *x,
                             const pt_tensor *weights) {
   pt_onnx_list taps = pt_onnx_ints(node, "kernel_shape");
   if (weights && taps.count == 0)
-    taps = (pt_onnx_list){weights->shape.rank - 2, weights->shape.dims + 1};
+    taps = (pt_onnx_list){.count = weights->shape.rank - 2, .items = weights->shape.dims + 1};
   pt_window window = pt_onnx_declared_window(node, taps);
   if (x->shape.rank != window.rank + 2)
     pt_fail(node->ctx, "the kernel has %d spatial axes, but the input has %d", window.rank,

@@ -23,7 +23,7 @@ static pt_expr *operand(const pt_onnx_chain_link *link, int input) {
 }
 
 static pt_expr *element_gradient(const pt_onnx_chain_link *link, int input) {
-  pt_expr *dy = pt_element(link->gradient), *y = pt_element(link->output), *one = pt_like(y, 1);
+  pt_expr *dy = pt_element(link->gradient), *y = pt_element(link->output);
   switch (link->node->variant) {
   case SUB:
     return input == 0 ? dy : pt_neg(dy);
@@ -40,9 +40,9 @@ static pt_expr *element_gradient(const pt_onnx_chain_link *link, int input) {
   case SQRT:
     return pt_div(dy, pt_add(y, y));
   case TANH:
-    return pt_mul(dy, pt_sub(one, pt_mul(y, y)));
+    return pt_mul(dy, pt_one_minus(pt_mul(y, y)));
   case SIGMOID:
-    return pt_mul(dy, pt_mul(y, pt_sub(one, y)));
+    return pt_mul(dy, pt_mul(y, pt_one_minus(y)));
   case RELU:
     return pt_select(pt_lt(pt_like(y, 0), y), dy, pt_like(dy, 0));
   default:

@@ -82,7 +82,8 @@ static void import_average_pool(pt_onnx_node *node) {
 
 static void import_global_average_pool(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_as_channels_last(node, real_input(node, 0));
-  uint32_t space = (UINT32_C(1) << (x->shape.rank - 1)) - 2;
+  uint32_t batch = 1U << 0, channels = 1U << (x->shape.rank - 1);
+  uint32_t space = (channels - 1) & ~batch;
   pt_onnx_output_channels_last(node, quantized(node, pt_mean(x, space), 3, 0));
 }
 

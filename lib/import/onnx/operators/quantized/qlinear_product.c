@@ -7,8 +7,9 @@
 #include "ops/quantized.h"
 
 static pt_offset_tensor offset_input(const pt_onnx_node *node, int values, int zero) {
-  return (pt_offset_tensor){pt_onnx_integers(node, values),
-                            pt_onnx_optional(node, zero) ? pt_onnx_integers(node, zero) : NULL};
+  return (pt_offset_tensor){.values = pt_onnx_integers(node, values),
+                            .zero =
+                                pt_onnx_optional(node, zero) ? pt_onnx_integers(node, zero) : NULL};
 }
 
 static pt_tensor *convolve(const pt_onnx_node *node, pt_offset_tensor x, pt_offset_tensor weights) {
@@ -94,9 +95,9 @@ static void import_qlinear_matmul(pt_onnx_node *node) {
   pt_onnx_output(node, 0, requantize(node, sums, pt_element(sums), scale, 6));
 }
 
-static pt_expr *broadcast_input(const pt_onnx_node *node, int index, pt_shape shape) {
-  pt_onnx_expect_broadcast(pt_onnx_input(node, index), shape, "the bias");
-  return pt_load_broadcast(pt_onnx_input(node, index), pt_axes(node->graph, shape));
+static pt_expr *load_bias(pt_tensor *bias, pt_shape shape) {
+  pt_onnx_expect_broadcast(bias, shape, "the bias");
+  return pt_load_broadcast(bias, pt_axes(bias->graph, shape));
 }
 
 static pt_tensor *real_sums(pt_tensor *sums, pt_expr *value) {
@@ -113,8 +114,8 @@ static void import_gemm(pt_onnx_node *node) {
   }
   pt_tensor *sums = multiply(node, operands[0], operands[1]);
   pt_expr *total = pt_element(sums);
-  if (pt_onnx_optional(node, 6) && pt_onnx_integers(node, 6))
-    total = pt_exact(PT_OP_ADD, total, broadcast_input(node, 6, sums->shape));
+  if (pt_onnx_optional(node, 6))
+    total = pt_exact(PT_OP_ADD, total, load_bias(pt_onnx_integers(node, 6), sums->shape));
   pt_expr *scale = sum_scale(node, sums, pt_onnx_input(node, 1), pt_onnx_input(node, 4));
   scale = pt_mul(scale, pt_like(scale, pt_onnx_float(node, "alpha", 1)));
   pt_onnx_output(node, 0,
@@ -126,7 +127,7 @@ static void import_gemm(pt_onnx_node *node) {
 static void output_real_product(pt_onnx_node *node, pt_tensor *sums, pt_expr *scale, int bias) {
   pt_expr *value = pt_mul(pt_cast(PT_F32, pt_element(sums)), scale);
   if (pt_onnx_optional(node, bias))
-    value = pt_add(value, pt_cast(PT_F32, broadcast_input(node, bias, sums->shape)));
+    value = pt_add(value, pt_cast(PT_F32, load_bias(pt_onnx_input(node, bias), sums->shape)));
   pt_onnx_output(node, 0, real_sums(sums, value));
 }
 
@@ -139,7 +140,7 @@ static void import_matmul_to_float(pt_onnx_node *node) {
 static void import_dynamic_matmul(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input(node, 0);
   pt_onnx_scaling scaling = pt_onnx_dynamic_scaling(node, x);
-  pt_offset_tensor a = {pt_onnx_quantize(node, x, scaling, PT_U8), scaling.zero};
+  pt_offset_tensor a = {.values = pt_onnx_quantize(node, x, scaling, PT_U8), .zero = scaling.zero};
   pt_tensor *sums = multiply(node, a, offset_input(node, 1, 3));
   output_real_product(node, sums, sum_scale(node, sums, scaling.scale, pt_onnx_input(node, 2)), 4);
 }

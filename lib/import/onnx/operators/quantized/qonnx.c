@@ -97,7 +97,7 @@ static void output_scaled(pt_onnx_node *node, pt_expr *integers, double step, pt
   pt_type type = integers->type == PT_BOOL ? PT_U8 : pt_type_holding(integers->range);
   pt_tensor *stored =
       pt_with_role(pt_compute(type, x->shape, integers), PT_ROLE_QUANTIZE, x, quantization);
-  pt_expr *value = pt_cast(PT_F32, pt_load(stored, pt_axes(node->graph, x->shape)));
+  pt_expr *value = pt_cast(PT_F32, pt_element(stored));
   value = pt_mul(pt_sub(pt_mul(value, pt_like(value, step)), zero), scale);
   pt_onnx_output(
       node, 0,
@@ -132,7 +132,7 @@ static void import_bipolar_quant(pt_onnx_node *node) {
 static void import_trunc(pt_onnx_node *node) {
   pt_expr *steps = pt_unary(PT_OP_ROUND, steps_of(node)), *zero = operand(node, 2);
   pt_expr *scale = operand(node, 1), *divisor;
-  integer_range range = {INT32_MIN, INT32_MAX};
+  integer_range range = {.low = INT32_MIN, .high = INT32_MAX};
   if (node->input_count <= 5) {
     divisor = pt_like(steps, ldexp(1, bit_width(node, 3) - bit_width(node, 4)));
   } else {

@@ -17,8 +17,7 @@ static pt_expr *integer_input(const pt_onnx_node *node, int index, pt_shape shap
   pt_tensor *x = pt_onnx_input(node, index);
   pt_onnx_expect_broadcast(x, shape, "an operand");
   if (x->is_constant)
-    x = pt_in_smallest_type(
-        pt_compute(PT_I32, x->shape, pt_load(x, pt_axes(node->graph, x->shape))));
+    x = pt_in_smallest_type(pt_compute(PT_I32, x->shape, pt_element(x)));
   return pt_cast(PT_I64, pt_cast(PT_I32, pt_load_broadcast(x, pt_axes(node->graph, shape))));
 }
 
@@ -28,8 +27,7 @@ static void output_integers(pt_onnx_node *node, pt_shape shape, pt_expr *value) 
 
 static int64_t whole_attribute(const pt_onnx_node *node, const char *name, int64_t lowest,
                                int64_t highest) {
-  if (!pt_onnx_has(node, name))
-    pt_fail(node->ctx, "attribute '%s' is missing", name);
+  pt_onnx_expect_attribute(node, name);
   double value = pt_onnx_float(node, name, 0);
   if (!(value >= (double)lowest && value <= (double)highest) || value != floor(value))
     pt_fail(node->ctx,

@@ -98,7 +98,7 @@ pt_tensor *pt_onnx_quantize_steps(const pt_onnx_node *node, pt_tensor *x, pt_exp
 static pt_tensor *quantize_in(const pt_onnx_node *node, pt_tensor *x, pt_onnx_scaling scaling,
                               pt_type type, pt_type precision) {
   pt_type real = precision == PT_F64 ? PT_F64 : PT_F32;
-  pt_expr *element = pt_cast(real, pt_load(x, pt_axes(node->graph, x->shape)));
+  pt_expr *element = pt_cast(real, pt_element(x));
   pt_expr *scale = pt_cast(real, scaling_entry(node, scaling.scale, x->shape, scaling));
   pt_expr *steps =
       pt_div(pt_onnx_in_precision(precision, element), pt_onnx_in_precision(precision, scale));
@@ -115,8 +115,8 @@ pt_tensor *pt_onnx_dequantize(const pt_onnx_node *node, pt_tensor *x, pt_onnx_sc
   check_scaling(node, scaling);
   if (!pt_type_is_float(type))
     pt_fail(node->ctx, "cannot dequantize to %s", pt_type_name(type));
-  pt_expr *steps = pt_exact(PT_OP_SUB, pt_load(x, pt_axes(node->graph, x->shape)),
-                            scaling_entry(node, scaling.zero, x->shape, scaling));
+  pt_expr *steps =
+      pt_exact(PT_OP_SUB, pt_element(x), scaling_entry(node, scaling.zero, x->shape, scaling));
   pt_expr *scale = scaling_entry(node, scaling.scale, x->shape, scaling);
   return pt_with_role(pt_compute(type, x->shape, pt_mul(pt_cast(scale->type, steps), scale)),
                       PT_ROLE_DEQUANTIZE, x, quantization_of(node, scaling, x->shape.rank));
@@ -146,7 +146,7 @@ static void import_dequantize(pt_onnx_node *node) {
 
 pt_onnx_scaling pt_onnx_dynamic_scaling(const pt_onnx_node *node, pt_tensor *x) {
   const pt_shape scalar = {0};
-  pt_expr *element = pt_cast(PT_F32, pt_load(x, pt_axes(node->graph, x->shape))), *ends[2];
+  pt_expr *element = pt_cast(PT_F32, pt_element(x)), *ends[2];
   for (int i = 0; i < 2; i++) {
     pt_expr *extreme =
         pt_reduce_axes(i ? PT_OP_REDUCE_MAX : PT_OP_REDUCE_MIN, element, x->shape, UINT32_MAX);

@@ -12,12 +12,17 @@ static const struct {
   const char *name;
   double alpha, beta;
 } functions[] = {
-    {"Sigmoid", NAN, NAN},    {"Tanh", NAN, NAN},
-    {"Relu", NAN, NAN},       {"Softsign", NAN, NAN},
-    {"Softplus", NAN, NAN},   {"Affine", 1, 0},
-    {"LeakyRelu", 0.01, NAN}, {"ThresholdedRelu", 1, NAN},
-    {"ScaledTanh", 1, 1},     {"HardSigmoid", 0.2, 0.5},
-    {"Elu", 1, NAN},
+    [PT_GATE_SIGMOID] = {"Sigmoid", NAN, NAN},
+    [PT_GATE_TANH] = {"Tanh", NAN, NAN},
+    [PT_GATE_RELU] = {"Relu", NAN, NAN},
+    [PT_GATE_SOFTSIGN] = {"Softsign", NAN, NAN},
+    [PT_GATE_SOFTPLUS] = {"Softplus", NAN, NAN},
+    [PT_GATE_AFFINE] = {"Affine", 1, 0},
+    [PT_GATE_LEAKY_RELU] = {"LeakyRelu", 0.01, NAN},
+    [PT_GATE_THRESHOLDED_RELU] = {"ThresholdedRelu", 1, NAN},
+    [PT_GATE_SCALED_TANH] = {"ScaledTanh", 1, 1},
+    [PT_GATE_HARD_SIGMOID] = {"HardSigmoid", 0.2, 0.5},
+    [PT_GATE_ELU] = {"Elu", 1, NAN},
 };
 
 static double next_parameter(const pt_onnx_node *node, const char *name, int *used, double usual) {

@@ -24,7 +24,7 @@ typedef struct {
 } pt_gate_activation;
 
 /* What an activation is for. An RNN has only the first, and a GRU the first two. */
-enum { PT_FOR_GATES, PT_FOR_CANDIDATE, PT_FOR_MEMORY, PT_MOST_ACTIVATIONS };
+enum { PT_FOR_GATES, PT_FOR_CANDIDATE, PT_FOR_MEMORY };
 
 /* `each` for every direction. */
 const pt_gate_activation *pt_read_gate_activations(const pt_onnx_node *node, int each,

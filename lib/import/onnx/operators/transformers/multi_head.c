@@ -222,9 +222,10 @@ static void import_quantized_attention(pt_onnx_node *node) {
   enum { INPUT, WEIGHTS, BIAS, INPUT_SCALE, WEIGHT_SCALE, MASK, INPUT_ZERO, WEIGHT_ZERO, PAST };
   pt_onnx_input_of_rank(node, INPUT, 3, 3);
   pt_onnx_input_of_rank(node, WEIGHTS, 2, 2);
-  pt_offset_tensor x = {pt_onnx_integers(node, INPUT), pt_onnx_optional(node, INPUT_ZERO)};
-  pt_offset_tensor weights = {pt_move_axis(pt_onnx_integers(node, WEIGHTS), 1, 0),
-                              pt_onnx_optional(node, WEIGHT_ZERO)};
+  pt_offset_tensor x = {.values = pt_onnx_integers(node, INPUT),
+                        .zero = pt_onnx_optional(node, INPUT_ZERO)};
+  pt_offset_tensor weights = {.values = pt_move_axis(pt_onnx_integers(node, WEIGHTS), 1, 0),
+                              .zero = pt_onnx_optional(node, WEIGHT_ZERO)};
   pt_tensor *sums = pt_integer_fully_connected(x, weights);
   pt_expr *scale = pt_mul(pt_onnx_scalar(node, INPUT_SCALE, NULL),
                           pt_onnx_entry(node, pt_onnx_input(node, WEIGHT_SCALE), sums->shape, -1));

@@ -1,11 +1,10 @@
+/* Finds the role of each carried value and the number of steps, and builds the loop. */
 #include "import/loops.h"
 
 #include "graph/loop.h"
 #include "graph/traverse.h"
 #include "interpret/interpret.h"
-#include "ops/movement.h"
 #include "support/arithmetic.h"
-#include "support/held.h"
 
 typedef enum { UNCHANGED, COUNTER, CARRIED } value_kind;
 
@@ -28,9 +27,7 @@ typedef struct {
 } loop_roller;
 
 static pt_expr *only_element(pt_tensor *tensor) {
-  if (tensor->is_constant)
-    pt_data(tensor);
-  return pt_load_broadcast(tensor, (pt_index){0});
+  return pt_load_broadcast(pt_fold_if_constant(tensor), (pt_index){0});
 }
 
 static pt_tensor *scalar(pt_type type, pt_expr *value) {
@@ -268,69 +265,4 @@ bool pt_roll_subgraph(pt_graph *graph, pt_subgraph_loop loop, pt_rolled_loop *ro
   graph->keeps_subgraphs = true;
   *rolled = *r.rolled;
   return true;
-}
-
-pt_expr *pt_entry_in_steps(pt_tensor *vector, int entry) {
-  if (vector->is_constant)
-    pt_data(vector);
-  return pt_inline_steps(pt_load(vector, PT_AT(pt_position(vector->graph, entry))));
-}
-
-bool pt_cut_moving_window(pt_tensor **x, int axis, pt_expr *start, pt_expr *end) {
-  const pt_graph_loop *loop = start->graph->open_loop;
-  if (!loop || !pt_follows_steps(start) || !pt_follows_steps(end) || start->range.low < 0)
-    return false;
-  pt_shape shape = (*x)->shape;
-  bool is_bound_known = loop->steps <= PT_MAX_LOOP_STEPS; /* it is, by the last import */
-  if (is_bound_known && end->range.high > (double)shape.dims[axis])
-    return false;
-  start = pt_cast(PT_INDEX, start);
-  const pt_expr *length = pt_sub(pt_cast(PT_INDEX, end), start);
-  if (length->op != PT_OP_CONSTANT || length->constant.i < 1 ||
-      length->constant.i > shape.dims[axis])
-    return false;
-  shape.dims[axis] = length->constant.i;
-  pt_index from = pt_axes(start->graph, shape);
-  from.at[axis] = pt_add(from.at[axis], start);
-  *x = pt_reindex(*x, shape, from);
-  return true;
-}
-
-typedef struct {
-  pt_importer *import;
-  pt_model_file file;
-  const pt_import_options *options;
-  pt_graph *graph;
-  void *result;
-} import_call;
-
-static void call_importer(void *argument) {
-  import_call *call = argument;
-  call->result = call->import(call->graph, call->file, call->options);
-}
-
-static pt_held_attempt try_import(pt_context *ctx, import_call *call, bool unrolls_subgraphs) {
-  call->graph = pt_graph_create(ctx, call->file.name);
-  call->graph->unrolls_subgraphs = unrolls_subgraphs;
-  return pt_attempt_quietly(ctx, call_importer, call);
-}
-
-void *pt_import_rolled_or_not(pt_context *ctx, pt_model_file file, const pt_import_options *options,
-                              pt_importer *import) {
-  import_call call = {.import = import, .file = file, .options = options};
-  pt_held_attempt attempt = try_import(ctx, &call, options->unrolls_subgraphs);
-  if (!attempt.succeeded && call.graph->keeps_subgraphs) {
-    pt_held_attempt unrolled = try_import(ctx, &call, true);
-    attempt = unrolled.succeeded ? unrolled : attempt;
-  }
-  pt_accept_attempt(attempt);
-  return call.result;
-}
-
-void pt_check_unrolled_steps(pt_context *ctx, int64_t steps) {
-  if (steps > PT_MAX_UNROLLED_ITERATIONS)
-    pt_fail(ctx,
-            "the loop runs more than %d times, which is the limit where its shapes change or its "
-            "end cannot be foreseen; any other loop may run %d times",
-            PT_MAX_UNROLLED_ITERATIONS, PT_MAX_LOOP_STEPS);
 }

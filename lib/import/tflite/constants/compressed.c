@@ -159,10 +159,17 @@ static pt_scalar take_symbol(decoder *d, huffman_form form) {
 }
 
 /* A code of no bits would be the start of every other, so only a lone symbol can have it. Returns
- * that symbol, which is then every element, or NULL. */
+ * that symbol, which then fills the first table and is every element, or NULL. */
 static pt_expr *lone_symbol(decoder d, huffman_form form) {
+  assert(form.first_bits >= 1 && form.first_bits <= 16);
   pt_scalar first = take_symbol(&d, form);
-  return d.bits_taken == 0 ? pt_integer(d.graph, d.tensor->type, first.i) : NULL;
+  if (d.bits_taken > 0)
+    return NULL;
+  int64_t size_bytes = pt_type_bytes(form.entry_type);
+  for (int64_t i = 1; i < 1 << form.first_bits; i++)
+    if (memcmp(table_entry(&d, i, size_bytes), d.tables.data, (size_t)size_bytes) != 0)
+      return NULL;
+  return pt_integer(d.graph, d.tensor->type, first.i);
 }
 
 /* The lowest bit of the parameters says that entries have 32 bits, not 16. The upper four are one

@@ -63,7 +63,7 @@ write("tables", "TFLM_DECODE", decode_inputs(PRUNING, "1" * 48, three))
 write("circle", "TFLM_DECODE", decode_inputs(HUFFMAN, "0" * 64, np.uint16([0, 0])))
 no_bits = np.uint16([0x8801, 0x8002])  # the symbol 1 has a code of one bit, and 2 of none
 write("nothing", "TFLM_DECODE", decode_inputs(HUFFMAN, "01" * 32, no_bits))
-write("padded", "TFLM_DECODE", decode_inputs(HUFFMAN, "01", no_bits), (20000, 20000))
+write("padded", "TFLM_DECODE", decode_inputs(HUFFMAN, "1", no_bits), (20000, 20000))
 write("method", "TFLM_DECODE", decode_inputs(127, "0", three))
 write("header", "TFLM_DECODE", [constant([0] * 5, "uint8") for _ in range(2)])
 

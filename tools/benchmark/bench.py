@@ -34,6 +34,16 @@ class Figure:
         return self.value >= self.goal if self.higher_is_better else self.value <= self.goal
 
 
+def unit_of(target: str) -> str:
+    """What a run on that target is counted in, which is also its key in a report."""
+    return "cycles" if target == "gap8" else "instructions"
+
+
+def object_bytes(report: dict[str, Any]) -> int:
+    """Code and constants, without those in external flash."""
+    return int(report["code_bytes"] + report["const_bytes"])
+
+
 class MeasurementError(Exception):
     """A figure could not be had."""
 

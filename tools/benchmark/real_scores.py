@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from bench import Bench, Figure
+from bench import Bench, Figure, object_bytes, unit_of
 from onnx import numpy_helper
 from PIL import Image
 from real_models import Recipe, data, saved, sound, spectra, story_inputs
@@ -65,8 +65,8 @@ class Trial:
         inputs = saved(self.bench, [stack[:count] for stack in self.last_inputs])
         flags = "--sequence", "--float-data=real", f"--target={target}"
         result = self.bench.pantile("run", self.file, *flags, "--input", *inputs).json
-        flash = result["code_bytes"] + result["const_bytes"] + result["l3_flash_bytes"]
-        unit = "cycles" if target == "gap8" else "instructions"
+        flash = object_bytes(result) + result["l3_flash_bytes"]
+        unit = unit_of(target)
         yield Figure(f"{name} on {target}", flash, "flash bytes", goal=most_flash)
         yield Figure(f"{name} on {target}", result[unit], unit, goal=most_time)
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import real_models
-from bench import Bench, Figure, MeasurementError
+from bench import Bench, Figure, MeasurementError, object_bytes, unit_of
 
 # For each target: the baseline and the goal.
 Goals = dict[str, tuple[int | None, int]]
@@ -44,10 +44,6 @@ head (float[512,64] q, float[512,64] k, float[512,64] v) => (float[512,64] y) {
   y = MatMul(weights, v)
 }
 """
-
-
-def unit_of(target: str) -> str:
-    return "cycles" if target == "gap8" else "instructions"
 
 
 def vit(bench: Bench) -> Iterator[Figure]:
@@ -92,7 +88,7 @@ def quantized_stories(bench: Bench) -> Iterator[Figure]:
         result, unit = tell_story(bench, model, 85, "--target", target), unit_of(target)
         name = f"stories260k, quantized, on {target}"
         yield Figure(f"{name}, a token", result[unit], unit, baseline, goal)
-        flash = result["code_bytes"] + result["const_bytes"]
+        flash = object_bytes(result)
         yield Figure(f"{name}, flash", flash, "bytes", goal=STORIES_FLASH)
         if target == "gap8":
             outside = result["l3_flash_bytes"] + result["l3_ram_bytes"]

@@ -3,7 +3,7 @@ best build of CMSIS-NN 7.0 (clang -O3), counted in the same way."""
 
 from collections.abc import Iterator
 
-from bench import MLPERF_TINY, Bench, Figure
+from bench import MLPERF_TINY, Bench, Figure, object_bytes
 
 # Instructions; bytes of code and constants.
 CMSIS_NN = {
@@ -32,7 +32,7 @@ def measure_network(bench: Bench, target: str, name: str) -> Iterator[Figure]:
     def variant(label: str, share: float, flash_share: float, *flags: str) -> list[Figure]:
         case = f"mlperf-tiny/{MLPERF_TINY[name]}_int8_tflite"
         result = bench.test(case, "--target", target, *flags)
-        title, size = f"{name}{label}, {target}", result["code_bytes"] + result["const_bytes"]
+        title, size = f"{name}{label}, {target}", object_bytes(result)
         return [
             Figure(
                 title, result["instructions"], "instructions", instructions, share * instructions

@@ -4,7 +4,7 @@ M4, the misses of a 1 KiB code cache are counted too."""
 
 from collections.abc import Iterator
 
-from bench import MLPERF_TINY, Bench, Figure
+from bench import MLPERF_TINY, Bench, Figure, object_bytes
 
 # The record and the goal, in millions.
 CYCLES: dict[str, dict[str, tuple[float, float]]] = {
@@ -30,7 +30,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
                 title, unit = f"{name}, code cache, {target}", "misses/100 instr."
                 yield Figure(title, misses, unit, goal=MISSES_IN_100_INSTRUCTIONS)
     result = bench.test("mlperf-tiny/ic_int8_tflite", "--target=cortex-m4", "-O3", "--flash=256K")
-    name, flash_bytes = "resnet, cortex-m4, -O3", result["code_bytes"] + result["const_bytes"]
+    name, flash_bytes = "resnet, cortex-m4, -O3", object_bytes(result)
     yield Figure(name, result["estimated_cycles"], "estimated cycles", 19.8e6, 11.5e6)
     yield Figure(name + ", flash", flash_bytes, "bytes", goal=256 * 1024)
     misses = 100 * result["code_cache_misses"] / result["instructions"]

@@ -77,13 +77,15 @@ def measure_on(bench: Bench, simulator: str, suffix: str) -> Iterator[Figure]:
         return int(bench.test(case, *GAP8, "--simulator", simulator, *flags)["cycles"])
 
     rate = layer_rate(bench, simulator, 32, 64, 1)
-    yield Figure(f"3x3, 16x16x32 to 64{suffix}", rate, "MAC/cycle", 15.5, 19, True)
+    yield Figure(f"3x3, 16x16x32 to 64{suffix}", rate, "MAC/cycle", 15.5, 19, higher_is_better=True)
     ratio = rate / layer_rate(bench, simulator, 32, 64, 1, 4)
     yield Figure(f"the same with 4-bit weights{suffix}", ratio, "x the cycles", goal=1.4)
     ratio = rate / layer_rate(bench, simulator, 32, 64, 1, 1)
     yield Figure(f"the same in binary{suffix}", ratio, "x the cycles per MAC", goal=1)
     rate = layer_rate(bench, simulator, 64, 64, 64)
-    yield Figure(f"3x3 depthwise, 16x16x64{suffix}", rate, "MAC/cycle", 1.4, 5.5, True)
+    yield Figure(
+        f"3x3 depthwise, 16x16x64{suffix}", rate, "MAC/cycle", 1.4, 5.5, higher_is_better=True
+    )
 
     plain = {}
     for name, folder in MLPERF_TINY.items():

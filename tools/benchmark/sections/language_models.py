@@ -6,7 +6,7 @@ have no goal: it rounds its activations to bytes, and that noise decides between
 from collections.abc import Iterator
 
 import numpy as np
-from bench import Bench, Figure
+from bench import Bench, Figure, object_bytes
 
 STORIES = "../cases/sequence/stories260k_int4"
 CONTEXT = 128
@@ -32,11 +32,11 @@ def measure_story(bench: Bench, target: str) -> Iterator[Figure]:
     name = f"stories260k_int4 on {target}"
     picked = np.load(bench.scratch / "output_0.npy").argmax(-1).ravel()[: len(tokens)]
     right = int((picked == tokens).sum())
-    yield Figure(f"{name}, same tokens", right, "tokens", len(tokens), None, True)
+    yield Figure(f"{name}, same tokens", right, "tokens", len(tokens), None, higher_is_better=True)
     yield Figure(
         f"{name}, a token", result["instructions"], "instructions", goal=TOKEN_GOALS[target]
     )
-    flash_bytes = result["code_bytes"] + result["const_bytes"]
+    flash_bytes = object_bytes(result)
     yield Figure(
         f"{name}, flash", flash_bytes, "bytes", goal=int(FLASH_GOAL * model.stat().st_size)
     )

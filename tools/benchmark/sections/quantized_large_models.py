@@ -20,11 +20,13 @@ def quantized(bench: Bench, recipe: Recipe) -> Trial:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     trial = quantized(bench, real_models.fastestdet(bench))
-    yield Figure("FastestDet: F1", real_scores.fastestdet(trial), "%", 92.4, 93, True)
+    yield Figure(
+        "FastestDet: F1", real_scores.fastestdet(trial), "%", 92.4, 93, higher_is_better=True
+    )
     yield from trial.costs("FastestDet", "cortex-m55", most_flash=330_000)
 
     trial = quantized(bench, real_models.gtcrn(bench))
-    yield Figure("GTCRN: SNR", real_scores.gtcrn(trial), "dB", 27.0, 27, True)
+    yield Figure("GTCRN: SNR", real_scores.gtcrn(trial), "dB", 27.0, 27, higher_is_better=True)
     yield from trial.costs("GTCRN", "cortex-m55")
     yield from trial.costs("GTCRN", "gap8", most_time=3_000_000)
 
@@ -33,5 +35,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
     if "PANTILE_MINILM" in os.environ:
         trial = quantized(bench, real_models.minilm(bench))
-        yield Figure("MiniLM: cosine", real_scores.minilm(trial), "", 0.990, 0.99, True)
+        yield Figure(
+            "MiniLM: cosine", real_scores.minilm(trial), "", 0.990, 0.99, higher_is_better=True
+        )
         yield from trial.costs("MiniLM", "cortex-m55", 23_000_000, 50_000_000)

@@ -32,7 +32,14 @@ def on_real_data(bench: Bench, name: str) -> Iterator[Figure]:
     recipe = getattr(real_models, name)(bench)
     file, result = real_models.quantize(bench, recipe)
     trial = Trial(bench, recipe, file)
-    yield Figure(f"{name}: agreement", getattr(real_scores, name)(trial), "%", baseline, goal, True)
+    yield Figure(
+        f"{name}: agreement",
+        getattr(real_scores, name)(trial),
+        "%",
+        baseline,
+        goal,
+        higher_is_better=True,
+    )
     yield Figure(f"{name}: quantizing", result.processor_seconds, "s", goal=most_seconds)
     yield from trial.costs(name, "cortex-m55")
 
@@ -41,7 +48,9 @@ def within_flash(bench: Bench) -> Iterator[Figure]:
     recipe, name = real_models.resnet(bench), "resnet, --flash 60K"
     file, _ = real_models.quantize(bench, recipe, "--flash=60K", "--target=cortex-m55")
     trial = Trial(bench, recipe, file)
-    yield Figure(f"{name}: agreement", real_scores.resnet(trial), "%", None, 94, True)
+    yield Figure(
+        f"{name}: agreement", real_scores.resnet(trial), "%", None, 94, higher_is_better=True
+    )
     yield from trial.costs(name, "cortex-m55", most_flash=60 * 1024)
 
 

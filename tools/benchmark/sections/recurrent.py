@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from bench import Bench, Figure
+from bench import Bench, Figure, object_bytes
 from onnx import numpy_helper
 
 # For each target: what it counts, the baseline and the goal.
@@ -45,7 +45,7 @@ def quantized(bench: Bench, name: str, source: Path, samples: Path) -> Iterator[
     yield Figure(f"{name}: SQNR", report.json["sqnr_db"], "dB", goal=35, higher_is_better=True)
     flags = "--input-type", "int8", "--output-type", "int8", "--integer-only"
     arm = bench.pantile("run", model, "--target", "cortex-m55", *flags).json
-    flash = arm["code_bytes"] + arm["const_bytes"]
+    flash = object_bytes(arm)
     yield Figure(f"{name}: flash on cortex-m55", flash, "bytes", goal=flash_goal)
     yield Figure(f"{name} on cortex-m55", arm["instructions"], "instructions", goal=arm_goal)
     pulp = bench.pantile("run", model, "--target", "gap8", *flags).json
@@ -65,7 +65,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     file_bytes = bench.model(unrolled).stat().st_size
     for target in MNIST_LSTM:
         result = bench.test(unrolled, "--target", target)
-        flash = result["code_bytes"] + result["const_bytes"] + result["l3_flash_bytes"]
+        flash = object_bytes(result) + result["l3_flash_bytes"]
         yield Figure(f"keras_gru_int8: flash on {target}", flash, "bytes", goal=file_bytes)
 
     long = bench.model("../cases/refused/lstm_1874_steps")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from bench import Bench, Figure
+from bench import Bench, Figure, unit_of
 from onnx import numpy_helper
 
 LONGEST_PERIOD = 16
@@ -42,7 +42,7 @@ def measure_story(bench: Bench, target: str) -> Iterator[Figure]:
     result = run_sequence(bench, STORIES, target, [given, np.arange(len(tokens)).reshape(-1, 1)])
     picked = np.load(bench.scratch / "output_0.npy").argmax(-1).ravel()
     name, right = f"stories260k_float on {target}", int((picked == tokens).sum())
-    yield Figure(f"{name}, right tokens", right, "tokens", None, len(tokens), True)
+    yield Figure(f"{name}, right tokens", right, "tokens", None, len(tokens), higher_is_better=True)
     ram_bytes = result["arena_bytes"] + result["state_bytes"]
     yield Figure(f"{name}, arena and state", ram_bytes, "bytes", goal=STORIES_RAM_GOAL)
 
@@ -54,7 +54,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         frames = np.stack([numpy_helper.to_array(onnx.load_tensor(first_input))] * LONGEST_PERIOD)
         for target, goal in goals.items():
             bench.test(case, *state_flags(bench, case), "--target", target)
-            unit = "cycles" if target == "gap8" else "instructions"
+            unit = unit_of(target)
             time = run_sequence(bench, case, target, [frames])[unit]
             yield Figure(f"{name} on {target}, a frame", time, unit, goal=goal)
     for target in QUICK_TARGETS:

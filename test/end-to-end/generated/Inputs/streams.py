@@ -82,7 +82,9 @@ class OnnxStreams(Streaming, OnnxDrawing):
         return window
 
     def op(self, kind, *operands, **attributes):
-        """Some steps add padding of their own to a window's."""
+        """Some steps add padding of their own to a window's, and so does `ceil_mode`."""
+        if "ceil_mode" in attributes and not self.may_be_refused:
+            attributes["ceil_mode"] = 0
         if "pads" in attributes and operands[0].rank == 4 and not self.may_be_refused:
             attributes["pads"][self.time_axis - 2] = attributes["pads"][self.time_axis] = 0
             # ONNX Runtime miscounts padding that differs between the axes.

@@ -1,5 +1,6 @@
 """Draws TFLite graphs, float or quantized. Quantized ones must match to the bit."""
 
+import itertools
 import json
 
 import numpy as np
@@ -28,6 +29,10 @@ def real(tensor, stored):
         return stored
     shape = [-1 if axis == tensor.axis else 1 for axis in range(stored.ndim)]
     return np.float32((stored.astype(np.int64) - tensor.zero) * np.reshape(tensor.scale, shape))
+
+
+def next_float(data):
+    return np.nextafter(data, np.float32(np.inf)) if data.dtype == np.float32 else data
 
 
 def as_float(x):
@@ -262,26 +267,43 @@ class TfliteDrawing(Drawing):
             return self.moved("SPACE_TO_DEPTH", x, (), "SpaceToDepth", block_size=2)
         return self.moved("DEPTH_TO_SPACE", x, (), "DepthToSpace", block_size=2)
 
+    def outputs_of_runs(self, content, data_sets, output_count):
+        """The reference's, for each data set in turn, with the states carried over."""
+        state, outputs = {x: np.full(x.shape, x.zero, x.type) for x, _ in self.states}, []
+        feeds = ([(inputs | state)[x] for x in self.model.inputs] for inputs in data_sets)
+        for got in self.reference(content, feeds):
+            outputs.append(got[:output_count])
+            state.update(zip(state, got[output_count:], strict=True))
+        return outputs
+
     def write(self, folder, outputs):
         model = self.model
         model.output(*[y.handle for y in outputs], *[y for _, y in self.states])
         for number, (x, y) in enumerate(self.states):
             x.name, y.name = f"state{number}", f"next{number}"
             self.flags.append(f"--state={x.name}={y.name}")
-        state = {x: np.full(x.shape, x.zero, x.type) for x, _ in self.states}
+        fed = [x for x in model.inputs if x not in dict(self.states)]
         data_sets = [
-            {x: self.input_data(x, x.values, number) for x in model.inputs if x not in state}
+            {x: self.input_data(x, x.values, number) for x in fed}
             for number in range(self.DATA_SETS)
         ]
-        content, expected = model.pack(), []
-        feeds = ([(inputs | state)[x] for x in model.inputs] for inputs in data_sets)
-        for got in self.reference(content, feeds):
-            expected.append(got[: len(outputs)])
-            state.update(zip(state, got[len(outputs) :], strict=True))
+        content = model.pack()
+        expected = self.outputs_of_runs(content, data_sets, len(outputs))
         write_data(folder, [inputs.values() for inputs in data_sets], expected)
         (folder / "model.tflite").write_bytes(content)
         if not self.is_quantized:
             everything = [*(x.data for x in self.values), *(y for got in expected for y in got)]
             largest = max(float(np.abs(data).max()) for data in everything)
             require(largest < LARGEST_VALUE)
-            (folder / "case.json").write_text(json.dumps({"rtol": 1e-4, "atol": 2e-5 * largest}))
+            tolerance = {"rtol": 1e-4, "atol": 2e-5 * largest}
+            (folder / "case.json").write_text(json.dumps(tolerance))
+            if "--keep-state" in self.flags:
+                self.require_steady(content, data_sets, expected, tolerance)
+
+    def require_steady(self, content, data_sets, expected, tolerance):
+        """Feedback can magnify the inputs' last bits until the reference itself is no measure."""
+        nudged = [{x: next_float(data) for x, data in inputs.items()} for inputs in data_sets]
+        again = self.outputs_of_runs(content, nudged, len(expected[0]))
+        tenth = {key: value / 10 for key, value in tolerance.items()}
+        for a, b in zip(itertools.chain(*again), itertools.chain(*expected), strict=True):
+            require(np.allclose(a, b, **tenth))

@@ -3,6 +3,7 @@
 
 #include "graph/timeline.h"
 #include "support/os.h"
+#include "support/words.h"
 
 static void add(pt_context *ctx, pt_figure_list *figures, const char *key, int64_t value) {
   PT_PUSH(ctx, *figures, (pt_figure){.key = key, .value = value});

@@ -1,6 +1,7 @@
 /* From the options to the machine that they describe. */
 #include "compile/options.h"
 #include "support/os.h"
+#include "support/words.h"
 
 #include <string.h>
 

@@ -124,6 +124,11 @@ typedef struct {
   double epsilon;
 } pt_role;
 
+/* Whether it quantizes or dequantizes. */
+static inline bool pt_is_conversion(pt_role_kind kind) {
+  return kind == PT_ROLE_QUANTIZE || kind == PT_ROLE_DEQUANTIZE;
+}
+
 struct pt_node {
   pt_node_kind kind;
   pt_origin origin;

@@ -39,7 +39,7 @@ static pt_origin_rank rank_part(pt_expr *part) {
 static pt_origin_rank rank_node(const pt_node *node) {
   if (node->kind == PT_NODE_VIEW || node->output->is_constant)
     return PT_RANK_NONE;
-  if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE)
+  if (pt_is_conversion(node->role.kind))
     return PT_RANK_CONVERTS;
   if (node->kind != PT_NODE_COMPUTE || node->value->reduces)
     return PT_RANK_REDUCES;

@@ -12,7 +12,7 @@ static void refuse_unsuited(const pt_graph *graph) {
     if (node->output->is_constant)
       continue;
     graph->ctx->origin = node->origin;
-    if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE ||
+    if (pt_is_conversion(node->role.kind) ||
         (node->kind == PT_NODE_CONV && pt_type_bits(node->input->type) <= 8))
       pt_fail(graph->ctx, "the model is quantized already; give the float original");
     if (node->kind == PT_NODE_CONV && node->input->type != PT_F32)

@@ -22,6 +22,11 @@ static inline int64_t pt_ceil_div64(int64_t value, int64_t divisor) {
   return value % divisor > 0 ? value / divisor + 1 : value / divisor;
 }
 
+/* The size of the fewest parts of at most `most` that make up `total`, as even as can be. */
+static inline int64_t pt_even_part(int64_t total, int64_t most) {
+  return pt_ceil_div64(total, pt_ceil_div64(total, most));
+}
+
 static inline int64_t pt_round_up64(int64_t value, int64_t multiple) {
   return pt_ceil_div64(value, multiple) * multiple;
 }

@@ -217,7 +217,7 @@ static void choose_strips(const pt_machine *machine, pt_kernel *kernel, pt_atten
   int64_t most = pt_min64(blocks, pt_ceil_div64(AMPLE_ROWS, step));
   while (most > 1 && lay_out_strips(node->attention, strips, rows_of(node, strips, most)) > limit)
     most--;
-  strips->strip_blocks = pt_ceil_div64(blocks, pt_ceil_div64(blocks, most));
+  strips->strip_blocks = pt_even_part(blocks, most);
   kernel->scratch_bytes =
       lay_out_strips(node->attention, strips, rows_of(node, strips, strips->strip_blocks));
 }

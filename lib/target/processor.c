@@ -1,11 +1,9 @@
 #include "target/processor.h"
 
+#include "support/words.h"
+
 #include <fnmatch.h>
 #include <string.h>
-
-bool pt_starts_with(const char *text, const char *prefix) {
-  return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_word(const char *text, const char *word, const char *separators) {
   return strcspn(text, separators) == strlen(word) && pt_starts_with(text, word);

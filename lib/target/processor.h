@@ -45,7 +45,6 @@ void pt_add_features(pt_context *ctx, pt_target *target, const char *features);
 /* Whether the last mention of `name` in "+a,-b" enables it. */
 bool pt_has_feature(const char *features, const char *name);
 
-bool pt_starts_with(const char *text, const char *prefix); /* false for NULL */
 /* Whether `text` is `name`, alone or with "+extensions". False for NULL. */
 bool pt_names_base(const char *text, const char *name);
 /* Whether the word is one of "a b c". */

@@ -1,6 +1,7 @@
 /* A C compiler's flags on 64-bit Arm. What matters to the kernels is whether there are dot
  * products. */
 #include "codegen/features.h"
+#include "support/words.h"
 #include "target/processor.h"
 
 #include <fnmatch.h>

@@ -3,6 +3,7 @@
 #include "codegen/features.h"
 #include "cortex-m/needs.h"
 #include "cortex-m/switches.h"
+#include "support/words.h"
 
 #include <fnmatch.h>
 #include <string.h>

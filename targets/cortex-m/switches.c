@@ -1,5 +1,7 @@
 #include "cortex-m/switches.h"
 
+#include "support/words.h"
+
 static const pt_switch switches[] = {
     {"-mno-unaligned-access", .features = ",+strict-align"},
     {"-mstrict-align", .features = ",+strict-align"},

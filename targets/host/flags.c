@@ -1,5 +1,6 @@
 /* A C compiler's flags on x86-64, where the compiler itself usually runs. */
 #include "codegen/features.h"
+#include "support/words.h"
 #include "target/processor.h"
 
 #include <llvm-c/Core.h>

@@ -4,6 +4,7 @@
 #include "codegen/kernels/matmul/blocks.h"
 #include "codegen/kernels/winograd/winograd.h"
 #include "host/x86.h"
+#include "support/words.h"
 #include "target/board.h"
 #include "target/processor.h"
 

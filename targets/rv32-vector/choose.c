@@ -45,7 +45,7 @@ static pt_inner_product packed_product(const pt_machine *machine, const pt_filte
   if (!suits_vectors(machine, filters->input_type, node->conv.sum->type))
     return pt_portable_product(machine, filters, &scalar_traits);
   int64_t rows = node->output->shape.dims[2];
-  int pixels = (int)pt_ceil_div64(rows, pt_ceil_div64(rows, PT_RVV_MOST_SUMS));
+  int pixels = (int)pt_even_part(rows, PT_RVV_MOST_SUMS);
   pt_rvv_block block = {.shape = pt_rvv_shape_of(&machine->target, traits->integers.lanes),
                         .pixels = pixels,
                         .vectors = 1,

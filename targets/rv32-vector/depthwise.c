@@ -198,11 +198,6 @@ static int64_t step_cycles(const pt_machine *machine, const pt_filters *filters,
          pt_rvv_finish_cycles(machine, format->epilogue, pixels);
 }
 
-/* As few steps as can be, and of one length where that is possible. */
-static int choose_pixels(int64_t width, int most) {
-  return (int)pt_ceil_div64(width, pt_ceil_div64(width, most));
-}
-
 /* Equal panels, each of which starts with a byte of the input. The skeleton's loop over stored sums
  * wants whole vectors. */
 static int choose_channels(const pt_machine *machine, const pt_filters *filters, bool stores_sums) {
@@ -224,7 +219,7 @@ pt_kernel *pt_rvv_depthwise(const pt_machine *machine, const pt_filters *filters
   bool stores_sums = pt_rvv_stores_sums(machine, node, epilogue);
   int channels = choose_channels(machine, filters, stores_sums);
   int pixels =
-      choose_pixels(node->output->shape.dims[2], is_float ? FLOAT_PIXELS : PT_RVV_MOST_SUMS);
+      (int)pt_even_part(node->output->shape.dims[2], is_float ? FLOAT_PIXELS : PT_RVV_MOST_SUMS);
   depthwise_format *format = PT_NEW(ctx, depthwise_format);
   *format = (depthwise_format){.epilogue = epilogue,
                                .weight_type = pt_weight_cell_type(filters->bits),

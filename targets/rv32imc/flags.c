@@ -5,6 +5,7 @@
 #include "rv32imc/boards.h"
 #include "rv32imc/extensions.h"
 #include "support/os.h"
+#include "support/words.h"
 #include "target/processor.h"
 
 #include <string.h>

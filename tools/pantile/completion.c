@@ -3,6 +3,7 @@
 #include "codegen/object.h"
 #include "commands.h"
 #include "support/os.h"
+#include "support/words.h"
 #include "target/board.h"
 #include "target/processor.h"
 

@@ -94,7 +94,7 @@ static connection *connect(const pt_graph *graph) {
 }
 
 static bool reads_run_time_scale(const pt_node *node) {
-  bool is_quantizer = node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE;
+  bool is_quantizer = pt_is_conversion(node->role.kind);
   bool makes_integers = !is_float(node->output) && pt_tensor_count(node->output) > 1;
   for (int i = 0; i < node->reads.count; i++) {
     const pt_tensor *read = node->reads.items[i];

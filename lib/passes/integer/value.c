@@ -69,7 +69,7 @@ static bool is_known(rule_analysis *a, pt_expr *e) {
 
 static const pt_form *in_this_node(const rule_analysis *a, const pt_form *form) {
   pt_role_kind role = a->node->role.kind;
-  if (!form || (role != PT_ROLE_QUANTIZE && role != PT_ROLE_DEQUANTIZE))
+  if (!form || !pt_is_conversion(role))
     return form;
   pt_form quantized = *form;
   quantized.quantized = true;

@@ -37,7 +37,5 @@ const pt_type_option *pt_option_for(pt_type_option_list options, const pt_termin
 /* What gives one input this type: the value of --input-type, and the flag as a shell takes it. */
 const char *pt_input_type_value(const pt_graph *graph, int index, pt_type type);
 const char *pt_input_type_flag(const pt_graph *graph, int index, pt_type type);
-/* Quoted for a shell, if need be. */
-const char *pt_shell_word(pt_context *ctx, const char *text);
 
 #endif

@@ -3,6 +3,7 @@
  * output has that shape. */
 #include "passes/interface/states.h"
 
+#include "support/words.h"
 #include "target/processor.h"
 
 #include <ctype.h>

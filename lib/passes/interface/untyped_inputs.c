@@ -2,20 +2,9 @@
 #include "passes/interface/interface.h"
 
 #include "passes/interface/whole_inputs.h"
+#include "support/words.h"
 
 #include <string.h>
-
-const char *pt_shell_word(pt_context *ctx, const char *text) {
-  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=-";
-  if (!text[strspn(text, plain)])
-    return text;
-  const char *word = "'";
-  for (const char *quote = strchr(text, '\''); quote; quote = strchr(text, '\'')) {
-    word = pt_format(ctx, "%s%.*s'\\''", word, (int)(quote - text), text);
-    text = quote + 1;
-  }
-  return pt_format(ctx, "%s%s'", word, text);
-}
 
 const char *pt_input_type_value(const pt_graph *graph, int index, pt_type type) {
   if (graph->inputs.count == 1)

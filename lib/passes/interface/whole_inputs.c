@@ -34,8 +34,7 @@ static bool has_real_weights(const pt_node *node) {
 bool pt_rounds_whole_sums(const pt_graph *graph) {
   for (int i = 0; i < graph->nodes.count; i++) {
     const pt_node *node = graph->nodes.items[i];
-    if (node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE ||
-        has_real_weights(node))
+    if (pt_is_conversion(node->role.kind) || has_real_weights(node))
       return false;
   }
   bool rounds = false;

@@ -31,7 +31,7 @@ static bool *find_kept_tensors(const pt_graph *graph) {
       continue;
     if (node->kind == PT_NODE_VIEW || node->kind == PT_NODE_UPDATE)
       is_kept[node->input->id] = true;
-    bool converts = node->role.kind == PT_ROLE_QUANTIZE || node->role.kind == PT_ROLE_DEQUANTIZE;
+    bool converts = pt_is_conversion(node->role.kind);
     bool passes_on = node->kind == PT_NODE_COMPUTE &&
                      (converts || node->reads.count == 1 || pt_only_picks(node->value));
     for (int k = 0; passes_on && k < node->reads.count; k++)

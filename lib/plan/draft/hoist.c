@@ -164,7 +164,7 @@ static int64_t steps_in_chunk(product_hoister *h, const pt_machine *machine, pt_
   int64_t most = pt_min64(pt_max64(room / step_bytes, FEWEST_STEPS), h->loop->steps) / divisor;
   if (most < 2 || most * step_bytes > INT32_MAX / 2)
     return 0;
-  return pt_ceil_div64(h->loop->steps, pt_ceil_div64(h->loop->steps, most));
+  return pt_even_part(h->loop->steps, most);
 }
 
 static void insert_nodes(pt_context *ctx, pt_node_list *list, int position, pt_node_list nodes) {

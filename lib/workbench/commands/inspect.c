@@ -1,5 +1,6 @@
 #include "passes/interface/interface.h"
 #include "passes/interface/states.h"
+#include "support/words.h"
 #include "workbench/commands/command.h"
 #include "workbench/commands/idle_flags.h"
 #include "workbench/data/input_types.h"

@@ -1,6 +1,7 @@
 #include "workbench/print/quantization.h"
 
 #include "passes/interface/interface.h"
+#include "support/words.h"
 #include "workbench/print/summary.h"
 #include "workbench/print/text.h"
 

@@ -385,8 +385,8 @@ bool pt_is_hidden_quantizer(const pt_node *node) {
 void pt_estimate_steps(const pt_node *node, const pt_map *tensors) {
   const pt_role *role = &node->role;
   bool quantizes = role->kind == PT_ROLE_QUANTIZE;
-  if ((!quantizes && role->kind != PT_ROLE_DEQUANTIZE) || role->quantization.count != 1 ||
-      role->input->is_constant || !pt_shape_equal(role->input->shape, node->output->shape))
+  if (!pt_is_conversion(role->kind) || role->quantization.count != 1 || role->input->is_constant ||
+      !pt_shape_equal(role->input->shape, node->output->shape))
     return;
   double scale = role->quantization.scales[0];
   const pt_estimate step = {.noise = {[PT_ACCUMULATED] = 1, [PT_OWN] = 1}};

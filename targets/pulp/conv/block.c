@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-enum { PIXELS = PT_WIDE_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4, HALF_BITS = 16 };
+enum { PIXELS = PT_WIDE_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, HALF_BITS = 16 };
 enum { UNROLLED_RUNS = 3 /* the rows of a 3x3 filter */ };
 enum { LOW_BYTES, HIGH_BYTES, SPLIT_PIXELS }; /* a split pixel is read as two */
 
@@ -41,21 +41,21 @@ static int anchor_of(const pt_conv_call *call) {
 static void load_pixels(conv_writer *w, pt_reg *pixels) {
   if (w->has_pointers) {
     for (int p = 0; p < loaded_pixels(w->call); p++)
-      pixels[p] = pt_asm_load_next(&w->a, PT_LW, w->runs[p], WORD);
+      pixels[p] = pt_asm_load_next(&w->a, PT_LW, w->runs[p], PT_WORD_BYTES);
     return;
   }
   int count = loaded_pixels(w->call), anchor = anchor_of(w->call);
   int64_t apart = w->call->pixel_bytes;
   if (anchor < 0) {
     for (int p = 0; p < count; p++)
-      pixels[p] =
-          pt_asm_load_next(&w->a, PT_LW, w->input, p + 1 < count ? apart : WORD - p * apart);
+      pixels[p] = pt_asm_load_next(&w->a, PT_LW, w->input,
+                                   p + 1 < count ? apart : PT_WORD_BYTES - p * apart);
     return;
   }
   for (int p = 0; p < count; p++)
     if (p != anchor)
       pixels[p] = pt_asm_load(&w->a, PT_LW, w->input, (p - anchor) * apart);
-  pixels[anchor] = pt_asm_load_next(&w->a, PT_LW, w->input, WORD);
+  pixels[anchor] = pt_asm_load_next(&w->a, PT_LW, w->input, PT_WORD_BYTES);
 }
 
 /* The columns that a sliding round has loaded, and the one that the input pointer is at. */
@@ -82,7 +82,7 @@ static void slide_pixels(conv_writer *w, sliding_row *row, int step, pt_reg *pix
   }
   if (step + 1 == w->taps) {
     move_to_column(w, row, 0);
-    pt_asm_advance(&w->a, w->input, WORD);
+    pt_asm_advance(&w->a, w->input, PT_WORD_BYTES);
   }
 }
 
@@ -122,13 +122,13 @@ static bool is_wide(const conv_writer *w) { return w->call->pixels > PT_BLOCK_PI
 static void multiply_wide_round(conv_writer *w) {
   pt_reg weights[CHANNELS] = {0}, pixels[PIXELS] = {0};
   for (int c = 0; c < w->call->channels; c++)
-    weights[c] = pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD);
-  pt_asm_advance(&w->a, w->panel_data, (CHANNELS - w->call->channels) * WORD);
+    weights[c] = pt_asm_load_next(&w->a, PT_LW, w->panel_data, PT_WORD_BYTES);
+  pt_asm_advance(&w->a, w->panel_data, (CHANNELS - w->call->channels) * PT_WORD_BYTES);
   int anchor = (int)pt_max64(anchor_of(w->call), 0);
   for (int i = 1; i <= PIXELS; i++) {
     int p = (anchor + i) % PIXELS;
     pixels[p] = p == anchor
-                    ? pt_asm_load_next(&w->a, PT_LW, w->input, WORD)
+                    ? pt_asm_load_next(&w->a, PT_LW, w->input, PT_WORD_BYTES)
                     : pt_asm_load(&w->a, PT_LW, w->input, (p - anchor) * w->call->pixel_bytes);
     for (int c = 0; c < w->call->channels; c++)
       w->sums[c][p] = accumulate(w, w->sums[c][p], pixels, p, weights[c]);
@@ -153,11 +153,11 @@ static void multiply_round(conv_writer *w) {
       int field = (step * CHANNELS + c) % format->fields;
       if (c >= w->call->channels) {
         if (field == 0)
-          pt_asm_advance(&w->a, w->panel_data, WORD);
+          pt_asm_advance(&w->a, w->panel_data, PT_WORD_BYTES);
         continue;
       }
       if (field == 0)
-        word = pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD);
+        word = pt_asm_load_next(&w->a, PT_LW, w->panel_data, PT_WORD_BYTES);
       pt_reg weights = unpack(w, word, field);
       for (int p = 0; p < loaded_pixels(w->call); p++)
         w->sums[c][p] = accumulate(w, w->sums[c][p], pixels, p, weights);
@@ -176,7 +176,7 @@ static void repeat_round(conv_writer *w, void (*round)(conv_writer *), int64_t c
 
 /* Of a long sum's upper word, from the first pixel's. */
 static int64_t upper_offset(const conv_writer *w, int channel, int pixel) {
-  return pixel * w->call->output_pixel_bytes + (2 * channel + 1) * WORD;
+  return pixel * w->call->output_pixel_bytes + (2 * channel + 1) * PT_WORD_BYTES;
 }
 
 static void carry_sums(conv_writer *w) {
@@ -224,13 +224,14 @@ static void multiply_run(conv_writer *w) {
 static void walk_runs(conv_writer *w, void (*walk)(conv_writer *), bool loops) {
   const pt_conv_call *call = w->call;
   int64_t runs = pt_block_runs(call->layer), apart = call->run_bytes;
-  int64_t read = (w->has_pointers ? call->pixels : pt_block_steps(call->layer) / w->taps) * WORD;
+  int64_t read =
+      (w->has_pointers ? call->pixels : pt_block_steps(call->layer) / w->taps) * PT_WORD_BYTES;
   if (loops)
     pt_asm_repeat(&w->a, runs);
   for (int64_t run = 0; run < (loops ? 1 : runs); run++) {
     if (w->has_pointers) {
       for (int p = 0; p < call->pixels; p++)
-        w->runs[p] = pt_asm_load_next(&w->a, PT_LW, w->input, WORD);
+        w->runs[p] = pt_asm_load_next(&w->a, PT_LW, w->input, PT_WORD_BYTES);
       pt_asm_advance(&w->a, w->input, apart - read);
       walk(w);
     } else {
@@ -260,7 +261,7 @@ static void load_excess_elements(conv_writer *w, pt_reg *elements) {
                 pt_asm_constant(a, call->run_bytes));
   for (int p = 0; p < call->pixels; p++) {
     if (w->has_pointers) {
-      pt_reg pointer = pt_asm_load(a, PT_LW, run, p * WORD - runs * call->run_bytes);
+      pt_reg pointer = pt_asm_load(a, PT_LW, run, p * PT_WORD_BYTES - runs * call->run_bytes);
       elements[p] = pt_asm_op(a, load + PT_INDEXED, pointer, offset);
     } else {
       int64_t anchor = pt_max64(anchor_of(call), 0);
@@ -295,15 +296,16 @@ static void start_sums(conv_writer *w, pt_reg window_sums, bool must_exist) {
   pt_reg starts[PIXELS] = {0};
   if (window_sums)
     for (int p = 0; p < w->call->pixels; p++)
-      starts[p] = pt_asm_load(&w->a, PT_LW, window_sums, p * WORD);
+      starts[p] = pt_asm_load(&w->a, PT_LW, window_sums, p * PT_WORD_BYTES);
   for (int c = 0; c < w->call->channels; c++) {
-    pt_reg bias = w->format->has_bias ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD) : 0;
+    pt_reg bias =
+        w->format->has_bias ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, PT_WORD_BYTES) : 0;
     for (int p = 0; p < w->call->pixels; p++)
       w->sums[c][p] =
           p == 0 && bias && !starts[p] ? bias : pt_asm_op(&w->a, PT_ADD, bias, starts[p]);
   }
   if (w->format->has_bias)
-    pt_asm_advance(&w->a, w->panel_data, (CHANNELS - w->call->channels) * WORD);
+    pt_asm_advance(&w->a, w->panel_data, (CHANNELS - w->call->channels) * PT_WORD_BYTES);
 }
 
 /* To the next pixel or, from the last, to the next panel's first. */
@@ -331,7 +333,7 @@ static pt_reg gather_top_bytes(conv_writer *w, const pt_reg *values, pt_reg sele
 static void store_pixel(conv_writer *w, int pixel, pt_reg word) {
   int channels = w->call->channels;
   if (channels == CHANNELS) {
-    pt_asm_store_next(&w->a, PT_SW, word, w->output, WORD);
+    pt_asm_store_next(&w->a, PT_SW, word, w->output, PT_WORD_BYTES);
   } else {
     for (int c = 0; c < channels; c++) {
       pt_reg byte = c > 0 ? pt_asm_with(&w->a, PT_SRLI, word, 8 * c) : word;
@@ -400,12 +402,13 @@ static void requantize_and_store(conv_writer *w) {
   }
   if (!format->shares_constants)
     pt_asm_advance(&w->a, w->panel_data,
-                   (CHANNELS - w->call->channels) * pt_block_constant_words(format) * WORD);
+                   (CHANNELS - w->call->channels) * pt_block_constant_words(format) *
+                       PT_WORD_BYTES);
   if (is_wide(w)) {
     w->output = pt_asm_op(&w->a, PT_RELOAD, 0, 0);
     pt_asm_share_from_here(&w->a);
   }
-  pt_reg bases = format->at_top ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, WORD) : 0;
+  pt_reg bases = format->at_top ? pt_asm_load_next(&w->a, PT_LW, w->panel_data, PT_WORD_BYTES) : 0;
   pt_reg selector = format->at_top ? pt_asm_constant(&w->a, TOP_BYTES) : 0;
   for (int p = 0; p < w->call->pixels; p++) {
     if (format->output_bits < 8)
@@ -431,10 +434,10 @@ static void write_long_sums(conv_writer *w) {
       int64_t offset = upper_offset(w, c, p);
       pt_reg upper = pt_asm_load(&w->a, PT_LW, w->output, offset);
       pt_asm_store(&w->a, PT_SW, pt_asm_op(&w->a, PT_PACK_HALVES, upper, w->sums[c][p]), w->output,
-                   offset - WORD);
+                   offset - PT_WORD_BYTES);
       pt_asm_store(&w->a, PT_SW, pt_asm_with(&w->a, PT_SRAI, upper, HALF_BITS), w->output, offset);
     }
-  pt_asm_advance(&w->a, w->output, CHANNELS * 2 * WORD);
+  pt_asm_advance(&w->a, w->output, CHANNELS * 2 * PT_WORD_BYTES);
 }
 
 static void write_outputs(conv_writer *w, pt_reg window_sums) {
@@ -513,9 +516,10 @@ static void sum_run(conv_writer *w) {
   const pt_filters *filters = &w->call->layer->filters;
   int64_t length = pt_filter_size(filters) / w->call->layer->runs;
   w->ones = pt_asm_shared_bytes(&w->a, 1);
-  repeat_round(w, sum_round, length / WORD);
-  if (length % WORD != 0) {
-    w->ones = pt_asm_shared_constant(&w->a, pt_in_each_byte(1) >> 8 * (WORD - length % WORD));
+  repeat_round(w, sum_round, length / PT_WORD_BYTES);
+  if (length % PT_WORD_BYTES != 0) {
+    w->ones = pt_asm_shared_constant(&w->a, pt_in_each_byte(1) >>
+                                                8 * (PT_WORD_BYTES - length % PT_WORD_BYTES));
     sum_round(w);
   }
 }
@@ -528,6 +532,7 @@ pt_asm pt_write_window_sums(const pt_conv_call *call) {
   pt_reg scratch = pt_asm_argument_of(&w.a, call->scratch);
   pt_reg offset = pt_asm_constant(&w.a, w.format->weight_offset);
   for (int p = 0; p < call->pixels; p++)
-    pt_asm_store(&w.a, PT_SW, pt_asm_op(&w.a, PT_MUL, w.sums[0][p], offset), scratch, p * WORD);
+    pt_asm_store(&w.a, PT_SW, pt_asm_op(&w.a, PT_MUL, w.sums[0][p], offset), scratch,
+                 p * PT_WORD_BYTES);
   return w.a;
 }

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS, WORD = 4 };
+enum { PIXELS = PT_BLOCK_PIXELS, CHANNELS = PT_BLOCK_CHANNELS };
 
 /* These limits and the estimates below were chosen by trial, and not measured further. */
 enum {
@@ -159,8 +159,8 @@ static void pack_excesses(const pt_conv_layer *layer, int64_t first, int count, 
 
 static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *panel) {
   const pt_conv_format *format = layer->block.detail;
-  uint8_t *weights = panel + (format->has_bias ? CHANNELS * WORD : 0);
-  uint8_t *excesses = weights + weight_words(layer) * WORD;
+  uint8_t *weights = panel + (format->has_bias ? CHANNELS * PT_WORD_BYTES : 0);
+  uint8_t *excesses = weights + weight_words(layer) * PT_WORD_BYTES;
   uint8_t *constants = excesses + format->excesses * sizeof(pt_conv_excess);
   if (format->excesses)
     pack_excesses(layer, first, count, excesses);
@@ -171,12 +171,13 @@ static void pack(const pt_conv_layer *layer, int64_t first, int count, uint8_t *
     if (c % 2 == 0)
       bias *= 1 << format->lower_shift;
     if (format->has_bias)
-      memcpy(panel + c * WORD, &bias, WORD);
+      memcpy(panel + c * PT_WORD_BYTES, &bias, PT_WORD_BYTES);
     if (!format->requantizer)
       continue;
     int32_t words[PT_MAX_REQUANTIZER_WORDS];
     size_t bytes =
-        (size_t)pt_requantizer_words(format->requantizer, first + c, format->at_top, words) * WORD;
+        (size_t)pt_requantizer_words(format->requantizer, first + c, format->at_top, words) *
+        PT_WORD_BYTES;
     memcpy(constants + c % constant_sets(format) * bytes, words, bytes);
     if (format->at_top)
       constants[constant_sets(format) * bytes + c] = pt_top_base(format->requantizer, first + c);
@@ -229,7 +230,7 @@ void pt_emit_in_halves(const pt_conv_call *call, void (*emit_part)(const pt_conv
     part.pixels = (int)pt_min64(most, call->pixels - done);
     emit_part(&part);
     part.input = pt_build_past(b, part.input, most * part.pixel_bytes);
-    part.scratch = pt_build_past(b, part.scratch, most * WORD);
+    part.scratch = pt_build_past(b, part.scratch, most * PT_WORD_BYTES);
     part.output = pt_build_past(b, part.output, most * part.output_pixel_bytes);
   }
 }
@@ -240,7 +241,7 @@ static void emit(const pt_conv_call *call) {
   pt_conv_call part = *call;
   if (reads_scratch(format)) {
     part.input = call->scratch;
-    part.pixel_bytes = pt_block_steps(call->layer) * WORD;
+    part.pixel_bytes = pt_block_steps(call->layer) * PT_WORD_BYTES;
     part.run_bytes = 0;
     part.scratch = pt_build_past(b, call->scratch, call->pixels * part.pixel_bytes);
   }
@@ -254,14 +255,14 @@ static int64_t panel_bytes(const pt_conv_layer *layer) {
     words += CHANNELS;
   if (format->at_top)
     words++;
-  return words * WORD + format->excesses * (int64_t)sizeof(pt_conv_excess);
+  return words * PT_WORD_BYTES + format->excesses * (int64_t)sizeof(pt_conv_excess);
 }
 
 static pt_conv_needs needs(const pt_conv_layer *layer) {
   const pt_conv_format *format = layer->block.detail;
   int pixels = layer->block.pixels;
   pt_conv_call call = {
-      .layer = layer, .pixels = pixels, .channels = CHANNELS, .run_bytes = pixels * WORD};
+      .layer = layer, .pixels = pixels, .channels = CHANNELS, .run_bytes = pixels * PT_WORD_BYTES};
   if (!cycles_of(pt_write_panels(&call)))
     call.pixels = PIXELS / 2;
   int64_t cycles = cycles_of(pt_write_panels(&call)) * pixels / call.pixels;
@@ -280,13 +281,13 @@ static pt_conv_needs needs(const pt_conv_layer *layer) {
     needs.panel_cycles += loads * 3 / 2;
   call.pixels = pixels;
   if (format->gathers) {
-    needs.scratch_bytes = (loads + (format->weight_offset ? pixels : 0)) * WORD;
+    needs.scratch_bytes = (loads + (format->weight_offset ? pixels : 0)) * PT_WORD_BYTES;
     needs.call_cycles += layer->feed == PT_FEED_WINDOW ? cycles_of(pt_write_gather(&call)) : NEVER;
   } else if (format->splits) {
-    needs.scratch_bytes = 2 * loads * WORD;
+    needs.scratch_bytes = 2 * loads * PT_WORD_BYTES;
     needs.call_cycles += CALL_CYCLES + cycles_of(pt_write_split(&call));
   } else if (format->weight_offset) {
-    needs.scratch_bytes = pixels * WORD;
+    needs.scratch_bytes = pixels * PT_WORD_BYTES;
     needs.call_cycles += CALL_CYCLES + cycles_of(pt_write_window_sums(&call));
   }
   return needs;
@@ -340,7 +341,7 @@ static bool may_be_wide(const pt_machine *machine, const pt_filters *filters,
   int64_t pixel_bytes = node->input->shape.dims[3] * node->conv.stride[1] * format->lane_bits / 8;
   return machine->optimization == PT_OPTIMIZE_SPEED &&
          node->output->shape.dims[2] % PT_WIDE_BLOCK_PIXELS == 0 &&
-         (filters->width == 1 || filters->depth < WORD) && format->fields == 1 &&
+         (filters->width == 1 || filters->depth < PT_WORD_BYTES) && format->fields == 1 &&
          format->output_bits == 8 && !format->counts_bits && !format->weight_offset &&
          pt_fits_immediate(PT_WIDE_BLOCK_PIXELS / 2 * pixel_bytes);
 }
@@ -389,7 +390,7 @@ static int excesses_of(const pt_filters *filters) {
 
 static bool can_gather(const pt_filters *filters, const pt_conv_format *format) {
   return format->lane_bits == 8 && format->round_steps == 1 && !format->counts_bits &&
-         filters->depth % WORD != 0 && filters->height * filters->width > 1 &&
+         filters->depth % PT_WORD_BYTES != 0 && filters->height * filters->width > 1 &&
          (filters->width == 1 || filters->node->conv.dilation[1] == 1) &&
          pt_gathered_words(filters) <= MOST_GATHERED;
 }
@@ -402,7 +403,7 @@ static int stored_bits(const pt_filters *filters, const pt_requantizer *requanti
   /* The block writes whole bytes, so it leaves groups that share one to the rule. */
   int64_t group_channels = pt_group_filters(filters);
   if (pt_whole_byte_channels(node, group_channels) != group_channels ||
-      pt_stored_bytes(requantizer) == WORD)
+      pt_stored_bytes(requantizer) == PT_WORD_BYTES)
     return 32;
   return node->output->packed_bits ? node->output->packed_bits : 8 * pt_stored_bytes(requantizer);
 }

@@ -10,24 +10,22 @@
 
 #include "support/arithmetic.h"
 
-enum { WORD = 4 };
-
 /* Three bytes left over are cheaper to load as a word. */
 static int64_t row_words(const pt_filters *filters) {
-  return (filters->width * filters->depth + 1) / WORD;
+  return (filters->width * filters->depth + 1) / PT_WORD_BYTES;
 }
 
 static int64_t row_rest(const pt_filters *filters) {
-  return pt_max64(filters->width * filters->depth - row_words(filters) * WORD, 0);
+  return pt_max64(filters->width * filters->depth - row_words(filters) * PT_WORD_BYTES, 0);
 }
 
 int64_t pt_gathered_words(const pt_filters *filters) {
   return filters->height * row_words(filters) +
-         pt_ceil_div64(filters->height * row_rest(filters), WORD);
+         pt_ceil_div64(filters->height * row_rest(filters), PT_WORD_BYTES);
 }
 
 int64_t pt_gathered_element(const pt_filters *filters, int64_t byte) {
-  int64_t length = filters->width * filters->depth, whole = row_words(filters) * WORD;
+  int64_t length = filters->width * filters->depth, whole = row_words(filters) * PT_WORD_BYTES;
   if (whole > 0 && byte < filters->height * whole)
     return byte % whole < length ? byte / whole * length + byte % whole : -1;
   byte -= filters->height * whole;
@@ -45,12 +43,12 @@ typedef struct {
 static void put_word(gatherer *g, int64_t index, pt_reg word) {
   const pt_conv_layer *layer = g->call->layer;
   const pt_conv_format *format = layer->block.detail;
-  pt_asm_store(&g->a, PT_SW, word, g->patch, index * WORD);
+  pt_asm_store(&g->a, PT_SW, word, g->patch, index * PT_WORD_BYTES);
   if (!format->weight_offset)
     return;
   uint32_t ones = 0;
-  for (int lane = 0; lane < WORD; lane++)
-    if (pt_gathered_element(&layer->filters, index * WORD + lane) >= 0)
+  for (int lane = 0; lane < PT_WORD_BYTES; lane++)
+    if (pt_gathered_element(&layer->filters, index * PT_WORD_BYTES + lane) >= 0)
       ones |= UINT32_C(1) << 8 * lane;
   if (ones)
     g->sum =
@@ -61,21 +59,22 @@ static void gather_pixel(gatherer *g, pt_reg input) {
   const pt_conv_call *call = g->call;
   const pt_filters *filters = &call->layer->filters;
   pt_asm *a = &g->a;
-  pt_reg bytes[WORD] = {0};
+  pt_reg bytes[PT_WORD_BYTES] = {0};
   int64_t words = row_words(filters), rest = row_rest(filters), gathered = 0, moved = 0;
   for (int64_t row = 0; row < filters->height; row++) {
-    if (!pt_fits_immediate(row * call->run_bytes - moved + (words + 1) * WORD)) {
+    if (!pt_fits_immediate(row * call->run_bytes - moved + (words + 1) * PT_WORD_BYTES)) {
       pt_asm_advance(a, input, row * call->run_bytes - moved);
       moved = row * call->run_bytes;
     }
     int64_t start = row * call->run_bytes - moved;
     for (int64_t i = 0; i < words; i++)
-      put_word(g, row * words + i, pt_asm_load(a, PT_LW, input, start + i * WORD));
+      put_word(g, row * words + i, pt_asm_load(a, PT_LW, input, start + i * PT_WORD_BYTES));
     for (int64_t i = 0; i < rest; i++) {
-      bytes[gathered++ % WORD] = pt_asm_load(a, PT_LBU, input, start + words * WORD + i);
-      if (gathered % WORD != 0 && gathered < filters->height * rest)
+      bytes[gathered++ % PT_WORD_BYTES] =
+          pt_asm_load(a, PT_LBU, input, start + words * PT_WORD_BYTES + i);
+      if (gathered % PT_WORD_BYTES != 0 && gathered < filters->height * rest)
         continue;
-      put_word(g, filters->height * words + (gathered - 1) / WORD,
+      put_word(g, filters->height * words + (gathered - 1) / PT_WORD_BYTES,
                bytes[1] ? pt_asm_pack_bytes(a, 0, bytes) : bytes[0]);
       bytes[1] = bytes[2] = bytes[3] = 0;
     }
@@ -85,7 +84,7 @@ static void gather_pixel(gatherer *g, pt_reg input) {
 
 pt_asm pt_write_gather(const pt_conv_call *call) {
   const pt_conv_format *format = call->layer->block.detail;
-  int64_t patch_bytes = pt_gathered_words(&call->layer->filters) * WORD;
+  int64_t patch_bytes = pt_gathered_words(&call->layer->filters) * PT_WORD_BYTES;
   gatherer g = {.a.ctx = call->layer->filters.node->output->graph->ctx, .call = call};
   pt_asm *a = &g.a;
   pt_reg input = pt_asm_argument_of(a, call->input);
@@ -98,7 +97,7 @@ pt_asm pt_write_gather(const pt_conv_call *call) {
   if (sums)
     pt_asm_store_next(a, PT_SW,
                       pt_asm_op(a, PT_MUL, g.sum, pt_asm_shared_constant(a, format->weight_offset)),
-                      sums, WORD);
+                      sums, PT_WORD_BYTES);
   pt_asm_end_loop(a);
   return g.a;
 }

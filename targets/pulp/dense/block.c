@@ -4,8 +4,6 @@
 
 #include <stddef.h>
 
-enum { WORD = 4 };
-
 #define LOAD_HEAD(w, op, field)                                                                    \
   pt_asm_load(&(w)->a, op, (w)->packet, offsetof(pt_dense_head, field))
 #define LOAD_PART(w, field) pt_asm_load(&(w)->a, PT_LHU, (w)->part, offsetof(pt_dense_part, field))
@@ -25,14 +23,14 @@ static void multiply_together(dense_writer *w, int channels, pt_reg next_sum) {
     sums[c] = pt_asm_constant(a, 0);
   pt_reg input = pt_asm_copy(a, 0, w->input);
   pt_asm_loop(a, w->input_words);
-  pt_reg values = pt_asm_load_next(a, PT_LW, input, WORD);
+  pt_reg values = pt_asm_load_next(a, PT_LW, input, PT_WORD_BYTES);
   for (int c = 0; c < channels; c++)
-    weights[c] = pt_asm_load_next(a, PT_LW, w->words, WORD);
+    weights[c] = pt_asm_load_next(a, PT_LW, w->words, PT_WORD_BYTES);
   for (int c = 0; c < channels; c++)
     pt_asm_dot(a, sums[c], w->format->is_signed ? PT_I8 : PT_U8, values, weights[c]);
   pt_asm_end_loop(a);
   for (int c = 0; c < channels; c++)
-    pt_asm_store_next(a, PT_SW, sums[c], next_sum, WORD);
+    pt_asm_store_next(a, PT_SW, sums[c], next_sum, PT_WORD_BYTES);
 }
 
 static void multiply_channels(dense_writer *w) {
@@ -57,23 +55,23 @@ static void filter_channels(dense_writer *w, pt_reg tap_bytes) {
   pt_asm *a = &w->a;
   pt_reg next_sum = pt_asm_copy(a, 0, w->scratch);
   pt_reg first_tap = pt_asm_op(a, PT_ADD, w->input, LOAD_PART(w, first_channel));
-  pt_reg masks[WORD], sums[WORD];
-  for (int c = 0; c < WORD; c++)
+  pt_reg masks[PT_WORD_BYTES], sums[PT_WORD_BYTES];
+  for (int c = 0; c < PT_WORD_BYTES; c++)
     masks[c] = c == 0 ? pt_asm_constant(a, UINT8_MAX) : pt_asm_with(a, PT_SLLI, masks[0], 8 * c);
-  pt_asm_loop(a, pt_asm_with(a, PT_SRLI, w->channels, __builtin_ctz(WORD)));
-  for (int c = 0; c < WORD; c++)
+  pt_asm_loop(a, pt_asm_with(a, PT_SRLI, w->channels, __builtin_ctz(PT_WORD_BYTES)));
+  for (int c = 0; c < PT_WORD_BYTES; c++)
     sums[c] = pt_asm_constant(a, 0);
   pt_reg tap = pt_asm_copy(a, 0, first_tap);
-  pt_asm_advance(a, first_tap, WORD);
+  pt_asm_advance(a, first_tap, PT_WORD_BYTES);
   pt_asm_loop(a, w->input_words);
-  pt_reg weights = pt_asm_load_next(a, PT_LW, w->words, WORD);
+  pt_reg weights = pt_asm_load_next(a, PT_LW, w->words, PT_WORD_BYTES);
   pt_reg values = pt_asm_op(a, PT_LW + PT_THEN_ADD_REGISTER, tap, tap_bytes);
-  for (int c = 0; c < WORD; c++)
+  for (int c = 0; c < PT_WORD_BYTES; c++)
     pt_asm_dot(a, sums[c], w->format->is_signed ? PT_I8 : PT_U8, values,
                pt_asm_op(a, PT_AND, weights, masks[c]));
   pt_asm_end_loop(a);
-  for (int c = 0; c < WORD; c++)
-    pt_asm_store_next(a, PT_SW, sums[c], next_sum, WORD);
+  for (int c = 0; c < PT_WORD_BYTES; c++)
+    pt_asm_store_next(a, PT_SW, sums[c], next_sum, PT_WORD_BYTES);
   pt_asm_end_loop(a);
 }
 
@@ -124,15 +122,15 @@ static void requantize_channels(dense_writer *w) {
   pt_reg output = pt_asm_op(a, PT_ADD, w->output, LOAD_PART(w, first_channel));
 
   pt_asm_loop(a, w->channels);
-  pt_reg sum = pt_asm_load_next(a, PT_LW, w->scratch, WORD);
+  pt_reg sum = pt_asm_load_next(a, PT_LW, w->scratch, PT_WORD_BYTES);
   pt_reg bias = format->has_short_biases ? pt_asm_load_next(a, PT_LH, shifts, 2)
-                                         : pt_asm_load_next(a, PT_LW, w->words, WORD);
+                                         : pt_asm_load_next(a, PT_LW, w->words, PT_WORD_BYTES);
   if (!format->shares_scaling)
-    terms.multiplier = pt_asm_load_next(a, PT_LW, w->words, WORD);
+    terms.multiplier = pt_asm_load_next(a, PT_LW, w->words, PT_WORD_BYTES);
   if (!format->shares_last_step) {
     terms.shift.reg = pt_asm_load_next(a, PT_LBU, shifts, 1);
-    terms.offset =
-        seed ? derive_offset(a, seed, terms.shift.reg) : pt_asm_load_next(a, PT_LW, w->words, WORD);
+    terms.offset = seed ? derive_offset(a, seed, terms.shift.reg)
+                        : pt_asm_load_next(a, PT_LW, w->words, PT_WORD_BYTES);
   }
   pt_reg value = pt_write_high_product(a, &terms, pt_asm_op(a, PT_ADD, sum, bias));
   if (format->shares_clamp)

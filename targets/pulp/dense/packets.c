@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-  WORD = 4,
   HALFWORD = 2,
   MOST_PACKET_BYTES = 30 << 10, /* a part's offsets have 16 bits, and so has a copy's length */
   MOST_CORE_CHANNELS = 64,      /* in one packet; each takes a word of the core's scratch */
@@ -40,7 +39,7 @@ static void put_byte(packet_writer *w, int64_t value) {
 /* Past the end of the input, the weights are 0. */
 static void put_weight_word(packet_writer *w, int64_t channel, int64_t word) {
   const pt_filters *filters = &w->layer->filters;
-  for (int64_t index = word * WORD; index < (word + 1) * WORD; index++)
+  for (int64_t index = word * PT_WORD_BYTES; index < (word + 1) * PT_WORD_BYTES; index++)
     put_byte(w, index < pt_filter_size(filters) ? pt_filter_weight(filters, channel, index).i : 0);
 }
 
@@ -63,12 +62,12 @@ static void put_terms(packet_writer *w, int64_t first, int64_t end) {
   for (int64_t channel = first; channel < end; channel++) {
     const pt_high_product_terms *terms = &w->layer->terms[channel];
     if (!w->format->has_short_biases)
-      put(w, &terms->bias, WORD);
+      put(w, &terms->bias, PT_WORD_BYTES);
     if (w->format->shares_scaling)
       continue;
-    put(w, &terms->multiplier, WORD);
+    put(w, &terms->multiplier, PT_WORD_BYTES);
     if (!w->format->shares_last_step && !w->format->derives_offsets)
-      put(w, &terms->offset, WORD);
+      put(w, &terms->offset, PT_WORD_BYTES);
   }
 }
 
@@ -80,12 +79,12 @@ static int least_channels(const packet_writer *w) {
 }
 
 static int64_t channel_bytes(const packet_writer *w) {
-  int64_t weight_bytes = w->layer->head.input_words * (is_depthwise(w) ? 1 : WORD);
+  int64_t weight_bytes = w->layer->head.input_words * (is_depthwise(w) ? 1 : PT_WORD_BYTES);
   if (w->format->shares_scaling)
-    return weight_bytes + WORD;
+    return weight_bytes + PT_WORD_BYTES;
   if (w->format->shares_last_step)
-    return weight_bytes + WORD + (w->format->has_short_biases ? HALFWORD : WORD);
-  return weight_bytes + (w->format->derives_offsets ? 2 : 3) * WORD + 1;
+    return weight_bytes + PT_WORD_BYTES + (w->format->has_short_biases ? HALFWORD : PT_WORD_BYTES);
+  return weight_bytes + (w->format->derives_offsets ? 2 : 3) * PT_WORD_BYTES + 1;
 }
 
 /* Four channels take nine or ten instructions for a word of the input, and about a cycle of bank
@@ -149,7 +148,7 @@ static void put_packet(packet_writer *w, int64_t first, int64_t count) {
   pt_free(w->ctx, parts);
 
   int64_t most_channels = pt_ceil_div64(units, w->cores) * unit;
-  w->packets->scratch_bytes = pt_max64(w->packets->scratch_bytes, most_channels * WORD);
+  w->packets->scratch_bytes = pt_max64(w->packets->scratch_bytes, most_channels * PT_WORD_BYTES);
   pt_packet packet = {.layer = w->layer_index,
                       .offset = start,
                       .bytes = w->stream.count - start,
@@ -186,14 +185,14 @@ static bool put_layer(packet_writer *w) {
 
 /* Any bytes do as a rehearsal's weights and terms, so its own head and parts serve. */
 static void reserve_rehearsal(packet_writer *w) {
-  enum { CHANNEL_BYTES = 4 * WORD, CYCLES = 150 };
+  enum { CHANNEL_BYTES = 4 * PT_WORD_BYTES, CYCLES = 150 };
   int64_t bytes = pt_max64((int64_t)(sizeof(pt_dense_head) + w->cores * sizeof(pt_dense_part)),
                            (int64_t)REHEARSED_CHANNELS * CHANNEL_BYTES);
   PT_PUSH(w->ctx, w->packets->list,
           (pt_packet){.offset = w->stream.count, .bytes = bytes, .cycles = CYCLES});
   for (int64_t byte = 0; byte < bytes; byte++)
     put_byte(w, 0);
-  w->packets->scratch_bytes = (int64_t)REHEARSED_CHANNELS * WORD;
+  w->packets->scratch_bytes = (int64_t)REHEARSED_CHANNELS * PT_WORD_BYTES;
 }
 
 /* The cores share their cache, so the last one does it for all. It leaves out the paths for which
@@ -201,7 +200,7 @@ static void reserve_rehearsal(packet_writer *w) {
 static void fill_rehearsal(packet_writer *w, int index, int64_t most_channels) {
   uint8_t *packet = w->stream.items + w->packets->list.items[index].offset;
   bool is_dense = index == 0 || !w->format->has_depthwise;
-  pt_dense_head head = {.input_words = 1, .tap_bytes = is_dense ? 0 : WORD};
+  pt_dense_head head = {.input_words = 1, .tap_bytes = is_dense ? 0 : PT_WORD_BYTES};
   int64_t channels = is_dense ? w->dense_paths : PT_DENSE_INTERLEAVED;
   while (channels > most_channels)
     channels &= channels - 1;

@@ -2,7 +2,7 @@
 
 #include "pulp/depthwise/taps.h"
 
-enum { WORD = 4, BYTE_BITS = 8 };
+enum { BYTE_BITS = 8 };
 
 typedef struct {
   pt_asm a;
@@ -33,7 +33,7 @@ static bool adds_bias_in_spare_lanes(const band_writer *w) {
 static uint32_t padding_word(const band_writer *w) {
   uint32_t word = pt_in_each_byte(w->format->filters.node->conv.pad_value);
   if (w->format->stride == 1 && adds_bias_in_spare_lanes(w))
-    word = word >> BYTE_BITS | (uint32_t)PT_SPARE_LANE_VALUE << (WORD - 1) * BYTE_BITS;
+    word = word >> BYTE_BITS | (uint32_t)PT_SPARE_LANE_VALUE << (PT_WORD_BYTES - 1) * BYTE_BITS;
   return word;
 }
 
@@ -55,7 +55,7 @@ static pt_reg next_byte(band_writer *w, pt_reg pointer, int column, int rows) {
 /* What was taken off the weights costs a second dot product. */
 static pt_reg add_offset(band_writer *w, pt_reg sum, pt_reg values, int word) {
   uint32_t offsets = 0, offset = (uint8_t)w->format->weight_offset;
-  for (int lane = 0; lane < WORD; lane++)
+  for (int lane = 0; lane < PT_WORD_BYTES; lane++)
     if (pt_band_tap(w->format, word, lane) >= 0)
       offsets |= offset << BYTE_BITS * lane;
   if (!offsets)
@@ -198,12 +198,14 @@ static void fill_spare_lanes(band_writer *w) {
 static void load_channel(band_writer *w, pt_reg panel_data) {
   const pt_band_format *format = w->format;
   for (int i = 0; i < PT_BAND_WORDS; i++)
-    w->weights[i] = pt_load_taps(&w->a, &format->filters, WORD, panel_data);
+    w->weights[i] = pt_load_taps(&w->a, &format->filters, PT_WORD_BYTES, panel_data);
   if (format->repeats_row)
-    w->selector = pt_asm_load_next(&w->a, PT_LW, panel_data, WORD);
+    w->selector = pt_asm_load_next(&w->a, PT_LW, panel_data, PT_WORD_BYTES);
   else if (format->stride == 1)
     w->selector = pt_asm_shared_constant(&w->a, PT_NEXT_ROW_SELECTOR);
-  w->bias = pt_has_bias(format->requantizer) ? pt_asm_load_next(&w->a, PT_LW, panel_data, WORD) : 0;
+  w->bias = pt_has_bias(format->requantizer)
+                ? pt_asm_load_next(&w->a, PT_LW, panel_data, PT_WORD_BYTES)
+                : 0;
   w->constants = pt_load_channel(&w->a, format->requantizer, panel_data, false);
 }
 

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-enum { WORD = 4, SIDE = 3, UNUSED = -1, SPARE = -2 };
+enum { SIDE = 3, UNUSED = -1, SPARE = -2 };
 
 /* At stride 2 each output has two words, from the two rows that are new to it: the bottom row's
  * three taps with the middle row's first, and the middle row's other two. The first of these is the
  * top row of the next output down. */
-static const int taps[2][PT_BAND_WORDS][WORD] = {
+static const int taps[2][PT_BAND_WORDS][PT_WORD_BYTES] = {
     {{3, 6, 0, SPARE}, {4, 7, 1, SPARE}, {5, 8, 2, SPARE}},
     {{0, 1, 2, UNUSED}, {6, 7, 8, 3}, {4, 5, SPARE, SPARE}}};
 enum { FEWEST_SPARE_LANES = 2 };
@@ -37,7 +37,7 @@ static bool can_repeat_row(const pt_band_format *format) {
 
 /* The format's requantizer with a short product, if the spare lanes can add each channel's bias. */
 static const pt_requantizer *shortest_requantizer(const pt_band_format *format) {
-  if (pt_taps_bytes(&format->filters, WORD) < WORD)
+  if (pt_taps_bytes(&format->filters, PT_WORD_BYTES) < PT_WORD_BYTES)
     return format->requantizer;
   const pt_requantizer *shorter =
       pt_with_short_product(format->requantizer, PT_SPARE_LANE_VALUE,
@@ -64,15 +64,15 @@ bool pt_choose_band_format(const pt_filters *filters, const pt_requantizer *requ
 }
 
 int64_t pt_band_channel_bytes(const pt_band_format *format) {
-  return PT_BAND_WORDS * pt_taps_bytes(&format->filters, WORD) + (format->repeats_row ? WORD : 0) +
-         pt_pack_channel(format->requantizer, 0, NULL);
+  return PT_BAND_WORDS * pt_taps_bytes(&format->filters, PT_WORD_BYTES) +
+         (format->repeats_row ? PT_WORD_BYTES : 0) + pt_pack_channel(format->requantizer, 0, NULL);
 }
 
 static void pack_selector(int64_t repeated, uint8_t *selector) {
   static const int lanes[SIDE + 1] = {2, 0, 1, 3}; /* of each row, and the spare one */
   uint32_t next_row = PT_NEXT_ROW_SELECTOR;
-  memcpy(selector, &next_row, WORD);
-  selector[WORD - 1] = selector[lanes[repeated]];
+  memcpy(selector, &next_row, PT_WORD_BYTES);
+  selector[PT_WORD_BYTES - 1] = selector[lanes[repeated]];
 }
 
 void pt_band_pack(const pt_band_format *format, int64_t channel, uint8_t *panel_data) {
@@ -83,7 +83,7 @@ void pt_band_pack(const pt_band_format *format, int64_t channel, uint8_t *panel_
                           ? requantizer->channels[channel].bias / PT_SPARE_LANE_VALUE
                           : 0;
   for (int word = 0; word < PT_BAND_WORDS; word++) {
-    for (int lane = 0; lane < WORD; lane++) {
+    for (int lane = 0; lane < PT_WORD_BYTES; lane++) {
       int tap = pt_band_tap(format, word, lane);
       int64_t weight = 0;
       if (tap >= 0 && format->repeats_row) {
@@ -96,13 +96,13 @@ void pt_band_pack(const pt_band_format *format, int64_t channel, uint8_t *panel_
         weight = pt_clamp64(bias_left, -INT8_MAX, INT8_MAX);
         bias_left -= weight;
       }
-      pt_pack_tap(filters, WORD, panel_data, lane, weight);
+      pt_pack_tap(filters, PT_WORD_BYTES, panel_data, lane, weight);
     }
-    panel_data += pt_taps_bytes(filters, WORD);
+    panel_data += pt_taps_bytes(filters, PT_WORD_BYTES);
   }
   if (format->repeats_row) {
     pack_selector(repeated, panel_data);
-    panel_data += WORD;
+    panel_data += PT_WORD_BYTES;
   }
   pt_pack_channel(requantizer, channel, panel_data);
 }

@@ -7,7 +7,6 @@
 #include "pulp/depthwise/taps.h"
 #include "support/arithmetic.h"
 
-enum { WORD = 4 };
 enum { KERNEL_CYCLES = 60, PIXEL_CYCLES = 15 }; /* beside the block's own; set by hand */
 
 /* A filter is some lines of taps: its rows, or all of it if it is one column. */
@@ -27,7 +26,7 @@ static int64_t weight_bytes(const direct_layer *layer) {
 
 /* Of a channel: its weights, up to a whole word, and then its requantization. */
 static int64_t terms_offset(const direct_layer *layer) {
-  return pt_round_up64(weight_bytes(layer), WORD);
+  return pt_round_up64(weight_bytes(layer), PT_WORD_BYTES);
 }
 
 static void pack(const direct_layer *layer, int64_t channel, uint8_t *panel_data) {
@@ -51,11 +50,12 @@ typedef struct {
 
 static void add_taps(direct_writer *w, int count) {
   const pt_filters *filters = &w->layer->filters;
-  pt_reg taps[WORD] = {0};
+  pt_reg taps[PT_WORD_BYTES] = {0};
   for (int i = 0; i < count; i++)
     taps[i] = pt_asm_load_next(&w->a, pt_load_of(filters->input_type), w->input, w->tap_bytes);
-  pt_reg values = w->layer->lanes == WORD ? pt_asm_pack_bytes(&w->a, 0, taps)
-                                          : pt_asm_op(&w->a, PT_PACK_HALVES, taps[1], taps[0]);
+  pt_reg values = w->layer->lanes == PT_WORD_BYTES
+                      ? pt_asm_pack_bytes(&w->a, 0, taps)
+                      : pt_asm_op(&w->a, PT_PACK_HALVES, taps[1], taps[0]);
   pt_asm_dot(&w->a, w->sum, pt_dot_element(filters), values,
              pt_load_taps(&w->a, filters, w->layer->lanes, w->panel_data));
 }
@@ -106,7 +106,7 @@ static pt_asm write_pixel(const direct_layer *layer, direct_call call) {
   pt_asm_advance(a, w.input, pt_type_bytes(node->input->type) - filter_bytes);
   pt_asm_advance(a, w.panel_data, terms_offset(layer) - weight_bytes(layer));
   if (pt_has_bias(layer->requantizer))
-    w.sum = pt_asm_op(a, PT_ADD, w.sum, pt_asm_load_next(a, PT_LW, w.panel_data, WORD));
+    w.sum = pt_asm_op(a, PT_ADD, w.sum, pt_asm_load_next(a, PT_LW, w.panel_data, PT_WORD_BYTES));
   pt_channel_registers constants = pt_load_channel(a, layer->requantizer, w.panel_data, false);
   int stored_bytes = pt_stored_bytes(layer->requantizer);
   pt_asm_store_next(a, pt_store_of(stored_bytes),
@@ -153,7 +153,7 @@ static bool suits(const pt_filters *filters, const pt_requantizer *requantizer) 
   const pt_node *node = filters->node;
   return filters->is_depthwise && !pt_conv_has_padding(node) && !node->input->packed_bits &&
          pt_type_bytes(node->input->type) == pt_type_bytes(filters->input_type) &&
-         pt_stored_bytes(requantizer) < WORD && !node->output->packed_bits;
+         pt_stored_bytes(requantizer) < PT_WORD_BYTES && !node->output->packed_bits;
 }
 
 pt_kernel *pt_depthwise_direct(const pt_filters *filters, const pt_requantizer *requantizer) {
@@ -163,7 +163,7 @@ pt_kernel *pt_depthwise_direct(const pt_filters *filters, const pt_requantizer *
   bool is_column = filters->width == 1;
   direct_layer layer = {.filters = *filters,
                         .requantizer = requantizer,
-                        .lanes = WORD / pt_type_bytes(pt_dot_element(filters)),
+                        .lanes = PT_WORD_BYTES / pt_type_bytes(pt_dot_element(filters)),
                         .tap_axis = is_column ? 1 : 2,
                         .lines = is_column ? 1 : filters->height,
                         .line_taps = is_column ? filters->height : filters->width};

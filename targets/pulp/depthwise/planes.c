@@ -21,7 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SUMS = 16, WORD = 4 };
+enum { MOST_SUMS = 16 };
 /* Beyond these, in columns, a row of taps would be too much straight code. */
 enum { WIDEST_SPAN = 128, LONGEST_STRIDE = 8 };
 /* A core's scratch, and the time to start on a channel. Both were chosen by trial. */
@@ -87,8 +87,8 @@ static void pack_excess_rows(const plane_format *format, int64_t channel, uint8_
   const pt_filters *filters = &format->filters;
   for (int64_t row = pt_next_excess_row(filters, channel, 0); row < filters->height;
        row = pt_next_excess_row(filters, channel, row + 1)) {
-    memcpy(at, &(int32_t){(int32_t)row + 1}, WORD);
-    at = pack_row(format, channel, row, pt_weight_excess, at + WORD);
+    memcpy(at, &(int32_t){(int32_t)row + 1}, PT_WORD_BYTES);
+    at = pack_row(format, channel, row, pt_weight_excess, at + PT_WORD_BYTES);
   }
 }
 
@@ -141,7 +141,7 @@ static void multiply_row(step_writer *w) {
       pt_reg *word = &words[row][column / format->lanes];
       if (!*word)
         *word = pt_asm_load(&w->a, PT_LW, w->input,
-                            row * stride[0] * w->tile_row_bytes + column * WORD);
+                            row * stride[0] * w->tile_row_bytes + column * PT_WORD_BYTES);
       w->sums[i] = pt_asm_dot(&w->a, w->sums[i], format->element, *word, weights);
     }
   }
@@ -151,13 +151,13 @@ static void multiply_row(step_writer *w) {
 static void add_excess_rows(step_writer *w, int64_t apart) {
   const plane_format *format = w->format;
   pt_asm *a = &w->a;
-  int64_t bytes = format->excess_rows * (WORD + format->row_bytes);
+  int64_t bytes = format->excess_rows * (PT_WORD_BYTES + format->row_bytes);
   pt_asm_if_rarely(a, pt_asm_load_next(a, PT_LW, w->panel_data, bytes));
   pt_asm_advance(a, w->panel_data, -bytes);
   pt_reg input = w->input;
   if (format->excess_rows > 1)
     pt_asm_repeat(a, format->excess_rows);
-  pt_reg row = pt_asm_load_next(a, PT_LW, w->panel_data, WORD);
+  pt_reg row = pt_asm_load_next(a, PT_LW, w->panel_data, PT_WORD_BYTES);
   row = pt_asm_op(a, PT_MAX, pt_asm_with(a, PT_ADDI, row, -1), 0);
   pt_asm_advance(a, row, -format->filters.height);
   w->input = pt_asm_into(a, pt_asm_copy(a, 0, input), PT_MAC, row, pt_asm_constant(a, apart));
@@ -207,9 +207,9 @@ static void write_step(step_writer *w) {
   if (format->excess_rows)
     add_excess_rows(w, apart);
   int64_t next = w->goes_down ? w->rows * conv->stride[0] * w->tile_row_bytes
-                              : w->pixels * conv->stride[1] * WORD;
+                              : w->pixels * conv->stride[1] * PT_WORD_BYTES;
   pt_asm_advance(a, w->input, next - taps * apart);
-  pt_asm_advance(a, w->panel_data, (bias ? WORD : 0) - format->channel_bytes);
+  pt_asm_advance(a, w->panel_data, (bias ? PT_WORD_BYTES : 0) - format->channel_bytes);
   finish_step(w);
 }
 
@@ -232,7 +232,7 @@ static void emit_steps(const pt_depthwise_call *call, step_writer w, LLVMValueRe
   pt_builder *b = call->frame->b;
   const int64_t *stride = format->filters.node->conv.stride;
   LLVMValueRef input =
-      pt_build_step(b, pt_build_step(b, call->tile, call->column, stride[1] * WORD), row,
+      pt_build_step(b, pt_build_step(b, call->tile, call->column, stride[1] * PT_WORD_BYTES), row,
                     stride[0] * w.tile_row_bytes);
   LLVMValueRef output = pt_build_step(b, call->output, row, call->output_row_bytes);
   LLVMValueRef weights = pt_build_offset(
@@ -241,7 +241,7 @@ static void emit_steps(const pt_depthwise_call *call, step_writer w, LLVMValueRe
   pt_branch any = pt_if(b, pt_build_less(b, pt_i32(b, 0), count));
   pt_loop c = pt_loop_begin(b, "channel", pt_i32(b, 0), pt_i32(b, call->channels), 1);
   LLVMValueRef plane = pt_build_quotient(b, c.index, pt_group_filters(&format->filters));
-  pt_asm a = write_steps(w, pt_build_step(b, input, plane, WORD),
+  pt_asm a = write_steps(w, pt_build_step(b, input, plane, PT_WORD_BYTES),
                          pt_build_step(b, weights, c.index, format->channel_bytes),
                          pt_build_step(b, output, c.index, format->output_bytes), count);
   pt_asm_emit(&a, b);
@@ -293,7 +293,8 @@ static void lay_out_channel(plane_format *format) {
       format->row_bytes += pt_taps_bytes(&format->filters, format->lanes);
   format->channel_bytes =
       (format->requantizer ? pt_pack_channel(format->requantizer, 0, NULL) : 0) +
-      format->filters.height * format->row_bytes + format->excess_rows * (WORD + format->row_bytes);
+      format->filters.height * format->row_bytes +
+      format->excess_rows * (PT_WORD_BYTES + format->row_bytes);
 }
 
 /* The most that a channel has, or 0 where half words are the better: those take about half as many
@@ -326,23 +327,24 @@ static pt_depthwise_block block_for(const pt_machine *machine, plane_format *for
     format->rows--;
     cycles = step_cycles(format);
   }
-  return (pt_depthwise_block){
-      .name = "depthwise planes",
-      .pixels = pixels,
-      .channels = format->channels,
-      .element = format->element,
-      .panel_bytes = format->channels * format->channel_bytes,
-      .tile_bytes = TILE_BYTES,
-      .call_cycles = format->channels * CHANNEL_CYCLES,
-      .step_cycles = cycles,
-      .rule = format->output_bytes == WORD ? pt_rule_left(node, format->requantizer) : NULL,
-      .stores_sums = format->output_bytes == WORD,
-      .steps_once = pixels * node->conv.stride[1] % format->lanes != 0,
-      .pack = pack,
-      .staged_bytes = pt_planes_bytes,
-      .stage_cycles = pt_planes_cycles,
-      .stage = pt_stage_planes,
-      .emit = emit};
+  return (pt_depthwise_block){.name = "depthwise planes",
+                              .pixels = pixels,
+                              .channels = format->channels,
+                              .element = format->element,
+                              .panel_bytes = format->channels * format->channel_bytes,
+                              .tile_bytes = TILE_BYTES,
+                              .call_cycles = format->channels * CHANNEL_CYCLES,
+                              .step_cycles = cycles,
+                              .rule = format->output_bytes == PT_WORD_BYTES
+                                          ? pt_rule_left(node, format->requantizer)
+                                          : NULL,
+                              .stores_sums = format->output_bytes == PT_WORD_BYTES,
+                              .steps_once = pixels * node->conv.stride[1] % format->lanes != 0,
+                              .pack = pack,
+                              .staged_bytes = pt_planes_bytes,
+                              .stage_cycles = pt_planes_cycles,
+                              .stage = pt_stage_planes,
+                              .emit = emit};
 }
 
 pt_kernel *pt_depthwise_planes(const pt_machine *machine, const pt_filters *filters,
@@ -361,17 +363,17 @@ pt_kernel *pt_depthwise_planes(const pt_machine *machine, const pt_filters *filt
   plane_format common = {.filters = *filters,
                          .requantizer = requantizer,
                          .excess_rows = excess_rows_of(filters),
-                         .output_bytes =
-                             node->output->packed_bits ? WORD : pt_stored_bytes(requantizer),
+                         .output_bytes = node->output->packed_bits ? PT_WORD_BYTES
+                                                                   : pt_stored_bytes(requantizer),
                          .span = (int)span};
   common.element = common.excess_rows ? filters->input_type : pt_dot_element(filters);
-  common.lanes = WORD / pt_type_bytes(common.element);
+  common.lanes = PT_WORD_BYTES / pt_type_bytes(common.element);
   common.channels = common.lanes * (int)pt_group_filters(filters);
   plane_format *chosen = PT_NEW(node->output->graph->ctx, plane_format);
   pt_depthwise_block best = {0};
   int64_t least = INT64_MAX, width = node->output->shape.dims[2];
   for (int pixels = (int)pt_min64(MOST_SUMS, width); pixels > 0; pixels--) {
-    bool divides_evenly = pixels == pt_ceil_div64(width, pt_ceil_div64(width, pixels));
+    bool divides_evenly = pixels == pt_even_part(width, pixels);
     if (!divides_evenly && pixels % common.lanes != 0)
       continue;
     plane_format format = common;

@@ -164,7 +164,7 @@ static bool choose_width(banded_layer *best, const pt_band *band, const int64_t 
     instruction_cycles *= SIZE_WEIGHT;
   banded_layer trial = *best;
   for (trial.width = 1; trial.width <= pt_min64(PT_WIDEST_BAND, dims[2]); trial.width++) {
-    bool is_even = trial.width == pt_ceil_div64(dims[2], pt_ceil_div64(dims[2], trial.width));
+    bool is_even = trial.width == pt_even_part(dims[2], trial.width);
     if (!is_even)
       continue;
     if (!measure(&trial, *band))

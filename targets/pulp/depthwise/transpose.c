@@ -5,8 +5,6 @@
 #include "pulp/asm/assembly.h"
 #include "support/arithmetic.h"
 
-enum { WORD = 4 };
-
 /* Rows of pixels, on their way to the tile. */
 typedef struct {
   pt_builder *b;
@@ -18,11 +16,11 @@ typedef struct {
 } passage;
 
 static int elements_in_word(const pt_depthwise_layer *layer) {
-  return WORD / pt_type_bytes(layer->block.element);
+  return PT_WORD_BYTES / pt_type_bytes(layer->block.element);
 }
 
 int64_t pt_plane_row_bytes(const pt_depthwise_layer *layer) {
-  return pt_round_up64(layer->input_columns, elements_in_word(layer)) * WORD;
+  return pt_round_up64(layer->input_columns, elements_in_word(layer)) * PT_WORD_BYTES;
 }
 
 int64_t pt_planes_bytes(const pt_depthwise_layer *layer) {
@@ -39,9 +37,10 @@ int64_t pt_planes_cycles(const pt_depthwise_layer *layer, int64_t rows, int64_t 
    * were chosen by trial. */
   enum { TILE_CYCLES = 110, COLUMN_CYCLES = 8, BYTES_CYCLES = 18, HALVES_CYCLES = 7 };
   int lanes = elements_in_word(layer);
-  int64_t cycles = TILE_CYCLES + pt_ceil_div64(columns, lanes) *
-                                     (pt_min64(rows, COLUMN_CYCLES) +
-                                      rows * (lanes == WORD ? BYTES_CYCLES : HALVES_CYCLES));
+  int64_t cycles =
+      TILE_CYCLES + pt_ceil_div64(columns, lanes) *
+                        (pt_min64(rows, COLUMN_CYCLES) +
+                         rows * (lanes == PT_WORD_BYTES ? BYTES_CYCLES : HALVES_CYCLES));
   if (!reads_input(&layer->filters))
     cycles += pt_stage_cycles(layer->machine, layer->filters.node, layer->block.element, rows,
                               columns, lanes);
@@ -52,7 +51,7 @@ int64_t pt_planes_cycles(const pt_depthwise_layer *layer, int64_t rows, int64_t 
  * register `by`. */
 static void load_pixel(pt_asm *a, const passage *p, pt_reg pointer, int64_t step, pt_reg by,
                        pt_reg *word, pt_reg *second) {
-  bool widens = p->lanes * pt_type_bytes(p->type) < WORD;
+  bool widens = p->lanes * pt_type_bytes(p->type) < PT_WORD_BYTES;
   pt_mnemonic op = widens ? pt_load_of(p->type) : PT_LW;
   *second = widens ? pt_asm_load(a, op, pointer, 1) : 0;
   *word = by ? pt_asm_op(a, op + PT_THEN_ADD_REGISTER, pointer, by)
@@ -68,7 +67,8 @@ static void store_square(pt_asm *a, const passage *p, pt_reg *words, const pt_re
     pt_asm_transpose(a, words, p->lanes);
   }
   for (int i = 0; i < p->lanes; i++)
-    pt_asm_store_next(a, PT_SW, words[i], target, i + 1 < p->lanes ? WORD : step - i * WORD);
+    pt_asm_store_next(a, PT_SW, words[i], target,
+                      i + 1 < p->lanes ? PT_WORD_BYTES : step - i * PT_WORD_BYTES);
 }
 
 typedef struct {
@@ -81,7 +81,7 @@ static void move_inner_squares(const passage *p, LLVMValueRef first, LLVMValueRe
   pt_builder *b = p->b;
   square_loop across = {.count = pt_build_sub(b, end, first),
                         .source_bytes = p->lanes * p->pixel_bytes,
-                        .target_bytes = p->lanes * WORD};
+                        .target_bytes = p->lanes * PT_WORD_BYTES};
   square_loop down = {
       .count = p->rows, .source_bytes = p->row_bytes, .target_bytes = pt_plane_row_bytes(p->layer)};
   /* The longer loop goes inside. */
@@ -93,7 +93,7 @@ static void move_inner_squares(const passage *p, LLVMValueRef first, LLVMValueRe
   pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, first, across.target_bytes));
   pt_asm_loop(&a, pt_asm_argument_of(&a, outer.count));
   pt_reg from = pt_asm_copy(&a, 0, source), to = pt_asm_copy(&a, 0, target);
-  pt_reg words[WORD] = {0}, seconds[WORD] = {0};
+  pt_reg words[PT_WORD_BYTES] = {0}, seconds[PT_WORD_BYTES] = {0};
   pt_asm_loop(&a, pt_asm_argument_of(&a, inner.count));
   for (int i = 0; i < p->lanes; i++) {
     int64_t step = i + 1 < p->lanes ? p->pixel_bytes : inner.source_bytes - i * p->pixel_bytes;
@@ -119,8 +119,9 @@ static void move_border_square(const passage *p, LLVMValueRef square, LLVMValueR
   pt_reg pad = pt_asm_argument_of(&a, padding);
   pt_reg gap = pt_asm_op(
       &a, PT_SUB, pt_asm_argument_of(&a, pt_build_step(b, p->source, column, p->pixel_bytes)), pad);
-  pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, column, WORD));
-  pt_reg pointers[WORD] = {0}, steps[WORD] = {0}, words[WORD] = {0}, seconds[WORD] = {0};
+  pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, column, PT_WORD_BYTES));
+  pt_reg pointers[PT_WORD_BYTES] = {0}, steps[PT_WORD_BYTES] = {0}, words[PT_WORD_BYTES] = {0},
+         seconds[PT_WORD_BYTES] = {0};
   for (int i = 0; i < p->lanes; i++) {
     if (i > 0) {
       pt_asm_advance(&a, place, 1);
@@ -152,9 +153,9 @@ static void pad_rows(const passage *p, LLVMValueRef first, LLVMValueRef end) {
   pt_reg target = pt_asm_argument_of(&a, pt_build_step(b, p->target, first, row_bytes));
   pt_reg word = pt_asm_constant(&a, padding_word(p, p->layer->block.element));
   pt_asm_loop(&a, pt_asm_argument_of(&a, pt_build_affine(b, pt_build_sub(b, end, first),
-                                                         row_bytes / WORD / p->lanes, 0)));
+                                                         row_bytes / PT_WORD_BYTES / p->lanes, 0)));
   for (int i = 0; i < p->lanes; i++)
-    pt_asm_store_next(&a, PT_SW, word, target, WORD);
+    pt_asm_store_next(&a, PT_SW, word, target, PT_WORD_BYTES);
   pt_asm_end_loop(&a);
   pt_asm_emit(&a, b);
   pt_end_if(b, &any);
@@ -186,7 +187,7 @@ static void move_rows(const passage *p, const pt_window_copy *copy) {
 
   /* The tile's slack has room for it. */
   LLVMValueRef padding = pt_build_offset(b, copy->target, pt_i32(b, pt_planes_bytes(p->layer)));
-  pt_build_store(b, pt_i32(b, padding_word(p, p->type)), padding, WORD);
+  pt_build_store(b, pt_i32(b, padding_word(p, p->type)), padding, PT_WORD_BYTES);
   LLVMValueRef inner = pt_build_sub(b, end_inner, first_inner);
   LLVMValueRef squares = pt_build_ceil_quotient(b, copy->columns, p->lanes);
   pt_loop border = pt_loop_begin(b, "border", pt_i32(b, 0), pt_build_sub(b, squares, inner), 1);
@@ -224,7 +225,7 @@ void pt_stage_planes(const pt_frame *frame, const pt_depthwise_layer *layer,
                       .target = copy->target,
                       .rows = copy->rows,
                       .row_bytes = pt_plane_row_bytes(layer),
-                      .pixel_bytes = WORD};
+                      .pixel_bytes = PT_WORD_BYTES};
   if (reads_input(&layer->filters)) {
     stage_from_input(frame, in_place, copy);
     return;

@@ -101,7 +101,7 @@ static void emit(const pt_depthwise_call *call) {
 static int choose_pixels(const pt_filters *filters) {
   int64_t columns = filters->node->output->shape.dims[2];
   int64_t most = pt_min64(MOST_PIXELS, ROUND_PRODUCTS / filters->width);
-  return most ? (int)pt_ceil_div64(columns, pt_ceil_div64(columns, most)) : 0;
+  return most ? (int)pt_even_part(columns, most) : 0;
 }
 
 pt_kernel *pt_pulp_float_depthwise(const pt_machine *machine, const pt_filters *filters) {

@@ -11,7 +11,6 @@
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
-enum { WORD = 4 };
 enum { BRIEF = 24 /* elements for each core in a run */ };
 enum { BUFFERED = 32 /* words on the stack, which is small on a worker */ };
 
@@ -28,9 +27,10 @@ typedef struct {
 
 static void store(pt_rule_writer *w, const loop_job *job, pt_reg output, pt_lanes value) {
   if (w->packed != PT_I32)
-    pt_asm_store_next(&w->a, PT_SW, value.lanes[0], output, WORD);
-  else if (w->lanes == WORD && job->step_bytes == 1 && value.lanes[2])
-    pt_asm_store_next(&w->a, PT_SW, pt_asm_pack_bytes(&w->a, 0, value.lanes), output, WORD);
+    pt_asm_store_next(&w->a, PT_SW, value.lanes[0], output, PT_WORD_BYTES);
+  else if (w->lanes == PT_WORD_BYTES && job->step_bytes == 1 && value.lanes[2])
+    pt_asm_store_next(&w->a, PT_SW, pt_asm_pack_bytes(&w->a, 0, value.lanes), output,
+                      PT_WORD_BYTES);
   else
     for (int i = 0; i < w->lanes; i++)
       pt_asm_store_next(&w->a, pt_store_of(pt_type_bytes(job->type)), value.lanes[i], output,
@@ -76,7 +76,8 @@ static bool write_job(pt_translator *t, const loop_job *job, pt_asm *a) {
                       .counted = UINT32_C(1) << job->axis,
                       .parts = pt_expr_parts(job->rule)};
   pt_type byte = job->rule->range.low < 0 ? PT_I8 : PT_U8;
-  if (job->elements == WORD && job->step_bytes == 1 && pt_rule_is_packed(&w, job->rule, byte)) {
+  if (job->elements == PT_WORD_BYTES && job->step_bytes == 1 &&
+      pt_rule_is_packed(&w, job->rule, byte)) {
     w.packed = byte;
     w.lanes = 1;
   }
@@ -166,12 +167,12 @@ static double choose_part(pt_translator *t, loop_job *job) {
     if (job->rule != whole) {
       job->type = PT_I32;
       job->packed_bits = 0;
-      job->step_bytes = WORD;
+      job->step_bytes = PT_WORD_BYTES;
     }
     bool is_worth =
         job->rule == whole || (job->rule->reduces && !(job->rule->variables >> PT_SLOT_COUNTER));
     if (!is_worth || !(job->rule->variables >> job->axis & 1) || job->rule->type == PT_INDEX ||
-        pt_type_bytes(job->type) > WORD)
+        pt_type_bytes(job->type) > PT_WORD_BYTES)
       continue;
     if (job->rule != whole && (!pt_is_word(job->rule) || shares_reduction(whole, job->rule)))
       continue;
@@ -211,10 +212,11 @@ static void emit_in_two(pt_translator *t, const pt_innermost_loop *loop, loop_jo
   LLVMValueRef end = pt_build_min(b, pt_build_affine(b, piece.index, 1, BUFFERED), loop->end);
   emit_job(t, job, piece.index, end, loop->unit);
   pt_loop element = pt_loop_begin(b, "finish", piece.index, end, 1);
-  LLVMValueRef at = pt_build_step(b, job.output, pt_build_sub(b, element.index, piece.index), WORD);
+  LLVMValueRef at =
+      pt_build_step(b, job.output, pt_build_sub(b, element.index, piece.index), PT_WORD_BYTES);
   pt_scope scopes[2];
   pt_enter(t, &scopes[0], job.axis, element.index, 1);
-  pt_enter(t, &scopes[1], PT_SLOT_SUM, pt_build_load(b, b->i32, at, WORD), 1);
+  pt_enter(t, &scopes[1], PT_SLOT_SUM, pt_build_load(b, b->i32, at, PT_WORD_BYTES), 1);
   pt_translate_store(t, loop->output, loop->position,
                      pt_translate(t, pt_rule_after(loop->rule, job.rule)));
   pt_leave(t);

@@ -16,7 +16,7 @@
 #include "support/arithmetic.h"
 #include "target/cost.h"
 
-enum { ROWS = PT_BLOCK_PIXELS, COLUMNS = PT_BLOCK_CHANNELS, WORD = 4 };
+enum { ROWS = PT_BLOCK_PIXELS, COLUMNS = PT_BLOCK_CHANNELS };
 
 /* What the block's own count of cycles leaves out. Chosen by trial. */
 enum { CALL_CYCLES = 20, FINISHING_CYCLES = 40, MISALIGNED_LOAD_CYCLES = 1 };
@@ -52,7 +52,8 @@ static void store_constants(const pt_matmul_call *call) {
   int64_t offset = pt_packed_panel_bytes(call->block, &detail->layout);
   for (int i = 0; i < count; i++)
     pt_build_store(b, pt_i32(b, words[i]),
-                   pt_build_past(b, call->panel_data, offset + (int64_t)i * WORD), WORD);
+                   pt_build_past(b, call->panel_data, offset + (int64_t)i * PT_WORD_BYTES),
+                   PT_WORD_BYTES);
 }
 
 static void pack(const pt_matmul_call *call) {
@@ -69,7 +70,7 @@ static void pack(const pt_matmul_call *call) {
 static bool sums_windows(const pt_matmul_block *block) {
   const pt_matrix_product *product = &block->layer->product;
   return pt_type_bytes(block->left.value->type) == 1 &&
-         (product->runs == 1 || product->depth % WORD == 0);
+         (product->runs == 1 || product->depth % PT_WORD_BYTES == 0);
 }
 
 static void prepare(const pt_matmul_call *call) {
@@ -88,10 +89,11 @@ static void finish_panel(const pt_matmul_call *call, LLVMValueRef sums) {
   const pulp_matmul *detail = call->block->detail;
   pt_loop row = pt_loop_begin(b, "row", pt_i32(b, 0), pt_i32(b, call->rows), 1);
   pt_loop column = pt_loop_begin(b, "finish", pt_i32(b, 0), pt_i32(b, call->columns), 1);
-  LLVMValueRef address = pt_build_step(
-      b, pt_build_step(b, sums, row.index, (int64_t)COLUMNS * WORD), column.index, WORD);
+  LLVMValueRef address =
+      pt_build_step(b, pt_build_step(b, sums, row.index, (int64_t)COLUMNS * PT_WORD_BYTES),
+                    column.index, PT_WORD_BYTES);
   pt_store_matmul_sums(call, detail->rule, pt_matmul_point(call, row.index, column.index),
-                       pt_build_load(b, b->i32, address, WORD), 1);
+                       pt_build_load(b, b->i32, address, PT_WORD_BYTES), 1);
   pt_loop_end(b, &column);
   pt_loop_end(b, &row);
 }
@@ -110,8 +112,8 @@ static void emit(const pt_matmul_call *call) {
   pt_loop panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call->panels, 1);
   pt_matmul_call one = pt_matmul_panel(call, panel.index);
   pt_conv_call bare = conv_call(&one);
-  bare.output = pt_build_past(b, call->scratch, (int64_t)ROWS * WORD);
-  bare.output_pixel_bytes = (int64_t)COLUMNS * WORD;
+  bare.output = pt_build_past(b, call->scratch, (int64_t)ROWS * PT_WORD_BYTES);
+  bare.output_pixel_bytes = (int64_t)COLUMNS * PT_WORD_BYTES;
   pt_emit_in_halves(&bare, pt_emit_panels);
   finish_panel(&one, bare.output);
   pt_loop_end(b, &panel);
@@ -128,16 +130,16 @@ static void choose_format(const pt_matmul_block *block, pulp_matmul *detail) {
     detail->layout.has_terms = true;
     detail->layout.constant += requantizer->channels[0].bias;
   }
-  detail->format =
-      (pt_conv_format){.requantizer = requantizer,
-                       .lane_bits = bits,
-                       .weight_bits = bits,
-                       .fields = 1,
-                       .round_steps = 1,
-                       .output_bits = 8 * (is_complete ? pt_stored_bytes(requantizer) : WORD),
-                       .weight_offset = -block->right.zero,
-                       .has_bias = detail->layout.has_terms,
-                       .shares_constants = true};
+  detail->format = (pt_conv_format){
+      .requantizer = requantizer,
+      .lane_bits = bits,
+      .weight_bits = bits,
+      .fields = 1,
+      .round_steps = 1,
+      .output_bits = 8 * (is_complete ? pt_stored_bytes(requantizer) : PT_WORD_BYTES),
+      .weight_offset = -block->right.zero,
+      .has_bias = detail->layout.has_terms,
+      .shares_constants = true};
   detail->format.at_top =
       requantizer && detail->format.output_bits == 8 && pt_can_leave_at_top(requantizer);
   bool stores_bare_sums = is_dense && layer->rule == layer->twin->conv.sum;
@@ -152,7 +154,7 @@ static void estimate(pt_matmul_block *block, const pulp_matmul *detail) {
   double steps = (double)pt_block_steps(&detail->layer);
   block->panel_cycles = (double)pt_asm_try(&a, (int64_t[]){1});
   if (block->panel_cycles == 0)
-    block->panel_cycles = 2 * ROWS * COLUMNS * (steps + WORD);
+    block->panel_cycles = 2 * ROWS * COLUMNS * (steps + PT_WORD_BYTES);
   if (layer->product.depth % block->step != 0)
     block->panel_cycles += block->rows * steps * MISALIGNED_LOAD_CYCLES;
   if (detail->rule)
@@ -175,7 +177,7 @@ static pt_kernel *packed_kernel(const pt_matmul_layer *layer) {
                            .layer = layer,
                            .rows = (int)pt_min64(ROWS, layer->rows),
                            .columns = COLUMNS,
-                           .step = has_bytes ? WORD : WORD / 2,
+                           .step = has_bytes ? PT_WORD_BYTES : PT_WORD_BYTES / 2,
                            .left = pt_stored_factor(product->left),
                            .right = pt_factor_in(product->right, has_bytes ? PT_I8 : PT_I16),
                            .pack = pack,
@@ -195,8 +197,8 @@ static pt_kernel *packed_kernel(const pt_matmul_layer *layer) {
       .run_length = product->runs * pt_matmul_steps(&block) * block.step};
   int constant_words = pt_block_constant_words(&detail->format) + (detail->format.at_top ? 1 : 0);
   block.panel_bytes =
-      pt_packed_panel_bytes(&block, &detail->layout) + (int64_t)constant_words * WORD;
-  block.scratch_bytes = (int64_t)ROWS * WORD * (detail->rule ? 1 + COLUMNS : 1);
+      pt_packed_panel_bytes(&block, &detail->layout) + (int64_t)constant_words * PT_WORD_BYTES;
+  block.scratch_bytes = (int64_t)ROWS * PT_WORD_BYTES * (detail->rule ? 1 + COLUMNS : 1);
   estimate(&block, detail);
   return pt_matmul_kernel(&block);
 }
@@ -213,10 +215,10 @@ static void transpose(pt_builder *b, LLVMValueRef *vectors) {
   enum { EVEN_BYTES = 0x06040200, ODD_BYTES = 0x07050301 };
   LLVMTypeRef type = LLVMTypeOf(vectors[0]);
   for (int round = 0; round < 2; round++) {
-    LLVMValueRef words[WORD];
-    for (int i = 0; i < WORD; i++)
+    LLVMValueRef words[PT_WORD_BYTES];
+    for (int i = 0; i < PT_WORD_BYTES; i++)
       words[i] = LLVMBuildBitCast(b->ir, vectors[i], b->i32, "");
-    for (int i = 0; i < WORD; i++) {
+    for (int i = 0; i < PT_WORD_BYTES; i++) {
       const LLVMValueRef *pair = &words[i % 2 * 2];
       LLVMValueRef word = pt_emit_instruction(b, (pt_instruction){.op = PT_V_SHUFFLE2}, pair[1],
                                               pt_i32(b, i < 2 ? EVEN_BYTES : ODD_BYTES), pair[0]);
@@ -227,7 +229,7 @@ static void transpose(pt_builder *b, LLVMValueRef *vectors) {
 
 pt_kernel *pt_pulp_matmul(const pt_machine *machine, const pt_node *node) {
   static const pt_block_traits traits = {.integers = {.lanes = 1, .pixels = 4, .vectors = 2}};
-  static const pt_dot_unit dot = {.depth = WORD,
+  static const pt_dot_unit dot = {.depth = PT_WORD_BYTES,
                                   .takes_bytes = true,
                                   .cycles = 2,
                                   .add_products = add_products,

@@ -12,7 +12,7 @@
 #include "pulp/requantize/requantizer.h"
 #include "target/cost.h"
 
-enum { WORD = 4, HELD_WORDS = 16 };
+enum { HELD_WORDS = 16 };
 enum { FINISHED_COLUMNS = 16 /* that the row in registers meets before a rule finishes them */ };
 enum { CALL_CYCLES = 15 /* round the block; a rough count */ };
 
@@ -82,7 +82,7 @@ static void write_along_depth(row_writer *w, int words) {
   pt_asm *a = &w->a;
   pt_reg row[HELD_WORDS], sum = 0;
   for (int i = 0; i < words; i++)
-    row[i] = next_word(a, &w->detail->left, w->left, WORD);
+    row[i] = next_word(a, &w->detail->left, w->left, PT_WORD_BYTES);
   if (w->detail->right.zero) {
     for (int i = 0; i < words; i++)
       sum = add_row_sum(w, sum, row[i]);
@@ -91,7 +91,8 @@ static void write_along_depth(row_writer *w, int words) {
   pt_asm_loop(a, w->count);
   sum = pt_asm_copy(a, 0, w->term);
   for (int i = 0; i < words; i++) {
-    int64_t step = i + 1 < words ? WORD : w->call->right_bytes - (int64_t)i * WORD;
+    int64_t step =
+        i + 1 < words ? PT_WORD_BYTES : w->call->right_bytes - (int64_t)i * PT_WORD_BYTES;
     add_products(w, sum, row[i], next_word(a, &w->detail->right, w->right, step));
   }
   store_sum(w, sum);
@@ -102,15 +103,16 @@ static void write_across_columns(row_writer *w, pt_reg steps) {
   pt_asm *a = &w->a;
   pt_asm_loop(a, w->count);
   pt_reg left = pt_asm_copy(a, 0, w->left), right = pt_asm_copy(a, 0, w->right);
-  pt_reg sums[WORD], words[WORD], row_sum = w->detail->right.zero ? pt_asm_constant(a, 0) : 0;
+  pt_reg sums[PT_WORD_BYTES], words[PT_WORD_BYTES],
+      row_sum = w->detail->right.zero ? pt_asm_constant(a, 0) : 0;
   for (int i = 0; i < w->call->columns; i++)
     sums[i] = pt_asm_copy(a, 0, w->term);
 
   pt_asm_loop(a, steps);
-  pt_reg x = next_word(a, &w->detail->left, left, WORD);
-  for (int i = 0; i < WORD; i++)
+  pt_reg x = next_word(a, &w->detail->left, left, PT_WORD_BYTES);
+  for (int i = 0; i < PT_WORD_BYTES; i++)
     words[i] = next_word(a, &w->detail->right, right, w->call->right_bytes);
-  pt_asm_transpose(a, words, WORD);
+  pt_asm_transpose(a, words, PT_WORD_BYTES);
   for (int i = 0; i < w->call->columns; i++)
     add_products(w, sums[i], x, words[i]);
   if (row_sum)
@@ -122,7 +124,7 @@ static void write_across_columns(row_writer *w, pt_reg steps) {
       add_row_term(w, sums[i], row_sum);
     store_sum(w, sums[i]);
   }
-  pt_asm_advance(a, w->right, WORD);
+  pt_asm_advance(a, w->right, PT_WORD_BYTES);
   pt_asm_end_loop(a);
 }
 
@@ -159,7 +161,7 @@ static void multiply(const pt_matmul_call *call, LLVMValueRef output, int64_t ou
                   .output = output,
                   .count =
                       pt_build_affine(b, call->panels, detail->along_depth ? call->columns : 1, 0),
-                  .steps = LLVMBuildUDiv(b->ir, terms, pt_i32(b, WORD), ""),
+                  .steps = LLVMBuildUDiv(b->ir, terms, pt_i32(b, PT_WORD_BYTES), ""),
                   .term = LLVMBuildAdd(b->ir, zeros, pt_i32(b, bias), ""),
                   .output_bytes = output_bytes,
                   .columns = call->columns};
@@ -175,8 +177,8 @@ static void finish_by_rule(const pt_matmul_call *call) {
   const pt_matmul_layer *layer = call->block->layer;
   pt_loop column = pt_loop_begin(b, "finish", pt_i32(b, 0), pt_i32(b, call->columns), 1);
   pt_point point = pt_matmul_point(call, NULL, column.index);
-  LLVMValueRef sum =
-      pt_build_load(b, b->i32, pt_build_step(b, call->scratch, column.index, WORD), WORD);
+  LLVMValueRef sum = pt_build_load(
+      b, b->i32, pt_build_step(b, call->scratch, column.index, PT_WORD_BYTES), PT_WORD_BYTES);
   if (layer->bias)
     sum = LLVMBuildAdd(b->ir, sum, pt_emit_rule(call->frame, layer->bias, &point), "");
   pt_store_matmul_sums(call, layer->rule, point, sum, 1);
@@ -194,7 +196,7 @@ static void emit(const pt_matmul_call *call) {
   }
   pt_loop panel = pt_loop_begin(b, "panel", pt_i32(b, 0), call->panels, 1);
   pt_matmul_call one = pt_matmul_panel(call, panel.index);
-  multiply(&one, call->scratch, WORD);
+  multiply(&one, call->scratch, PT_WORD_BYTES);
   finish_by_rule(&one);
   pt_loop_end(b, &panel);
 }
@@ -226,7 +228,7 @@ static bool estimate(pt_matmul_block *block) {
   const one_row *detail = block->detail;
   const pt_matmul_layer *layer = block->layer;
   /* Steps that take a register each, so that what fits here fits any layout. */
-  row_call call = {.right_bytes = 1 << 20, .output_bytes = 1 << 19, .columns = WORD};
+  row_call call = {.right_bytes = 1 << 20, .output_bytes = 1 << 19, .columns = PT_WORD_BYTES};
   int64_t rounds = detail->along_depth ? block->columns : 1, cycles[2];
   for (int panels = 1; panels <= 2; panels++) {
     pt_asm a = write_block(block, &call);
@@ -242,32 +244,32 @@ static bool estimate(pt_matmul_block *block) {
 
 pt_kernel *pt_pulp_one_row(const pt_matmul_layer *layer) {
   const pt_matrix_product *product = &layer->product;
-  if (product->sum->type != PT_I32 || product->runs > 1 || product->depth % WORD != 0 ||
+  if (product->sum->type != PT_I32 || product->runs > 1 || product->depth % PT_WORD_BYTES != 0 ||
       !pt_spans_byte(product->left) || !pt_spans_byte(product->right))
     return NULL;
   one_row *detail = PT_NEW(layer->rule->graph->ctx, one_row);
   pt_matmul_block block = {.name = "matmul one row",
                            .layer = layer,
                            .rows = 1,
-                           .columns = WORD,
-                           .step = WORD,
+                           .columns = PT_WORD_BYTES,
+                           .step = PT_WORD_BYTES,
                            .left = pt_stored_factor(product->left),
                            .right = pt_stored_factor(product->right),
                            .emit = emit,
                            .detail = detail};
   detail->along_depth = pt_lies_in_lines(block.right.value, PT_SLOT_DEPTH, product->column_axis);
   bool can_read = detail->along_depth
-                      ? product->depth <= (int64_t)HELD_WORDS * WORD
+                      ? product->depth <= (int64_t)HELD_WORDS * PT_WORD_BYTES
                       : pt_lies_in_lines(block.right.value, product->column_axis, PT_SLOT_DEPTH);
   if (!can_read || !choose_signs(&block, detail))
     return NULL;
   if (!layer->bias && layer->rule == layer->twin->value)
     detail->requantizer = pt_find_requantizer(layer->twin);
-  if (pt_stored_bytes(detail->requantizer) == WORD) {
+  if (pt_stored_bytes(detail->requantizer) == PT_WORD_BYTES) {
     detail->requantizer = NULL;
-    block.columns = detail->along_depth ? FINISHED_COLUMNS : WORD;
-    block.scratch_bytes = (int64_t)block.columns * WORD;
+    block.columns = detail->along_depth ? FINISHED_COLUMNS : PT_WORD_BYTES;
+    block.scratch_bytes = (int64_t)block.columns * PT_WORD_BYTES;
   }
-  block.term_step = detail->along_depth ? 0 : WORD;
+  block.term_step = detail->along_depth ? 0 : PT_WORD_BYTES;
   return estimate(&block) ? pt_matmul_kernel(&block) : NULL;
 }

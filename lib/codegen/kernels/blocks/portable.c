@@ -99,7 +99,7 @@ static pt_register_block fit_block(pt_register_block block, const pt_filters *fi
   }
   /* As many panels as before, but with the least waste. */
   int64_t vectors = pt_ceil_div64(channels, block.lanes);
-  block.vectors = (int)pt_ceil_div64(vectors, pt_ceil_div64(vectors, block.vectors));
+  block.vectors = (int)pt_even_part(vectors, block.vectors);
   return block;
 }
 

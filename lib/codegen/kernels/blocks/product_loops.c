@@ -62,7 +62,7 @@ typedef struct {
 
 /* Close to `most`, and so that the head is short or the whole fits two stretches. */
 static run_shape shape_by_unroll(int64_t steps, int64_t most, bool has_sums) {
-  int64_t unroll = pt_ceil_div64(steps, pt_ceil_div64(steps, most));
+  int64_t unroll = pt_even_part(steps, most);
   return (run_shape){.head = has_sums ? steps % unroll : (steps - 1) % unroll + 1,
                      .unroll = unroll};
 }

@@ -168,7 +168,7 @@ static int choose_pixels(int64_t width, int most) {
   for (int pixels = most; 3 * pixels >= 2 * most && pixels > 2; pixels--)
     if (width % pixels == 0)
       return pixels;
-  return (int)pt_ceil_div64(width, pt_ceil_div64(width, most));
+  return (int)pt_even_part(width, most);
 }
 
 static bool is_direct(const pt_filters *filters) {

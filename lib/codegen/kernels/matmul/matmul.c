@@ -124,7 +124,7 @@ static int64_t most_panels(const pt_matmul_walk *walk) {
     room = pt_min64(room, machine->budgets.l1 / (block->layer->product.runs > 1 ? 2 : 4) /
                                   machine->cores -
                               walk->chunk_offset);
-  return pt_ceil_div64(panels, pt_ceil_div64(panels, pt_max64(room / block->panel_bytes, 1)));
+  return pt_even_part(panels, pt_max64(room / block->panel_bytes, 1));
 }
 
 pt_kernel *pt_matmul_kernel(const pt_matmul_block *block) {

@@ -22,8 +22,12 @@ class IndexingTfliteDrawing(RareTfliteDrawing):
     STEPS = RareTfliteDrawing.STEPS | {
         **{"top": 4, "volume": 5, "scatter": 4, "segments": 4, "diagonal": 3, "spread": 4},
         **{"windows": 4, "slices": 4, "sequences": 2, "angle": 2, "levels": 4, "suppress": 3},
-        **{"both_ways": 3, "local_response": 2},
+        **{"both_ways": 3, "local_response": 2, "bits": 2},
     }
+
+    def __init__(self, seed, is_quantized):
+        super().__init__(seed, is_quantized)
+        self.bitwise = {}  # by its result: the name and inputs that an operator has in the file
 
     def filler(self, x):
         data = x.handle.values.ravel()[0]
@@ -180,6 +184,19 @@ class IndexingTfliteDrawing(RareTfliteDrawing):
             y = self.op("REDUCE_MAX", [self.op("CAST", [parts]), [-1]], "Reducer")
         return self.binary(x, y)
 
+    def bits(self, x):
+        """The reference lacks StableHLO's bitwise operators, so it sees them as arithmetic."""
+        require(not self.is_quantized)
+        y = self.op("CAST", [self.op("MUL", [self.input(x.shape), 6.0], "Mul")], grid=INT32)
+        shifts = self.random.integers(0, 4, y.shape)
+        low = self.op("FLOOR_MOD", [y, 2**shifts], grid=INT32)
+        high = self.op("MUL", [y, 2**shifts], "Mul", INT32)
+        both = self.op("ADD", [low, high], "Add", INT32)
+        self.bitwise[low.handle] = "STABLEHLO_AND", [y.handle, 2**shifts - 1]
+        self.bitwise[high.handle] = "STABLEHLO_SHIFT_LEFT", [y.handle, shifts]
+        self.bitwise[both.handle] = "STABLEHLO_OR", [low.handle, high.handle]
+        return self.binary(x, self.op("MUL", [self.op("CAST", [both]), 1 / 64], "Mul"))
+
     def stored_otherwise(self, weights):
         """A tensor to stand for `weights`, after the operator that restores it."""
         encoders = [by_pruning] if weights.type in ("float32", "int8") else []
@@ -251,7 +268,9 @@ class IndexingTfliteDrawing(RareTfliteDrawing):
         super().write(folder, outputs)
         operators, self.model.operators = self.model.operators, []
         for name, inputs, results, _, options, fields in operators:
-            if self.chance(0.4):
+            if results and results[0] in self.bitwise:
+                self.model.op(*self.bitwise[results[0]], results)
+            elif self.chance(0.4):
                 self.respell(name, inputs, results, options, fields)
             else:
                 self.model.op(name, inputs, results, options, **fields)

@@ -118,7 +118,7 @@ static const pt_flag flags[] = {
     {"--no-bias-correction", NULL, pt_set_true, PT_SETTING(quantize.no_bias_correction),
      "leave the mean error of rounded weights"},
     {"--no-widening", NULL, pt_set_true, PT_SETTING(quantize.no_widening),
-     "give no tensor more than 8 bits, unless --int16 names it"},
+     "give no tensor more than 8 bits, unless --int16 or --float names it"},
     {"--min-sqnr", "DB", pt_set_real, PT_SETTING(min_sqnr_db),
      "write nothing if any part of an output is below it; 10 by default"},
     {"--int16", "LAYER,...", pt_add_names, PT_SETTING(quantize.int16_layers),

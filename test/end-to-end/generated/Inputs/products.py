@@ -124,6 +124,8 @@ class TfliteProducts(Multiplying, TfliteDrawing):
         self.type = self.type.replace("uint8", "int8")  # the reference has no such product
 
     def multiplied(self, a, b, turns_a, turns_b):
+        # The reference merges a's batch with the wrong axis where b has one matrix for it.
+        require(not (turns_a and min(a.rank, b.rank) > 2 and a.shape[-3] > b.shape[-3] == 1))
         return self.op("BATCH_MATMUL", [a, b], "BatchMatMul", adj_x=turns_a, adj_y=turns_b)
 
     def projected(self, x, count):

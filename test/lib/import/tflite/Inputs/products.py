@@ -139,6 +139,13 @@ def matrices(m):
             )
 
 
+# LiteRT merges the batch with the wrong axis here, and leaves a part of the result unwritten.
+@case(FLOAT, reference=lambda _, data_sets: ([a.swapaxes(1, 2) @ b] for a, b in data_sets))
+def turned_batch_by_one_matrix(m):
+    operands = [m.feed((2, 7, 5)), m.feed((1, 7, 4))]
+    m.check("BATCH_MATMUL", operands, m.tensor(), "BatchMatMul", adj_x=True)
+
+
 @case(FLOAT, INT8, UINT8)
 def dilation_by_batches(m):
     for name, options, shape, padding in (

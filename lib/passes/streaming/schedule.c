@@ -274,6 +274,20 @@ static void schedule_node(scheduler *s, const pt_node *node, pt_track *track) {
   pt_free(s->graph->ctx, shift.loads.items);
 }
 
+/* Rules say which frames they load. All else takes its operands whole. */
+static void schedule_tail(const scheduler *s, const pt_node *node) {
+  if (node->kind == PT_NODE_CONV) {
+    need_whole(s, node->input);
+    need_whole(s, node->conv.weights);
+  }
+  if (node->kind == PT_NODE_CONV || node->kind == PT_NODE_COMPUTE) {
+    need_loads(s, node->value, true);
+    return;
+  }
+  for (int i = 0; i < node->reads.count; i++)
+    need_whole(s, node->reads.items[i]);
+}
+
 static void schedule_backwards(scheduler *s) {
   const pt_graph *graph = s->graph;
   for (int i = 0; i < graph->outputs.count; i++)
@@ -281,13 +295,10 @@ static void schedule_backwards(scheduler *s) {
   for (int i = graph->nodes.count - 1; i >= 0; i--) {
     const pt_node *node = graph->nodes.items[i];
     pt_track *track = track_of(s, node->output);
-    if (track && pt_frame_count(track->read) > 0)
+    if (!track)
+      schedule_tail(s, node);
+    else if (pt_frame_count(track->read) > 0)
       schedule_node(s, node, track);
-    else if (!track && node->kind == PT_NODE_COMPUTE)
-      need_loads(s, node->value, true);
-    else if (!track)
-      for (int k = 0; k < node->reads.count; k++)
-        need_whole(s, node->reads.items[k]);
   }
   for (int i = 0; i < graph->inputs.count; i++) {
     pt_track *track = track_of(s, graph->inputs.items[i].tensor);

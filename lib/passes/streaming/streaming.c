@@ -139,9 +139,12 @@ static pt_tensor *stream_view(streamer *s, const pt_node *node, const pt_timelin
 static pt_tensor *rewrite_tail(streamer *s, const pt_node *node) {
   for (int i = 0; i < node->reads.count; i++) {
     const stand_in *source = pt_map_get(&s->stand_ins, node->reads.items[i]);
-    if (source && source->all.tensor != node->reads.items[i])
-      return pt_compute_or_view(node->output->type, node->output->shape,
-                                pt_transform(node->value, load_frames, s));
+    if (!source || source->all.tensor == node->reads.items[i])
+      continue;
+    pt_expr *rule = pt_transform(node->value, load_frames, s);
+    return node->kind == PT_NODE_CONV
+               ? pt_conv_with_epilogue(node, node->output->type, rule)
+               : pt_compute_or_view(node->output->type, node->output->shape, rule);
   }
   return NULL;
 }

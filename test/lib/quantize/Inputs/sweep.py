@@ -2,7 +2,7 @@
 
 Whatever is written must run in ONNX Runtime, with and without its optimisations, and be there about
 as accurate as the command said. A graph may be refused only as lost, for a value that is no
-number, or for shifting the bits of a float.
+number, or for a bitwise operator, as the manual says.
 """
 
 import json
@@ -22,7 +22,7 @@ sys.path[:0] = [str(TESTS / "generated" / "Inputs"), str(TESTS / "Inputs")]
 
 from writing import FORMATS, format_of, write_graph  # noqa: E402
 
-LAWFUL = re.compile(r"is lost|only finite|only float32|'shr'\) cannot be written")
+LAWFUL = re.compile(r"is lost|only finite|only float32|'(shr|shl|and)'\) cannot be written")
 # Past this, a step's difference between the two runtimes is much of the noise.
 GOOD_DB, MARGIN_DB = 30, 6
 

@@ -3,6 +3,7 @@
 #include "codegen/arrays.h"
 #include "codegen/elf.h"
 #include "support/os.h"
+#include "support/words.h"
 
 #include <fcntl.h>
 #include <llvm-c/Analysis.h>
@@ -127,7 +128,7 @@ void pt_backend_optimize(const pt_backend *backend) {
   LLVMDisposePassBuilderOptions(options);
   assert(!error && "the pipeline is fixed");
   (void)error;
-  if (strncmp(LLVMGetTarget(backend->module), "aarch64", strlen("aarch64")) == 0)
+  if (pt_starts_with(LLVMGetTarget(backend->module), "aarch64"))
     guard_aarch64_stores(backend->module);
 }
 

@@ -47,6 +47,11 @@ pt_tensor *pt_move_axis(pt_tensor *x, int from, int to) {
   return pt_transpose(x, order);
 }
 
+pt_tensor *pt_transposed_if(pt_tensor *x, bool transpose) {
+  int rank = x->shape.rank;
+  return transpose && rank >= 2 ? pt_move_axis(x, rank - 1, rank - 2) : x;
+}
+
 pt_tensor *pt_convert(pt_tensor *x, pt_type type) {
   return x->type == type ? x : pt_compute(type, x->shape, pt_element(x));
 }

@@ -17,6 +17,8 @@ pt_expr *pt_from_either_end(pt_expr *index, int64_t extent);
 /* Axis i of the result is axis order[i] of x. */
 pt_tensor *pt_transpose(pt_tensor *x, const int *order);
 pt_tensor *pt_move_axis(pt_tensor *x, int from, int to);
+/* Swaps the last two axes, if asked to and there are two. */
+pt_tensor *pt_transposed_if(pt_tensor *x, bool transpose);
 /* As pt_cast; x itself if it has that type. */
 pt_tensor *pt_convert(pt_tensor *x, pt_type type);
 pt_tensor *pt_expand(pt_tensor *x, pt_shape shape);

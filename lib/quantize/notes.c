@@ -6,6 +6,7 @@
 
 #include "import/tflite/tflite.h"
 #include "support/stream.h"
+#include "support/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,9 +63,9 @@ pt_tensor_notes pt_read_tensor_notes(pt_context *ctx, pt_bytes file) {
                                                                  file, "graph", &(pt_span_list){0});
   for (size_t i = 0; model && i < model->n_metadata; i++) {
     const Onnx__Entry *entry = model->metadata[i];
-    if (strncmp(entry->key, LAYOUT_KEY, strlen(LAYOUT_KEY)) == 0)
+    if (pt_starts_with(entry->key, LAYOUT_KEY))
       PT_PUSH(ctx, notes.channels_first, entry->key + strlen(LAYOUT_KEY));
-    if (strncmp(entry->key, TENSOR_KEY, strlen(TENSOR_KEY)) == 0)
+    if (pt_starts_with(entry->key, TENSOR_KEY))
       PT_PUSH(ctx, notes.changes, read_note(ctx, entry));
   }
   return notes;

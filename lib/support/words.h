@@ -1,4 +1,4 @@
-/* Words of a command line. */
+/* Prefixes of names, and words for a shell. */
 #ifndef PT_SUPPORT_WORDS_H
 #define PT_SUPPORT_WORDS_H
 

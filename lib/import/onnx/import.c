@@ -4,6 +4,7 @@
 #include "import/loops.h"
 #include "import/onnx/bounded.h"
 #include "import/states.h"
+#include "support/words.h"
 
 #include <string.h>
 
@@ -25,7 +26,7 @@ static pt_state_pair_list recorded_states(const pt_onnx_model *model) {
   pt_state_pair_list pairs = {0};
   for (size_t i = 0; i < model->proto->n_metadata; i++) {
     const Onnx__Entry *entry = model->proto->metadata[i];
-    if (strncmp(entry->key, PT_STATE_KEY_PREFIX, strlen(PT_STATE_KEY_PREFIX)) == 0)
+    if (pt_starts_with(entry->key, PT_STATE_KEY_PREFIX))
       PT_PUSH(model->ctx, pairs,
               (pt_state_pair){.input = entry->key + strlen(PT_STATE_KEY_PREFIX),
                               .output = entry->value,

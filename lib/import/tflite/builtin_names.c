@@ -1,7 +1,6 @@
 /* The names of the built-in operators, and why some are not supported. */
 #include "import/tflite/operator.h"
-
-#include <string.h>
+#include "support/words.h"
 
 /* In the order of their codes. */
 // clang-format off
@@ -66,7 +65,7 @@ static const struct {
 const char *pt_tflite_why_refused(const char *name) {
   for (int i = 0; i < PT_COUNT(refusals); i++)
     for (const char *const *start = refusals[i].starts; *start; start++)
-      if (strncmp(name, *start, strlen(*start)) == 0)
+      if (pt_starts_with(name, *start))
         return refusals[i].reason;
   return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "import/onnx/model.h"
 #include "support/arithmetic.h"
+#include "support/words.h"
 
 #include <string.h>
 
@@ -38,7 +39,7 @@ void pt_write_metadata(pt_writer *writer, const char *key, const char *value) {
 void pt_drop_metadata(pt_writer *writer, const char *prefix) {
   int kept = 0;
   for (int i = 0; i < writer->metadata.count; i++)
-    if (strncmp(writer->metadata.items[i]->key, prefix, strlen(prefix)) != 0)
+    if (!pt_starts_with(writer->metadata.items[i]->key, prefix))
       writer->metadata.items[kept++] = writer->metadata.items[i];
   writer->metadata.count = kept;
 }

@@ -2,6 +2,7 @@
 
 #include "compile/arguments.h"
 #include "support/os.h"
+#include "support/words.h"
 #include "workbench/files/files.h"
 #include "workbench/files/protect.h"
 
@@ -72,7 +73,7 @@ static void check_entry(pt_context *ctx, const char *path, bool has_settings) {
   if (!has_settings && strncasecmp(name, "case.json", strlen("case.json")) == 0)
     pt_fail(ctx, "'%s' would not be read; name it case.json", name);
   bool is_like_set = pt_contains_in_any_case(name, "set") || pt_contains_in_any_case(name, "test");
-  if (is_like_set && strncmp(name, "test_data_set_", strlen("test_data_set_")) != 0 &&
+  if (is_like_set && !pt_starts_with(name, "test_data_set_") &&
       (numbered_file(ctx, path, "output", 0, "pb") ||
        numbered_file(ctx, path, "output", 0, "npy")) &&
       (numbered_file(ctx, path, "input", 0, "pb") || numbered_file(ctx, path, "input", 0, "npy")))

@@ -2,6 +2,7 @@
 
 #include "compile/arguments.h"
 #include "support/os.h"
+#include "support/words.h"
 #include "workbench/data/case.h"
 #include "workbench/files/files.h"
 #include "workbench/print/text.h"
@@ -52,7 +53,7 @@ static pt_path_list files_among(pt_context *ctx, pt_path_list paths, const char 
   pt_path_list found = {0};
   for (int i = 0; i < paths.count; i++)
     if (has_extension(paths.items[i], extensions) && !pt_is_folder(paths.items[i]) &&
-        strncmp(pt_base_name(paths.items[i]), start, strlen(start)) == 0)
+        pt_starts_with(pt_base_name(paths.items[i]), start))
       PT_PUSH(ctx, found, paths.items[i]);
   return found;
 }

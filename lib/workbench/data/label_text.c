@@ -2,6 +2,7 @@
 
 #include "compile/arguments.h"
 #include "support/os.h"
+#include "support/words.h"
 #include "workbench/data/data_file.h"
 
 #include <string.h>
@@ -18,7 +19,7 @@ pt_text_list pt_text_lines(pt_context *ctx, pt_bytes file) {
   if (memchr(file.data, 0, file.size))
     pt_fail(ctx, "this is neither an array nor text in UTF-8");
   char *rest = memcpy(pt_alloc(ctx, file.size + 1, 1), file.data, file.size);
-  if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
+  if (pt_starts_with(rest, byte_order_mark))
     rest += strlen(byte_order_mark);
   pt_text_list lines = {0};
   for (char *line; (line = pt_take_field(&rest, "\r\n"));) {

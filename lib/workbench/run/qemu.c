@@ -1,6 +1,7 @@
 #include "workbench/run/qemu.h"
 
 #include "board/job.h"
+#include "support/words.h"
 #include "workbench/files/files.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ void pt_note_old_qemu(pt_workbench *w, pt_process qemu, const char *least_versio
   pt_await_end(&child);
   pt_stop_process(&child);
   const char *answer = pt_process_log(w->ctx, qemu.folder);
-  if (strncmp(answer, opening, strlen(opening)) != 0)
+  if (!pt_starts_with(answer, opening))
     return;
   const char *version = answer + strlen(opening);
   if (version_number(version) >= version_number(least_version))

@@ -10,24 +10,19 @@ static void import_matmul(pt_onnx_node *node) {
   pt_onnx_output(node, 0, pt_convert(pt_matmul(a, pt_onnx_input(node, 1)), a->type));
 }
 
-static pt_tensor *transposed_if(pt_tensor *x, bool transpose) {
-  int rank = x->shape.rank;
-  return transpose && rank >= 2 ? pt_move_axis(x, rank - 1, rank - 2) : x;
-}
-
 static pt_tensor *gemm_product(const pt_onnx_node *node) {
   pt_tensor *a = pt_onnx_input_of_rank(node, 0, 1, PT_MAX_RANK);
   pt_tensor *b = pt_onnx_input_of_rank(node, 1, 2, PT_MAX_RANK);
   bool by_rows = pt_onnx_int(node, "transB", 0);
   int64_t depth = b->shape.dims[b->shape.rank - (by_rows ? 1 : 2)];
-  a = transposed_if(a, pt_onnx_int(node, "transA", 0));
+  a = pt_transposed_if(a, pt_onnx_int(node, "transA", 0));
   /* Early exporters count on Caffe2, which flattens a feature map by itself. */
   if (a->shape.rank > 2 && a->shape.dims[a->shape.rank - 1] != depth &&
       pt_tensor_count(a) == a->shape.dims[0] * depth)
     a = pt_view(a, PT_SHAPE(a->shape.dims[0], depth));
   if (by_rows && b->is_constant && b->shape.rank == 2)
     return pt_fully_connected(a, b);
-  return pt_matmul(a, transposed_if(b, by_rows));
+  return pt_matmul(a, pt_transposed_if(b, by_rows));
 }
 
 static void import_gemm(pt_onnx_node *node) {
@@ -50,7 +45,7 @@ static void import_grouped_matmul(pt_onnx_node *node) {
   pt_tensor *x = pt_onnx_input_of_rank(node, 0, 2, 2),
             *groups = pt_onnx_input_of_rank(node, 2, 2, 2);
   pt_tensor *weights =
-      transposed_if(pt_onnx_input_of_rank(node, 1, 3, 3), !pt_onnx_int(node, "transB", 0));
+      pt_transposed_if(pt_onnx_input_of_rank(node, 1, 3, 3), !pt_onnx_int(node, "transB", 0));
   const int64_t *dims = weights->shape.dims;
   pt_shape shape = PT_SHAPE(groups->shape.dims[0], groups->shape.dims[1], dims[1]);
   pt_onnx_expect_shape(x, PT_SHAPE(shape.dims[0], dims[2]), "the input");
@@ -73,7 +68,7 @@ static pt_tensor *fused_factor(const pt_onnx_node *node, int input) {
   pt_tensor *x = pt_onnx_input(node, input);
   if (pt_onnx_int(node, input ? "transBatchB" : "transBatchA", 0))
     x = pt_move_axis(pt_onnx_input_of_rank(node, input, 3, PT_MAX_RANK), 0, x->shape.rank - 2);
-  return transposed_if(x, pt_onnx_int(node, input ? "transB" : "transA", 0));
+  return pt_transposed_if(x, pt_onnx_int(node, input ? "transB" : "transA", 0));
 }
 
 static void import_fused_matmul(pt_onnx_node *node) {

@@ -89,13 +89,10 @@ static pt_tensor *of_reduction(const pt_onnx_chain_link *link, int input) {
   return pt_expand(kept, shape);
 }
 
-static pt_tensor *transposed_if(pt_tensor *x, bool transpose) {
-  return transpose ? pt_move_axis(x, x->shape.rank - 1, x->shape.rank - 2) : x;
-}
-
 /* Of a times b, with respect to one of the two. */
 static pt_tensor *of_factor(pt_tensor *a, pt_tensor *b, pt_tensor *dy, int input) {
-  return input == 0 ? pt_matmul(dy, transposed_if(b, true)) : pt_matmul(transposed_if(a, true), dy);
+  return input == 0 ? pt_matmul(dy, pt_transposed_if(b, true))
+                    : pt_matmul(pt_transposed_if(a, true), dy);
 }
 
 /* A vector is a row on the left and a column on the right, and the result lacks that axis. */
@@ -112,7 +109,7 @@ static pt_tensor *of_matmul(const pt_onnx_chain_link *link, int input) {
   pt_shape_append(ctx, &shape, a->shape.dims[a->shape.rank - 2]);
   pt_shape_append(ctx, &shape, pt_tensor_channels(b));
   pt_tensor *result = of_factor(a, b, pt_view(link->gradient, shape), input);
-  return transposed_if(result, input == 1 && is_column);
+  return pt_transposed_if(result, input == 1 && is_column);
 }
 
 static pt_tensor *of_gemm(const pt_onnx_chain_link *link, int input) {
@@ -120,9 +117,9 @@ static pt_tensor *of_gemm(const pt_onnx_chain_link *link, int input) {
   if (input == 2)
     return scaled(link->gradient, pt_onnx_float(node, "beta", 1));
   bool transposes[] = {pt_onnx_int(node, "transA", 0), pt_onnx_int(node, "transB", 0)};
-  pt_tensor *a = transposed_if(pt_onnx_input_of_rank(node, 0, 2, 2), transposes[0]);
-  pt_tensor *b = transposed_if(pt_onnx_input_of_rank(node, 1, 2, 2), transposes[1]);
-  return scaled(transposed_if(of_factor(a, b, link->gradient, input), transposes[input]),
+  pt_tensor *a = pt_transposed_if(pt_onnx_input_of_rank(node, 0, 2, 2), transposes[0]);
+  pt_tensor *b = pt_transposed_if(pt_onnx_input_of_rank(node, 1, 2, 2), transposes[1]);
+  return scaled(pt_transposed_if(of_factor(a, b, link->gradient, input), transposes[input]),
                 pt_onnx_float(node, "alpha", 1));
 }
 

@@ -8,6 +8,7 @@
 
 #include "ops/blocks.h"
 #include "ops/movement.h"
+#include "support/words.h"
 
 #include <string.h>
 
@@ -262,8 +263,7 @@ static const block_format *format_of(const pt_onnx_node *node) {
   static const char prefix[] = "gguf:";
   const char *name = pt_onnx_string(node, "format", ""), *known = "";
   for (int i = 0; i < PT_COUNT(formats); i++) {
-    if (strncmp(name, prefix, strlen(prefix)) == 0 &&
-        strcmp(name + strlen(prefix), formats[i].name) == 0)
+    if (pt_starts_with(name, prefix) && strcmp(name + strlen(prefix), formats[i].name) == 0)
       return &formats[i];
     known = pt_format(node->ctx, "%s %s", known, formats[i].name);
   }
